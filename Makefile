@@ -1,0 +1,118 @@
+VERSION := 0.1.0
+SONAME := libafterlog.so.1
+
+PREFIX ?= /usr/local
+CFLAGS ?= -O2 -g
+BUILD ?= build
+# From the compiler, so that a cross build needs only CC.
+OBJCOPY ?= $(shell $(CC) -print-prog-name=objcopy)
+ARCHIVER ?= $(shell $(CC) -print-prog-name=ar)
+
+WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes $(WERROR)
+LANGUAGE := -std=gnu11 -D_GNU_SOURCE -I. -DAFTERLOG_VERSION='"$(VERSION)"'
+COMPILE = $(CC) $(LANGUAGE) $(WARNINGS) -pthread -MMD -MP $(CPPFLAGS) $(CFLAGS) $(SANITIZE)
+LINK = $(CC) -pthread $(CFLAGS) $(SANITIZE) $(LDFLAGS)
+
+LIBRARIES := liburing inih libdw libelf libzstd jansson libsystemd
+LIBRARY_CFLAGS = $(shell pkg-config --cflags $(LIBRARIES) 2>/dev/null)
+LIBRARY_LDLIBS = $(shell pkg-config --libs $(LIBRARIES)) -liberty
+
+# The client does not read segments, so it leaves that half of shm/ out.
+READER_SOURCES := shm/decode.c shm/history.c shm/ring_reader.c
+CLIENT_SOURCES := $(wildcard libclient/*.c) $(filter-out $(READER_SOURCES),$(wildcard shm/*.c))
+CORE_SOURCES := $(filter-out %/main.c,$(wildcard shm/*.c config/*.c collectord/*/*.c))
+CLIENT_OBJECTS := $(CLIENT_SOURCES:%.c=$(BUILD)/client/%.o)
+CORE_OBJECTS := $(CORE_SOURCES:%.c=$(BUILD)/core/%.o)
+HEADERS := libclient/include/afterlog.h $(wildcard libclient/include/afterlog/*.h)
+
+CLIENT := $(BUILD)/lib/libafterlog.so $(BUILD)/lib/libafterlog.a
+PROGRAMS := $(BUILD)/bin/afterlog $(BUILD)/bin/afterlog-collectord
+NEEDS = CC='$(CC)' CPPFLAGS='$(CPPFLAGS)' CFLAGS='$(CFLAGS)' packaging/needs
+SUBMAKE = $(MAKE) --no-print-directory $(if $(findstring j,$(firstword $(MAKEFLAGS))$(filter -j%,$(MAKEFLAGS))),,-j$(shell nproc))
+
+# How a program outside the library is built against it.
+USE_CLIENT = -Ilibclient/include -L$(BUILD)/lib -Wl,-rpath,'$$ORIGIN/../lib' -lafterlog
+
+# `make V=1` shows the commands.
+Q := $(if $(V),,@)
+say = $(if $(V),,@printf '  %-6s %s\n' $(1) $@;) mkdir -p $(@D)
+
+.PHONY: all client install demo clean needs-client needs-build
+.DELETE_ON_ERROR:
+
+all: $(CLIENT) $(PROGRAMS)
+client: $(CLIENT)
+
+needs-client:
+	@$(NEEDS) check client
+needs-build:
+	@$(NEEDS) check client build
+
+# No lazy binding, which would run the dynamic linker on a signal stack. No link-time optimization,
+# since the static library is one object whose inner symbols are made local.
+$(BUILD)/client/%.o: %.c | needs-client
+	$(call say,CC)
+	$(Q)$(COMPILE) -fPIC -fno-plt -fno-lto -fvisibility=hidden -fasynchronous-unwind-tables -c $< -o $@
+
+$(BUILD)/core/%.o: %.c | needs-build
+	$(call say,CC)
+	$(Q)$(COMPILE) $(LIBRARY_CFLAGS) -c $< -o $@
+
+$(BUILD)/lib/$(SONAME): $(CLIENT_OBJECTS) libclient/libafterlog.map
+	$(call say,LINK)
+	$(Q)$(LINK) -shared -Wl,-soname,$(SONAME),-z,nodelete,-z,now,--as-needed \
+		-Wl,--version-script=libclient/libafterlog.map $(CLIENT_OBJECTS) -lrt -o $@
+
+$(BUILD)/lib/libafterlog.so: $(BUILD)/lib/$(SONAME)
+	$(Q)ln -sf $(SONAME) $@
+
+$(BUILD)/lib/libafterlog.a: $(CLIENT_OBJECTS)
+	$(call say,AR)
+	$(Q)$(CC) -r -nostdlib $^ -o $(BUILD)/client/afterlog.o
+	$(Q)$(OBJCOPY) --localize-hidden $(BUILD)/client/afterlog.o
+	$(Q)rm -f $@ && $(ARCHIVER) rcs $@ $(BUILD)/client/afterlog.o
+
+$(BUILD)/core/core.a: $(CORE_OBJECTS)
+	$(call say,AR)
+	$(Q)rm -f $@ && $(ARCHIVER) qcs $@ $^
+
+$(BUILD)/bin/afterlog: $(BUILD)/core/collectord/cli/main.o $(BUILD)/core/core.a
+$(BUILD)/bin/afterlog-collectord: $(BUILD)/core/collectord/daemon/main.o $(BUILD)/core/core.a
+$(PROGRAMS):
+	$(call say,LINK)
+	$(Q)$(LINK) $^ $(LIBRARY_LDLIBS) -o $@
+
+# The run path lets a program find the library under a prefix that the loader does not search.
+comma := ,
+RPATH := $(if $(filter /usr,$(PREFIX)),,-Wl$(comma)-rpath$(comma)$${libdir})
+ROOT = $(DESTDIR)$(PREFIX)
+
+install: all
+	install -D -m 755 -t '$(ROOT)/bin' $(PROGRAMS)
+	install -D -m 644 -t '$(ROOT)/include' $(firstword $(HEADERS))
+	install -D -m 644 -t '$(ROOT)/include/afterlog' $(wordlist 2,$(words $(HEADERS)),$(HEADERS))
+	install -D -m 755 -t '$(ROOT)/lib' $(BUILD)/lib/$(SONAME)
+	ln -sf $(SONAME) '$(ROOT)/lib/libafterlog.so'
+	install -m 644 -t '$(ROOT)/lib' $(BUILD)/lib/libafterlog.a
+	install -D -m 644 -t '$(ROOT)/share/afterlog' config/afterlog.ini
+	sed -e "s|@PREFIX@|$$(realpath -ms '$(PREFIX)' | sed 's/ /\\\\ /g')|" -e 's|@VERSION@|$(VERSION)|' -e 's|@RPATH@|$(RPATH)|' \
+		libclient/afterlog.pc.in | install -D -m 644 /dev/stdin '$(ROOT)/lib/pkgconfig/afterlog.pc'
+
+$(BUILD)/examples/%: libclient/examples/%.c $(HEADERS) $(BUILD)/lib/libafterlog.so
+	$(call say,CC)
+	$(Q)$(LINK) -D_GNU_SOURCE $(WARNINGS) -g $< $(USE_CLIENT) -o $@
+
+# The demo is meant to die of SIGSEGV, which a shell reports as 139.
+demo:
+	@$(NEEDS) install client build
+	@$(SUBMAKE) all $(BUILD)/examples/demo
+	@echo; echo '$$ $(BUILD)/bin/afterlog run --dir $(BUILD)/demo -- $(BUILD)/examples/demo'
+	@ulimit -c 0; exec 2>/dev/null; \
+		(exec 2>&1; exec $(BUILD)/bin/afterlog run --dir $(BUILD)/demo -- $(BUILD)/examples/demo); \
+		test $$? = 139
+
+clean:
+	rm -rf $(BUILD)
+
+-include tests/tests.mk
+-include $(CLIENT_OBJECTS:.o=.d) $(wildcard $(BUILD)/core/*/*.d $(BUILD)/core/*/*/*.d)

@@ -1,0 +1,23 @@
+/* Decides why there is an incident, saying no more than is known. */
+#pragma once
+
+#include "collectord/capture/death.h"
+#include "shm/segment.h"
+
+struct cause {
+    const char *reason; /* NULL: this is no incident */
+    int signal;         /* 0: none */
+    int exit_code;      /* -1: none */
+    bool uses_evidence;
+    bool needs_records; /* without any, it is an ordinary helper process and no incident */
+    const char *note;
+};
+
+struct cause cause_of_evidence(const struct evidence *evidence);
+
+/* For a process that ended without reporting it. `provisional` may be NULL. */
+struct cause cause_of_death(const struct death *death, const struct segment_header *header, const struct evidence *provisional);
+
+bool evidence_shows_overflow(const struct evidence *evidence);
+/* "SEGV_MAPERR", and "address not mapped". NULL for a code that says nothing more. */
+const char *signal_code_name(int signal, int code, const char **meaning);

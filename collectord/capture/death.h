@@ -1,0 +1,27 @@
+/* How a process that is not our child ended. */
+#pragma once
+
+#include "collectord/capture/proc.h"
+#include "shm/clock.h"
+
+enum oom_source {
+    OOM_NONE,
+    OOM_KERNEL_LOG,
+    OOM_CGROUP_COUNTER,
+};
+
+struct death {
+    bool replaced;   /* by exec, so no death at all */
+    int wait_status; /* -1: unknown */
+    enum oom_source oom;
+    int64_t realtime_ns; /* when it was noticed; 0 if that was long after */
+};
+
+/* For a process that has ended. `pidfd` may be -1. Returns a wait status, or -1. */
+int death_wait_status(int pidfd, pid_t pid, uint64_t start_ticks);
+
+/* A descriptor for the process at the other end of `socket` (may be -1), else for `pid`, or -1. */
+int pidfd_for(int socket, pid_t pid);
+bool pidfd_has_ended(int pidfd);
+/* False only if they are known to differ. */
+bool pidfd_may_be_same(int a, int b);

@@ -1,0 +1,98 @@
+#include "collectord/capture/oom.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include "collectord/store/support.h"
+
+#define INITIAL_PID_NAMESPACE 0xeffffffcU
+#define VICTIM_LABEL ": Killed process "
+#define COUNTER_LABEL "oom_kill "
+/* A process may be killed before we accept its connection. */
+#define ACCEPT_DELAY_NS (60 * NS_PER_SECOND)
+
+void oom_log_init(struct oom_log *log) {
+    /* The log's pids mean nothing in any other namespace. */
+    struct stat space;
+    bool usable = stat("/proc/self/ns/pid", &space) == 0 && space.st_ino == INITIAL_PID_NAMESPACE;
+    log->fd = usable ? open("/dev/kmsg", O_RDONLY | O_NONBLOCK | O_CLOEXEC) : -1;
+    log->count = 0;
+    if (log->fd >= 0)
+        lseek(log->fd, 0, SEEK_END);
+}
+
+void oom_log_done(struct oom_log *log) {
+    close_fd(&log->fd);
+}
+
+/* A record is "PRIORITY,SEQUENCE,MICROSECONDS,FLAGS;text". */
+static void read_victims(struct oom_log *log) {
+    char record[8192];
+    for (ssize_t size; (size = read(log->fd, record, sizeof record - 1)) > 0 || (size < 0 && errno == EPIPE);) {
+        record[size > 0 ? size : 0] = '\0';
+        /* Only the kernel can use facility 0. Its own words come first, before any process name. */
+        const char *label = strstr(record, VICTIM_LABEL);
+        const char *text = strchr(record, ';');
+        if (!label || !text || strtol(record, NULL, 10) >= 8 || strchr(text, ':') != label || !strcasestr(text, "out of memory"))
+            continue;
+        size_t index = log->count++ % OOM_VICTIMS_KEPT;
+        log->victims[index].pid = (pid_t)strtol(label + strlen(VICTIM_LABEL), NULL, 10);
+        log->victims[index].noticed_ns = clock_ns(CLOCK_MONOTONIC);
+    }
+}
+
+static bool read_counter(const char *path, uint64_t *kills) {
+    char text[512];
+    const char *label = path && read_text(text, sizeof text, "%s", path) ? strstr(text, "\n" COUNTER_LABEL) : NULL;
+    if (label)
+        *kills = strtoull(label + 1 + strlen(COUNTER_LABEL), NULL, 10);
+    return label;
+}
+
+static char *counter_path(pid_t pid) {
+    char text[8192] = "\n";
+    read_text(text + 1, sizeof text - 1, "/proc/%d/cgroup", pid);
+    const char *version_1 = strstr(text, ":memory:/");
+    const char *version_2 = strstr(text, "\n0::/");
+    if (!version_1 && !version_2)
+        return NULL;
+    const char *group = strchr(version_1 ? version_1 : version_2, '/');
+    int length = (int)strcspn(group, "\n");
+    return version_1 ? xasprintf("/sys/fs/cgroup/memory%.*s/memory.oom_control", length, group)
+                     : xasprintf("/sys/fs/cgroup%.*s/memory.events", length, group);
+}
+
+void oom_counter_init(struct oom_counter *counter, struct oom_log *log, pid_t pid) {
+    *counter = (struct oom_counter){.since_ns = clock_ns(CLOCK_MONOTONIC) - ACCEPT_DELAY_NS};
+    if (log->fd >= 0) {
+        read_victims(log);
+        return;
+    }
+    counter->path = counter_path(pid);
+    if (!read_counter(counter->path, &counter->explained))
+        oom_counter_done(counter);
+}
+
+void oom_counter_done(struct oom_counter *counter) {
+    free(counter->path);
+    counter->path = NULL;
+}
+
+enum oom_source oom_check(struct oom_log *log, const struct oom_counter *counter, pid_t pid) {
+    uint64_t kills;
+    if (log->fd < 0)
+        return read_counter(counter->path, &kills) && kills > counter->explained ? OOM_CGROUP_COUNTER : OOM_NONE;
+    read_victims(log);
+    for (size_t i = 0; i < min_size(log->count, OOM_VICTIMS_KEPT); i++)
+        if (log->victims[i].pid == pid && log->victims[i].noticed_ns >= counter->since_ns) {
+            log->victims[i].pid = -1;
+            return OOM_KERNEL_LOG;
+        }
+    return OOM_NONE;
+}
+
+void oom_counter_explain(struct oom_counter *other, const struct oom_counter *victim) {
+    if (other->path && victim->path && other->explained <= victim->explained && strcmp(other->path, victim->path) == 0)
+        other->explained++;
+}

@@ -1,0 +1,7 @@
+/* Builds the content of stacks.json. */
+#pragma once
+
+#include "collectord/capture/unwind.h"
+
+/* Without `dwfl`, frames have only module, build id and offset. */
+json_t *stacks_json(const struct snapshot *snapshot, const struct backtrace *backtraces, Dwfl *dwfl);

@@ -1,0 +1,107 @@
+#include "collectord/capture/stop.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <pthread.h>
+#include <signal.h>
+#include <sys/ptrace.h>
+#include <sys/wait.h>
+
+#include "collectord/store/support.h"
+#include "shm/clock.h"
+
+/* The others stand still while we wait for a thread that may be stuck in a driver. */
+#define STOP_PATIENCE_NS (250 * NS_PER_MS)
+#define LISTING_ROUNDS_MAX 8
+
+struct session {
+    pid_t pid;
+    while_stopped *action;
+    void *context;
+    struct tracee *tracees;
+    size_t count;
+    size_t seized_count;
+    int error;
+};
+
+static bool is_listed(const struct session *session, size_t count, pid_t tid) {
+    for (size_t i = 0; i < count; i++)
+        if (session->tracees[i].tid == tid)
+            return true;
+    return false;
+}
+
+static void seize_new_threads(struct session *session) {
+    auto_free char *path = xasprintf("/proc/%d/task", session->pid);
+    auto_closedir DIR *listing = listing_open(AT_FDCWD, path);
+    size_t known = session->count;
+    for (const char *name; (name = listing_next(listing));) {
+        pid_t tid = (pid_t)strtol(name, NULL, 10);
+        if (is_listed(session, known, tid))
+            continue;
+        struct tracee *tracee = array_push(session->tracees, session->count);
+        tracee->tid = tid;
+        tracee->seized = ptrace(PTRACE_SEIZE, tid, NULL, NULL) == 0;
+        if (!tracee->seized)
+            session->error = -errno;
+        session->seized_count += tracee->seized;
+    }
+    /* Only now, so that no thread stands still while the others are being seized. */
+    for (size_t i = known; i < session->count; i++)
+        if (session->tracees[i].seized)
+            ptrace(PTRACE_INTERRUPT, session->tracees[i].tid, NULL, NULL);
+}
+
+static void wait_until_stopped(struct tracee *tracee, int64_t deadline_ns) {
+    sigset_t child;
+    sigemptyset(&child);
+    sigaddset(&child, SIGCHLD);
+    int status = 0;
+    pid_t changed;
+    while ((changed = waitpid(tracee->tid, &status, __WALL | WNOHANG)) == 0) {
+        int64_t left_ns = deadline_ns - clock_ns(CLOCK_MONOTONIC);
+        if (left_ns <= 0)
+            return;
+        sigtimedwait(&child, NULL, &(struct timespec){.tv_nsec = left_ns});
+    }
+    tracee->seized = tracee->stopped = changed > 0 && WIFSTOPPED(status);
+    if (tracee->stopped && status >> 16 == 0)
+        tracee->signal = WSTOPSIG(status);
+}
+
+static void *trace(void *argument) {
+    struct session *session = argument;
+    int64_t deadline_ns = clock_ns(CLOCK_MONOTONIC) + STOP_PATIENCE_NS;
+    /* Until it stops, a thread may start another. */
+    for (size_t round = 0, waited = 0; round < LISTING_ROUNDS_MAX; round++) {
+        seize_new_threads(session);
+        if (waited == session->count)
+            break;
+        for (; waited < session->count; waited++)
+            if (session->tracees[waited].seized)
+                wait_until_stopped(&session->tracees[waited], deadline_ns);
+    }
+    if (session->seized_count)
+        session->action(session->context, session->tracees, session->count);
+    for (size_t i = 0; i < session->count; i++)
+        if (session->tracees[i].stopped)
+            ptrace(PTRACE_DETACH, session->tracees[i].tid, NULL, (long)session->tracees[i].signal);
+    return NULL;
+}
+
+int process_stop(pid_t pid, while_stopped *action, void *context) {
+    sigset_t child;
+    sigemptyset(&child);
+    sigaddset(&child, SIGCHLD);
+    pthread_sigmask(SIG_BLOCK, &child, NULL);
+
+    /* A thread that never stopped cannot be detached, except by the end of its tracer. */
+    struct session session = {.pid = pid, .action = action, .context = context, .error = -ESRCH};
+    pthread_t tracer;
+    int error = pthread_create(&tracer, NULL, trace, &session);
+    if (error)
+        return -error;
+    pthread_join(tracer, NULL);
+    free(session.tracees);
+    return session.seized_count ? 0 : session.error;
+}

@@ -1,0 +1,71 @@
+#include "collectord/capture/symbolizer.h"
+
+#include <signal.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/time.h>
+#include <sys/wait.h>
+
+#include "collectord/capture/stacks_json.h"
+
+static size_t backtraces_size(const struct snapshot *snapshot) {
+    return snapshot->thread_count * sizeof(struct backtrace);
+}
+
+static _Noreturn void run_child(const struct symbolizer *symbolizer, uint64_t timeout_ms) {
+    prctl(PR_SET_PDEATHSIG, SIGKILL, 0, 0, 0);
+    setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
+    struct timeval timeout = {(time_t)(timeout_ms / 1000), (suseconds_t)(timeout_ms % 1000 * 1000)};
+    setitimer(ITIMER_REAL, &(struct itimerval){.it_value = timeout}, NULL);
+
+    Dwfl *dwfl = module_files_begin(symbolizer->snapshot);
+    if (!dwfl)
+        _exit(EXIT_FAILURE);
+    unwind_threads(dwfl, symbolizer->snapshot, symbolizer->backtraces);
+    json_t *stacks = stacks_json(symbolizer->snapshot, symbolizer->backtraces, dwfl);
+    FILE *output = fdopen(symbolizer->output_fd, "w");
+    _exit(output && json_dumpf(stacks, output, JSON_COMPACT) == 0 && fflush(output) == 0 ? EXIT_SUCCESS : EXIT_FAILURE);
+}
+
+void symbolizer_start(struct symbolizer *symbolizer, const struct snapshot *snapshot, uint64_t timeout_ms) {
+    *symbolizer = (struct symbolizer){.snapshot = snapshot, .child = -1, .output_fd = -1};
+    if (!snapshot->thread_count)
+        return;
+    symbolizer->backtraces = mmap(NULL, backtraces_size(snapshot), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    if (symbolizer->backtraces == MAP_FAILED)
+        xmalloc_failed(backtraces_size(snapshot));
+    for (size_t i = 0; i < snapshot->thread_count; i++)
+        backtrace_init(&symbolizer->backtraces[i], &snapshot->threads[i]);
+    symbolizer->output_fd = memfd_create("stacks", MFD_CLOEXEC);
+    if (symbolizer->output_fd >= 0 && (symbolizer->child = fork()) == 0)
+        run_child(symbolizer, timeout_ms);
+}
+
+static json_t *read_output(struct symbolizer *symbolizer) {
+    auto_fclose FILE *output = fdopen(symbolizer->output_fd, "r");
+    if (!output)
+        return NULL;
+    symbolizer->output_fd = -1;
+    rewind(output);
+    return json_loadf(output, 0, NULL);
+}
+
+json_t *symbolizer_finish(struct symbolizer *symbolizer, const char **problem) {
+    const struct snapshot *snapshot = symbolizer->snapshot;
+    int status = -1;
+    if (symbolizer->child > 0)
+        waitpid(symbolizer->child, &status, 0);
+    json_t *stacks = status == 0 ? read_output(symbolizer) : NULL;
+    if (!stacks) {
+        for (size_t i = 0; i < snapshot->thread_count; i++)
+            symbolizer->backtraces[i].count = min_size(symbolizer->backtraces[i].count, INNER_FRAMES + OUTER_FRAMES);
+        stacks = stacks_json(snapshot, symbolizer->backtraces, NULL);
+        if (snapshot->thread_count)
+            *problem = WIFSIGNALED(status) && WTERMSIG(status) == SIGALRM ? "no symbols: reading them took longer than symbolize_timeout" : "no symbols: reading them failed";
+    }
+    close_fd(&symbolizer->output_fd);
+    if (symbolizer->backtraces)
+        munmap(symbolizer->backtraces, backtraces_size(snapshot));
+    return stacks;
+}

@@ -1,0 +1,16 @@
+/* Unwinds and symbolizes in a child process, since a broken file may crash or hang libdw. */
+#pragma once
+
+#include "collectord/capture/unwind.h"
+
+struct symbolizer {
+    const struct snapshot *snapshot;
+    struct backtrace *backtraces; /* shared with the child */
+    pid_t child;
+    int output_fd;
+};
+
+void symbolizer_start(struct symbolizer *symbolizer, const struct snapshot *snapshot, uint64_t timeout_ms);
+
+/* Always returns stacks: as much as the child achieved. Sets *problem if that is not everything. */
+json_t *symbolizer_finish(struct symbolizer *symbolizer, const char **problem);

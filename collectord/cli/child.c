@@ -1,0 +1,81 @@
+#include "collectord/cli/child.h"
+
+#include <errno.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+
+#include "collectord/store/support.h"
+
+/* As a shell has them. */
+#define EXIT_CANNOT_RUN 126
+#define EXIT_NOT_FOUND 127
+#define EXIT_BY_SIGNAL 128
+
+static _Noreturn void become(char **command, pid_t tracer) {
+    if (tracer)
+        prctl(PR_SET_PTRACER, (unsigned long)tracer, 0, 0, 0);
+    execvp(command[0], command);
+    int error = errno;
+    complain("cannot run %s: %s", command[0], strerror(error));
+    _exit(error == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN);
+}
+
+static siginfo_t wait_passing_signals(pid_t pid, const sigset_t *awaited) {
+    for (;;) {
+        siginfo_t info = {0};
+        if (waitid(P_PID, (id_t)pid, &info, WEXITED | WNOHANG | WNOWAIT) < 0 || info.si_pid)
+            return info;
+        /* What the terminal sends, the command has had too. So has what it sent its own group. */
+        if (sigwaitinfo(awaited, &info) > 0 && info.si_signo != SIGCHLD && info.si_code != SI_KERNEL && info.si_pid != pid)
+            kill(pid, info.si_signo);
+    }
+}
+
+struct child child_run(char **command, pid_t tracer, const struct sigaction *child_action) {
+    static const int passed[] = {SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGXCPU, SIGALRM, SIGCHLD};
+    sigset_t awaited;
+    sigset_t original;
+    sigemptyset(&awaited);
+    for (size_t i = 0; i < ARRAY_SIZE(passed); i++)
+        sigaddset(&awaited, passed[i]);
+    sigprocmask(SIG_BLOCK, &awaited, &original);
+
+    struct child child = {.pid = fork(), .exit_code = EXIT_CANNOT_RUN};
+    if (child.pid == 0) {
+        sigaction(SIGCHLD, child_action, NULL);
+        sigprocmask(SIG_SETMASK, &original, NULL);
+        become(command, tracer);
+    }
+    if (child.pid < 0) {
+        complain("cannot run %s: %s", command[0], strerror(errno));
+        return child;
+    }
+    siginfo_t end = wait_passing_signals(child.pid, &awaited);
+    child.signal = end.si_code == CLD_EXITED ? 0 : end.si_status;
+    child.exit_code = child.signal ? EXIT_BY_SIGNAL + child.signal : end.si_status;
+
+    /* A signal to the whole group has done its work. From here on, Ctrl-C ends the wait for a report. */
+    while (sigtimedwait(&awaited, NULL, &(struct timespec){0}) > 0)
+        continue;
+    sigaddset(&original, SIGPIPE);
+    sigprocmask(SIG_SETMASK, &original, NULL);
+    return child;
+}
+
+int child_end_alike(const struct child *child) {
+    if (child->pid > 0)
+        waitpid(child->pid, NULL, 0);
+    if (!child->signal)
+        return child->exit_code;
+    /* The core dump, if any, is the command's. */
+    prctl(PR_SET_DUMPABLE, 0, 0, 0, 0);
+    setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
+    sigset_t only;
+    sigemptyset(&only);
+    sigaddset(&only, child->signal);
+    signal(child->signal, SIG_DFL);
+    sigprocmask(SIG_UNBLOCK, &only, NULL);
+    raise(child->signal);
+    return child->exit_code;
+}

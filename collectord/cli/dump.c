@@ -1,0 +1,72 @@
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+
+#include "collectord/cli/service.h"
+#include "collectord/cli/stores.h"
+#include "collectord/cli/values.h"
+#include "collectord/cli/verbs.h"
+
+static const char help[] = "Usage: afterlog dump PID\n"
+                           "\n"
+                           "Saves the records and stacks of a running process, and lets it go on. Prints the id of the\n"
+                           "incident once that is on disk. The process's own collector stores it.\n";
+
+#define SOCKET_ASSIGNMENT "AFTERLOG_SOCKET="
+
+/* A process under `afterlog run` has a collector of its own. The caller frees the path. */
+static char *socket_of_process(pid_t pid) {
+    auto_free char *path = xasprintf("/proc/%d/environ", pid);
+    auto_fclose FILE *environment = fopen(path, "re");
+    auto_free char *entry = NULL;
+    for (size_t size = 0; environment && getdelim(&entry, &size, '\0', environment) > 0;)
+        if (strncmp(entry, SOCKET_ASSIGNMENT "/", strlen(SOCKET_ASSIGNMENT "/")) == 0)
+            return xstrdup(entry + strlen(SOCKET_ASSIGNMENT));
+    return xstrdup(DEFAULT_SOCKET_PATH);
+}
+
+static const char *explain(int error) {
+    switch (error) {
+    case -ESRCH:
+        return "the collector does not know it; it must be your own, be linked with libafterlog and, if it was forked, have logged";
+    case -EDQUOT:
+        return "over the collector's max_incidents_per_minute";
+    default:
+        return strerror(-error);
+    }
+}
+
+static int dump(pid_t pid) {
+    if (kill(pid, 0) < 0 && errno == ESRCH) {
+        complain("there is no process %d", pid);
+        return EXIT_FAILURE;
+    }
+    struct message question = {.type = MESSAGE_DUMP, .value = pid};
+    struct message answer = {0};
+    int result = service_ask(service_socket_path(), question, &answer);
+    auto_free char *socket_path = socket_of_process(pid);
+    if ((result < 0 || answer.value == -ESRCH) && strcmp(socket_path, service_socket_path()) != 0 && service_ask(socket_path, question, &answer) == 0)
+        result = 0;
+    if (result < 0)
+        complain("cannot dump process %d: no collector answers at %s: %s", pid, service_socket_path(), strerror(-result));
+    else if (answer.value < 0)
+        complain("cannot dump process %d: %s", pid, explain(answer.value));
+    else
+        return printf("%.*s\n", (int)strspn(answer.incident, "0123456789abcdef"), answer.incident) < 0;
+    return EXIT_FAILURE;
+}
+
+int verb_dump(int argc, char **argv) {
+    static const struct option options[] = {{"help", no_argument, NULL, 'h'}, {0}};
+    int option = next_option(argc, argv, ":h", options);
+    if (option != -1)
+        return option == 'h' ? fputs(help, stdout) < 0 : EXIT_USAGE;
+    uint64_t pid = 0;
+    if (argc - optind == 1 && !option_count("pid", argv[optind], &pid))
+        return EXIT_USAGE;
+    if (pid == 0 || pid > INT32_MAX) {
+        complain("expected the id of one process; see --help");
+        return EXIT_USAGE;
+    }
+    return dump((pid_t)pid);
+}

@@ -1,0 +1,63 @@
+#include <errno.h>
+
+#include "collectord/cli/verbs.h"
+#include "collectord/store/support.h"
+
+static const struct {
+    const char *name;
+    const char *alias;
+    int (*run)(int argc, char **argv);
+} verbs[] = {
+    {"run", "run", verb_run}, {"list", "ls", verb_list},   {"show", "info", verb_show},
+    {"log", "log", verb_log}, {"dump", "dump", verb_dump}, {"recover", "recover", verb_recover},
+};
+
+static const char help[] = "Usage: afterlog VERB [OPTION]...\n"
+                           "\n"
+                           "Shows what a process had logged, and where it was, when it failed.\n"
+                           "\n"
+                           "Record:\n"
+                           "  run -- COMMAND...  run a command, and print the report if it fails\n"
+                           "  dump PID           save a running process now\n"
+                           "  recover            save what processes left behind while no collector ran\n"
+                           "\n"
+                           "Read:\n"
+                           "  list [MATCH]...    incidents, oldest first (the default verb)\n"
+                           "  show [ID]          the report: cause, stack, last records\n"
+                           "  log [ID]           every record\n"
+                           "\n"
+                           "ID is any unique prefix; without one, the newest incident is meant.\n"
+                           "`afterlog VERB --help` lists a verb's options, and `afterlog --version` the version.\n";
+
+static int dispatch(int argc, char **argv) {
+    const char *word = argc > 1 ? argv[1] : "";
+    if (strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0 || strcmp(word, "help") == 0)
+        return fputs(help, stdout) < 0;
+    if (strcmp(word, "--version") == 0)
+        return puts("afterlog " AFTERLOG_VERSION) < 0;
+
+    /* Options may come before the verb, as coredumpctl allows. Move the verb to the front. */
+    for (int at = 1; at < argc && strcmp(argv[at], "--") != 0 && (at == 1 || word[0] == '-'); at++)
+        for (size_t i = 0; i < ARRAY_SIZE(verbs); i++) {
+            bool is_value = strcmp(argv[at - 1], "--dir") == 0 || strcmp(argv[at - 1], "-D") == 0;
+            if (is_value || (strcmp(argv[at], verbs[i].name) != 0 && strcmp(argv[at], verbs[i].alias) != 0))
+                continue;
+            char *verb = argv[at];
+            memmove(argv + 2, argv + 1, (size_t)(at - 1) * sizeof *argv);
+            argv[1] = verb;
+            return verbs[i].run(argc - 1, argv + 1);
+        }
+    if (argc == 1 || word[0] == '-')
+        return verb_list(argc, argv);
+    complain("unknown verb '%s'; see --help", word);
+    return EXIT_USAGE;
+}
+
+int main(int argc, char **argv) {
+    fill_standard_descriptors();
+    int code = dispatch(argc, argv);
+    if (fflush(stdout) == 0 && !ferror(stdout))
+        return code;
+    complain("cannot write the output: %s", strerror(errno));
+    return EXIT_FAILURE;
+}

@@ -1,0 +1,19 @@
+/* A collector that the command runs for the user, with no root and no configuration. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "config/config.h"
+
+/* `store` is NULL for the user's own. Makes it if need be. Says what is wrong when it returns false. */
+bool own_config_init(struct config *config, const char *store);
+
+struct own_collector {
+    pid_t pid;
+    int lifeline; /* should we be killed, it stays until its clients have ended */
+};
+
+/* Sets config->socket. Says what is wrong when it returns false. */
+bool own_collector_start(struct own_collector *collector, struct config *config);
+/* Returns once what it has begun is durable. False if that could not be done. */
+bool own_collector_stop(struct own_collector *collector);

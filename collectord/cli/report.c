@@ -1,0 +1,151 @@
+#include "collectord/cli/report.h"
+
+#include "collectord/cli/report_cause.h"
+#include "collectord/cli/report_stack.h"
+#include "collectord/cli/stores.h"
+#include "collectord/cli/tail.h"
+
+#define RECORDS_SHOWN 12
+/* Of those, so that busier threads cannot crowd out the one that failed. */
+#define FAULTING_RECORDS_SHOWN 6
+#define WIDTH_WITHOUT_TERMINAL 200
+#define WIDTH_MIN 60
+
+static void put_line(struct screen *screen, enum style style, const char *text) {
+    screen_put(screen, style, text);
+    screen_end_line(screen);
+}
+
+static void put_kept(struct screen *screen, const struct kept_record *kept, uint64_t *next_position) {
+    if (*next_position && kept->position > *next_position) {
+        screen_printf(screen, STYLE_FAINT, "  ... %lu of other threads", kept->position - *next_position);
+        screen_end_line(screen);
+    }
+    *next_position = kept->position + 1;
+    screen_put(screen, STYLE_PLAIN, "  ");
+    screen_put_record(screen, &kept->record);
+}
+
+static void put_tails(struct screen *screen, const struct tail *everyone, const struct tail *faulting) {
+    /* The faulting thread's records that are older than what is shown of everyone's. */
+    size_t skipped = 0;
+    size_t older = 0;
+    while (older < faulting->slot_count && tail_get(faulting, older)->position < tail_get(everyone, skipped)->position) {
+        older++;
+        skipped++;
+    }
+    uint64_t next_position = 0;
+    for (size_t i = 0; i < older; i++)
+        put_kept(screen, tail_get(faulting, i), &next_position);
+    for (size_t i = skipped; i < everyone->slot_count; i++)
+        put_kept(screen, tail_get(everyone, i), &next_position);
+}
+
+/* Returns NULL, or what is wrong with the log; the caller frees it. */
+static char *put_records(struct screen *screen, const struct incident *incident) {
+    struct tail everyone = {.limit = RECORDS_SHOWN};
+    struct tail faulting = {.limit = FAULTING_RECORDS_SHOWN};
+    const char *time = member_text(incident->summary, "time");
+    json_int_t tid = member_integer(incident->summary, "tid");
+    uint64_t count = 0;
+    uint64_t later = 0;
+    struct log_reader *reader = log_reader_new(incident_open(incident, LOG_FILE));
+    for (struct log_record record; log_reader_next(reader, &record);) {
+        bool is_faulting = strtoll(record.fields[LOG_TID], NULL, 10) == tid;
+        /* Other threads ran on until they were stopped. */
+        if (tid && !is_faulting && strcmp(record.fields[LOG_TIME], time) > 0) {
+            later++;
+            continue;
+        }
+        tail_add(&everyone, &record, count);
+        if (is_faulting)
+            tail_add(&faulting, &record, count);
+        count++;
+    }
+    char *problem = log_reader_problem(reader) ? concat(LOG_FILE ": ", log_reader_problem(reader), NULL) : NULL;
+    log_reader_free(reader);
+
+    screen_end_line(screen);
+    screen_put(screen, STYLE_STRONG, count ? "Last records" : problem ? "No readable records" : "No records");
+    if (count)
+        screen_printf(screen, STYLE_PLAIN, ", %zu of %lu", everyone.slot_count, count);
+    if (later)
+        screen_printf(screen, STYLE_PLAIN, "; other threads logged %lu more afterwards", later);
+    screen_end_line(screen);
+    put_tails(screen, &everyone, &faulting);
+    tail_done(&everyone);
+    tail_done(&faulting);
+    return problem;
+}
+
+static void put_losses(struct screen *screen, const json_t *losses) {
+    static const char *const kinds[][2] = {
+        {"overwritten", "older records overwritten"}, {"dropped", "records dropped for lack of shared memory"},
+        {"incomplete", "still being written"},        {"damaged", "damaged places"},
+        {"incidents", "other incidents not saved"},
+    };
+    for (size_t i = 0; i < ARRAY_SIZE(kinds); i++)
+        if (member_integer(losses, kinds[i][0]))
+            screen_printf(screen, STYLE_PLAIN, "%s%lld %s", screen->column ? ", " : "Lost: ", member_integer(losses, kinds[i][0]), kinds[i][1]);
+    if (screen->column)
+        screen_end_line(screen);
+}
+
+static void put_remarks(struct screen *screen, const struct incident *incident) {
+    const json_t *summary = incident->summary;
+    put_losses(screen, json_object_get(summary, "losses"));
+    size_t index;
+    const json_t *item;
+    json_array_foreach(json_object_get(summary, "repeated_errors"), index, item) {
+        const char *file = path_base(member_text(item, "file"));
+        screen_printf(screen, STYLE_PLAIN, "Repeated: %lld errors at %s:%lld, %lld of them saved", member_integer(item, "count"), *file ? file : "other places",
+                      member_integer(item, "line"), member_integer(item, "saved"));
+        screen_end_line(screen);
+    }
+    json_array_foreach(json_object_get(summary, "attachments"), index, item) {
+        if (member_is_set(item, "problem"))
+            screen_printf(screen, STYLE_WARNING, "Not attached: %s: %s", member_text(item, "name"), member_text(item, "problem"));
+        else
+            screen_printf(screen, STYLE_PLAIN, "Attached: %s/" ATTACHMENTS_FOLDER "/%s (%lld bytes)", incident->path, member_text(item, "name"), member_integer(item, "size"));
+        screen_end_line(screen);
+    }
+    json_array_foreach(json_object_get(summary, "notes"), index, item) {
+        screen_put(screen, STYLE_WARNING, "Note: ");
+        put_line(screen, STYLE_PLAIN, json_is_string(item) ? json_string_value(item) : "");
+    }
+}
+
+static void put_hint(struct screen *screen, const struct incident *incident, const struct report_options *options) {
+    screen_printf(screen, STYLE_FAINT, "More: `afterlog log` and `afterlog show --all`, with %s", incident->id);
+    if (options->store)
+        screen_printf(screen, STYLE_FAINT, " --dir %s", options->store);
+    screen_end_line(screen);
+}
+
+bool report_print(FILE *out, const struct incident *incident, const struct report_options *options) {
+    struct screen screen = screen_on(out);
+    size_t width = screen_terminal_width(&screen);
+    if (!options->all)
+        screen.width_max = !width ? WIDTH_WITHOUT_TERMINAL : width < WIDTH_MIN ? WIDTH_MIN : width;
+
+    auto_free char *stacks_problem = NULL;
+    json_auto_t *stacks = stacks_read(incident, &stacks_problem);
+    const json_t *threads = json_object_get(stacks, "threads");
+    /* The collector puts the faulting thread first, and else the main one. */
+    const json_t *focus = json_array_get(threads, 0);
+    report_cause(&screen, incident->summary, thread_own_frame(focus));
+    report_source(&screen, incident->summary, thread_own_frame(focus));
+    if (focus)
+        report_stacks(&screen, threads, focus, options);
+    auto_free char *log_problem = put_records(&screen, incident);
+
+    screen_end_line(&screen);
+    screen.width_max = 0;
+    put_remarks(&screen, incident);
+    if (!options->all)
+        put_hint(&screen, incident, options);
+    fflush(out);
+    if (stacks_problem || log_problem)
+        complain_of_damage(incident, stacks_problem ? stacks_problem : log_problem);
+    return !stacks_problem && !log_problem;
+}

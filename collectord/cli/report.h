@@ -1,0 +1,14 @@
+/* The report on one incident: cause, source, stack, last records. */
+#pragma once
+
+#include "collectord/cli/screen.h"
+#include "collectord/store/reader.h"
+
+struct report_options {
+    bool all;     /* hide, fold and cut nothing */
+    bool reverse; /* innermost frame last */
+    const char *store; /* to name in the hint at the end, or NULL */
+};
+
+/* Prints what can be read. Returns false, after saying so, if some of the incident is damaged. */
+bool report_print(FILE *out, const struct incident *incident, const struct report_options *options);

@@ -1,0 +1,38 @@
+/* Text for people. Whatever is printed is escaped, so a program's bytes cannot steer a terminal. */
+#pragma once
+
+#include "collectord/store/log_reader.h"
+#include "collectord/store/support.h"
+
+enum style {
+    STYLE_PLAIN,
+    STYLE_STRONG,
+    STYLE_FAINT,
+    STYLE_ALARM,
+    STYLE_WARNING,
+    STYLE_PLACE,
+};
+
+struct screen {
+    FILE *out;
+    bool colours;
+    size_t width_max; /* 0: lines are never cut */
+    size_t column;
+};
+
+struct screen screen_on(FILE *out);
+/* Of the terminal, or 0. */
+size_t screen_terminal_width(const struct screen *screen);
+
+void screen_put(struct screen *screen, enum style style, const char *text);
+__attribute__((format(printf, 3, 4))) void screen_printf(struct screen *screen, enum style style, const char *format, ...);
+void screen_pad_to(struct screen *screen, size_t column);
+void screen_end_line(struct screen *screen);
+
+/* Characters rather than bytes. */
+size_t text_width(const char *text);
+
+/* One line. */
+void screen_put_record(struct screen *screen, const struct log_record *record);
+/* As one line of JSON. */
+void print_json(const json_t *json);

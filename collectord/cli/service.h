@@ -1,0 +1,12 @@
+/* Asks a collector for something, and never waits on one that is stopped or wedged. */
+#pragma once
+
+#include "shm/message.h"
+
+bool service_answers(const char *socket_path);
+
+/*
+ * Returns 0 and the answer, or a negative errno if none came: -ETIMEDOUT if the collector fell
+ * silent. A slow answer is waited for as long as the collector shows signs of life.
+ */
+int service_ask(const char *socket_path, struct message question, struct message *answer);

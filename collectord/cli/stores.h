@@ -1,0 +1,23 @@
+/* Which stores a verb reads, and which incident in them it means. */
+#pragma once
+
+#include "collectord/store/reader.h"
+
+struct stores {
+    const char *paths[256];
+    size_t count; /* 0: the system's and the user's own */
+};
+
+/* These three say what is wrong when they return false or NULL. */
+bool stores_add(struct stores *stores, const char *path);
+/* Loads the incidents whose id starts with `id_prefix`. */
+bool stores_read(const struct stores *stores, const char *id_prefix, struct catalog *catalog);
+/* By the verb's remaining arguments: one id, or none for the newest. */
+const struct incident *stores_pick(const struct stores *stores, char **arguments, struct catalog *catalog);
+
+void complain_of_damage(const struct incident *incident, const char *problem);
+
+/* The caller frees it. NULL if the user has no home. */
+char *own_store_path(void);
+/* $AFTERLOG_SOCKET, or the default. */
+const char *service_socket_path(void);

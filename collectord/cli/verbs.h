@@ -1,0 +1,33 @@
+/* The verbs of the `afterlog` command. Each takes its own name as argv[0], and returns the exit code. */
+#pragma once
+
+#include "collectord/daemon/startup.h"
+
+int verb_run(int argc, char **argv);
+int verb_list(int argc, char **argv);
+int verb_show(int argc, char **argv);
+int verb_log(int argc, char **argv);
+int verb_dump(int argc, char **argv);
+int verb_recover(int argc, char **argv);
+
+/* Long options without a letter. */
+enum {
+    OPTION_JSON = 256,
+    OPTION_NO_PAGER,
+    OPTION_OF_VERB,
+};
+
+/* clang-format off */
+#define OPTIONS_OF_READERS \
+    {"dir", required_argument, NULL, 'D'}, \
+    {"directory", required_argument, NULL, 'D'}, \
+    {"json", no_argument, NULL, OPTION_JSON}, \
+    {"no-pager", no_argument, NULL, OPTION_NO_PAGER}, \
+    {"help", no_argument, NULL, 'h'}
+/* clang-format on */
+
+#define HELP_ON_DIR "  -D, --dir DIR       read this store, or folder of stores; may be repeated\n"
+#define HELP_ON_TIMES \
+    "  -S, --since TIME    from this time: 2026-12-25, \"2026-12-25 10:15\", 10:15:02, today,\n" \
+    "                      yesterday, -2h, \"90min ago\"; local unless it ends in Z, UTC or an offset\n" \
+    "  -U, --until TIME    up to this time\n"

@@ -1,0 +1,186 @@
+#include "collectord/daemon/clients.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+
+#include "collectord/daemon/connections.h"
+#include "collectord/daemon/tasks.h"
+#include "collectord/daemon/untrusted_fd.h"
+#include "collectord/daemon/accounts.h"
+#include "shm/owner.h"
+
+/* The wait doubles from 1 ms to a second. With a pidfd it ends there; without one it goes on. */
+#define POLL_DOUBLINGS 10
+
+static bool segment_file_init(struct segment_file *segment, int fd) {
+    auto_free char *link = xasprintf("/proc/self/fd/%d", fd);
+    char target[PATH_MAX] = "";
+    if (readlink(link, target, sizeof target - 1) < 0)
+        return false;
+    const char *name = strstr(path_base(target), SEGMENT_NAME_PREFIX);
+    if (!name)
+        return false;
+    copy_string(segment->name, min_size(sizeof segment->name, strcspn(name, " ") + 1), name);
+    segment->fd = fd;
+    /* From the name, since the client may have scribbled over the header. */
+    segment->id = strtoull(strrchr(segment->name, '-') + 1, NULL, 16);
+    return segment_name_is_valid(segment->name);
+}
+
+static void stop_watching(struct client *client) {
+    client->exit_watch = sd_event_source_disable_unref(client->exit_watch);
+    client->poll_timer = sd_event_source_disable_unref(client->poll_timer);
+    close_fd(&client->pidfd);
+}
+
+void client_free(struct client *client) {
+    LIST_REMOVE(client, link);
+    client->user->client_count--;
+    stop_watching(client);
+    close_fd(&client->segment.fd);
+    identity_done(&client->identity);
+    oom_counter_done(&client->oom);
+    free(client);
+}
+
+static enum oom_source check_oom(const struct client *client) {
+    enum oom_source source = oom_check(&client->collector->oom_log, &client->oom, client->pid);
+    struct client *other;
+    LIST_FOREACH(other, &client->collector->clients, link) {
+        if (source == OOM_CGROUP_COUNTER && other != client)
+            oom_counter_explain(&other->oom, &client->oom);
+    }
+    return source;
+}
+
+static void end(struct client *client, bool replaced) {
+    struct death *death = &client->death;
+    *death = (struct death){.replaced = replaced, .wait_status = -1, .realtime_ns = client->pid ? clock_ns(CLOCK_REALTIME) : 0};
+    if (!replaced)
+        death->wait_status = death_wait_status(client->pidfd, client->pid, client->start_ticks);
+    if (death->wait_status == SIGKILL)
+        death->oom = check_oom(client);
+    client->ended = true;
+    stop_watching(client);
+    tasks_add_final(client);
+}
+
+/* Ends the client if its process is gone, and then returns false. */
+static bool client_check(struct client *client) {
+    if (client->ended)
+        return false;
+    bool ended = pidfd_has_ended(client->pidfd);
+    if (!ended && segment_has_owner(client->segment.fd))
+        return true;
+    /* What it became by exec may have said hello, and then the death is that program's. */
+    connections_drain(client->collector, client->pid);
+
+    struct proc_stat stat;
+    bool exists = !ended && proc_stat_read(client->pid, &stat) && stat.start_ticks == client->start_ticks;
+    bool replaced = client->succeeded || (exists && !stat.exiting);
+    if (!replaced && !ended && (client->pidfd >= 0 || (exists && !stat.zombie)))
+        return true;
+    end(client, replaced);
+    return false;
+}
+
+void clients_catch_up(struct collector *collector) {
+    connections_drain(collector, -1);
+    struct client *client;
+    LIST_FOREACH(client, &collector->clients, link) {
+        client_check(client);
+    }
+}
+
+static int on_exit_of_process(sd_event_source *source, int fd, uint32_t events, void *client) {
+    (void)source;
+    (void)fd;
+    (void)events;
+    client_check(client);
+    return 0;
+}
+
+static int on_poll(sd_event_source *source, uint64_t now_us, void *context) {
+    (void)source;
+    (void)now_us;
+    struct client *client = context;
+    if (!client_check(client) || (client->polls == POLL_DOUBLINGS && client->pidfd >= 0))
+        return 0;
+    timer_arm(client->collector->event, &client->poll_timer, NS_PER_MS << client->polls, on_poll, client);
+    client->polls += client->polls < POLL_DOUBLINGS;
+    return 0;
+}
+
+void client_lost_connection(struct client *client) {
+    client->polls = 0;
+    timer_arm(client->collector->event, &client->poll_timer, 0, on_poll, client);
+}
+
+struct client *client_find(const struct collector *collector, pid_t pid) {
+    struct client *client;
+    LIST_FOREACH(client, &collector->clients, link) {
+        if (client->pid == pid && !client->ended)
+            return client;
+    }
+    return NULL;
+}
+
+static bool is_adopted(const struct collector *collector, const struct segment_file *segment, ino_t inode) {
+    const struct client *client;
+    LIST_FOREACH(client, &collector->clients, link) {
+        if (client->inode == inode && client->segment.id == segment->id)
+            return true;
+    }
+    return false;
+}
+
+static void watch(struct client *client, int socket) {
+    struct collector *collector = client->collector;
+    struct proc_stat stat;
+    if (proc_stat_read(client->pid, &stat))
+        client->start_ticks = stat.start_ticks;
+    client->pidfd = pidfd_for(socket, client->pid);
+    if (client->pidfd >= 0 && sd_event_add_io(collector->event, &client->exit_watch, client->pidfd, EPOLLIN, on_exit_of_process, client) < 0)
+        close_fd(&client->pidfd);
+    oom_counter_init(&client->oom, &collector->oom_log, client->pid);
+
+    struct client *earlier = client->pid ? client_find(collector, client->pid) : NULL;
+    if (earlier && earlier->user == client->user && !segment_has_owner(earlier->segment.fd) && pidfd_may_be_same(earlier->pidfd, client->pidfd))
+        earlier->succeeded = true;
+    if (socket < 0)
+        client_lost_connection(client);
+}
+
+static bool is_segment_of(int fd, uid_t uid, struct segment_file *segment, struct stat *status) {
+    return is_shared_memory(fd) && (fcntl(fd, F_GETFL) & O_ACCMODE) == O_RDWR && fstat(fd, status) == 0 && status->st_uid == uid &&
+           segment_file_init(segment, fd);
+}
+
+int client_adopt(struct collector *collector, int fd, struct identity *identity, pid_t pid, int socket) {
+    struct account *user = account_get(collector, identity->uid);
+    struct segment_file segment;
+    struct stat status;
+    int result = 0;
+    if (!is_segment_of(fd, identity->uid, &segment, &status)) {
+        result = -EINVAL;
+        account_count_refusal(user, REFUSED_MESSAGE);
+    } else if (is_adopted(collector, &segment, status.st_ino)) {
+        result = 0;
+    } else if (user->client_count >= collector->clients_per_user) {
+        result = -EMFILE;
+        account_count_refusal(user, REFUSED_CLIENT);
+    } else {
+        struct client *client = xmalloc(sizeof *client);
+        *client = (struct client){.collector = collector, .user = user, .identity = *identity, .segment = segment, .inode = status.st_ino, .pid = pid};
+        watch(client, socket);
+        LIST_INSERT_HEAD(&collector->clients, client, link);
+        user->client_count++;
+        tasks_add_if_evidence(client);
+        return 0;
+    }
+    close_untrusted(fd);
+    identity_done(identity);
+    return result;
+}

@@ -1,0 +1,20 @@
+/* Adopts segments, and notices when their processes end. */
+#pragma once
+
+#include "collectord/daemon/state.h"
+
+/*
+ * Takes `fd` and `identity` over. `socket` is the connection that it came by, or -1. Returns 0 also
+ * for a segment that is already adopted.
+ */
+int client_adopt(struct collector *collector, int fd, struct identity *identity, pid_t pid, int socket);
+void client_free(struct client *client);
+
+/* The running process with this pid, or NULL. */
+struct client *client_find(const struct collector *collector, pid_t pid);
+
+/* Acts now on every message and death that the loop has yet to come to. */
+void clients_catch_up(struct collector *collector);
+
+/* Its connection closed: the process has ended, called exec, or closed its descriptors. */
+void client_lost_connection(struct client *client);

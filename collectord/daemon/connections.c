@@ -1,0 +1,183 @@
+#include "collectord/daemon/connections.h"
+
+#include <errno.h>
+#include <sys/socket.h>
+
+#include "collectord/daemon/clients.h"
+#include "collectord/daemon/tasks.h"
+#include "collectord/daemon/untrusted_fd.h"
+#include "collectord/daemon/accounts.h"
+#include "collectord/daemon/waiters.h"
+
+/* Bounds on one turn of the loop, so that a flood from one user cannot hold it. */
+#define ACCEPTS_PER_TURN 16
+#define ACCEPTS_PER_DRAIN 4096
+#define MESSAGES_PER_TURN 64
+/* Beyond its clients' own, for the `afterlog` command. */
+#define SPARE_CONNECTIONS 16
+#define ACCEPT_PAUSE_NS (100 * NS_PER_MS)
+
+struct connection {
+    LIST_ENTRY(connection) link;
+    struct collector *collector;
+    struct account *user;
+    int fd;
+    sd_event_source *watch;
+    struct ucred peer;
+    bool said_hello;
+};
+
+/* The connection's own process, unless another user's now has that pid. */
+static struct client *own_client(const struct connection *connection) {
+    struct client *client = connection->said_hello ? client_find(connection->collector, connection->peer.pid) : NULL;
+    return client && client->user == connection->user ? client : NULL;
+}
+
+static void connection_free(struct connection *connection) {
+    LIST_REMOVE(connection, link);
+    connection->user->connection_count--;
+    sd_event_source_disable_unref(connection->watch);
+    close(connection->fd);
+    free(connection);
+}
+
+static bool on_hello(struct connection *connection, int segment_fd) {
+    connection->said_hello = true;
+    if (segment_fd < 0)
+        return own_client(connection);
+    struct identity identity = {.uid = connection->peer.uid, .gid = connection->peer.gid};
+    identity_add_peer_groups(&identity, connection->fd);
+    return client_adopt(connection->collector, segment_fd, &identity, connection->peer.pid, connection->fd) == 0;
+}
+
+static int on_dump(const struct connection *connection, pid_t pid) {
+    struct client *client = pid > 0 ? client_find(connection->collector, pid) : NULL;
+    /* Another user is not even told whether the process is a client. */
+    if (!client || (client->user != connection->user && connection->peer.uid != 0))
+        return -ESRCH;
+    return tasks_add_dump(client, connection->fd);
+}
+
+/* Returns false if the connection is to be closed. */
+static bool on_message(struct connection *connection, const struct message *message) {
+    struct client *client = own_client(connection);
+    int result = 0;
+    switch (message->type) {
+    case MESSAGE_PENDING:
+    case MESSAGE_HELD:
+        if (client)
+            tasks_add_evidence(client, message->type == MESSAGE_HELD);
+        return client;
+    case MESSAGE_DUMP:
+        if ((result = on_dump(connection, message->value)) == 0)
+            return true;
+        break;
+    case MESSAGE_SYNC:
+        if ((result = waiters_add(connection->collector, connection->user, connection->fd)) == 0)
+            return true;
+        break;
+    case MESSAGE_PING:
+        break;
+    default:
+        result = -EOPNOTSUPP;
+    }
+    return message_send(connection->fd, (struct message){.type = MESSAGE_ANSWER, .value = result}, -1) == 0;
+}
+
+static void read_messages(struct connection *connection) {
+    bool stays = true;
+    for (int i = 0; stays && i < MESSAGES_PER_TURN; i++) {
+        struct message message;
+        int passed_fd;
+        int result = message_receive(connection->fd, &message, &passed_fd);
+        if (result == 0 && message.type == MESSAGE_HELLO) {
+            stays = on_hello(connection, passed_fd);
+            continue;
+        }
+        close_untrusted(passed_fd);
+        if (result == -EAGAIN)
+            return;
+        if (result == -EBADMSG || passed_fd >= 0)
+            account_count_refusal(connection->user, REFUSED_MESSAGE);
+        stays = result == 0 && passed_fd < 0 && on_message(connection, &message);
+    }
+    if (stays)
+        return;
+    struct client *client;
+    LIST_FOREACH(client, &connection->collector->clients, link) {
+        if (connection->said_hello && client->pid == connection->peer.pid && !client->ended)
+            client_lost_connection(client);
+    }
+    connection_free(connection);
+}
+
+static int on_readable(sd_event_source *source, int fd, uint32_t events, void *connection) {
+    (void)source;
+    (void)fd;
+    (void)events;
+    read_messages(connection);
+    return 0;
+}
+
+static void admit(struct collector *collector, int fd) {
+    struct ucred peer = {.uid = (uid_t)-1};
+    getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer});
+    struct account *user = account_get(collector, peer.uid);
+    struct connection *connection = xmalloc(sizeof *connection);
+    *connection = (struct connection){.collector = collector, .user = user, .fd = fd, .peer = peer};
+    LIST_INSERT_HEAD(&collector->connections, connection, link);
+    bool is_served = peer.uid == geteuid() || (geteuid() == 0 && peer.uid != (uid_t)-1) || peer.uid == 0;
+    if (user->connection_count++ >= collector->clients_per_user + SPARE_CONNECTIONS || !is_served ||
+        sd_event_add_io(collector->event, &connection->watch, fd, EPOLLIN, on_readable, connection) < 0) {
+        account_count_refusal(user, REFUSED_CLIENT);
+        connection_free(connection);
+        return;
+    }
+    read_messages(connection);
+}
+
+static int on_pause_over(sd_event_source *source, uint64_t now_us, void *context) {
+    (void)source;
+    (void)now_us;
+    return sd_event_source_set_enabled(((struct collector *)context)->listener_watch, SD_EVENT_ON);
+}
+
+static void accept_up_to(struct collector *collector, int count) {
+    for (int fd; count > 0; count--) {
+        if ((fd = accept4(collector->listener, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC)) < 0)
+            break;
+        admit(collector, fd);
+    }
+    if (count > 0 && (errno == EMFILE || errno == ENFILE)) {
+        sd_event_source_set_enabled(collector->listener_watch, SD_EVENT_OFF);
+        timer_arm(collector->event, &collector->accept_timer, ACCEPT_PAUSE_NS, on_pause_over, collector);
+    }
+}
+
+static int on_connection(sd_event_source *source, int fd, uint32_t events, void *collector) {
+    (void)source;
+    (void)fd;
+    (void)events;
+    accept_up_to(collector, ACCEPTS_PER_TURN);
+    return 0;
+}
+
+int connections_listen(struct collector *collector) {
+    return sd_event_add_io(collector->event, &collector->listener_watch, collector->listener, EPOLLIN, on_connection, collector);
+}
+
+void connections_drain(struct collector *collector, pid_t pid) {
+    FOREACH_SAFE(connection, LIST_FIRST(&collector->connections), LIST_NEXT) {
+        if (pid < 0 || connection->peer.pid == pid)
+            read_messages(connection);
+    }
+    accept_up_to(collector, ACCEPTS_PER_DRAIN);
+}
+
+void connections_done(struct collector *collector) {
+    FOREACH_SAFE(connection, LIST_FIRST(&collector->connections), LIST_NEXT) {
+        connection_free(connection);
+    }
+    collector->listener_watch = sd_event_source_disable_unref(collector->listener_watch);
+    collector->accept_timer = sd_event_source_disable_unref(collector->accept_timer);
+}

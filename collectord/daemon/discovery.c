@@ -1,0 +1,120 @@
+#include "collectord/daemon/discovery.h"
+
+#include <fcntl.h>
+#include <linux/magic.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/statfs.h>
+
+#include "collectord/daemon/clients.h"
+#include "shm/owner.h"
+#include "shm/segment.h"
+
+/* The few fixed-size fields of a header that say whose it is. They are claims, to be checked. */
+struct claims {
+    pid_t pid;
+    uint64_t pid_namespace;
+    char socket[sizeof(((struct segment_header *)0)->socket)];
+};
+
+#define READ_FIELD(fd, field, out) (pread(fd, &(out), sizeof(out), offsetof(struct segment_header, field)) == sizeof(out))
+
+static bool read_claims(int fd, struct claims *claims) {
+    uint64_t magic;
+    *claims = (struct claims){0};
+    bool whole = READ_FIELD(fd, magic, magic) && magic == SEGMENT_MAGIC && READ_FIELD(fd, pid, claims->pid) &&
+                 READ_FIELD(fd, pid_namespace, claims->pid_namespace) && READ_FIELD(fd, socket, claims->socket);
+    claims->socket[sizeof claims->socket - 1] = '\0';
+    return whole;
+}
+
+static bool is_ours_to_take(const struct collector *collector, const struct stat *status, const struct claims *claims) {
+    if (!collector->options->recovers)
+        return geteuid() == 0 || status->st_uid == geteuid();
+    if (status->st_uid != geteuid())
+        return false;
+    auto_close int other_collector = collector_connect(claims->socket, SOCK_NONBLOCK);
+    return other_collector < 0;
+}
+
+/* True if process `pid` is the segment's user's, and is the one that the segment names. */
+static bool identify_owner(pid_t pid, const struct stat *file, const struct claims *claims, struct identity *identity) {
+    char status[STATUS_SIZE];
+    auto_free char *namespace_path = xasprintf("/proc/%d/ns/pid", pid);
+    struct stat pid_namespace;
+    if (!read_text(status, sizeof status, "/proc/%d/status", pid) || status_inner_id(status, pid) != claims->pid ||
+        (stat(namespace_path, &pid_namespace) == 0 && pid_namespace.st_ino != claims->pid_namespace))
+        return false;
+    identity_from_status(identity, status);
+    if (identity->uid == file->st_uid)
+        return true;
+    identity_done(identity);
+    return false;
+}
+
+/* `holder` has it open, or is 0 if it was found by its name. Takes `fd` over. */
+static void consider(struct collector *collector, int fd, pid_t holder) {
+    struct stat status;
+    struct claims claims;
+    if (fstat(fd, &status) < 0) {
+        close_fd(&fd);
+        return;
+    }
+    bool lives = segment_has_owner(fd);
+    /* A live one without a header is just being made, and its process will connect. */
+    bool takes = (read_claims(fd, &claims) || !lives) && is_ours_to_take(collector, &status, &claims);
+    pid_t pid = holder ? holder : claims.pid;
+    /* With no process to ask, the worker gets no group but the file's. */
+    struct identity identity;
+    bool identified = takes && lives && identify_owner(pid, &status, &claims, &identity);
+    if (!identified)
+        identity = (struct identity){.uid = status.st_uid, .gid = status.st_gid};
+    if (takes && (identified || !holder))
+        client_adopt(collector, fd, &identity, identified ? pid : 0, -1);
+    else
+        close(fd);
+}
+
+/* Another process's descriptor may be a device or on a FUSE mount, so look before opening it. */
+static int reopen_if_shared_memory(int folder, const char *name, int flags) {
+    auto_close int handle = openat(folder, name, O_PATH | O_CLOEXEC | flags);
+    struct statx status;
+    struct statfs file_system;
+    /* FUSE does not ask its server about either on behalf of root, short of allow_other. */
+    if (handle < 0 || statx(handle, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, STATX_TYPE, &status) < 0 || !S_ISREG(status.stx_mode) ||
+        fstatfs(handle, &file_system) < 0 || file_system.f_type != TMPFS_MAGIC)
+        return -1;
+    auto_free char *path = xasprintf("/proc/self/fd/%d", handle);
+    return open(path, O_RDWR | O_CLOEXEC | O_NONBLOCK);
+}
+
+/* Reaches segments in a private /dev/shm, those whose name was removed, and memfds. */
+static void search_process(struct collector *collector, const char *prefix, pid_t pid) {
+    auto_free char *path = xasprintf("/proc/%d/fd", pid);
+    auto_closedir DIR *listing = listing_open(AT_FDCWD, path);
+    for (const char *name; (name = listing_next(listing));) {
+        char target[PATH_MAX] = "";
+        if (readlinkat(dirfd(listing), name, target, sizeof target - 1) > 0 && strstr(path_base(target), prefix))
+            consider(collector, reopen_if_shared_memory(dirfd(listing), name, 0), pid);
+    }
+}
+
+void discover_segments(struct collector *collector) {
+    char buffer[SEGMENT_PATH_SIZE];
+    struct text prefix = text_over(buffer, sizeof buffer);
+    if (collector->options->recovers)
+        text_append(&prefix, SEGMENT_NAME_PREFIX);
+    else
+        text_append_segment_prefix(&prefix, collector->config->socket);
+
+    auto_closedir DIR *processes = opendir("/proc");
+    for (const char *name; (name = listing_next(processes));) {
+        pid_t pid = (pid_t)strtol(name, NULL, 10);
+        if (pid > 0 && pid != getpid())
+            search_process(collector, prefix.data, pid);
+    }
+    auto_closedir DIR *names = opendir(SEGMENT_DIRECTORY);
+    for (const char *name; (name = listing_next(names));)
+        if (segment_name_is_valid(name) && strncmp(name, prefix.data, prefix.length) == 0)
+            consider(collector, reopen_if_shared_memory(dirfd(names), name, O_NOFOLLOW), 0);
+}

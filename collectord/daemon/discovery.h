@@ -1,0 +1,6 @@
+/* Finds the segments that were made while no collector was listening. */
+#pragma once
+
+#include "collectord/daemon/state.h"
+
+void discover_segments(struct collector *collector);

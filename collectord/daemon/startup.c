@@ -1,0 +1,24 @@
+#include "collectord/daemon/startup.h"
+
+#include <fcntl.h>
+
+#include "collectord/store/support.h"
+
+int next_option(int argc, char **argv, const char *letters, const struct option *options) {
+    int option = getopt_long(argc, argv, letters, options, NULL);
+    const char *word = argv[optind - 1];
+    if (option == ':')
+        complain("%s needs a value; see --help", word);
+    else if (option == '?' && optopt && strncmp(word, "--", 2) != 0)
+        complain("unknown option -%c; see --help", optopt);
+    else if (option == '?')
+        complain("unknown option %s; see --help", word);
+    return option == ':' ? '?' : option;
+}
+
+void fill_standard_descriptors(void) {
+    int fd;
+    while ((fd = open("/dev/null", O_RDWR | O_CLOEXEC)) >= 0 && fd <= STDERR_FILENO)
+        continue;
+    close_fd(&fd);
+}

@@ -1,0 +1,95 @@
+/* What the collector's main loop keeps. It reads no client's data but fixed-size fields. */
+#pragma once
+
+#include <sys/queue.h>
+#include <systemd/sd-event.h>
+
+#include "collectord/capture/oom.h"
+#include "collectord/daemon/collector.h"
+#include "collectord/daemon/worker.h"
+#include "collectord/store/support.h"
+
+enum refusal {
+    REFUSED_CLIENT,
+    REFUSED_MESSAGE,
+    REFUSED_INCIDENT,
+    REFUSED_UNSAVED,
+    REFUSAL_COUNT,
+};
+
+struct account {
+    LIST_ENTRY(account) link;
+    uid_t uid;
+    size_t connection_count;
+    size_t client_count;
+    size_t answers_owed;
+    size_t urgent_workers;
+    size_t background_workers;
+
+    double incident_allowance;
+    int64_t allowance_updated_ns;
+    uint64_t refusals[REFUSAL_COUNT];
+
+    int store_error; /* while it is set, one worker at a time tries again */
+    int64_t retry_at_ns;
+    int64_t retry_delay_ns;
+};
+
+/* A segment, and the process that owns it. */
+struct client {
+    LIST_ENTRY(client) link;
+    struct collector *collector;
+    struct account *user;
+    struct identity identity;
+    struct segment_file segment;
+    ino_t inode;
+
+    pid_t pid; /* 0: unknown */
+    uint64_t start_ticks;
+    int pidfd;
+    sd_event_source *exit_watch;
+    sd_event_source *poll_timer;
+    unsigned polls;
+    struct oom_counter oom;
+
+    bool succeeded; /* by another segment of the same process */
+    bool ended;
+    struct death death;
+    size_t task_count;
+    size_t worker_count;
+};
+
+struct connection;
+struct task;
+struct waiter;
+
+struct collector {
+    const struct config *config;
+    const struct collector_options *options;
+    sd_event *event;
+    int listener;
+    sd_event_source *listener_watch;
+    sd_event_source *accept_timer;
+    sd_event_source *retry_timer;
+    size_t clients_per_user;
+    struct oom_log oom_log;
+
+    LIST_HEAD(, account) users;
+    LIST_HEAD(, client) clients;
+    LIST_HEAD(, connection) connections;
+    LIST_HEAD(, waiter) waiters;
+    TAILQ_HEAD(, task) tasks;
+    uint64_t last_ticket;
+    uint64_t saved_count;
+
+    bool stopping;
+    uint64_t stop_ticket; /* of the last task to finish first */
+    bool lingering; /* stop once no client is left */
+};
+
+/* Walks a sys/queue.h list whose current element may be freed. */
+#define FOREACH_SAFE(element, first, next_of) \
+    for (__typeof__(first) element = (first), following; element && (following = next_of(element, link), 1); element = following)
+
+/* Calls `handler` once, `delay_ns` from now, replacing any earlier time. */
+void timer_arm(sd_event *event, sd_event_source **timer, int64_t delay_ns, sd_event_time_handler_t handler, void *context);

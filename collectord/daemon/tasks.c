@@ -1,0 +1,292 @@
+#include "collectord/daemon/tasks.h"
+
+#include <errno.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+
+#include "collectord/daemon/clients.h"
+#include "collectord/daemon/accounts.h"
+#include "shm/segment.h"
+
+/* Per user. Urgent work has a process waiting, so all of a node's ranks must fit at once. */
+#define URGENT_WORKERS_MAX 128
+#define BACKGROUND_WORKERS_MAX 4
+#define TASKS_PER_CLIENT_MAX EVIDENCE_COUNT_MAX
+#define CRASHES_BEFORE_DISCARDING 3
+
+enum task_kind {
+    TASK_HELD,
+    TASK_DUMP,
+    TASK_PENDING,
+    TASK_FINAL,
+};
+
+struct task {
+    TAILQ_ENTRY(task) link;
+    struct client *client;
+    enum task_kind kind;
+    uint64_t ticket;
+    unsigned crashes;
+    bool looked_at;
+    bool over_unsaved_size;
+    int answer_fd;
+    char dump_id[INCIDENT_ID_SIZE];
+
+    sd_event_source *worker; /* NULL while it is queued */
+    pid_t worker_pid;
+    sd_event_source *deadline;
+    bool timed_out;
+};
+
+static bool is_urgent(const struct task *task) {
+    return task->kind == TASK_HELD || task->kind == TASK_DUMP;
+}
+
+static struct task *task_new(struct client *client, enum task_kind kind) {
+    struct task *task = xmalloc(sizeof *task);
+    *task = (struct task){.client = client, .kind = kind, .ticket = ++client->collector->last_ticket, .answer_fd = -1};
+    TAILQ_INSERT_TAIL(&client->collector->tasks, task, link);
+    client->task_count++;
+    return task;
+}
+
+static void task_finish(struct task *task, int result) {
+    struct client *client = task->client;
+    struct message answer = {.value = result};
+    memcpy(answer.incident, task->dump_id, sizeof answer.incident);
+    if (task->answer_fd >= 0)
+        account_answer(client->user, task->answer_fd, answer);
+    TAILQ_REMOVE(&client->collector->tasks, task, link);
+    client->task_count--;
+    bool was_final = task->kind == TASK_FINAL;
+    free(task);
+    if (was_final)
+        client_free(client);
+}
+
+void tasks_add_evidence(struct client *client, bool held) {
+    const struct task *task;
+    TAILQ_FOREACH(task, &client->collector->tasks, link) {
+        /* A task that has not started will see this evidence too. */
+        if (task->client == client && !task->worker && task->kind != TASK_DUMP && (!held || client->task_count >= TASKS_PER_CLIENT_MAX))
+            return;
+    }
+    task_new(client, held ? TASK_HELD : TASK_PENDING);
+}
+
+static bool has_had_evidence(const struct client *client) {
+    uint32_t sequence = 0;
+    return pread(client->segment.fd, &sequence, sizeof sequence, offsetof(struct segment_header, last_sequence)) != sizeof sequence || sequence;
+}
+
+void tasks_add_if_evidence(struct client *client) {
+    if (has_had_evidence(client))
+        tasks_add_evidence(client, false);
+}
+
+void tasks_add_final(struct client *client) {
+    uint64_t ticket = UINT64_MAX;
+    FOREACH_SAFE(task, TAILQ_FIRST(&client->collector->tasks), TAILQ_NEXT) {
+        if (task->client != client)
+            continue;
+        /* Whoever waits for these now waits for the final task, which does their work. */
+        ticket = min_size(ticket, task->ticket);
+        if (!task->worker)
+            task_finish(task, -ESRCH);
+    }
+    struct task *final = task_new(client, TASK_FINAL);
+    final->ticket = min_size(final->ticket, ticket);
+}
+
+int tasks_add_dump(struct client *client, int socket) {
+    int answer_fd = client->task_count < TASKS_PER_CLIENT_MAX ? account_owe_answer(client->user, socket) : -1;
+    if (answer_fd < 0)
+        return -EBUSY;
+    struct task *task = task_new(client, TASK_DUMP);
+    task->answer_fd = answer_fd;
+    incident_id(task->dump_id, random_id(), 0);
+    return 0;
+}
+
+/* The oldest are kept, since the first failure of a job matters most. */
+static void bound_unsaved(struct collector *collector, const struct account *user) {
+    uint64_t total = 0;
+    struct task *task;
+    TAILQ_FOREACH(task, &collector->tasks, link) {
+        struct stat status;
+        if (task->client->user != user || task->kind != TASK_FINAL || task->over_unsaved_size || fstat(task->client->segment.fd, &status) < 0)
+            continue;
+        uint64_t size = (uint64_t)status.st_blocks * 512;
+        task->over_unsaved_size = total + size > collector->config->max_unsaved_size;
+        total += task->over_unsaved_size ? 0 : size;
+    }
+}
+
+static void settle(struct task *task, struct outcome outcome) {
+    struct client *client = task->client;
+    struct account *user = client->user;
+    if (outcome.saved) {
+        client->collector->saved_count++;
+        user->incident_allowance--;
+        account_note_store_success(user);
+    }
+    if (outcome.refused)
+        account_count_refusal(user, task->over_unsaved_size ? REFUSED_UNSAVED : REFUSED_INCIDENT);
+    if (outcome.crashed)
+        complain("uid %u: the worker for pid %d died", user->uid, client->pid);
+    task->crashes += outcome.crashed;
+
+    if (outcome.error) {
+        account_note_store_failure(user, client->collector->config, outcome.error);
+        bound_unsaved(client->collector, user);
+    }
+
+    bool again = outcome.error || outcome.more || (outcome.crashed && task->crashes <= CRASHES_BEFORE_DISCARDING);
+    if (task->kind == TASK_DUMP || !again || (client->ended && task->kind != TASK_FINAL)) {
+        task_finish(task, outcome.error ? outcome.error : outcome.saved ? 0 : outcome.refused ? -EDQUOT : -EIO);
+    } else if (task->kind == TASK_HELD) {
+        task->kind = TASK_PENDING;
+    }
+}
+
+static size_t *worker_count_of(const struct task *task) {
+    struct account *user = task->client->user;
+    return is_urgent(task) ? &user->urgent_workers : &user->background_workers;
+}
+
+static int on_worker_exit(sd_event_source *source, const siginfo_t *info, void *context) {
+    (void)source;
+    struct task *task = context;
+    task->worker = sd_event_source_unref(task->worker);
+    task->deadline = sd_event_source_disable_unref(task->deadline);
+    task->client->worker_count--;
+    --*worker_count_of(task);
+    struct outcome outcome = worker_outcome(info->si_code == CLD_EXITED, info->si_status);
+    if (task->timed_out && outcome.crashed)
+        outcome = (struct outcome){.error = -ETIMEDOUT};
+    settle(task, outcome);
+    return 0;
+}
+
+static int on_deadline(sd_event_source *source, uint64_t now_us, void *context) {
+    (void)source;
+    (void)now_us;
+    struct task *task = context;
+    task->timed_out = true;
+    kill(task->worker_pid, SIGKILL);
+    /* One that is stuck on a dead file server may take long to die. */
+    account_note_store_failure(task->client->user, task->client->collector->config, -ETIMEDOUT);
+    bound_unsaved(task->client->collector, task->client->user);
+    return 0;
+}
+
+static bool ended_cleanly(const struct task *task) {
+    const struct client *client = task->client;
+    return task->kind == TASK_FINAL && (client->death.wait_status == 0 || client->death.replaced) && !has_had_evidence(client);
+}
+
+static bool discards(const struct task *task) {
+    return task->over_unsaved_size || task->crashes >= CRASHES_BEFORE_DISCARDING;
+}
+
+static void start(struct task *task) {
+    struct client *client = task->client;
+    struct collector *collector = client->collector;
+    const struct config *config = collector->config;
+    struct work work = {
+        .config = config,
+        .identity = &client->identity,
+        .segment = &client->segment,
+        .pid = client->pid,
+        .death = task->kind == TASK_FINAL ? &client->death : NULL,
+        .dump_id = task->kind == TASK_DUMP ? task->dump_id : NULL,
+        .may_store = !ended_cleanly(task) && !discards(task),
+        .saves_endings = !discards(task) && account_may_save(client->user, config, true),
+        .saves_others = !discards(task) && account_may_save(client->user, config, false),
+        .logs_saves = !collector->options->quiet,
+    };
+    task->timed_out = false;
+    int result = task->worker_pid = worker_start(&work);
+    if (result > 0 && (result = sd_event_add_child(collector->event, &task->worker, task->worker_pid, WEXITED, on_worker_exit, task)) < 0) {
+        kill(task->worker_pid, SIGKILL);
+        waitpid(task->worker_pid, NULL, 0);
+    }
+    if (result < 0) {
+        settle(task, (struct outcome){.error = result});
+        return;
+    }
+    client->worker_count++;
+    ++*worker_count_of(task);
+    timer_arm(collector->event, &task->deadline, (int64_t)(config->symbolize_timeout_ms + config->store_timeout_ms) * NS_PER_MS, on_deadline, task);
+}
+
+static bool waits_for_store(const struct task *task) {
+    return task->client->user->store_error && !is_urgent(task) && !discards(task) && !ended_cleanly(task);
+}
+
+static bool may_start(const struct task *task, int64_t now_ns) {
+    const struct account *user = task->client->user;
+    if (task->worker)
+        return false;
+    if (is_urgent(task))
+        return user->urgent_workers < URGENT_WORKERS_MAX;
+    if (task->client->worker_count || user->background_workers >= BACKGROUND_WORKERS_MAX)
+        return false;
+    return !waits_for_store(task) || (now_ns >= user->retry_at_ns && !user->background_workers);
+}
+
+/* Most processes end well and remove their own segment, and then need no worker. */
+static bool needs_no_worker(const struct task *task) {
+    struct stat status;
+    return !task->client->worker_count && ended_cleanly(task) && fstat(task->client->segment.fd, &status) == 0 && status.st_nlink == 0;
+}
+
+static int on_retry(sd_event_source *source, uint64_t now_us, void *collector) {
+    (void)source;
+    (void)now_us;
+    (void)collector;
+    return 0; /* tasks_advance() follows every event */
+}
+
+void tasks_advance(struct collector *collector) {
+    int64_t now_ns = clock_ns(CLOCK_MONOTONIC);
+    int64_t retry_at_ns = INT64_MAX;
+    FOREACH_SAFE(task, TAILQ_FIRST(&collector->tasks), TAILQ_NEXT) {
+        const struct account *user = task->client->user;
+        if (!task->looked_at && needs_no_worker(task)) {
+            task_finish(task, 0);
+            continue;
+        }
+        if (!task->looked_at && user->store_error)
+            bound_unsaved(collector, user);
+        task->looked_at = true;
+        if (may_start(task, now_ns))
+            start(task); /* may free the task */
+        if (user->store_error && user->retry_at_ns > now_ns && user->retry_at_ns < retry_at_ns)
+            retry_at_ns = user->retry_at_ns;
+    }
+    if (retry_at_ns != INT64_MAX)
+        timer_arm(collector->event, &collector->retry_timer, retry_at_ns - now_ns, on_retry, collector);
+}
+
+int tasks_outstanding(const struct collector *collector, const struct account *user, uint64_t ticket) {
+    int result = 0;
+    const struct task *task;
+    TAILQ_FOREACH(task, &collector->tasks, link) {
+        if ((user && task->client->user != user) || task->ticket > ticket)
+            continue;
+        if (task->worker ? !task->timed_out : !waits_for_store(task))
+            return -EINPROGRESS;
+        result = task->client->user->store_error;
+    }
+    return result;
+}
+
+void tasks_done(struct collector *collector) {
+    FOREACH_SAFE(task, TAILQ_FIRST(&collector->tasks), TAILQ_NEXT) {
+        sd_event_source_disable_unref(task->worker);
+        sd_event_source_disable_unref(task->deadline);
+        task_finish(task, -ESHUTDOWN);
+    }
+    collector->retry_timer = sd_event_source_disable_unref(collector->retry_timer);
+}

@@ -1,0 +1,24 @@
+/*
+ * The queue of work for workers. Adding only queues: tasks_advance(), which runs after every turn
+ * of the loop, starts workers and frees clients.
+ */
+#pragma once
+
+#include "collectord/daemon/state.h"
+
+void tasks_add_evidence(struct client *client, bool held);
+/* For a client that may have left evidence before we knew of it. */
+void tasks_add_if_evidence(struct client *client);
+void tasks_add_final(struct client *client);
+
+/* Answers on a duplicate of `socket` if it returns 0. */
+int tasks_add_dump(struct client *client, int socket);
+
+void tasks_advance(struct collector *collector);
+
+/*
+ * Of the tasks of `user` (NULL: everyone) up to `ticket`: 0 if none is left, the store's error if
+ * all that are left wait for it, else -EINPROGRESS.
+ */
+int tasks_outstanding(const struct collector *collector, const struct account *user, uint64_t ticket);
+void tasks_done(struct collector *collector);

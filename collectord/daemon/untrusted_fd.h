@@ -1,0 +1,10 @@
+/* A descriptor from a client may be on a FUSE mount, or a lingering socket, and block any call. */
+#pragma once
+
+#include <stdbool.h>
+
+/* Never blocks. If it is true, neither does any other call on `fd`. */
+bool is_shared_memory(int fd);
+
+/* `fd` may be -1. */
+void close_untrusted(int fd);

@@ -1,0 +1,59 @@
+#include "collectord/daemon/waiters.h"
+
+#include <errno.h>
+
+#include "collectord/daemon/clients.h"
+#include "collectord/daemon/tasks.h"
+#include "collectord/daemon/accounts.h"
+
+struct waiter {
+    LIST_ENTRY(waiter) link;
+    struct account *user;
+    int fd;
+    bool caught_up;
+    uint64_t ticket; /* of the last task that it waits for */
+};
+
+int waiters_add(struct collector *collector, struct account *user, int socket) {
+    int fd = account_owe_answer(user, socket);
+    if (fd < 0)
+        return -EBUSY;
+    struct waiter *waiter = xmalloc(sizeof *waiter);
+    *waiter = (struct waiter){.user = user, .fd = fd};
+    LIST_INSERT_HEAD(&collector->waiters, waiter, link);
+    return 0;
+}
+
+void waiters_catch_up(struct collector *collector) {
+    /* New ones are at the head. Catching up may add more; a few rounds keep a flood from holding us. */
+    struct waiter *newest;
+    for (int round = 0; round < 4 && (newest = LIST_FIRST(&collector->waiters)) && !newest->caught_up; round++) {
+        clients_catch_up(collector);
+        for (struct waiter *waiter = newest; waiter && !waiter->caught_up; waiter = LIST_NEXT(waiter, link)) {
+            waiter->caught_up = true;
+            waiter->ticket = collector->last_ticket;
+        }
+    }
+}
+
+static void answer(struct waiter *waiter, int result) {
+    account_answer(waiter->user, waiter->fd, (struct message){.value = result});
+    LIST_REMOVE(waiter, link);
+    free(waiter);
+}
+
+void waiters_answer(struct collector *collector) {
+    FOREACH_SAFE(waiter, LIST_FIRST(&collector->waiters), LIST_NEXT) {
+        if (!waiter->caught_up)
+            waiter->ticket = collector->last_ticket;
+        int result = tasks_outstanding(collector, waiter->user, waiter->ticket);
+        if (result != -EINPROGRESS)
+            answer(waiter, result);
+    }
+}
+
+void waiters_done(struct collector *collector) {
+    FOREACH_SAFE(waiter, LIST_FIRST(&collector->waiters), LIST_NEXT) {
+        answer(waiter, -ESHUTDOWN);
+    }
+}

@@ -1,0 +1,25 @@
+/* The names in a store. docs/formats.md is the specification. */
+#pragma once
+
+#define INCIDENT_FORMAT 1
+
+#define SUMMARY_FILE "incident.json"
+#define STACKS_FILE "stacks.json"
+#define LOG_FILE "log.tsv.zst"
+#define ATTACHMENTS_FOLDER "attachments"
+#define PARTIAL_FOLDER ".partial"
+
+enum log_field {
+    LOG_TIME,
+    LOG_LEVEL,
+    LOG_TID,
+    LOG_COMPONENT,
+    LOG_FUNCTION,
+    LOG_FILE_NAME,
+    LOG_LINE,
+    LOG_MESSAGE,
+    LOG_FIELD_COUNT,
+};
+
+/* Every byte of the longest message escaped, and the other fields. */
+#define LOG_LINE_SIZE_MAX ((size_t)1100 * 1024)

@@ -1,0 +1,95 @@
+#include "collectord/store/log_reader.h"
+
+#include <errno.h>
+#include <zstd.h>
+
+#include "collectord/store/support.h"
+
+struct log_reader {
+    int fd;
+    ZSTD_DCtx *context;
+    ZSTD_inBuffer input;
+    bool frame_ended;
+    const char *problem;
+    size_t start; /* of the unread part of `text` */
+    size_t end;
+    char compressed[64 * 1024];
+    char text[2 * LOG_LINE_SIZE_MAX];
+};
+
+struct log_reader *log_reader_new(int fd) {
+    struct log_reader *reader = xcalloc(1, sizeof *reader);
+    reader->fd = fd;
+    reader->context = ZSTD_createDCtx();
+    reader->input.src = reader->compressed;
+    if (fd < 0 || !reader->context)
+        reader->problem = strerror(fd < 0 ? -fd : ENOMEM);
+    return reader;
+}
+
+void log_reader_free(struct log_reader *reader) {
+    if (!reader)
+        return;
+    close_fd(&reader->fd);
+    ZSTD_freeDCtx(reader->context);
+    free(reader);
+}
+
+static bool stop(struct log_reader *reader, const char *problem) {
+    close_fd(&reader->fd);
+    if (problem)
+        reader->problem = problem;
+    return false;
+}
+
+static bool decompress_more(struct log_reader *reader) {
+    if (reader->fd < 0 || !reader->context)
+        return false;
+    reader->end -= reader->start;
+    memmove(reader->text, reader->text + reader->start, reader->end);
+    reader->start = 0;
+    if (reader->end >= LOG_LINE_SIZE_MAX)
+        return stop(reader, "a line is too long");
+
+    if (reader->input.pos == reader->input.size) {
+        ssize_t size = read(reader->fd, reader->compressed, sizeof reader->compressed);
+        if (size < 0)
+            return stop(reader, strerror(errno));
+        if (size == 0 && reader->frame_ended)
+            return stop(reader, reader->end ? "it is cut short" : NULL);
+        reader->input = (ZSTD_inBuffer){reader->compressed, (size_t)size, 0};
+    }
+    ZSTD_outBuffer output = {reader->text + reader->end, ZSTD_DStreamOutSize(), 0};
+    size_t status = ZSTD_decompressStream(reader->context, &output, &reader->input);
+    if (ZSTD_isError(status))
+        return stop(reader, ZSTD_getErrorName(status));
+    if (reader->input.size == 0 && output.pos == 0)
+        return stop(reader, "it is cut short");
+    reader->frame_ended = status == 0;
+    reader->end += output.pos;
+    return true;
+}
+
+bool log_reader_next(struct log_reader *reader, struct log_record *out) {
+    for (;;) {
+        char *line = reader->text + reader->start;
+        char *end = memchr(line, '\n', reader->end - reader->start);
+        if (!end) {
+            if (!decompress_more(reader))
+                return false;
+            continue;
+        }
+        *end = '\0';
+        reader->start = (size_t)(end + 1 - reader->text);
+        size_t count = 0;
+        while (line && count < LOG_FIELD_COUNT)
+            out->fields[count++] = strsep(&line, "\t");
+        if (count == LOG_FIELD_COUNT)
+            return true;
+        reader->problem = "a line lacks fields";
+    }
+}
+
+const char *log_reader_problem(const struct log_reader *reader) {
+    return reader->problem;
+}

@@ -1,0 +1,21 @@
+/* Streams the records of an incident's log file, in memory that does not grow with it. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "collectord/store/format.h"
+
+struct log_reader;
+
+/* The strings are escaped as stored, empty if unknown, and valid until the next record. */
+struct log_record {
+    const char *fields[LOG_FIELD_COUNT];
+};
+
+/* Takes `fd` over. A negative errno in its place becomes the reader's problem. */
+struct log_reader *log_reader_new(int fd);
+void log_reader_free(struct log_reader *reader);
+
+bool log_reader_next(struct log_reader *reader, struct log_record *out);
+/* Once there is no next record: NULL, or why some are missing. */
+const char *log_reader_problem(const struct log_reader *reader);

@@ -1,0 +1,13 @@
+/* Formats a history as an incident's log file. */
+#pragma once
+
+#include "collectord/store/writer.h"
+#include "shm/history.h"
+
+struct log_totals {
+    uint64_t records;
+    int64_t last_realtime_ns;
+};
+
+/* Returns 0 or -ENOMEM. */
+int log_compress(struct history *history, const struct clock_scale *scale, struct blob *out, struct log_totals *totals);

@@ -1,0 +1,163 @@
+#include "collectord/store/reader.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include "collectord/store/format.h"
+#include "shm/names.h"
+
+#define SUMMARY_SIZE_MAX ((off_t)1 << 20)
+#define STACKS_SIZE_MAX ((off_t)256 << 20)
+/* A folder of stores, a store, a user's folder. */
+#define FOLDER_LEVELS 3
+
+static bool is_incident_id(const char *name) {
+    return strspn(name, "0123456789abcdef") == INCIDENT_ID_SIZE - 1 && !name[INCIDENT_ID_SIZE - 1];
+}
+
+static void parse_uid(const char *name, uid_t *uid) {
+    char *end;
+    unsigned long value = strtoul(name, &end, 10);
+    if (end != name && !*end && value <= UINT32_MAX)
+        *uid = (uid_t)value;
+}
+
+/* NOLINTNEXTLINE(misc-no-recursion): FOLDER_LEVELS deep */
+static void add_folder(struct catalog *catalog, DIR *listing, const char *path, int levels) {
+    struct stat status = {0};
+    fstat(dirfd(listing), &status);
+    /* A copy of a store belongs to whoever made it, and only the names tell the users apart. A
+     * name is believed unless a third party owns the folder, and so could have chosen it. */
+    uid_t uid = status.st_uid;
+    if (status.st_uid == 0 || status.st_uid == geteuid())
+        parse_uid(path_base(path), &uid);
+
+    for (const char *name; (name = listing_next(listing));) {
+        char *child = concat(path, "/", name, NULL);
+        if (is_incident_id(name)) {
+            *array_push(catalog->incidents, catalog->count) = (struct incident){.path = child, .id = path_base(child), .uid = uid};
+            continue;
+        }
+        auto_closedir DIR *inner = levels > 1 ? listing_open(dirfd(listing), name) : NULL;
+        if (inner)
+            add_folder(catalog, inner, child, levels - 1);
+        free(child);
+    }
+}
+
+int catalog_add(struct catalog *catalog, const char *path) {
+    auto_closedir DIR *listing = opendir(path);
+    if (!listing)
+        return -errno;
+    add_folder(catalog, listing, path, FOLDER_LEVELS);
+    return 0;
+}
+
+static void incident_done(struct incident *incident) {
+    free(incident->path);
+    free(incident->problem);
+    json_decref(incident->summary);
+}
+
+static int compare_keys(const void *left, const void *right) {
+    const struct incident *a = left;
+    const struct incident *b = right;
+    int order = strcmp(a->id, b->id);
+    return order ? order : (a->uid > b->uid) - (a->uid < b->uid);
+}
+
+static void sort(struct catalog *catalog, int (*compare)(const void *, const void *)) {
+    if (catalog->count)
+        qsort(catalog->incidents, catalog->count, sizeof *catalog->incidents, compare);
+}
+
+void catalog_select(struct catalog *catalog, const char *id_prefix) {
+    sort(catalog, compare_keys);
+    size_t kept = 0;
+    for (size_t i = 0; i < catalog->count; i++) {
+        struct incident *incident = &catalog->incidents[i];
+        if (strncasecmp(incident->id, id_prefix, strlen(id_prefix)) == 0 &&
+            !(kept && compare_keys(&catalog->incidents[kept - 1], incident) == 0))
+            catalog->incidents[kept++] = *incident;
+        else
+            incident_done(incident);
+    }
+    catalog->count = kept;
+}
+
+static json_t *load_object(int fd, const char *name, off_t size_max, char **problem) {
+    auto_fclose FILE *file = fd < 0 ? NULL : fdopen(fd, "r");
+    struct stat status;
+    if (!file || fstat(fd, &status) < 0 || status.st_size > size_max) {
+        *problem = xasprintf("%s: %s", name, strerror(fd < 0 ? -fd : EFBIG));
+        return NULL;
+    }
+    json_error_t error;
+    json_t *json = json_loadf(file, 0, &error);
+    if (json_is_object(json))
+        return json;
+    *problem = xasprintf("%s: %s", name, json ? "not an object" : error.text);
+    json_decref(json);
+    return NULL;
+}
+
+json_t *summary_read(int folder, const char *path, char **problem) {
+    json_t *summary = load_object(open_regular(folder, path, O_RDONLY | O_NOFOLLOW), SUMMARY_FILE, SUMMARY_SIZE_MAX, problem);
+    if (!summary)
+        return NULL;
+    json_int_t format = member_integer(summary, "format");
+    if (format > INCIDENT_FORMAT)
+        *problem = xasprintf("its format is version %lld, and this afterlog reads up to %d", format, INCIDENT_FORMAT);
+    else if (format < 1 || strlen(member_text(summary, "time")) != TIME_TEXT_LENGTH || !*member_text(summary, "reason"))
+        *problem = xstrdup(SUMMARY_FILE ": it lacks its format, time or reason");
+    else
+        return summary;
+    json_decref(summary);
+    return NULL;
+}
+
+int incident_open(const struct incident *incident, const char *name) {
+    auto_close int folder = open(incident->path, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    return folder < 0 ? -errno : open_regular(folder, name, O_RDONLY | O_NOFOLLOW);
+}
+
+json_t *stacks_read(const struct incident *incident, char **problem) {
+    json_t *stacks = load_object(incident_open(incident, STACKS_FILE), STACKS_FILE, STACKS_SIZE_MAX, problem);
+    if (!stacks || json_is_array(json_object_get(stacks, "threads")))
+        return stacks;
+    *problem = xstrdup(STACKS_FILE ": it lacks its threads");
+    json_decref(stacks);
+    return NULL;
+}
+
+static int compare_times(const void *left, const void *right) {
+    const struct incident *a = left;
+    const struct incident *b = right;
+    int order = strcmp(member_text(a->summary, "time"), member_text(b->summary, "time"));
+    return order ? order : compare_keys(a, b);
+}
+
+void catalog_load(struct catalog *catalog) {
+    for (size_t i = 0; i < catalog->count; i++) {
+        struct incident *incident = &catalog->incidents[i];
+        auto_close int folder = open(incident->path, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+        if (folder < 0)
+            incident->problem = xstrdup(strerror(errno));
+        else
+            incident->summary = summary_read(folder, SUMMARY_FILE, &incident->problem);
+        /* Its owner can edit the file, but not where it lies. */
+        if (incident->summary) {
+            json_object_set_new(incident->summary, "id", json_string(incident->id));
+            json_object_set_new(incident->summary, "uid", json_integer(incident->uid));
+        }
+    }
+    sort(catalog, compare_times);
+}
+
+void catalog_done(struct catalog *catalog) {
+    for (size_t i = 0; i < catalog->count; i++)
+        incident_done(&catalog->incidents[i]);
+    free(catalog->incidents);
+    *catalog = (struct catalog){0};
+}

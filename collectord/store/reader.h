@@ -1,0 +1,32 @@
+/* Finds and loads stored incidents. The files may be damaged, or another user's. */
+#pragma once
+
+#include "collectord/store/support.h"
+
+struct incident {
+    char *path;
+    const char *id;  /* inside `path` */
+    uid_t uid;       /* of the folder that holds it, whatever it claims */
+    json_t *summary; /* NULL until loaded, and if it is damaged */
+    char *problem;
+};
+
+struct catalog {
+    struct incident *incidents;
+    size_t count;
+};
+
+/* `path` is a store, or a folder of stores. Other users' private folders are passed over. */
+int catalog_add(struct catalog *catalog, const char *path);
+/* Drops what two paths both lead to, and what `id_prefix` does not match. */
+void catalog_select(struct catalog *catalog, const char *id_prefix);
+/* Loads every summary, and sorts oldest first, after the damaged ones. */
+void catalog_load(struct catalog *catalog);
+void catalog_done(struct catalog *catalog);
+
+/* Returns a descriptor or a negative errno. */
+int incident_open(const struct incident *incident, const char *name);
+
+/* On failure these return NULL and set *problem, which the caller frees. */
+json_t *summary_read(int folder, const char *path, char **problem);
+json_t *stacks_read(const struct incident *incident, char **problem);

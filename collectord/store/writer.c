@@ -1,0 +1,165 @@
+#include "collectord/store/writer.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include "collectord/store/disk.h"
+#include "collectord/store/format.h"
+#include "collectord/store/reader.h"
+
+#define FOLDER_FLAGS (O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC)
+#define ABANDONED_AFTER_SECONDS 86400
+
+/* Everything opened for one incident, to be synced together. */
+struct batch {
+    struct disk disk;
+    int fds[DISK_BATCH_MAX];
+    size_t count;
+    int result;
+};
+
+void incident_files_done(struct incident_files *files) {
+    json_decref(files->summary);
+    json_decref(files->stacks);
+    free(files->log.data);
+    for (size_t i = 0; i < files->attachment_count; i++)
+        free(files->attachments[i].content.data);
+    *files = (struct incident_files){0};
+}
+
+void store_make_user_folder(const char *store, uid_t uid, gid_t gid) {
+    make_directories(store, 0755);
+    auto_close int parent = open(store, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    auto_free char *name = xasprintf("%u", uid);
+    mkdirat(parent, name, 0700);
+    /* One that is still root's may also be left by a worker that was killed just here. */
+    auto_close int folder = openat(parent, name, FOLDER_FLAGS);
+    struct stat status;
+    if (fstat(folder, &status) == 0 && status.st_uid != uid && status.st_uid == geteuid() && fchown(folder, uid, gid) < 0)
+        unlinkat(parent, name, AT_REMOVEDIR);
+    fsync(parent);
+}
+
+int store_open_own_folder(const char *store) {
+    auto_free char *path = xasprintf("%s/%u", store, geteuid());
+    int made = make_directories(path, 0700);
+    int folder = open(path, FOLDER_FLAGS);
+    if (folder < 0)
+        return made < 0 ? made : -errno;
+    struct stat status;
+    if (fstat(folder, &status) == 0 && status.st_uid == geteuid())
+        return folder;
+    close(folder);
+    return -EPERM;
+}
+
+bool store_has(int folder, const char *id) {
+    return faccessat(folder, id, F_OK, 0) == 0;
+}
+
+static int keep(struct batch *batch, int fd) {
+    if (fd >= 0)
+        batch->fds[batch->count++] = fd;
+    else if (batch->result == 0)
+        batch->result = -errno;
+    return fd;
+}
+
+static int add_folder(struct batch *batch, int parent, const char *name) {
+    return keep(batch, mkdirat(parent, name, 0700) < 0 && errno != EEXIST ? -1 : openat(parent, name, FOLDER_FLAGS));
+}
+
+static void add_file(struct batch *batch, int folder, const char *name, struct blob content) {
+    int fd = keep(batch, openat(folder, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600));
+    if (batch->result == 0)
+        batch->result = disk_write(&batch->disk, fd, content.data, content.size);
+}
+
+static void add_json(struct batch *batch, int folder, const char *name, const json_t *json, size_t flags) {
+    auto_free char *text = json_dumps(json, flags);
+    if (!text) {
+        batch->result = -ENOMEM;
+        return;
+    }
+    size_t length = strlen(text);
+    text[length] = '\n';
+    add_file(batch, folder, name, (struct blob){text, length + 1});
+}
+
+static void remove_files(int parent, const char *name) {
+    auto_closedir DIR *listing = listing_open(parent, name);
+    for (const char *file; (file = listing_next(listing));)
+        unlinkat(dirfd(listing), file, 0);
+    unlinkat(parent, name, AT_REMOVEDIR);
+}
+
+static void remove_partial(int partials, const char *id) {
+    auto_close int folder = openat(partials, id, FOLDER_FLAGS);
+    remove_files(folder, ATTACHMENTS_FOLDER);
+    remove_files(partials, id);
+}
+
+/* Left by a worker that was killed while it wrote an incident that was never tried again. */
+static void remove_abandoned(int partials) {
+    auto_closedir DIR *listing = listing_open(partials, ".");
+    struct stat status;
+    for (const char *id; (id = listing_next(listing));)
+        if (fstatat(partials, id, &status, AT_SYMLINK_NOFOLLOW) == 0 && status.st_mtime < time(NULL) - ABANDONED_AFTER_SECONDS)
+            remove_partial(partials, id);
+}
+
+/* Returns the folder `id` among the partial ones, which are batch->fds[0]. */
+static int begin(struct batch *batch, int folder, const char *id) {
+    *batch = (struct batch){.fds = {-1}};
+    disk_init(&batch->disk);
+    int partials = add_folder(batch, folder, PARTIAL_FOLDER);
+    remove_abandoned(partials);
+    remove_partial(partials, id);
+    return add_folder(batch, partials, id);
+}
+
+static int finish(struct batch *batch, const char *id, int from_folder, int to_folder, const char *name) {
+    int result = batch->result;
+    if (result == 0)
+        result = disk_sync(&batch->disk, batch->fds + 1, batch->count - 1);
+    if (result == 0)
+        result = disk_rename(&batch->disk, from_folder, name, to_folder, name);
+    /* Renaming onto a full folder fails everywhere, NFS too: somebody else stored it first. */
+    if (result == 0 || result == -ENOTEMPTY || result == -EEXIST)
+        result = disk_sync(&batch->disk, &to_folder, 1);
+    for (size_t i = batch->count; i-- > 0;) {
+        if (i == 0)
+            remove_partial(batch->fds[0], id);
+        close(batch->fds[i]);
+    }
+    disk_done(&batch->disk);
+    return result;
+}
+
+int store_write(int folder, const char *id, const struct incident_files *files) {
+    struct batch batch;
+    int partial = begin(&batch, folder, id);
+    add_json(&batch, partial, SUMMARY_FILE, files->summary, JSON_INDENT(2));
+    add_json(&batch, partial, STACKS_FILE, files->stacks, JSON_COMPACT);
+    add_file(&batch, partial, LOG_FILE, files->log);
+    int attachments = files->attachment_count ? add_folder(&batch, partial, ATTACHMENTS_FOLDER) : -1;
+    for (size_t i = 0; i < files->attachment_count; i++)
+        add_file(&batch, attachments, files->attachments[i].name, files->attachments[i].content);
+    return finish(&batch, id, batch.fds[0], folder, id);
+}
+
+int store_amend(int folder, const char *id, const char *key, json_t *value) {
+    auto_close int incident = openat(folder, id, FOLDER_FLAGS);
+    auto_free char *problem = NULL;
+    json_auto_t *summary = summary_read(incident, SUMMARY_FILE, &problem);
+    if (!summary)
+        return -ENOENT;
+    if (json_equal(json_object_get(summary, key), value))
+        return 0;
+    json_object_set(summary, key, value);
+    struct batch batch;
+    int partial = begin(&batch, folder, id);
+    add_json(&batch, partial, SUMMARY_FILE, summary, JSON_INDENT(2));
+    return finish(&batch, id, partial, incident, SUMMARY_FILE);
+}

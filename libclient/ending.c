@@ -1,0 +1,152 @@
+#include "libclient/ending.h"
+
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "libclient/guard.h"
+#include "libclient/incident.h"
+#include "libclient/link.h"
+#include "libclient/process.h"
+#include "libclient/segment_writer.h"
+#include "libclient/settings.h"
+#include "shm/util.h"
+
+#define CLAIM_ATTEMPTS 500
+#define DYING_MARGIN_NS NS_PER_SECOND
+
+static pid_t first_thread;
+static int first_signal; /* 0 once that thread has finished with the collector */
+
+static pid_t own_tid(void) {
+    return (pid_t)syscall(SYS_gettid);
+}
+
+/* Another thread is about to end the process, and its signal must be the exit status. */
+static void wait_for_first_thread(void) {
+    int64_t deadline_ns = clock_ns(CLOCK_MONOTONIC) + link_facts().crash_timeout_ms * NS_PER_MS + DYING_MARGIN_NS;
+    while (load_relaxed(&first_thread) && clock_ns(CLOCK_MONOTONIC) < deadline_ns)
+        sleep_us(100000);
+}
+
+/* The program's handler has raised the signal again, and with it lost the fault's address. */
+static bool repeats_suspicion(const struct evidence *evidence, const struct occasion *occasion) {
+    if (!occasion->context || load_relaxed(&evidence->state) != EVIDENCE_PROVISIONAL)
+        return false;
+    struct registers registers;
+    registers_from_context(&registers, occasion->context);
+    return evidence->tid == own_tid() && evidence->signal == occasion->signal->si_signo &&
+           evidence->registers.pc == registers.pc && occasion->signal->si_code <= 0;
+}
+
+static void save(const struct occasion *occasion, const char *cause) {
+    if (!process_segment())
+        return;
+    struct evidence *evidence = evidence_final();
+    bool captured = repeats_suspicion(evidence, occasion);
+    /* Another thread may be in the middle of a provisional capture. */
+    for (int attempt = 0; !evidence_claim_final(); attempt++) {
+        if (attempt == CLAIM_ATTEMPTS || load_relaxed(&evidence->state) > EVIDENCE_PROVISIONAL)
+            return;
+        captured = false;
+        sleep_us(200);
+    }
+    if (!captured)
+        evidence_capture(evidence, occasion);
+    link_allow_tracing();
+    incident_submit_and_wait(evidence, cause);
+}
+
+static void set_default_action(int number) {
+    /* Not sigaction(), which some MPI libraries replace with one that ignores such calls. */
+    const uint64_t default_action[4] = {0};
+    syscall(SYS_rt_sigaction, number, default_action, NULL, sizeof(uint64_t));
+}
+
+/* Delivered when the handler returns, so that a core dump shows the original place and cause. */
+static void hand_on(siginfo_t *info) {
+    sigset_t all;
+    sigfillset(&all);
+    pthread_sigmask(SIG_BLOCK, &all, NULL);
+    set_default_action(info->si_signo);
+    if (syscall(SYS_rt_tgsigqueueinfo, getpid(), own_tid(), info->si_signo, info) < 0)
+        syscall(SYS_tgkill, getpid(), own_tid(), info->si_signo);
+}
+
+static void die_now(int number) {
+    set_default_action(number);
+    sigset_t only;
+    sigemptyset(&only);
+    sigaddset(&only, number);
+    pthread_sigmask(SIG_UNBLOCK, &only, NULL);
+    syscall(SYS_tgkill, getpid(), own_tid(), number);
+}
+
+static void end_by(const struct occasion *occasion, int number, const char *cause) {
+    if (swap_if(&first_thread, 0, own_tid())) {
+        store_relaxed(&first_signal, number);
+        save(occasion, cause);
+        store_relaxed(&first_signal, 0);
+    } else if (load_relaxed(&first_thread) != own_tid()) {
+        wait_for_first_thread();
+    } else if (load_relaxed(&first_signal)) {
+        die_now(load_relaxed(&first_signal)); /* saving the first failure has itself faulted */
+    }
+}
+
+void ending_by_signal(siginfo_t *info, const ucontext_t *context) {
+    char name[16];
+    struct text cause = text_over(name, sizeof name);
+    text_append_signal(&cause, info->si_signo);
+    if (process_is_known())
+        end_by(&(struct occasion){.kind = EVIDENCE_SIGNAL, .signal = info, .context = context}, info->si_signo, name);
+    hand_on(info);
+}
+
+static void capture_provisionally(const struct occasion *occasion) {
+    if (load_relaxed(&first_thread) || !process_is_known() || !evidence_claim_final())
+        return;
+    evidence_capture(evidence_final(), occasion);
+    evidence_publish(evidence_final(), EVIDENCE_PROVISIONAL);
+}
+
+void ending_suspect(const siginfo_t *info, const ucontext_t *context) {
+    capture_provisionally(&(struct occasion){.kind = EVIDENCE_SIGNAL, .signal = info, .context = context});
+}
+
+void ending_withdraw_suspicion(void) {
+    struct evidence *evidence = evidence_final();
+    if (evidence && !load_relaxed(&first_thread) && load_relaxed(&evidence->tid) == own_tid())
+        swap_if(&evidence->state, EVIDENCE_PROVISIONAL, EVIDENCE_FREE);
+}
+
+void ending_by_fatal(const struct site *site, const struct text *message) {
+    struct guard guard;
+    guard_begin(&guard);
+    end_by(&(struct occasion){.kind = EVIDENCE_FATAL, .site = site, .message = message->data}, SIGABRT, "fatal");
+    guard_end(&guard);
+}
+
+void ending_by_exit(int code) {
+    struct guard guard;
+    guard_begin(&guard);
+    pid_t failed = load_relaxed(&first_thread);
+    if (failed && failed != own_tid())
+        wait_for_first_thread();
+    struct segment_header *header = segment_header();
+    if (header) {
+        if (code != 0)
+            capture_provisionally(&(struct occasion){.kind = EVIDENCE_EXIT});
+        header->exit_code = code;
+        header->ended = clock_anchor_now(settings.clock);
+        /* Read only once the process is gone, so nothing pairs with this. */
+        store_release(&header->exited, 1);
+        /* A collector has the descriptor. The name is needed only by one that has yet to start. */
+        if (code == 0 && !evidence_is_unsaved())
+            segment_unlink();
+    }
+    guard_end(&guard);
+}
+
+void ending_forget_parent(void) {
+    first_thread = first_signal = 0;
+}

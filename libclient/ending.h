@@ -1,0 +1,20 @@
+/* What the client does when the process ends. The first thread to fail speaks for it. */
+#pragma once
+
+#include "libclient/evidence.h"
+
+/*
+ * Saves the evidence, waits for the collector, and leaves the first failure's signal pending with
+ * its default action. Async-signal-safe.
+ */
+void ending_by_signal(siginfo_t *info, const ucontext_t *context);
+
+/* For a signal that a handler of the program's may yet survive. Async-signal-safe. */
+void ending_suspect(const siginfo_t *info, const ucontext_t *context);
+void ending_withdraw_suspicion(void);
+
+/* The caller then aborts. */
+void ending_by_fatal(const struct site *site, const struct text *message);
+void ending_by_exit(int code);
+
+void ending_forget_parent(void);

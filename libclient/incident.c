@@ -1,0 +1,43 @@
+#include "libclient/incident.h"
+
+#include <errno.h>
+
+#include "libclient/attachments.h"
+#include "libclient/console.h"
+#include "libclient/evidence.h"
+#include "libclient/link.h"
+#include "libclient/segment_writer.h"
+#include "shm/util.h"
+
+static void announce(uint32_t sequence, const char *cause, const char *host, bool collected) {
+    char id[INCIDENT_ID_SIZE];
+    incident_id(id, segment_header()->id, sequence);
+    const char *parts[] = {cause, ": incident ", id, " on ", host,
+                           collected ? "" : " (no collector is running; `afterlog recover` saves it)"};
+    console_notice(parts, ARRAY_SIZE(parts));
+}
+
+void incident_submit(struct evidence *evidence, const char *cause) {
+    uint32_t sequence = evidence->sequence;
+    struct collector_facts facts = link_facts();
+    evidence_publish(evidence, EVIDENCE_PENDING);
+    announce(sequence, cause, facts.host, link_notify(MESSAGE_PENDING));
+}
+
+int incident_submit_and_wait(struct evidence *evidence, const char *cause) {
+    uint32_t sequence = evidence->sequence;
+    struct collector_facts facts = link_facts();
+    int64_t deadline_ns = clock_ns(CLOCK_MONOTONIC) + facts.crash_timeout_ms * NS_PER_MS;
+    /* Should the process be killed during the callback, the evidence still counts. */
+    if (evidence == evidence_final())
+        evidence_publish(evidence, EVIDENCE_PROVISIONAL);
+    attachments_run_callback(sequence, deadline_ns);
+
+    evidence_publish(evidence, EVIDENCE_HELD);
+    bool collected = link_notify(MESSAGE_HELD);
+    announce(sequence, cause, facts.host, collected);
+    int result = collected ? link_wait(evidence, sequence, deadline_ns) : -ENOTCONN;
+    if (result < 0)
+        swap_if(&evidence->state, EVIDENCE_HELD, EVIDENCE_PENDING);
+    return result;
+}

@@ -1,0 +1,118 @@
+/*
+ * The inside of afterlog.h's macros. What this compiles into a program is ABI version 1: a change
+ * to it needs new symbol names, with the old ones kept. docs/formats.md describes the protocol.
+ */
+#ifndef AFTERLOG_INLINE_H
+#define AFTERLOG_INLINE_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#define AFTERLOG_API_ __attribute__((__visibility__("default")))
+#define AFTERLOG_PRINTF_(format, first) __attribute__((__format__(__printf__, format, first)))
+#define AFTERLOG_INLINE_ static __inline__ __attribute__((__always_inline__, __unused__))
+
+#ifdef __cplusplus
+#define AFTERLOG_CAST_(type, value) static_cast<type>(value)
+extern "C" {
+#else
+#define AFTERLOG_CAST_(type, value) ((type)(value))
+#endif
+
+struct afterlog_site_v1 {
+    uint64_t signature; /* the argument kinds that may be stored inline; 0 until the first call */
+    uint64_t head;      /* the site's id, where a record's head has it */
+    const char *file;
+    const char *function;
+    const char *component;
+    uint32_t line;
+    uint32_t level;
+};
+
+struct afterlog_thread_v1 {
+    /* One word, so that one instruction reserves: room left << 44 | records << 32 | offset. */
+    uint64_t cursor;
+    char *base;
+};
+
+#define AFTERLOG_CURSOR_ROOM_SHIFT_ 44
+#define AFTERLOG_CURSOR_RECORDS_SHIFT_ 32
+
+#define AFTERLOG_GATE_CLOSED_ 0
+#define AFTERLOG_GATE_INLINE_ 1
+#define AFTERLOG_GATE_CALL_ 2
+
+#define AFTERLOG_KIND_OTHER_ 0U
+#define AFTERLOG_KIND_INT_ 1U
+#define AFTERLOG_KIND_LONG_ 2U
+#define AFTERLOG_KIND_DOUBLE_ 3U
+#define AFTERLOG_KIND_STRING_ 4U
+#define AFTERLOG_KIND_BITS_ 3
+#define AFTERLOG_INLINE_ARGUMENTS_ 16
+#define AFTERLOG_INLINE_STRING_ 256U
+
+AFTERLOG_API_ extern unsigned char afterlog_gates_v1[8]; /* by level */
+AFTERLOG_API_ extern __thread struct afterlog_thread_v1 afterlog_thread_v1
+    __attribute__((__tls_model__("initial-exec")));
+
+AFTERLOG_API_ void afterlog_emit_v1(struct afterlog_site_v1 *site, const char *format, ...);
+AFTERLOG_API_ __attribute__((__noreturn__, __cold__)) void
+afterlog_fail_v1(struct afterlog_site_v1 *site, const char *condition, const char *format, ...)
+    AFTERLOG_PRINTF_(3, 4);
+
+#ifdef __cplusplus
+}
+#endif
+
+/* Never called: it has the compiler check the format against the arguments as they were written. */
+static __inline__ __attribute__((__unused__)) AFTERLOG_PRINTF_(1, 2) void afterlog_check_format_(const char *format, ...) {
+    (void)format;
+}
+
+#define AFTERLOG_SITE_(level) \
+    static struct afterlog_site_v1 afterlog_site_ = { \
+        0, 0, __FILE__, __func__, AFTERLOG_COMPONENT, __LINE__, level}
+
+/* The "" insists on a literal format, since a site keeps the first one that it sees. */
+#define AFTERLOG_FAIL_(condition, ...) \
+    do { \
+        AFTERLOG_SITE_(AFTERLOG_LEVEL_FATAL); \
+        afterlog_fail_v1(&afterlog_site_, condition, "" __VA_ARGS__); \
+    } while (0)
+
+#define AFTERLOG_RECORD_(level, ...) \
+    do { \
+        if (0) \
+            afterlog_check_format_(__VA_ARGS__); \
+        if ((level) >= (AFTERLOG_MIN_LEVEL)) { \
+            unsigned afterlog_gate_ = __atomic_load_n(&afterlog_gates_v1[level], __ATOMIC_RELAXED); \
+            if (afterlog_gate_ != AFTERLOG_GATE_CLOSED_) { \
+                AFTERLOG_SITE_(level); \
+                AFTERLOG_WRITE_("" __VA_ARGS__); \
+            } \
+        } \
+    } while (0)
+
+#define AFTERLOG_CALL_(...) afterlog_emit_v1(&afterlog_site_, __VA_ARGS__)
+
+#if defined(__has_feature)
+#if __has_feature(address_sanitizer) || __has_feature(thread_sanitizer) || __has_feature(memory_sanitizer)
+#define AFTERLOG_SANITIZED_
+#endif
+#elif defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+#define AFTERLOG_SANITIZED_
+#endif
+
+/* Unoptimized or instrumented, the inline path would give every call site its own stack slots. */
+#if !defined(__OPTIMIZE__) || defined(__OPTIMIZE_SIZE__) || defined(__NO_INLINE__) || defined(AFTERLOG_SANITIZED_)
+#define AFTERLOG_WRITE_ AFTERLOG_CALL_
+#else
+#include "store.h"
+#ifdef __cplusplus
+#include "arguments_cxx.h"
+#else
+#include "arguments_c.h"
+#endif
+#endif
+
+#endif

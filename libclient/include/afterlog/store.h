@@ -1,0 +1,128 @@
+/* The hot path: reserve, store, commit. Part of afterlog.h. */
+#ifndef AFTERLOG_STORE_H
+#define AFTERLOG_STORE_H
+
+/* The compiler folds these structures away: every `kind` is a constant. */
+struct afterlog_value_ {
+    unsigned kind;
+    uint64_t bits; /* for a string, its length */
+    double real;
+    const char *text;
+};
+
+struct afterlog_record_ {
+    uint64_t signature;
+    uint64_t slots_size;
+    uint64_t strings_size;
+    char *start;
+    char *slot;
+    char *string;
+};
+
+AFTERLOG_INLINE_ struct afterlog_value_ afterlog_value_of_(unsigned kind, uint64_t bits, double real, const void *text) {
+    struct afterlog_value_ value = {kind, bits, real, AFTERLOG_CAST_(const char *, text)};
+    return value;
+}
+
+AFTERLOG_INLINE_ unsigned afterlog_slot_size_(unsigned kind) {
+    return kind == AFTERLOG_KIND_LONG_ || kind == AFTERLOG_KIND_DOUBLE_ ? 8 : 4;
+}
+
+AFTERLOG_INLINE_ void afterlog_declare_(struct afterlog_record_ *record, const struct afterlog_value_ *value) {
+    record->signature = record->signature << AFTERLOG_KIND_BITS_ | value->kind;
+    record->slots_size += afterlog_slot_size_(value->kind);
+}
+
+/* The acquire pairs with the release in sites_register(), and covers `head`. */
+AFTERLOG_INLINE_ int afterlog_accepts_(const struct afterlog_site_v1 *site, unsigned gate, const struct afterlog_record_ *record) {
+    return __builtin_expect(gate == AFTERLOG_GATE_INLINE_, 1) &&
+           __builtin_expect(__atomic_load_n(&site->signature, __ATOMIC_ACQUIRE) == record->signature, 1);
+}
+
+/* False for a string that the library must store: NULL, or long. */
+AFTERLOG_INLINE_ int afterlog_measure_(struct afterlog_record_ *record, struct afterlog_value_ *value) {
+    if (value->kind != AFTERLOG_KIND_STRING_)
+        return 1;
+    if (__builtin_expect(!value->text, 0))
+        return 0;
+    /* Hides the object's size, or gcc warns about copies in branches that cannot be taken. */
+    if (!__builtin_constant_p(__builtin_strlen(value->text)))
+        __asm__("" : "+r"(value->text));
+    value->bits = __builtin_strlen(value->text);
+    record->strings_size += value->bits;
+    return __builtin_expect(value->bits <= AFTERLOG_INLINE_STRING_, 1) != 0;
+}
+
+AFTERLOG_INLINE_ uint64_t *afterlog_words_(char *record) {
+    return AFTERLOG_CAST_(uint64_t *, AFTERLOG_CAST_(void *, record));
+}
+
+/* False if the block is full, or the thread has none yet. */
+AFTERLOG_INLINE_ int afterlog_reserve_(const struct afterlog_site_v1 *site, struct afterlog_record_ *record) {
+    uint64_t size = (16 + record->slots_size + record->strings_size + 7) & ~UINT64_C(7);
+    uint64_t step = size + (UINT64_C(1) << AFTERLOG_CURSOR_RECORDS_SHIFT_) - (size << AFTERLOG_CURSOR_ROOM_SHIFT_);
+    uint64_t cursor = step;
+    int full;
+    /* Only a signal handler of this thread competes, so one unlocked instruction is enough. */
+#if defined(__x86_64__)
+    __asm__ __volatile__("xadd{q %0, %1| %1, %0}" : "+r"(cursor), "+m"(afterlog_thread_v1.cursor), "=@ccs"(full) : : "memory");
+#else
+    cursor = __atomic_fetch_add(&afterlog_thread_v1.cursor, step, __ATOMIC_RELAXED);
+    __atomic_signal_fence(__ATOMIC_SEQ_CST);
+    full = (cursor + step) >> 63 != 0;
+#endif
+    if (__builtin_expect(full, 0))
+        return 0;
+    record->start = afterlog_thread_v1.base + AFTERLOG_CAST_(uint32_t, cursor);
+    record->slot = record->start + 16;
+    record->string = record->slot + record->slots_size;
+    __atomic_store_n(afterlog_words_(record->start), site->head | size, __ATOMIC_RELAXED);
+    /* Pairs with the acquire in skip_gap(): whoever sees an argument sees the head. */
+#if defined(__aarch64__)
+    __asm__ __volatile__("dmb ishst" : : : "memory");
+#else
+    __atomic_signal_fence(__ATOMIC_RELEASE);
+#endif
+    return 1;
+}
+
+AFTERLOG_INLINE_ void afterlog_copy_(char *to, const char *from, uint64_t size) {
+    if (__builtin_expect(size - 16 <= 16, 1)) {
+        __builtin_memcpy(to, from, 16);
+        __builtin_memcpy(to + size - 16, from + size - 16, 16);
+    } else {
+        __builtin_memcpy(to, from, size);
+    }
+}
+
+AFTERLOG_INLINE_ void afterlog_store_(struct afterlog_record_ *record, const struct afterlog_value_ *value) {
+    uint32_t narrow = AFTERLOG_CAST_(uint32_t, value->bits);
+    uint64_t wide = value->bits;
+    double real = value->real;
+    if (value->kind == AFTERLOG_KIND_DOUBLE_)
+        __builtin_memcpy(record->slot, &real, 8);
+    else if (value->kind == AFTERLOG_KIND_LONG_)
+        __builtin_memcpy(record->slot, &wide, 8);
+    else
+        __builtin_memcpy(record->slot, &narrow, 4);
+    record->slot += afterlog_slot_size_(value->kind);
+    if (value->kind == AFTERLOG_KIND_STRING_) {
+        afterlog_copy_(record->string, value->text, value->bits);
+        record->string += value->bits;
+    }
+}
+
+/* The release pairs with the acquire in copy_block(), and covers the arguments. */
+AFTERLOG_INLINE_ void afterlog_commit_(const struct afterlog_record_ *record) {
+    uint64_t ticks;
+#if defined(__x86_64__)
+    ticks = __builtin_ia32_rdtsc();
+#elif defined(__aarch64__)
+    __asm__ __volatile__("mrs %0, cntvct_el0" : "=r"(ticks));
+#else
+#error "afterlog supports x86-64 and aarch64"
+#endif
+    __atomic_store_n(afterlog_words_(record->start) + 1, ticks, __ATOMIC_RELEASE);
+}
+
+#endif

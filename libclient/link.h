@@ -1,0 +1,24 @@
+/* The connection to the collector. Async-signal-safe, and only link_wait() waits. */
+#pragma once
+
+#include "shm/message.h"
+#include "shm/segment.h"
+
+struct collector_facts {
+    uint32_t crash_timeout_ms;
+    char host[72];
+};
+
+/* The caller holds the lock. Hands the segment over unless that is done. */
+bool link_connect(void);
+void link_forget_parent(void);
+
+/* Names the collector as the process that may trace us under Yama, in place of any other. */
+void link_allow_tracing(void);
+
+/* False if no collector is listening. */
+bool link_notify(enum message_type type);
+struct collector_facts link_facts(void);
+
+/* Waits until the evidence is no longer held. Returns 0, -ETIMEDOUT or -ENOTCONN. */
+int link_wait(struct evidence *evidence, uint32_t sequence, int64_t deadline_ns);

@@ -1,0 +1,142 @@
+/* The log calls that do not end on the inline path. */
+#include <errno.h>
+#include <stdlib.h>
+
+#include "libclient/console.h"
+#include "libclient/ending.h"
+#include "libclient/marker.h"
+#include "libclient/process.h"
+#include "libclient/ring_writer.h"
+#include "libclient/settings.h"
+#include "libclient/sites.h"
+#include "shm/encode.h"
+#include "shm/record.h"
+#include "shm/util.h"
+
+#define CONDITION_LENGTH_MAX 1024
+
+struct call {
+    struct site site;
+    uint32_t site_id;
+    struct format_plan plan;
+    int saved_errno;
+};
+
+static void write_record(const struct call *call, va_list arguments) {
+    size_t site_size = call->site_id == RECORD_OWN_SITE ? site_entry_size(&call->site, FORMAT_LENGTH_MAX + 1) : 0;
+    size_t fixed_size = RECORD_PREFIX_SIZE + site_size;
+    struct encoding encoding;
+    va_list copy;
+    va_copy(copy, arguments);
+    encoding_init(&encoding, &call->plan, call->site.format, copy, call->saved_errno, ring_record_size_max() - fixed_size);
+    va_end(copy);
+
+    uint64_t *record = ring_reserve(call->site_id, round_up(fixed_size + encoding.size, 8));
+    if (!record)
+        return;
+    if (site_size)
+        site_entry_write((char *)record + RECORD_PREFIX_SIZE, site_size, RECORD_OWN_SITE, &call->site);
+    encoding_write(&encoding, (char *)record + fixed_size);
+    ring_commit(record);
+}
+
+/* Not inlined, so that a call that only records does not pay for this frame. */
+__attribute__((noinline)) static void report(const struct call *call, va_list arguments, bool aborts) {
+    const struct site *site = &call->site;
+    char buffer[CONSOLE_LINE_SIZE];
+    struct text message = text_over(buffer, sizeof buffer);
+    errno = call->saved_errno;
+    if (call->plan.refusal)
+        text_append_refused_format(&message, site->format, call->plan.refusal);
+    else
+        text_vprintf(&message, site->format, arguments);
+    text_mark_cut(&message);
+
+    struct thread *thread = site->level >= LEVEL_ERROR ? thread_get() : NULL;
+    if (thread)
+        copy_string(thread->last_error, LAST_ERROR_SIZE, message.data);
+    if (settings_reaches(AFTERLOG_THRESHOLD_CONSOLE, site->level))
+        console_record(site, &message);
+    if (aborts)
+        ending_by_fatal(site, &message);
+    else if (settings_reaches(AFTERLOG_THRESHOLD_DUMP, site->level))
+        marker_raise(site, &message);
+}
+
+static void perform(const struct call *call, va_list arguments) {
+    enum level level = call->site.level;
+    write_record(call, arguments);
+    if (level >= LEVEL_ERROR || settings_reaches(AFTERLOG_THRESHOLD_CONSOLE, level) ||
+        settings_reaches(AFTERLOG_THRESHOLD_DUMP, level))
+        report(call, arguments, false);
+}
+
+static bool is_recorded(enum level level) {
+    process_start();
+    if (!settings_reaches(AFTERLOG_THRESHOLD_RECORD, level))
+        return false;
+    process_segment();
+    return true;
+}
+
+void afterlog_emit_v1(struct afterlog_site_v1 *site, const char *format, ...) {
+    struct call call = {.site = site_describe(site, format), .saved_errno = errno};
+    if (is_recorded(call.site.level)) {
+        call.site_id = sites_resolve(site, format, &call.plan);
+        va_list arguments;
+        va_start(arguments, format);
+        perform(&call, arguments);
+        va_end(arguments);
+    }
+    errno = call.saved_errno;
+}
+
+void afterlog_vlog(int level, const char *component, const char *file, int line,
+                   const char *function, const char *format, va_list arguments) {
+    if (level < LEVEL_TRACE || level > LEVEL_FATAL)
+        return;
+    struct call call = {.site = {format ? format : "", file, function, component, line < 0 ? 0 : (uint32_t)line, (enum level)level},
+                        .saved_errno = errno};
+    if (is_recorded(call.site.level)) {
+        format_plan_init(&call.plan, call.site.format);
+        perform(&call, arguments);
+    }
+    errno = call.saved_errno;
+}
+
+void afterlog_log(int level, const char *component, const char *file, int line,
+                  const char *function, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    afterlog_vlog(level, component, file, line, function, format, arguments);
+    va_end(arguments);
+}
+
+/* The condition becomes part of the format, so its percent signs are doubled. */
+static void append_condition(struct text *format, const char *condition) {
+    text_append(format, "check failed: ");
+    for (; *condition && format->length < CONDITION_LENGTH_MAX; condition++)
+        text_append_bytes(format, *condition == '%' ? "%%" : condition, *condition == '%' ? 2 : 1);
+    if (*condition)
+        text_append(format, CUT_MARK);
+}
+
+void afterlog_fail_v1(struct afterlog_site_v1 *site, const char *condition, const char *format, ...) {
+    char buffer[FORMAT_LENGTH_MAX + 2];
+    struct text whole = text_over(buffer, sizeof buffer);
+    struct call call = {.site = site_describe(site, buffer), .saved_errno = errno};
+    if (*condition)
+        append_condition(&whole, condition);
+    if (*condition && *format)
+        text_append(&whole, ": ");
+    text_append(&whole, format);
+    format_plan_init(&call.plan, buffer);
+
+    process_segment();
+    va_list arguments;
+    va_start(arguments, format);
+    write_record(&call, arguments);
+    report(&call, arguments, true);
+    va_end(arguments);
+    abort();
+}

@@ -1,0 +1,102 @@
+#include "libclient/marker.h"
+
+#include <errno.h>
+
+#include "libclient/console.h"
+#include "libclient/guard.h"
+#include "libclient/incident.h"
+#include "libclient/include/afterlog.h"
+#include "libclient/process.h"
+#include "shm/util.h"
+
+#define SITE_BURST 3
+#define SITE_INTERVAL_NS (600 * NS_PER_SECOND)
+
+static const char *place_name(const struct site *site) {
+    return site->file && *site->file ? site->file : site->format;
+}
+
+/* By place rather than by site object, so that routed messages are limited too. */
+static struct error_site *find_error_site(struct segment_header *header, const struct site *site) {
+    const char *name = place_name(site);
+    uint64_t key = (hash_string(name) + site->line * UINT64_C(0x9e3779b97f4a7c15)) | UINT64_C(1) << 63;
+    const size_t shared_by_the_rest = ERROR_SITE_COUNT - 1;
+    for (size_t probe = 0; probe < shared_by_the_rest; probe++) {
+        struct error_site *entry = &header->error_sites[(key + probe) % shared_by_the_rest];
+        if (!load_relaxed(&entry->key) && swap_if(&entry->key, 0, key)) {
+            size_t length = strlen(name);
+            copy_string(entry->file, sizeof entry->file, name + length - min_size(length, sizeof entry->file - 1));
+            entry->line = site->line;
+        }
+        if (load_relaxed(&entry->key) == key)
+            return entry;
+    }
+    return &header->error_sites[shared_by_the_rest];
+}
+
+static void announce_limit(const struct site *site) {
+    char buffer[16];
+    struct text line = text_over(buffer, sizeof buffer);
+    text_append_number(&line, site->line, 10, 1);
+    const char *parts[] = {"more errors from ", path_base(place_name(site)), ":", buffer, " are counted, and saved once in 10 minutes"};
+    console_notice(parts, ARRAY_SIZE(parts));
+}
+
+static bool is_due(struct error_site *entry, const struct site *site) {
+    uint64_t count = add_relaxed(&entry->count, 1);
+    uint64_t now_ns = (uint64_t)clock_ns(CLOCK_MONOTONIC_COARSE);
+    uint64_t allowed_ns = load_relaxed(&entry->next_allowed_ns);
+    if (count <= SITE_BURST) {
+        store_relaxed(&entry->next_allowed_ns, now_ns + SITE_INTERVAL_NS);
+        return true;
+    }
+    if (allowed_ns && now_ns >= allowed_ns && swap_if(&entry->next_allowed_ns, allowed_ns, now_ns + SITE_INTERVAL_NS))
+        return true;
+    if (count == SITE_BURST + 1)
+        announce_limit(site);
+    return false;
+}
+
+static void announce_dropped(const struct segment_header *header) {
+    const char *parts[] = {"no room for another incident until the collector catches up; those left out are counted"};
+    if (load_relaxed(&header->incidents_dropped) == 1)
+        console_notice(parts, ARRAY_SIZE(parts));
+}
+
+void marker_raise(const struct site *site, const struct text *message) {
+    struct segment_header *header = process_segment();
+    struct error_site *entry = header ? find_error_site(header, site) : NULL;
+    if (!entry || !is_due(entry, site))
+        return;
+    struct guard guard;
+    guard_begin(&guard);
+    struct evidence *evidence = evidence_claim(header);
+    if (evidence) {
+        add_relaxed(&entry->saved, 1);
+        store_relaxed(&header->last_error_sequence, evidence->sequence);
+        evidence_capture(evidence, &(struct occasion){.kind = EVIDENCE_ERROR, .site = site, .message = message->data});
+        incident_submit(evidence, level_name(site->level));
+    } else {
+        announce_dropped(header);
+    }
+    guard_end(&guard);
+}
+
+int marker_request(const struct occasion *occasion, const char *cause) {
+    struct segment_header *header = process_segment();
+    if (!header)
+        return -ENOSPC;
+    struct evidence *evidence = evidence_claim(header);
+    if (!evidence)
+        return -EBUSY;
+    evidence_capture(evidence, occasion);
+    return incident_submit_and_wait(evidence, cause);
+}
+
+int afterlog_dump(const char *why) {
+    struct guard guard;
+    guard_begin(&guard);
+    int result = marker_request(&(struct occasion){.kind = EVIDENCE_REQUEST, .message = why}, "dump");
+    guard_end(&guard);
+    return result;
+}

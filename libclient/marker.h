@@ -1,0 +1,9 @@
+/* Incidents that the process survives: error markers and requested dumps. Async-signal-safe. */
+#pragma once
+
+#include "libclient/evidence.h"
+
+void marker_raise(const struct site *site, const struct text *message);
+
+/* Returns as afterlog_dump(). */
+int marker_request(const struct occasion *occasion, const char *cause);

@@ -1,0 +1,120 @@
+#include "libclient/process.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "libclient/annotations.h"
+#include "libclient/attachments.h"
+#include "libclient/ending.h"
+#include "libclient/evidence.h"
+#include "libclient/guard.h"
+#include "libclient/leftovers.h"
+#include "libclient/link.h"
+#include "libclient/segment_writer.h"
+#include "libclient/settings.h"
+#include "libclient/signals.h"
+#include "libclient/sites.h"
+#include "libclient/thread.h"
+#include "shm/util.h"
+
+static bool started;
+static bool forked;
+static bool attach_failed;
+static pid_t known_pid;
+
+/* The caller holds the lock. */
+static void attach(void) {
+    struct segment_header *header = segment_create(forked);
+    if (!header || !sites_inherit() || !evidence_reserve_final()) {
+        segment_abandon();
+        store_relaxed(&attach_failed, true);
+        return;
+    }
+    segment_unmap_inherited();
+    annotations_mirror(header);
+    attachments_mirror(header);
+    segment_publish();
+    if (!link_connect())
+        leftovers_trim();
+}
+
+static void forget_parent(void) {
+    struct guard guard;
+    guard_begin(&guard);
+    known_pid = getpid();
+    forked = true;
+    guard_forget_parent();
+    link_forget_parent();
+    link_allow_tracing();
+    segment_forget_parent();
+    threads_forget_parent();
+    evidence_forget_parent();
+    attachments_forget_parent();
+    ending_forget_parent();
+    guard_end(&guard);
+}
+
+static void afterlog_on_exit(int status, void *unused) {
+    (void)unused;
+    if (process_is_known())
+        ending_by_exit(status & 0xff);
+}
+
+static bool has_one_thread(void) {
+    struct stat tasks;
+    return stat("/proc/self/task", &tasks) == 0 && tasks.st_nlink == 3;
+}
+
+void process_start(void) {
+    struct guard guard;
+    /* The acquire pairs with the release below, and covers the settings. */
+    if (load_acquire(&started) || !guard_lock(&guard))
+        return;
+    bool ours = !started;
+    if (ours) {
+        known_pid = getpid();
+        settings_read();
+        threads_start();
+        attach();
+        /* Loaded late, we might undo what an MPI library has asked of Yama. */
+        if (has_one_thread())
+            link_allow_tracing();
+        signals_install();
+        pthread_atfork(NULL, NULL, forget_parent);
+        on_exit(afterlog_on_exit, NULL);
+        store_release(&started, true);
+    }
+    guard_unlock(&guard);
+    if (ours)
+        thread_get();
+}
+
+/* In a static link this runs before the program's own constructors. */
+__attribute__((constructor(101))) static void start_at_load(void) {
+    process_start();
+}
+
+struct segment_header *process_segment(void) {
+    struct segment_header *header = segment_header();
+    if (header)
+        return header;
+    process_start();
+    struct guard guard;
+    if (!load_relaxed(&attach_failed) && guard_lock(&guard)) {
+        if (!segment_header() && !attach_failed)
+            attach();
+        guard_unlock(&guard);
+    }
+    return segment_header();
+}
+
+bool process_is_known(void) {
+    return getpid() == known_pid;
+}
+
+void process_stay_detached(void) {
+    guard_forget_parent();
+    attach_failed = true;
+}

@@ -1,0 +1,133 @@
+#include "libclient/ring_writer.h"
+
+#include "libclient/cursor.h"
+#include "libclient/guard.h"
+#include "libclient/segment_writer.h"
+#include "libclient/settings.h"
+#include "shm/record.h"
+#include "shm/util.h"
+
+/* A thread that found no room for a ring tries again once in this many records. */
+#define RETRY_INTERVAL 4096
+
+static size_t block_count(void) {
+    return settings.ring_size / RING_BLOCK_SIZE;
+}
+
+static size_t data_offset(void) {
+    return round_up(sizeof(struct ring) + block_count() * sizeof(struct ring_block), RING_BLOCK_SIZE);
+}
+
+size_t ring_chunk_size(void) {
+    return data_offset() + settings.ring_size;
+}
+
+size_t ring_record_size_max(void) {
+    return block_count() / 2 * RING_BLOCK_SIZE;
+}
+
+static void prepare_ring(void *chunk) {
+    struct ring *ring = chunk;
+    ring->block_count = (uint32_t)block_count();
+    ring->data_offset = (uint32_t)data_offset();
+}
+
+static bool ensure_ring(struct ring_writer *ring) {
+    struct guard guard;
+    if (ring->shared || ring->failures++ % RETRY_INTERVAL || !guard_lock(&guard))
+        return ring->shared;
+    if (!ring->shared) {
+        ring->block_count = (uint32_t)block_count();
+        ring->data_offset = (uint32_t)data_offset();
+        ring->shared = segment_add_chunk(CHUNK_RING, ring_chunk_size(), prepare_ring);
+    }
+    guard_unlock(&guard);
+    return ring->shared;
+}
+
+/* Only this thread and its signal handlers write these words, so no bus lock is needed. */
+static bool swap_locally(uint64_t *word, uint64_t from, uint64_t to) {
+#if defined(__x86_64__)
+    bool swapped;
+    __asm__ volatile("cmpxchgq %3, %1" : "=@ccz"(swapped), "+m"(*word), "+a"(from) : "r"(to) : "memory");
+    return swapped;
+#else
+    return swap_if(word, from, to);
+#endif
+}
+
+/* Claims the next `span` blocks that lie side by side, and returns their offset in the chunk. */
+static size_t open_block(struct thread *thread, uint32_t span, uint64_t records_before) {
+    struct ring_writer *ring = &thread->ring;
+    uint64_t next;
+    uint64_t number;
+    uint32_t index;
+    do {
+        number = next = load_relaxed(&ring->shared->next_block);
+        index = (uint32_t)(number % ring->block_count);
+        if (index + span > ring->block_count) {
+            number += ring->block_count - index;
+            index = 0;
+        }
+    } while (!swap_locally(&ring->shared->next_block, next, number + span));
+    /* Pairs with the fence in read_block(): the claim is visible before anything is overwritten. */
+    fence_release();
+
+    size_t offset = ring->data_offset + (size_t)index * RING_BLOCK_SIZE;
+    memset((char *)ring->shared + offset, 0, (size_t)span * RING_BLOCK_SIZE);
+    struct ring_block *block = &ring->shared->blocks[index];
+    block->records_before = records_before;
+    block->tid = thread->tid;
+    block->span = span;
+    /* Pairs with the acquire in read_block(). */
+    store_release(&block->ready, number + 1);
+    return offset;
+}
+
+/* A signal handler may do all this at any point. Then our swap fails, and we start again. */
+static size_t reserve_offset(struct thread *thread, size_t size) {
+    uint64_t *shared_cursor = &afterlog_thread_v1.cursor;
+    for (;;) {
+        uint64_t cursor = load_relaxed(shared_cursor);
+        if (cursor_room(cursor) >= (int64_t)size) {
+            if (swap_locally(shared_cursor, cursor, cursor_after(cursor, size)))
+                return (uint32_t)cursor;
+            continue;
+        }
+        size_t room = round_up(size, RING_BLOCK_SIZE);
+        uint64_t closed = load_relaxed(&thread->ring.records_closed) + cursor_records(cursor);
+        size_t offset = open_block(thread, (uint32_t)(room / RING_BLOCK_SIZE), closed);
+        if (swap_locally(shared_cursor, cursor, cursor_after(cursor_new(offset, room), size))) {
+            store_relaxed(&thread->ring.records_closed, closed);
+            return offset;
+        }
+    }
+}
+
+uint64_t *ring_reserve(uint32_t site_id, size_t size) {
+    struct segment_header *header = segment_header();
+    struct thread *thread = header ? thread_get() : NULL;
+    if (!thread || !ensure_ring(&thread->ring)) {
+        /* Inline calls that did not fit must not add up until the room wraps around. */
+        store_relaxed(&afterlog_thread_v1.cursor, 0);
+        if (header)
+            add_relaxed(&header->records_dropped, 1);
+        return NULL;
+    }
+    afterlog_thread_v1.base = (char *)thread->ring.shared;
+    uint64_t *record = (uint64_t *)(afterlog_thread_v1.base + reserve_offset(thread, size));
+    store_relaxed(&record[0], record_head(site_id, (uint32_t)size));
+    /* Pairs with the fence in skip_gap(): whoever sees an argument sees the head. */
+    fence_release();
+    return record;
+}
+
+void ring_commit(uint64_t *record) {
+    /* Pairs with the acquire in copy_block(), and covers the arguments. */
+    store_release(&record[1], clock_ticks(settings.clock));
+}
+
+void ring_set_aside(const struct ring_writer *ring, void *out) {
+    size_t blocks_used = min_size(load_relaxed(&ring->shared->next_block), ring->block_count);
+    memcpy(out, ring->shared, ring->data_offset + blocks_used * RING_BLOCK_SIZE);
+}

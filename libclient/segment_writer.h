@@ -1,0 +1,25 @@
+/* Makes and grows this process's segment. Async-signal-safe; callers hold the lock. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "shm/segment.h"
+
+/* NULL until segment_publish(), and again in a child of fork. Needs no lock. */
+struct segment_header *segment_header(void);
+
+/* Returns the header of a segment that nobody can see yet, or NULL if there is no room. */
+struct segment_header *segment_create(bool forked);
+void segment_publish(void);
+void segment_abandon(void);
+
+/* The chunk is zeroed, then given to `prepare` (may be NULL), then published. NULL if no room. */
+void *segment_add_chunk(enum chunk_kind kind, size_t size, void (*prepare)(void *chunk));
+
+/* -1 if the program closed it and it has no name to open again. */
+int segment_fd(void);
+void segment_unlink(void);
+
+/* The parent's mappings stay until segment_unmap_inherited(), since its sites are still needed. */
+void segment_forget_parent(void);
+void segment_unmap_inherited(void);

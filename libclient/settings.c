@@ -1,0 +1,147 @@
+#include "libclient/settings.h"
+
+#include <ctype.h>
+#include <stdlib.h>
+#include <strings.h>
+#include <unistd.h>
+
+#include "libclient/console.h"
+#include "libclient/descriptor.h"
+#include "libclient/launcher.h"
+#include "shm/site.h"
+#include "shm/util.h"
+
+#define RING_SIZE_DEFAULT ((size_t)256 << 10)
+#define RING_SIZE_MIN ((size_t)16 << 10)
+#define RING_SIZE_MAX ((size_t)256 << 20)
+#define DEFAULT_SIGNALS "SEGV,BUS,ILL,FPE,ABRT,TRAP,SYS,TERM,XCPU"
+#define CLOCK_SOURCES "/sys/devices/system/clocksource/clocksource0/available_clocksource"
+
+struct settings settings;
+
+/* Until the settings are read, every call goes to the library, which reads them. */
+unsigned char afterlog_gates_v1[8] = {AFTERLOG_GATE_CALL_, AFTERLOG_GATE_CALL_, AFTERLOG_GATE_CALL_,
+                                      AFTERLOG_GATE_CALL_, AFTERLOG_GATE_CALL_, AFTERLOG_GATE_CALL_};
+
+_Static_assert(AFTERLOG_LEVEL_TRACE == LEVEL_TRACE && AFTERLOG_LEVEL_OFF == LEVEL_OFF, "levels");
+
+bool settings_reaches(enum afterlog_threshold threshold, enum level level) {
+    return (int)level >= load_relaxed(&settings.levels[threshold]);
+}
+
+static unsigned char gate_for(enum level level) {
+    if (!settings_reaches(AFTERLOG_THRESHOLD_RECORD, level))
+        return AFTERLOG_GATE_CLOSED_;
+    bool only_recorded = level < LEVEL_ERROR && !settings_reaches(AFTERLOG_THRESHOLD_CONSOLE, level) &&
+                         !settings_reaches(AFTERLOG_THRESHOLD_DUMP, level);
+    return only_recorded && settings.clock == TICKS_COUNTER ? AFTERLOG_GATE_INLINE_ : AFTERLOG_GATE_CALL_;
+}
+
+void settings_set_level(enum afterlog_threshold threshold, int level) {
+    store_relaxed(&settings.levels[threshold], level);
+    for (enum level each = LEVEL_TRACE; each < LEVEL_OFF; each++)
+        store_relaxed(&afterlog_gates_v1[each], gate_for(each));
+}
+
+static void complain(const char *name, const char *expected) {
+    const char *parts[] = {"ignoring ", name, "=", variable(name), ": expected ", expected};
+    console_notice(parts, ARRAY_SIZE(parts));
+}
+
+static int read_level(const char *name, int fallback) {
+    const char *value = variable(name);
+    int level = value ? level_parse(value) : fallback;
+    if (level >= 0)
+        return level;
+    complain(name, "trace, debug, info, warn, error, fatal or off");
+    return fallback;
+}
+
+static size_t read_ring_size(const char *name) {
+    const char *value = variable(name);
+    if (!value)
+        return RING_SIZE_DEFAULT;
+    char *unit;
+    double size = strtod(value, &unit);
+    unit += strspn(unit, " ");
+    int letter = toupper((unsigned char)*unit);
+    if (letter == 'K' || letter == 'M') {
+        size *= letter == 'K' ? 1 << 10 : 1 << 20;
+        unit += strcasecmp(unit + 1, "iB") == 0 ? 2 : 1;
+    }
+    if ((*unit && strcasecmp(unit, "B") != 0) || !(size >= 1 && size <= (double)RING_SIZE_MAX)) {
+        complain(name, "a size up to 256M, such as 512K");
+        return RING_SIZE_DEFAULT;
+    }
+    return size < (double)RING_SIZE_MIN ? RING_SIZE_MIN : round_up((size_t)size, RING_BLOCK_SIZE);
+}
+
+static bool add_signals(sigset_t *set, const char *list, bool allow_crashes) {
+    for (size_t length; *(list += strspn(list, ", ")); list += length) {
+        length = strcspn(list, ", ");
+        if (length == strlen("none") && strncasecmp(list, "none", length) == 0)
+            continue;
+        int signal = signal_parse(list, length);
+        if (signal < 0 || signal == SIGKILL || (signal_is_crash(signal) && !allow_crashes))
+            return false;
+        sigaddset(set, signal);
+    }
+    return true;
+}
+
+static void read_signals(sigset_t *set, const char *name, const char *fallback, bool allow_crashes) {
+    sigemptyset(set);
+    if (variable(name) && add_signals(set, variable(name), allow_crashes))
+        return;
+    if (variable(name))
+        complain(name, allow_crashes ? "none, or signals such as SEGV,ABRT,INT"
+                                     : "signals that are not crashes, such as USR1,INT");
+    sigemptyset(set);
+    add_signals(set, fallback, true);
+}
+
+/* Made absolute, since the program may change directory. */
+static void read_path(char *out, size_t size, const char *name, const char *fallback) {
+    const char *value = variable(name);
+    struct text path = text_over(out, size);
+    if (value && value[0] != '/') {
+        path.cut = !getcwd(out, size);
+        path.length = path.cut ? 0 : strlen(out);
+        text_append(&path, "/");
+    }
+    text_append(&path, value ? value : fallback);
+    if (!path.cut)
+        return;
+    complain(name, "a shorter path");
+    copy_string(out, size, fallback);
+}
+
+static enum tick_source choose_clock(void) {
+#if defined(__x86_64__)
+    /* The kernel takes the counter off this list when it finds it unstable. */
+    char sources[256];
+    read_small_file(CLOCK_SOURCES, sources, sizeof sources);
+    if (!strstr(sources, "tsc "))
+        return TICKS_MONOTONIC;
+#endif
+    return TICKS_COUNTER;
+}
+
+void settings_read(void) {
+    settings.clock = choose_clock();
+    settings.ring_size = read_ring_size("AFTERLOG_RING_SIZE");
+    read_path(settings.socket, sizeof settings.socket, "AFTERLOG_SOCKET", DEFAULT_SOCKET_PATH);
+    read_path(settings.file, sizeof settings.file, "AFTERLOG_FILE", "");
+    read_signals(&settings.fatal_signals, "AFTERLOG_SIGNALS", DEFAULT_SIGNALS, true);
+    read_signals(&settings.dump_signals, "AFTERLOG_DUMP_SIGNALS", "none", false);
+    copy_string(settings.run, sizeof settings.run, variable("AFTERLOG_RUN"));
+
+    launcher_job(settings.job, sizeof settings.job);
+    settings.rank = launcher_rank();
+    if (variable("AFTERLOG_RANK") && rank_parse(variable("AFTERLOG_RANK")) < 0)
+        complain("AFTERLOG_RANK", "a number from 0");
+
+    settings.levels[AFTERLOG_THRESHOLD_CONSOLE] = read_level("AFTERLOG_CONSOLE", LEVEL_WARN);
+    settings.levels[AFTERLOG_THRESHOLD_DUMP] = read_level("AFTERLOG_DUMP_LEVEL", LEVEL_ERROR);
+    settings_set_level(AFTERLOG_THRESHOLD_RECORD, read_level("AFTERLOG_LEVEL", LEVEL_DEBUG));
+}

@@ -1,0 +1,29 @@
+/* What the environment says, read once, and the levels, which the program may change. */
+#pragma once
+
+#include <limits.h>
+#include <signal.h>
+
+#include "libclient/include/afterlog.h"
+#include "shm/message.h"
+#include "shm/segment.h"
+
+struct settings {
+    int levels[3]; /* by enum afterlog_threshold */
+    enum tick_source clock;
+    size_t ring_size;
+    sigset_t fatal_signals;
+    sigset_t dump_signals;
+    int32_t rank;
+    char job[128];
+    char run[32];
+    char socket[SOCKET_PATH_SIZE];
+    char file[PATH_MAX];
+};
+
+extern struct settings settings;
+
+void settings_read(void);
+/* The caller holds the lock, or is starting the client. */
+void settings_set_level(enum afterlog_threshold threshold, int level);
+bool settings_reaches(enum afterlog_threshold threshold, enum level level);

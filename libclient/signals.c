@@ -1,0 +1,140 @@
+#include "libclient/signals.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "libclient/ending.h"
+#include "libclient/guard.h"
+#include "libclient/marker.h"
+#include "libclient/memory.h"
+#include "libclient/process.h"
+#include "libclient/settings.h"
+#include "shm/util.h"
+
+#define CLASSIC_SIGNALS 32
+
+static struct sigaction previous[CLASSIC_SIGNALS];
+static bool restored;
+
+static void afterlog_on_signal(int number, siginfo_t *info, void *context);
+
+static bool is_ours(const struct sigaction *action) {
+    return action->sa_sigaction == afterlog_on_signal;
+}
+
+static bool is_function(const struct sigaction *action) {
+    return action->sa_handler != SIG_DFL && action->sa_handler != SIG_IGN;
+}
+
+static void take(int number, const struct sigaction *found) {
+    previous[number] = *found;
+    int restart = is_function(found) ? found->sa_flags & SA_RESTART : SA_RESTART;
+    struct sigaction ours = {.sa_sigaction = afterlog_on_signal, .sa_flags = SA_SIGINFO | SA_ONSTACK | SA_NODEFER | restart};
+    /* A fault inside the handler must reach it, or that fault would become the exit status. */
+    sigfillset(&ours.sa_mask);
+    sigdelset(&ours.sa_mask, SIGSEGV);
+    sigdelset(&ours.sa_mask, SIGBUS);
+    sigaction(number, &ours, NULL);
+}
+
+/* The collector knows this name: frames that it calls are the program's, not ours. */
+__attribute__((noinline)) static void afterlog_call_program(const struct sigaction *action, int number, siginfo_t *info, ucontext_t *context) {
+    sigset_t mask = action->sa_mask;
+    for (int each = 1; each < NSIG; each++)
+        if ((context && sigismember(&context->uc_sigmask, each) == 1) || (each == number && !(action->sa_flags & SA_NODEFER)))
+            sigaddset(&mask, each);
+    sigset_t ours;
+    pthread_sigmask(SIG_SETMASK, &mask, &ours);
+    if (action->sa_flags & SA_SIGINFO)
+        action->sa_sigaction(number, info, context);
+    else
+        action->sa_handler(number);
+    pthread_sigmask(SIG_BLOCK, &ours, NULL);
+}
+
+/* `saved_errno` is what the handler would have found, and what it leaves is what the program gets. */
+static void let_program_handle(int number, siginfo_t *info, ucontext_t *context, int saved_errno) {
+    struct sigaction action = previous[number];
+    if (action.sa_flags & SA_RESETHAND)
+        previous[number].sa_handler = SIG_DFL;
+    ending_suspect(info, context);
+    errno = saved_errno;
+    afterlog_call_program(&action, number, info, context);
+    saved_errno = errno;
+
+    /* A handler that gives up resets the signal and lets it come again. It should come to us. */
+    struct sigaction now;
+    if (sigaction(number, NULL, &now) == 0 && now.sa_handler == SIG_DFL && !load_relaxed(&restored))
+        take(number, &now);
+    if (is_function(&previous[number]))
+        ending_withdraw_suspicion();
+    errno = saved_errno;
+}
+
+/* The kernel puts the two side by side on the stack, above our frame. */
+static bool is_signal_frame(int number, const siginfo_t *info, const void *context) {
+    struct memory_probe probe = {0};
+    int number_found;
+    return llabs((intptr_t)info - (intptr_t)context) < 1024 &&
+           memory_read(&probe, (uintptr_t)&info->si_signo, &number_found, sizeof number_found) &&
+           number_found == number;
+}
+
+static void dump_and_go_on(siginfo_t *info, const ucontext_t *context) {
+    char name[16];
+    struct text cause = text_over(name, sizeof name);
+    text_append_signal(&cause, info->si_signo);
+    if (process_is_known())
+        marker_request(&(struct occasion){.kind = EVIDENCE_REQUEST, .signal = info, .context = context}, name);
+}
+
+static void afterlog_on_signal(int number, siginfo_t *info, void *context) {
+    int saved_errno = errno;
+    struct sigaction now = {0};
+    sigaction(number, NULL, &now);
+    /* A later handler may have the signal, and merely call us as the one before it. */
+    bool by_successor = is_function(&now) && !is_ours(&now);
+    /* Through signal(), which knows one argument, we get whatever the registers held. */
+    siginfo_t bare_info = {.si_signo = number};
+    if (!(now.sa_flags & SA_SIGINFO) && !is_signal_frame(number, info, context)) {
+        info = &bare_info;
+        context = NULL;
+    }
+
+    if (sigismember(&settings.dump_signals, number)) {
+        dump_and_go_on(info, context);
+    } else if (is_function(&previous[number])) {
+        let_program_handle(number, info, context, saved_errno);
+        return;
+    } else if (signal_is_crash(number) || !by_successor) {
+        ending_by_signal(info, context);
+    }
+    errno = saved_errno;
+}
+
+void signals_install(void) {
+    for (int number = 1; number < CLASSIC_SIGNALS; number++) {
+        struct sigaction found;
+        bool dumps = sigismember(&settings.dump_signals, number);
+        if ((!dumps && !sigismember(&settings.fatal_signals, number)) || sigaction(number, NULL, &found) < 0)
+            continue;
+        /* An ignored signal stays so, also across exec. A container's init ignores what it does not handle. */
+        bool ignored = found.sa_handler == SIG_IGN || (found.sa_handler == SIG_DFL && getpid() == 1 && !signal_is_crash(number));
+        if (dumps || !ignored)
+            take(number, &found);
+    }
+}
+
+void afterlog_restore_signals(void) {
+    process_start();
+    struct guard guard;
+    guard_begin(&guard);
+    store_relaxed(&restored, true);
+    for (int number = 1; number < CLASSIC_SIGNALS; number++) {
+        struct sigaction now;
+        if (sigaction(number, NULL, &now) == 0 && is_ours(&now))
+            sigaction(number, &previous[number], NULL);
+    }
+    guard_end(&guard);
+}

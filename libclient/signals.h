@@ -1,0 +1,4 @@
+/* Takes the fatal signals, and shares them with the handlers of the program. */
+#pragma once
+
+void signals_install(void);

@@ -1,0 +1,126 @@
+#include "libclient/thread.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <sys/auxv.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "libclient/cursor.h"
+#include "libclient/guard.h"
+#include "shm/util.h"
+
+#ifndef AT_MINSIGSTKSZ
+#define AT_MINSIGSTKSZ 51
+#endif
+
+/* The program's own handlers run on it too. Pages that are never used cost nothing. */
+#define SIGNAL_STACK_MARGIN ((size_t)256 << 10)
+/* A thread that found no slot tries again once in this many calls. */
+#define RETRY_INTERVAL 4096
+
+/* Up to this many, a new thread gets a new ring, so an ended thread's records stay whole. */
+#define SLOTS_BEFORE_REUSE 16
+
+#define THREAD_LOCAL __thread __attribute__((tls_model("initial-exec")))
+
+THREAD_LOCAL struct afterlog_thread_v1 afterlog_thread_v1;
+static THREAD_LOCAL struct thread *current;
+static THREAD_LOCAL uint32_t refusals;
+
+static struct thread slots[RING_COUNT_MAX];
+static size_t slot_count;
+static uint64_t last_freed_order;
+static pthread_key_t exit_key;
+static bool has_exit_key;
+
+static size_t signal_stack_size(void) {
+    return round_up(SIGNAL_STACK_MARGIN + 2 * getauxval(AT_MINSIGSTKSZ), (size_t)getpagesize());
+}
+
+static void release_thread(void *slot) {
+    struct thread *thread = slot;
+    struct guard guard;
+    if (!guard_lock(&guard))
+        return;
+    stack_t installed;
+    bool stack_in_use = sigaltstack(NULL, &installed) == 0 && installed.ss_sp == thread->signal_stack &&
+                        sigaltstack(&(stack_t){.ss_flags = SS_DISABLE}, NULL) < 0;
+    if (!stack_in_use) {
+        uint64_t cursor = afterlog_thread_v1.cursor;
+        thread->ring.records_closed += cursor_records(cursor);
+        afterlog_thread_v1 = (struct afterlog_thread_v1){0};
+        current = NULL;
+        thread->tid = 0;
+        thread->freed_order = ++last_freed_order;
+    }
+    guard_unlock(&guard);
+}
+
+void threads_start(void) {
+    has_exit_key = pthread_key_create(&exit_key, release_thread) == 0;
+}
+
+static struct thread *add_slot(void) {
+    size_t guard_size = (size_t)getpagesize();
+    size_t size = guard_size + signal_stack_size() + LAST_ERROR_SIZE;
+    char *area = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_STACK, -1, 0);
+    if (area == MAP_FAILED)
+        return NULL;
+    mprotect(area, guard_size, PROT_NONE);
+    slots[slot_count] = (struct thread){.signal_stack = area + guard_size, .last_error = area + size - LAST_ERROR_SIZE};
+    return &slots[slot_count++];
+}
+
+static struct thread *find_slot(void) {
+    struct thread *oldest = NULL;
+    for (struct thread *slot = slots; slot < slots + slot_count; slot++)
+        if (!slot->tid && (!oldest || slot->freed_order < oldest->freed_order))
+            oldest = slot;
+    if (slot_count < (oldest ? SLOTS_BEFORE_REUSE : RING_COUNT_MAX)) {
+        struct thread *added = add_slot();
+        return added ? added : oldest;
+    }
+    /* A thread that logs from its very last destructor ends without giving its slot back. */
+    for (struct thread *slot = slots; !oldest && slot < slots + slot_count; slot++)
+        if (syscall(SYS_tgkill, getpid(), slot->tid, 0) < 0 && errno == ESRCH)
+            oldest = slot;
+    return oldest;
+}
+
+static void occupy(struct thread *thread) {
+    thread->tid = (pid_t)syscall(SYS_gettid);
+    if (thread->freed_order)
+        thread->last_error[0] = '\0';
+    stack_t installed;
+    if (sigaltstack(NULL, &installed) == 0 && (installed.ss_flags & SS_DISABLE))
+        sigaltstack(&(stack_t){.ss_sp = thread->signal_stack, .ss_size = signal_stack_size()}, NULL);
+    if (has_exit_key)
+        pthread_setspecific(exit_key, thread);
+}
+
+struct thread *thread_peek(void) {
+    return current;
+}
+
+struct thread *thread_get(void) {
+    struct guard guard;
+    if (current || refusals++ % RETRY_INTERVAL || !guard_lock(&guard))
+        return current;
+    if (!current && (current = find_slot())) {
+        occupy(current);
+        refusals = 0;
+    }
+    guard_unlock(&guard);
+    return current;
+}
+
+void threads_forget_parent(void) {
+    for (struct thread *slot = slots; slot < slots + slot_count; slot++) {
+        slot->ring = (struct ring_writer){0};
+        slot->tid = slot == current ? (pid_t)syscall(SYS_gettid) : 0;
+        slot->freed_order = 1;
+    }
+    afterlog_thread_v1 = (struct afterlog_thread_v1){0};
+}

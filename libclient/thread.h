@@ -1,0 +1,36 @@
+/*
+ * What a thread gets on its first call: a ring, a signal stack and room for its last error. They
+ * pass to a later thread when it ends. Async-signal-safe.
+ */
+#pragma once
+
+#include <sys/types.h>
+
+#include "shm/segment.h"
+
+#define LAST_ERROR_SIZE 4096
+
+/* The writer keeps its own copy of all that it relies on, since the segment may be scribbled on. */
+struct ring_writer {
+    struct ring *shared; /* NULL until the first record */
+    uint32_t block_count;
+    uint32_t data_offset;
+    uint64_t records_closed; /* in blocks before the current one */
+    uint32_t failures;
+};
+
+struct thread {
+    struct ring_writer ring;
+    pid_t tid; /* 0: free */
+    uint64_t freed_order;
+    char *signal_stack;
+    char *last_error;
+};
+
+void threads_start(void);
+void threads_forget_parent(void);
+
+/* NULL if the thread has none yet. */
+struct thread *thread_peek(void);
+/* NULL if there is no room for another. */
+struct thread *thread_get(void);

@@ -1,0 +1,36 @@
+/* A private copy of a segment's records, read back as text, with the threads merged by time. */
+#pragma once
+
+#include "shm/reader.h"
+#include "shm/ring_reader.h"
+#include "shm/site.h"
+
+#define MESSAGE_SIZE_MAX ((size_t)256 * 1024)
+
+struct history;
+
+struct history_record {
+    uint64_t ticks;
+    int32_t tid;
+    struct site site;
+    const char *message; /* may hold any byte; valid until the next record */
+    size_t length;
+};
+
+/* A ring that was set aside, to be read in place of the live one with the same mark. */
+struct ring_aside {
+    const void *ring;
+    size_t size;
+    uint64_t mark;
+};
+
+/* Only copies, so it is quick. `aside` may be NULL. Returns NULL if memory runs out. */
+struct history *history_new(const struct segment_reader *reader, const struct ring_aside *aside);
+void history_free(struct history *history);
+
+/* Leaves out records outside from..until. Call it before history_next(). */
+void history_limit(struct history *history, uint64_t from_ticks, uint64_t until_ticks);
+bool history_next(struct history *history, struct history_record *out);
+
+/* Complete once history_next() has returned false. */
+struct losses history_losses(const struct history *history);

@@ -1,0 +1,59 @@
+/* The collector's socket: SOCK_SEQPACKET, fixed-size messages. Async-signal-safe. */
+#pragma once
+
+#include <stdint.h>
+#include <sys/types.h>
+#include <sys/un.h>
+
+#include "shm/names.h"
+
+#define DEFAULT_SOCKET_PATH "/run/afterlog/collector.sock"
+#define DEFAULT_CRASH_TIMEOUT_MS 5000
+#define SOCKET_PATH_SIZE sizeof(((struct sockaddr_un *)0)->sun_path)
+
+#define MESSAGE_MAGIC 0x316c6661U /* "afl1" */
+
+enum message_type {
+    MESSAGE_HELLO = 1, /* carries the segment's descriptor */
+    MESSAGE_PENDING,   /* there is evidence to save */
+    MESSAGE_HELD,      /* there is evidence, and its thread waits */
+    MESSAGE_DUMP,      /* save process `value` now; answered */
+    MESSAGE_SYNC,      /* answered once what the sender's user has outstanding is stored */
+    MESSAGE_PING,      /* answered at once */
+    MESSAGE_ANSWER,    /* `value` is 0 or a negative errno */
+};
+
+struct message {
+    uint32_t magic;
+    uint32_t type;
+    int32_t value;
+    char incident[INCIDENT_ID_SIZE];
+    char reserved[35];
+};
+
+_Static_assert(sizeof(struct message) == 64, "socket protocol");
+
+/* Returns a close-on-exec socket or a negative errno. `flags` is 0 or SOCK_NONBLOCK. */
+int collector_connect(const char *socket_path, int flags);
+int socket_address_init(struct sockaddr_un *address, const char *socket_path);
+
+/* Never blocks or raises SIGPIPE. `passed_fd` may be -1. */
+int message_send(int fd, struct message message, int passed_fd);
+
+/*
+ * Returns 0, -EPIPE at the end, -EBADMSG or another negative errno. Sets *passed_fd, to -1 if none
+ * came, also on failure.
+ */
+int message_receive(int fd, struct message *out, int *passed_fd);
+
+#define COLLECTOR_INFO_SUFFIX ".info"
+
+/* The file beside the socket. It can be read while the collector is stopped or wedged. */
+struct collector_info {
+    uint32_t magic;
+    uint32_t crash_timeout_ms;
+    char host[72];
+    char store[4096];
+};
+
+int collector_info_read(const char *socket_path, struct collector_info *out);
