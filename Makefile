@@ -28,7 +28,7 @@ HEADERS := libclient/include/afterlog.h $(wildcard libclient/include/afterlog/*.
 CLIENT := $(BUILD)/lib/libafterlog.so $(BUILD)/lib/libafterlog.a
 PROGRAMS := $(BUILD)/bin/afterlog $(BUILD)/bin/afterlog-collectord
 NEEDS = CC='$(CC)' CPPFLAGS='$(CPPFLAGS)' CFLAGS='$(CFLAGS)' packaging/needs
-SUBMAKE = $(MAKE) --no-print-directory $(if $(findstring j,$(firstword $(MAKEFLAGS))$(filter -j%,$(MAKEFLAGS))),,-j$(shell nproc))
+SUBMAKE = $(MAKE) --silent --no-print-directory $(if $(findstring j,$(firstword $(MAKEFLAGS))$(filter -j%,$(MAKEFLAGS))),,-j$(shell nproc))
 
 # How a program outside the library is built against it.
 USE_CLIENT = -Ilibclient/include -L$(BUILD)/lib -Wl,-rpath,'$$ORIGIN/../lib' -lafterlog

@@ -37,13 +37,19 @@ struct key {
 
 static const struct key keys[] = {
     {"collector", "socket", DEFAULT_SOCKET_PATH, VALUE_PATH, FIELD(socket), 0, 0, NULL},
-    {"collector", "crash_timeout", "5s", VALUE_DURATION, FIELD(crash_timeout_ms), 0, 600000, "at most 10min"},
-    {"collector", "symbolize_timeout", "30s", VALUE_DURATION, FIELD(symbolize_timeout_ms), 1, 3600000, "from 1ms to 1h"},
+    {"collector", "crash_timeout", "5s", VALUE_DURATION, FIELD(crash_timeout_ms), 0, 600000,
+     "at most 10min"},
+    {"collector", "symbolize_timeout", "30s", VALUE_DURATION, FIELD(symbolize_timeout_ms), 1,
+     3600000, "from 1ms to 1h"},
     {"store", "dir", DEFAULT_STORE, VALUE_PATH, FIELD(dir), 0, 0, NULL},
-    {"store", "timeout", "2min", VALUE_DURATION, FIELD(store_timeout_ms), 1, 3600000, "from 1ms to 1h"},
-    {"limits", "max_clients_per_user", "4096", VALUE_COUNT, FIELD(max_clients_per_user), 1, 0, "at least 1"},
-    {"limits", "max_incidents_per_minute", "4000", VALUE_COUNT, FIELD(max_incidents_per_minute), 2, 1000000, "from 2 to 1000000"},
-    {"limits", "max_segment_size", "4G", VALUE_SIZE, FIELD(max_segment_size), 1 << 20, UINT64_C(4) << 30, "from 1M to 4G"},
+    {"store", "timeout", "2min", VALUE_DURATION, FIELD(store_timeout_ms), 1, 3600000,
+     "from 1ms to 1h"},
+    {"limits", "max_clients_per_user", "4096", VALUE_COUNT, FIELD(max_clients_per_user), 1, 0,
+     "at least 1"},
+    {"limits", "max_incidents_per_minute", "4000", VALUE_COUNT, FIELD(max_incidents_per_minute), 2,
+     1000000, "from 2 to 1000000"},
+    {"limits", "max_segment_size", "4G", VALUE_SIZE, FIELD(max_segment_size), 1 << 20,
+     UINT64_C(4) << 30, "from 1M to 4G"},
     {"limits", "max_unsaved_size", "256M", VALUE_SIZE, FIELD(max_unsaved_size), 0, 0, NULL},
     {"retention", "max_age", "14d", VALUE_DURATION, FIELD(max_age_ms), 0, 0, NULL},
     {"retention", "max_size", "10G", VALUE_SIZE, FIELD(max_size), 0, 0, NULL},
@@ -62,7 +68,8 @@ static const char *set_path(char *out, size_t size, const char *value) {
     if (*value != '/' && !getcwd(directory, sizeof directory))
         return "expected an absolute path";
     if ((size_t)snprintf(out, size, "%s%s%s", directory, *directory ? "/" : "", value) >= size)
-        return size == SOCKET_PATH_SIZE ? "a socket's path has at most 107 bytes" : "the path is too long";
+        return size == SOCKET_PATH_SIZE ? "a socket's path has at most 107 bytes"
+                                        : "the path is too long";
     return NULL;
 }
 
@@ -73,7 +80,9 @@ static const char *set_value(struct config *config, const struct key *key, const
     if (key->type == VALUE_WHEN_FULL) {
         bool refuses = strcasecmp(value, "refuse-new") == 0;
         config->when_full = refuses ? WHEN_FULL_REFUSE_NEW : WHEN_FULL_DELETE_OLDEST;
-        return refuses || strcasecmp(value, "delete-oldest") == 0 ? NULL : "expected delete-oldest or refuse-new";
+        return refuses || strcasecmp(value, "delete-oldest") == 0
+                   ? NULL
+                   : "expected delete-oldest or refuse-new";
     }
     uint64_t *number = field;
     const char *problem = key->type == VALUE_SIZE       ? parse_size(value, number)
@@ -101,7 +110,8 @@ struct parser {
     char line[LINE_SIZE];
 };
 
-__attribute__((format(printf, 2, 3))) static int fail(struct parser *parser, const char *format, ...) {
+__attribute__((format(printf, 2, 3))) static int fail(struct parser *parser, const char *format,
+                                                      ...) {
     *parser->error = text_over(parser->error->data, parser->error->size);
     text_append(parser->error, parser->path);
     text_append(parser->error, ":");
@@ -126,7 +136,8 @@ static char *next_line(char *out, int size, void *context) {
     int byte;
     while ((byte = getc(parser->file)) != EOF && byte != '\n') {
         if (byte == '\0' || length == sizeof parser->line - 1) {
-            fail(parser, byte ? "the line is too long" : "this is not UTF-8 text; save the file as UTF-8");
+            fail(parser,
+                 byte ? "the line is too long" : "this is not UTF-8 text; save the file as UTF-8");
             return NULL;
         }
         parser->line[length++] = (char)byte;
@@ -193,11 +204,13 @@ static int on_key(void *context, const char *section, const char *name, const ch
         if (edit_distance(name, other->name) < edit_distance(name, key->name))
             key = other;
     if (strcasecmp(name, key->name) != 0)
-        return fail(parser, "unknown key '%s'; the nearest is '%s' in [%s]", name, key->name, key->section);
+        return fail(parser, "unknown key '%s'; the nearest is '%s' in [%s]", name, key->name,
+                    key->section);
     if (!section_is(section, key->section))
         return fail(parser, "'%s' belongs in [%s], not in [%s]", name, key->section, section);
     if (parser->set_on_line[key - keys])
-        return fail(parser, "'%s' is already set on line %d", name, parser->set_on_line[key - keys]);
+        return fail(parser, "'%s' is already set on line %d", name,
+                    parser->set_on_line[key - keys]);
     parser->set_on_line[key - keys] = parser->line_number;
 
     const char *value = bare_value(parser->line + strcspn(parser->line, "=:") + 1);
@@ -209,7 +222,8 @@ static int on_key(void *context, const char *section, const char *name, const ch
 }
 
 int config_read(struct config *config, const char *path, struct text *error) {
-    struct parser parser = {.config = *config, .path = path, .error = error, .file = fopen(path, "re")};
+    struct parser parser = {
+        .config = *config, .path = path, .error = error, .file = fopen(path, "re")};
     int bad_line = parser.file ? ini_parse_stream(next_line, &parser, on_key, &parser) : 0;
     int result = !parser.file || ferror(parser.file) ? -errno : 0;
     if (parser.file)

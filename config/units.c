@@ -50,7 +50,8 @@ static const char *unit_of(const char *text) {
     return text + strspn(text, " \t");
 }
 
-static const char *parse(const char *text, const struct unit *units, const char *expected, uint64_t *out) {
+static const char *parse(const char *text, const struct unit *units, const char *expected,
+                         uint64_t *out) {
     if (strchr(text, ','))
         return "a comma is ambiguous; write 1.5 or 1500";
     const char *unit = unit_of(text);
@@ -71,7 +72,8 @@ const char *parse_size(const char *text, uint64_t *bytes) {
 const char *parse_duration(const char *text, uint64_t *milliseconds) {
     if (strcasecmp(unit_of(text), "m") == 0)
         return "'m' could be minutes or months; write min, or days";
-    return parse(text, duration_units, "expected a duration with its unit, such as 5s, 90min or 14d", milliseconds);
+    return parse(text, duration_units,
+                 "expected a duration with its unit, such as 5s, 90min or 14d", milliseconds);
 }
 
 const char *parse_count(const char *text, uint64_t *count) {

@@ -1,4 +1,5 @@
-/* Key/value pairs for the report. The master copy is private, so that a child of fork inherits it. */
+/* Key/value pairs for the report. The master copy is private, so that a child of fork inherits it.
+ */
 #pragma once
 
 #include "shm/segment.h"

@@ -88,7 +88,8 @@ static bool reserve_output(size_t capacity) {
         return true;
     if (capacity < 2 * output_capacity)
         capacity = min_size(2 * output_capacity, CALLBACK_OUTPUT_MAX);
-    struct attachment_chunk *chunk = segment_add_chunk(CHUNK_ATTACHMENT, sizeof *chunk + capacity, NULL);
+    struct attachment_chunk *chunk =
+        segment_add_chunk(CHUNK_ATTACHMENT, sizeof *chunk + capacity, NULL);
     if (chunk) {
         output = chunk;
         output_capacity = capacity;
@@ -96,7 +97,8 @@ static bool reserve_output(size_t capacity) {
     return chunk;
 }
 
-int afterlog_attach_callback(const char *name, size_t capacity, afterlog_attachment_writer *writer, void *context) {
+int afterlog_attach_callback(const char *name, size_t capacity, afterlog_attachment_writer *writer,
+                             void *context) {
     if (!attachment_name_is_valid(name) || !writer || !capacity)
         return -EINVAL;
     if (capacity > CALLBACK_OUTPUT_MAX)
@@ -147,11 +149,12 @@ static _Noreturn void run_in_copy(const struct callback *chosen, struct attachme
         if (signal_is_crash(number))
             signal(number, SIG_DFL);
     /* The rings and the connection are still the original's. */
-    memset(afterlog_gates_v1, AFTERLOG_GATE_CLOSED_, sizeof afterlog_gates_v1);
+    memset(afterlog_gates_v1, 0, sizeof afterlog_gates_v1);
     segment_forget_parent();
     process_stay_detached();
 
-    chunk->size = min_size(chosen->writer(chunk + 1, chosen->capacity, chosen->context), chosen->capacity);
+    chunk->size =
+        min_size(chosen->writer(chunk + 1, chosen->capacity, chosen->context), chosen->capacity);
     /* The original reads this after waitpid(), which orders it. */
     store_relaxed(&chunk->outcome, ATTACHMENT_WRITTEN);
     _exit(0);
@@ -176,7 +179,8 @@ void attachments_run_callback(uint32_t sequence, int64_t deadline_ns) {
     if (!guard_lock(&guard))
         return;
     struct callback chosen = callback;
-    bool runs = chosen.writer && reserve_output(chosen.capacity) && swap_if(&callback_running, false, true);
+    bool runs =
+        chosen.writer && reserve_output(chosen.capacity) && swap_if(&callback_running, false, true);
     struct attachment_chunk *chunk = output;
     guard_unlock(&guard);
     if (!runs)
@@ -188,12 +192,15 @@ void attachments_run_callback(uint32_t sequence, int64_t deadline_ns) {
     /* Half the time is kept for the collector. */
     int64_t now_ns = clock_ns(CLOCK_MONOTONIC);
     int64_t patience_ns = (deadline_ns - now_ns) / 2;
-    /* Not fork(): no handlers of the program run, and it gets no SIGCHLD and no child to wait for. */
+    /* Not fork(): no handlers of the program run, and it gets no SIGCHLD and no child to wait for.
+     */
     pid_t copy = (pid_t)syscall(SYS_clone, 0L, 0L, 0L, 0L, 0L);
     if (copy == 0)
         run_in_copy(&chosen, chunk);
     if (copy > 0)
-        supervise(copy, chunk, now_ns + (patience_ns < CALLBACK_PATIENCE_NS ? patience_ns : CALLBACK_PATIENCE_NS));
+        supervise(copy, chunk,
+                  now_ns +
+                      (patience_ns < CALLBACK_PATIENCE_NS ? patience_ns : CALLBACK_PATIENCE_NS));
     else
         chunk->outcome = ATTACHMENT_CRASHED;
     /* Pairs with the swap above. */

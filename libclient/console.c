@@ -24,11 +24,12 @@ static void write_quietly(int fd, const struct text *line, const struct guard *g
     sigpending(&pending_before);
 
     ssize_t written = 0;
-    for (size_t done = 0; done < line->length; done += written > 0 ? (size_t)written : 0)
+    for (size_t done = 0; done<line->length; done += written> 0 ? (size_t)written : 0)
         if ((written = write(fd, line->data + done, line->length - done)) <= 0 && errno != EINTR)
             break;
     int raised = errno == EPIPE ? SIGPIPE : SIGXFSZ;
-    if (written < 0 && (errno == EPIPE || errno == EFBIG) && !sigismember(&pending_before, raised)) {
+    if (written < 0 && (errno == EPIPE || errno == EFBIG) &&
+        !sigismember(&pending_before, raised)) {
         sigemptyset(&mask);
         sigaddset(&mask, raised);
         sigtimedwait(&mask, NULL, &(struct timespec){0});
@@ -39,7 +40,8 @@ static void write_quietly(int fd, const struct text *line, const struct guard *g
 /* Opened for each line, so that rotation works and no descriptor stays in the program's way. */
 static void append_to_file(const struct text *line, const struct guard *guard) {
     static bool complained;
-    int fd = open(settings.file, O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC | O_NOCTTY | O_NONBLOCK, 0666);
+    int fd = open(settings.file, O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC | O_NOCTTY | O_NONBLOCK,
+                  0666);
     if (fd < 0) {
         const char *parts[] = {"cannot open AFTERLOG_FILE ", settings.file};
         if (swap_if(&complained, false, true))
@@ -48,7 +50,8 @@ static void append_to_file(const struct text *line, const struct guard *guard) {
     }
     /* O_APPEND alone is not atomic on NFS. A stopped holder of the lock delays us only briefly. */
     struct flock lock = {.l_type = F_WRLCK};
-    for (int i = 0; i < FILE_LOCK_ATTEMPTS && fcntl(fd, F_OFD_SETLK, &lock) < 0 && errno == EAGAIN; i++)
+    for (int i = 0; i < FILE_LOCK_ATTEMPTS && fcntl(fd, F_OFD_SETLK, &lock) < 0 && errno == EAGAIN;
+         i++)
         sleep_us(50);
     write_quietly(fd, line, guard);
     lock.l_type = F_UNLCK;

@@ -26,7 +26,8 @@ void afterlog_clear(void) {
 }
 
 int afterlog_set_level(enum afterlog_threshold threshold, int level) {
-    if ((size_t)threshold >= ARRAY_SIZE(settings.levels) || level < LEVEL_TRACE || level > LEVEL_OFF)
+    if ((size_t)threshold >= ARRAY_SIZE(settings.levels) || level < LEVEL_TRACE ||
+        level > LEVEL_OFF)
         return -EINVAL;
     process_start();
     struct guard guard;

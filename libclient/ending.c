@@ -23,7 +23,8 @@ static pid_t own_tid(void) {
 
 /* Another thread is about to end the process, and its signal must be the exit status. */
 static void wait_for_first_thread(void) {
-    int64_t deadline_ns = clock_ns(CLOCK_MONOTONIC) + link_facts().crash_timeout_ms * NS_PER_MS + DYING_MARGIN_NS;
+    int64_t deadline_ns =
+        clock_ns(CLOCK_MONOTONIC) + link_facts().crash_timeout_ms * NS_PER_MS + DYING_MARGIN_NS;
     while (load_relaxed(&first_thread) && clock_ns(CLOCK_MONOTONIC) < deadline_ns)
         sleep_us(100000);
 }
@@ -98,7 +99,8 @@ void ending_by_signal(siginfo_t *info, const ucontext_t *context) {
     struct text cause = text_over(name, sizeof name);
     text_append_signal(&cause, info->si_signo);
     if (process_is_known())
-        end_by(&(struct occasion){.kind = EVIDENCE_SIGNAL, .signal = info, .context = context}, info->si_signo, name);
+        end_by(&(struct occasion){.kind = EVIDENCE_SIGNAL, .signal = info, .context = context},
+               info->si_signo, name);
     hand_on(info);
 }
 
@@ -110,7 +112,8 @@ static void capture_provisionally(const struct occasion *occasion) {
 }
 
 void ending_suspect(const siginfo_t *info, const ucontext_t *context) {
-    capture_provisionally(&(struct occasion){.kind = EVIDENCE_SIGNAL, .signal = info, .context = context});
+    capture_provisionally(
+        &(struct occasion){.kind = EVIDENCE_SIGNAL, .signal = info, .context = context});
 }
 
 void ending_withdraw_suspicion(void) {
@@ -122,7 +125,8 @@ void ending_withdraw_suspicion(void) {
 void ending_by_fatal(const struct site *site, const struct text *message) {
     struct guard guard;
     guard_begin(&guard);
-    end_by(&(struct occasion){.kind = EVIDENCE_FATAL, .site = site, .message = message->data}, SIGABRT, "fatal");
+    end_by(&(struct occasion){.kind = EVIDENCE_FATAL, .site = site, .message = message->data},
+           SIGABRT, "fatal");
     guard_end(&guard);
 }
 

@@ -50,7 +50,8 @@ static struct evidence *find_slot(void) {
         if (swap_if(&slots[i]->state, EVIDENCE_FREE, EVIDENCE_WRITING))
             return slots[i];
     size_t size = CAPTURE_SIZE + ring_chunk_size();
-    if (slot_count == ARRAY_SIZE(slots) || (slot_count >= SLOT_COUNT_MIN && (slot_count + 1) * size > SLOTS_SIZE_MAX))
+    if (slot_count == ARRAY_SIZE(slots) ||
+        (slot_count >= SLOT_COUNT_MIN && (slot_count + 1) * size > SLOTS_SIZE_MAX))
         return NULL;
     struct evidence *evidence = segment_add_chunk(CHUNK_EVIDENCE, size, NULL);
     if (evidence) {
@@ -80,7 +81,8 @@ static struct extent place(size_t *used, size_t size) {
     return extent;
 }
 
-static void copy_stack(struct evidence *evidence, size_t index, uint64_t sp, size_t *used, size_t limit) {
+static void copy_stack(struct evidence *evidence, size_t index, uint64_t sp, size_t *used,
+                       size_t limit) {
     struct memory_probe probe = {0};
     uint64_t address = (sp - MACHINE_RED_ZONE) / 8 * 8;
     char *out = (char *)evidence + *used;
@@ -96,12 +98,14 @@ static void copy_stack(struct evidence *evidence, size_t index, uint64_t sp, siz
 static void copy_stacks(struct evidence *evidence, size_t *used) {
     uint64_t sp = evidence->registers.dwarf[MACHINE_SP];
     stack_t alternate;
-    bool in_handler = sigaltstack(NULL, &alternate) == 0 && sp - (uintptr_t)alternate.ss_sp < alternate.ss_size;
+    bool in_handler =
+        sigaltstack(NULL, &alternate) == 0 && sp - (uintptr_t)alternate.ss_sp < alternate.ss_size;
     copy_stack(evidence, 0, sp, used, in_handler ? SIGNAL_STACK_SIZE_MAX : STACK_SIZE_MAX);
     evidence->stacks[1] = (struct extent){0};
     if (!in_handler)
         return;
-    sp = stack_interrupted_sp((char *)evidence + evidence->stacks[0].offset, evidence->stacks[0].size, evidence->stack_addresses[0]);
+    sp = stack_interrupted_sp((char *)evidence + evidence->stacks[0].offset,
+                              evidence->stacks[0].size, evidence->stack_addresses[0]);
     if (sp)
         copy_stack(evidence, 1, sp, used, STACK_SIZE_MAX);
 }

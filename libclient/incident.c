@@ -12,8 +12,10 @@
 static void announce(uint32_t sequence, const char *cause, const char *host, bool collected) {
     char id[INCIDENT_ID_SIZE];
     incident_id(id, segment_header()->id, sequence);
-    const char *parts[] = {cause, ": incident ", id, " on ", host,
-                           collected ? "" : " (no collector is running; `afterlog recover` saves it)"};
+    const char *parts[] = {
+        cause, ": incident ",
+        id,    " on ",
+        host,  collected ? "" : " (no collector is running; `afterlog recover` saves it)"};
     console_notice(parts, ARRAY_SIZE(parts));
 }
 

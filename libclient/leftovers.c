@@ -66,7 +66,8 @@ void leftovers_trim(void) {
     struct statfs space;
     size_t size_max = LEFTOVER_SIZE_MAX;
     if (fstatfs(directory, &space) == 0 && space.f_blocks)
-        size_max = min_size(size_max, space.f_blocks * (size_t)space.f_bsize / LEFTOVER_SHARE_OF_SHM);
+        size_max =
+            min_size(size_max, space.f_blocks * (size_t)space.f_bsize / LEFTOVER_SHARE_OF_SHM);
     for (int i = 0; i < REMOVALS_MAX; i++) {
         struct tally tally = tally_dead(directory);
         if (tally.count <= LEFTOVER_COUNT_MAX && tally.size <= size_max)

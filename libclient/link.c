@@ -55,7 +55,8 @@ bool link_notify(enum message_type type) {
     struct guard guard;
     if (!guard_lock(&guard))
         return false;
-    int result = link_connect() ? message_send(connection.fd, (struct message){.type = type}, -1) : -ENOTCONN;
+    int result = link_connect() ? message_send(connection.fd, (struct message){.type = type}, -1)
+                                : -ENOTCONN;
     guard_unlock(&guard);
     /* A full queue holds earlier notices, and any one makes the collector look at everything. */
     return result == 0 || result == -EAGAIN;
@@ -88,7 +89,8 @@ static bool collector_is_there(void) {
 
 int link_wait(struct evidence *evidence, uint32_t sequence, int64_t deadline_ns) {
     /* The acquire pairs with the collector's release of the evidence: its copy is complete. */
-    while (load_acquire(&evidence->state) == EVIDENCE_HELD && load_relaxed(&evidence->sequence) == sequence) {
+    while (load_acquire(&evidence->state) == EVIDENCE_HELD &&
+           load_relaxed(&evidence->sequence) == sequence) {
         int64_t left_ns = deadline_ns - clock_ns(CLOCK_MONOTONIC);
         if (left_ns <= 0)
             return -ETIMEDOUT;

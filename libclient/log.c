@@ -23,25 +23,29 @@ struct call {
 };
 
 static void write_record(const struct call *call, va_list arguments) {
-    size_t site_size = call->site_id == RECORD_OWN_SITE ? site_entry_size(&call->site, FORMAT_LENGTH_MAX + 1) : 0;
+    size_t site_size =
+        call->site_id == RECORD_OWN_SITE ? site_entry_size(&call->site, FORMAT_LENGTH_MAX + 1) : 0;
     size_t fixed_size = RECORD_PREFIX_SIZE + site_size;
     struct encoding encoding;
     va_list copy;
     va_copy(copy, arguments);
-    encoding_init(&encoding, &call->plan, call->site.format, copy, call->saved_errno, ring_record_size_max() - fixed_size);
+    encoding_init(&encoding, &call->plan, call->site.format, copy, call->saved_errno,
+                  ring_record_size_max() - fixed_size);
     va_end(copy);
 
     uint64_t *record = ring_reserve(call->site_id, round_up(fixed_size + encoding.size, 8));
     if (!record)
         return;
     if (site_size)
-        site_entry_write((char *)record + RECORD_PREFIX_SIZE, site_size, RECORD_OWN_SITE, &call->site);
+        site_entry_write((char *)record + RECORD_PREFIX_SIZE, site_size, RECORD_OWN_SITE,
+                         &call->site);
     encoding_write(&encoding, (char *)record + fixed_size);
     ring_commit(record);
 }
 
 /* Not inlined, so that a call that only records does not pay for this frame. */
-__attribute__((noinline)) static void report(const struct call *call, va_list arguments, bool aborts) {
+__attribute__((noinline)) static void report(const struct call *call, va_list arguments,
+                                             bool aborts) {
     const struct site *site = &call->site;
     char buffer[CONSOLE_LINE_SIZE];
     struct text message = text_over(buffer, sizeof buffer);
@@ -95,7 +99,8 @@ void afterlog_vlog(int level, const char *component, const char *file, int line,
                    const char *function, const char *format, va_list arguments) {
     if (level < LEVEL_TRACE || level > LEVEL_FATAL)
         return;
-    struct call call = {.site = {format ? format : "", file, function, component, line < 0 ? 0 : (uint32_t)line, (enum level)level},
+    struct call call = {.site = {format ? format : "", file, function, component,
+                                 line < 0 ? 0 : (uint32_t)line, (enum level)level},
                         .saved_errno = errno};
     if (is_recorded(call.site.level)) {
         format_plan_init(&call.plan, call.site.format);
@@ -121,7 +126,8 @@ static void append_condition(struct text *format, const char *condition) {
         text_append(format, CUT_MARK);
 }
 
-void afterlog_fail_v1(struct afterlog_site_v1 *site, const char *condition, const char *format, ...) {
+void afterlog_fail_v1(struct afterlog_site_v1 *site, const char *condition, const char *format,
+                      ...) {
     char buffer[FORMAT_LENGTH_MAX + 2];
     struct text whole = text_over(buffer, sizeof buffer);
     struct call call = {.site = site_describe(site, buffer), .saved_errno = errno};

@@ -19,13 +19,15 @@ static const char *place_name(const struct site *site) {
 /* By place rather than by site object, so that routed messages are limited too. */
 static struct error_site *find_error_site(struct segment_header *header, const struct site *site) {
     const char *name = place_name(site);
-    uint64_t key = (hash_string(name) + site->line * UINT64_C(0x9e3779b97f4a7c15)) | UINT64_C(1) << 63;
+    uint64_t key = (hash_string(name) + site->line * UINT64_C(0x9e3779b97f4a7c15)) | UINT64_C(1)
+                                                                                         << 63;
     const size_t shared_by_the_rest = ERROR_SITE_COUNT - 1;
     for (size_t probe = 0; probe < shared_by_the_rest; probe++) {
         struct error_site *entry = &header->error_sites[(key + probe) % shared_by_the_rest];
         if (!load_relaxed(&entry->key) && swap_if(&entry->key, 0, key)) {
             size_t length = strlen(name);
-            copy_string(entry->file, sizeof entry->file, name + length - min_size(length, sizeof entry->file - 1));
+            copy_string(entry->file, sizeof entry->file,
+                        name + length - min_size(length, sizeof entry->file - 1));
             entry->line = site->line;
         }
         if (load_relaxed(&entry->key) == key)
@@ -38,7 +40,8 @@ static void announce_limit(const struct site *site) {
     char buffer[16];
     struct text line = text_over(buffer, sizeof buffer);
     text_append_number(&line, site->line, 10, 1);
-    const char *parts[] = {"more errors from ", path_base(place_name(site)), ":", buffer, " are counted, and saved once in 10 minutes"};
+    const char *parts[] = {"more errors from ", path_base(place_name(site)), ":", buffer,
+                           " are counted, and saved once in 10 minutes"};
     console_notice(parts, ARRAY_SIZE(parts));
 }
 
@@ -50,7 +53,8 @@ static bool is_due(struct error_site *entry, const struct site *site) {
         store_relaxed(&entry->next_allowed_ns, now_ns + SITE_INTERVAL_NS);
         return true;
     }
-    if (allowed_ns && now_ns >= allowed_ns && swap_if(&entry->next_allowed_ns, allowed_ns, now_ns + SITE_INTERVAL_NS))
+    if (allowed_ns && now_ns >= allowed_ns &&
+        swap_if(&entry->next_allowed_ns, allowed_ns, now_ns + SITE_INTERVAL_NS))
         return true;
     if (count == SITE_BURST + 1)
         announce_limit(site);
@@ -58,7 +62,8 @@ static bool is_due(struct error_site *entry, const struct site *site) {
 }
 
 static void announce_dropped(const struct segment_header *header) {
-    const char *parts[] = {"no room for another incident until the collector catches up; those left out are counted"};
+    const char *parts[] = {
+        "no room for another incident until the collector catches up; those left out are counted"};
     if (load_relaxed(&header->incidents_dropped) == 1)
         console_notice(parts, ARRAY_SIZE(parts));
 }
@@ -74,7 +79,9 @@ void marker_raise(const struct site *site, const struct text *message) {
     if (evidence) {
         add_relaxed(&entry->saved, 1);
         store_relaxed(&header->last_error_sequence, evidence->sequence);
-        evidence_capture(evidence, &(struct occasion){.kind = EVIDENCE_ERROR, .site = site, .message = message->data});
+        evidence_capture(
+            evidence,
+            &(struct occasion){.kind = EVIDENCE_ERROR, .site = site, .message = message->data});
         incident_submit(evidence, level_name(site->level));
     } else {
         announce_dropped(header);
@@ -96,7 +103,8 @@ int marker_request(const struct occasion *occasion, const char *cause) {
 int afterlog_dump(const char *why) {
     struct guard guard;
     guard_begin(&guard);
-    int result = marker_request(&(struct occasion){.kind = EVIDENCE_REQUEST, .message = why}, "dump");
+    int result =
+        marker_request(&(struct occasion){.kind = EVIDENCE_REQUEST, .message = why}, "dump");
     guard_end(&guard);
     return result;
 }

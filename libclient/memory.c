@@ -25,7 +25,8 @@ static bool is_readable(struct memory_probe *probe, uint64_t address) {
 }
 
 /* Not memcpy(), which a sanitizer in the program would stop at the stack's red zones. */
-__attribute__((no_sanitize_address)) static void copy_unchecked(char *to, uint64_t from, size_t size) {
+__attribute__((no_sanitize_address)) static void copy_unchecked(char *to, uint64_t from,
+                                                                size_t size) {
     typedef uint64_t __attribute__((may_alias, aligned(1))) word;
     size_t at = 0;
     for (; at + sizeof(word) <= size; at += sizeof(word))

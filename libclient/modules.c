@@ -27,7 +27,8 @@ static void add_module(struct listing *listing, uint64_t address, uint64_t path_
     char *path = (char *)(entry + 1);
     size_t length = 0;
     for (size_t copied = PATH_STEP; copied == PATH_STEP && length < PATH_SIZE_MAX; length += copied)
-        copied = strnlen(path + length, memory_copy(&listing->probe, path_address + length, path + length, PATH_STEP));
+        copied = strnlen(path + length, memory_copy(&listing->probe, path_address + length,
+                                                    path + length, PATH_STEP));
     path[length] = '\0';
     entry->size = (uint32_t)round_up(sizeof *entry + length + 1, 8);
     listing->used += entry->size;
@@ -39,7 +40,9 @@ size_t modules_list(char *out, size_t size) {
     add_module(&listing, getauxval(AT_PHDR) / SEGMENT_ALIGNMENT * SEGMENT_ALIGNMENT, 0);
 
     struct link_map map = {.l_next = _r_debug.r_map};
-    for (int i = 0; i < MODULE_COUNT_MAX && memory_read(&listing.probe, (uintptr_t)map.l_next, &map, sizeof map); i++)
+    for (int i = 0; i < MODULE_COUNT_MAX &&
+                    memory_read(&listing.probe, (uintptr_t)map.l_next, &map, sizeof map);
+         i++)
         if (i > 0)
             add_module(&listing, map.l_addr, (uintptr_t)map.l_name);
     return listing.used;

@@ -9,13 +9,17 @@
 
 /* A thread that found no room for a ring tries again once in this many records. */
 #define RETRY_INTERVAL 4096
+#define SPAN_MAX 4
+/* Opening a span discards the oldest records, and must not take much of the history. */
+#define RING_SHARE_OF_SPAN 16
 
 static size_t block_count(void) {
     return settings.ring_size / RING_BLOCK_SIZE;
 }
 
 static size_t data_offset(void) {
-    return round_up(sizeof(struct ring) + block_count() * sizeof(struct ring_block), RING_BLOCK_SIZE);
+    return round_up(sizeof(struct ring) + block_count() * sizeof(struct ring_block),
+                    RING_BLOCK_SIZE);
 }
 
 size_t ring_chunk_size(void) {
@@ -49,7 +53,10 @@ static bool ensure_ring(struct ring_writer *ring) {
 static bool swap_locally(uint64_t *word, uint64_t from, uint64_t to) {
 #if defined(__x86_64__)
     bool swapped;
-    __asm__ volatile("cmpxchgq %3, %1" : "=@ccz"(swapped), "+m"(*word), "+a"(from) : "r"(to) : "memory");
+    __asm__ volatile("cmpxchgq %3, %1"
+                     : "=@ccz"(swapped), "+m"(*word), "+a"(from)
+                     : "r"(to)
+                     : "memory");
     return swapped;
 #else
     return swap_if(word, from, to);
@@ -84,6 +91,15 @@ static size_t open_block(struct thread *thread, uint32_t span, uint64_t records_
     return offset;
 }
 
+/* A busy thread takes several blocks at a time, and so comes here less often. */
+static size_t room_to_open(struct ring_writer *ring, size_t size) {
+    size_t needed = round_up(size, RING_BLOCK_SIZE);
+    size_t left = ring->block_count - load_relaxed(&ring->shared->next_block) % ring->block_count;
+    size_t blocks = min_size(min_size(++ring->openings, SPAN_MAX),
+                             min_size(left, ring->block_count / RING_SHARE_OF_SPAN));
+    return blocks * RING_BLOCK_SIZE > needed ? blocks * RING_BLOCK_SIZE : needed;
+}
+
 /* A signal handler may do all this at any point. Then our swap fails, and we start again. */
 static size_t reserve_offset(struct thread *thread, size_t size) {
     uint64_t *shared_cursor = &afterlog_thread_v1.cursor;
@@ -94,7 +110,7 @@ static size_t reserve_offset(struct thread *thread, size_t size) {
                 return (uint32_t)cursor;
             continue;
         }
-        size_t room = round_up(size, RING_BLOCK_SIZE);
+        size_t room = room_to_open(&thread->ring, size);
         uint64_t closed = load_relaxed(&thread->ring.records_closed) + cursor_records(cursor);
         size_t offset = open_block(thread, (uint32_t)(room / RING_BLOCK_SIZE), closed);
         if (swap_locally(shared_cursor, cursor, cursor_after(cursor_new(offset, room), size))) {

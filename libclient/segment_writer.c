@@ -81,7 +81,8 @@ static size_t whole_pages(size_t size) {
 static int open_named(void) {
     struct statfs space;
     if (statfs(SEGMENT_DIRECTORY, &space) < 0 ||
-        (space.f_blocks && space.f_bavail * (uint64_t)space.f_bsize < SHM_HEADROOM + settings.ring_size))
+        (space.f_blocks &&
+         space.f_bavail * (uint64_t)space.f_bsize < SHM_HEADROOM + settings.ring_size))
         return -1;
     return shm_open(shm_name(), O_RDWR | O_CREAT | O_EXCL, 0600);
 }
@@ -188,6 +189,7 @@ void segment_unmap_inherited(void) {
     for (size_t i = 0; i < segment.inherited_count; i++)
         munmap(mappings[i].address, mappings[i].size);
     segment.mapping_count -= segment.inherited_count;
-    memmove(mappings, mappings + segment.inherited_count, segment.mapping_count * sizeof mappings[0]);
+    memmove(mappings, mappings + segment.inherited_count,
+            segment.mapping_count * sizeof mappings[0]);
     segment.inherited_count = 0;
 }

@@ -20,8 +20,8 @@
 struct settings settings;
 
 /* Until the settings are read, every call goes to the library, which reads them. */
-unsigned char afterlog_gates_v1[8] = {AFTERLOG_GATE_CALL_, AFTERLOG_GATE_CALL_, AFTERLOG_GATE_CALL_,
-                                      AFTERLOG_GATE_CALL_, AFTERLOG_GATE_CALL_, AFTERLOG_GATE_CALL_};
+uint64_t afterlog_gates_v1[8] = {AFTERLOG_GATE_CALL_, AFTERLOG_GATE_CALL_, AFTERLOG_GATE_CALL_,
+                                 AFTERLOG_GATE_CALL_, AFTERLOG_GATE_CALL_, AFTERLOG_GATE_CALL_};
 
 _Static_assert(AFTERLOG_LEVEL_TRACE == LEVEL_TRACE && AFTERLOG_LEVEL_OFF == LEVEL_OFF, "levels");
 
@@ -29,12 +29,13 @@ bool settings_reaches(enum afterlog_threshold threshold, enum level level) {
     return (int)level >= load_relaxed(&settings.levels[threshold]);
 }
 
-static unsigned char gate_for(enum level level) {
+static uint64_t gate_for(enum level level) {
     if (!settings_reaches(AFTERLOG_THRESHOLD_RECORD, level))
         return AFTERLOG_GATE_CLOSED_;
-    bool only_recorded = level < LEVEL_ERROR && !settings_reaches(AFTERLOG_THRESHOLD_CONSOLE, level) &&
+    bool only_recorded = level < LEVEL_ERROR &&
+                         !settings_reaches(AFTERLOG_THRESHOLD_CONSOLE, level) &&
                          !settings_reaches(AFTERLOG_THRESHOLD_DUMP, level);
-    return only_recorded && settings.clock == TICKS_COUNTER ? AFTERLOG_GATE_INLINE_ : AFTERLOG_GATE_CALL_;
+    return only_recorded && settings.allows_inline ? AFTERLOG_GATE_INLINE_ : AFTERLOG_GATE_CALL_;
 }
 
 void settings_set_level(enum afterlog_threshold threshold, int level) {
@@ -89,7 +90,8 @@ static bool add_signals(sigset_t *set, const char *list, bool allow_crashes) {
     return true;
 }
 
-static void read_signals(sigset_t *set, const char *name, const char *fallback, bool allow_crashes) {
+static void read_signals(sigset_t *set, const char *name, const char *fallback,
+                         bool allow_crashes) {
     sigemptyset(set);
     if (variable(name) && add_signals(set, variable(name), allow_crashes))
         return;
@@ -129,6 +131,10 @@ static enum tick_source choose_clock(void) {
 
 void settings_read(void) {
     settings.clock = choose_clock();
+    /* Valgrind would report the inline path for reading past the end of a string. */
+    const char *preloaded = variable("LD_PRELOAD");
+    settings.allows_inline =
+        settings.clock == TICKS_COUNTER && !(preloaded && strstr(preloaded, "vgpreload"));
     settings.ring_size = read_ring_size("AFTERLOG_RING_SIZE");
     read_path(settings.socket, sizeof settings.socket, "AFTERLOG_SOCKET", DEFAULT_SOCKET_PATH);
     read_path(settings.file, sizeof settings.file, "AFTERLOG_FILE", "");

@@ -30,7 +30,8 @@ static bool is_function(const struct sigaction *action) {
 static void take(int number, const struct sigaction *found) {
     previous[number] = *found;
     int restart = is_function(found) ? found->sa_flags & SA_RESTART : SA_RESTART;
-    struct sigaction ours = {.sa_sigaction = afterlog_on_signal, .sa_flags = SA_SIGINFO | SA_ONSTACK | SA_NODEFER | restart};
+    struct sigaction ours = {.sa_sigaction = afterlog_on_signal,
+                             .sa_flags = SA_SIGINFO | SA_ONSTACK | SA_NODEFER | restart};
     /* A fault inside the handler must reach it, or that fault would become the exit status. */
     sigfillset(&ours.sa_mask);
     sigdelset(&ours.sa_mask, SIGSEGV);
@@ -39,10 +40,13 @@ static void take(int number, const struct sigaction *found) {
 }
 
 /* The collector knows this name: frames that it calls are the program's, not ours. */
-__attribute__((noinline)) static void afterlog_call_program(const struct sigaction *action, int number, siginfo_t *info, ucontext_t *context) {
+__attribute__((noinline)) static void afterlog_call_program(const struct sigaction *action,
+                                                            int number, siginfo_t *info,
+                                                            ucontext_t *context) {
     sigset_t mask = action->sa_mask;
     for (int each = 1; each < NSIG; each++)
-        if ((context && sigismember(&context->uc_sigmask, each) == 1) || (each == number && !(action->sa_flags & SA_NODEFER)))
+        if ((context && sigismember(&context->uc_sigmask, each) == 1) ||
+            (each == number && !(action->sa_flags & SA_NODEFER)))
             sigaddset(&mask, each);
     sigset_t ours;
     pthread_sigmask(SIG_SETMASK, &mask, &ours);
@@ -53,7 +57,8 @@ __attribute__((noinline)) static void afterlog_call_program(const struct sigacti
     pthread_sigmask(SIG_BLOCK, &ours, NULL);
 }
 
-/* `saved_errno` is what the handler would have found, and what it leaves is what the program gets. */
+/* `saved_errno` is what the handler would have found, and what it leaves is what the program gets.
+ */
 static void let_program_handle(int number, siginfo_t *info, ucontext_t *context, int saved_errno) {
     struct sigaction action = previous[number];
     if (action.sa_flags & SA_RESETHAND)
@@ -86,7 +91,8 @@ static void dump_and_go_on(siginfo_t *info, const ucontext_t *context) {
     struct text cause = text_over(name, sizeof name);
     text_append_signal(&cause, info->si_signo);
     if (process_is_known())
-        marker_request(&(struct occasion){.kind = EVIDENCE_REQUEST, .signal = info, .context = context}, name);
+        marker_request(
+            &(struct occasion){.kind = EVIDENCE_REQUEST, .signal = info, .context = context}, name);
 }
 
 static void afterlog_on_signal(int number, siginfo_t *info, void *context) {
@@ -117,10 +123,13 @@ void signals_install(void) {
     for (int number = 1; number < CLASSIC_SIGNALS; number++) {
         struct sigaction found;
         bool dumps = sigismember(&settings.dump_signals, number);
-        if ((!dumps && !sigismember(&settings.fatal_signals, number)) || sigaction(number, NULL, &found) < 0)
+        if ((!dumps && !sigismember(&settings.fatal_signals, number)) ||
+            sigaction(number, NULL, &found) < 0)
             continue;
-        /* An ignored signal stays so, also across exec. A container's init ignores what it does not handle. */
-        bool ignored = found.sa_handler == SIG_IGN || (found.sa_handler == SIG_DFL && getpid() == 1 && !signal_is_crash(number));
+        /* An ignored signal stays so, also across exec. A container's init ignores what it does not
+         * handle. */
+        bool ignored = found.sa_handler == SIG_IGN ||
+                       (found.sa_handler == SIG_DFL && getpid() == 1 && !signal_is_crash(number));
         if (dumps || !ignored)
             take(number, &found);
     }

@@ -12,7 +12,8 @@
 #define SIGNATURE_NEVER_INLINE UINT64_MAX
 
 _Static_assert(AFTERLOG_KIND_INT_ == ARGUMENT_INT && AFTERLOG_KIND_LONG_ == ARGUMENT_LONG &&
-                   AFTERLOG_KIND_DOUBLE_ == ARGUMENT_DOUBLE && AFTERLOG_KIND_STRING_ == ARGUMENT_STRING,
+                   AFTERLOG_KIND_DOUBLE_ == ARGUMENT_DOUBLE &&
+                   AFTERLOG_KIND_STRING_ == ARGUMENT_STRING,
                "inline ABI");
 
 static struct {
@@ -23,7 +24,8 @@ static size_t chunk_count;
 static uint32_t last_id;
 
 struct site site_describe(const struct afterlog_site_v1 *site, const char *format) {
-    return (struct site){format, site->file, site->function, site->component, site->line, site->level};
+    return (struct site){format,          site->file, site->function,
+                         site->component, site->line, site->level};
 }
 
 static size_t chunk_size(size_t index) {
@@ -34,10 +36,10 @@ static uint32_t append_entry(const struct site *site) {
     size_t size = site_entry_size(site, FORMAT_LENGTH_MAX + 1);
     if (!segment_header())
         return RECORD_OWN_SITE;
-    if (!chunk_count ||
-        sizeof(struct site_chunk) + chunks[chunk_count - 1].used + size > chunk_size(chunk_count - 1)) {
-        if (chunk_count == CHUNK_COUNT_MAX ||
-            !(chunks[chunk_count].shared = segment_add_chunk(CHUNK_SITES, chunk_size(chunk_count), NULL)))
+    if (!chunk_count || sizeof(struct site_chunk) + chunks[chunk_count - 1].used + size >
+                            chunk_size(chunk_count - 1)) {
+        if (chunk_count == CHUNK_COUNT_MAX || !(chunks[chunk_count].shared = segment_add_chunk(
+                                                    CHUNK_SITES, chunk_size(chunk_count), NULL)))
             return RECORD_OWN_SITE;
         chunk_count++;
     }
@@ -51,7 +53,8 @@ static uint32_t append_entry(const struct site *site) {
 }
 
 static uint64_t signature_of(const struct format_plan *plan) {
-    if (plan->refusal || plan->uses_errno || plan->bounds_strings || plan->count > AFTERLOG_INLINE_ARGUMENTS_)
+    if (plan->refusal || plan->uses_errno || plan->bounds_strings ||
+        plan->count > AFTERLOG_INLINE_ARGUMENTS_)
         return SIGNATURE_NEVER_INLINE;
     uint64_t signature = 1;
     for (unsigned i = 0; i < plan->count; i++) {
@@ -63,12 +66,14 @@ static uint64_t signature_of(const struct format_plan *plan) {
 }
 
 static void plan_from_signature(struct format_plan *plan, uint64_t signature) {
-    *plan = (struct format_plan){.count = (unsigned)(63 - __builtin_clzll(signature)) / AFTERLOG_KIND_BITS_};
+    *plan = (struct format_plan){.count = (unsigned)(63 - __builtin_clzll(signature)) /
+                                          AFTERLOG_KIND_BITS_};
     for (unsigned i = plan->count; i-- > 0; signature >>= AFTERLOG_KIND_BITS_)
         plan->kinds[i] = signature & ((1U << AFTERLOG_KIND_BITS_) - 1);
 }
 
-static uint32_t sites_register(struct afterlog_site_v1 *site, const char *format, const struct format_plan *plan) {
+static uint32_t sites_register(struct afterlog_site_v1 *site, const char *format,
+                               const struct format_plan *plan) {
     struct guard guard;
     if (!guard_lock(&guard))
         return RECORD_OWN_SITE;
@@ -77,13 +82,15 @@ static uint32_t sites_register(struct afterlog_site_v1 *site, const char *format
         uint32_t id = append_entry(&description);
         site->head = record_head(id, 0);
         /* Pairs with the acquires in afterlog_accepts_() and sites_resolve(). */
-        store_release(&site->signature, id == RECORD_OWN_SITE ? SIGNATURE_NEVER_INLINE : signature_of(plan));
+        store_release(&site->signature,
+                      id == RECORD_OWN_SITE ? SIGNATURE_NEVER_INLINE : signature_of(plan));
     }
     guard_unlock(&guard);
     return record_site_id(site->head);
 }
 
-uint32_t sites_resolve(struct afterlog_site_v1 *site, const char *format, struct format_plan *plan) {
+uint32_t sites_resolve(struct afterlog_site_v1 *site, const char *format,
+                       struct format_plan *plan) {
     uint64_t signature = load_acquire(&site->signature);
     if (signature && signature != SIGNATURE_NEVER_INLINE)
         plan_from_signature(plan, signature);

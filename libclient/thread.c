@@ -45,7 +45,8 @@ static void release_thread(void *slot) {
     if (!guard_lock(&guard))
         return;
     stack_t installed;
-    bool stack_in_use = sigaltstack(NULL, &installed) == 0 && installed.ss_sp == thread->signal_stack &&
+    bool stack_in_use = sigaltstack(NULL, &installed) == 0 &&
+                        installed.ss_sp == thread->signal_stack &&
                         sigaltstack(&(stack_t){.ss_flags = SS_DISABLE}, NULL) < 0;
     if (!stack_in_use) {
         uint64_t cursor = afterlog_thread_v1.cursor;
@@ -65,11 +66,13 @@ void threads_start(void) {
 static struct thread *add_slot(void) {
     size_t guard_size = (size_t)getpagesize();
     size_t size = guard_size + signal_stack_size() + LAST_ERROR_SIZE;
-    char *area = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_STACK, -1, 0);
+    char *area =
+        mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_STACK, -1, 0);
     if (area == MAP_FAILED)
         return NULL;
     mprotect(area, guard_size, PROT_NONE);
-    slots[slot_count] = (struct thread){.signal_stack = area + guard_size, .last_error = area + size - LAST_ERROR_SIZE};
+    slots[slot_count] = (struct thread){.signal_stack = area + guard_size,
+                                        .last_error = area + size - LAST_ERROR_SIZE};
     return &slots[slot_count++];
 }
 
@@ -91,11 +94,13 @@ static struct thread *find_slot(void) {
 
 static void occupy(struct thread *thread) {
     thread->tid = (pid_t)syscall(SYS_gettid);
+    thread->ring.openings = thread->ring.failures = 0;
     if (thread->freed_order)
         thread->last_error[0] = '\0';
     stack_t installed;
     if (sigaltstack(NULL, &installed) == 0 && (installed.ss_flags & SS_DISABLE))
-        sigaltstack(&(stack_t){.ss_sp = thread->signal_stack, .ss_size = signal_stack_size()}, NULL);
+        sigaltstack(&(stack_t){.ss_sp = thread->signal_stack, .ss_size = signal_stack_size()},
+                    NULL);
     if (has_exit_key)
         pthread_setspecific(exit_key, thread);
 }

@@ -16,6 +16,7 @@ struct ring_writer {
     uint32_t block_count;
     uint32_t data_offset;
     uint64_t records_closed; /* in blocks before the current one */
+    uint64_t openings;       /* by this thread */
     uint32_t failures;
 };
 

@@ -32,8 +32,9 @@ struct clock_anchor clock_anchor_now(enum tick_source source) {
 struct clock_scale clock_scale_between(struct clock_anchor earlier, struct clock_anchor later) {
     struct clock_scale scale = {.origin = later, .ns_per_tick = 1};
     if (later.ticks > earlier.ticks && later.monotonic_ns > earlier.monotonic_ns)
-        scale.ns_per_tick = (double)((uint64_t)later.monotonic_ns - (uint64_t)earlier.monotonic_ns) /
-                            (double)(later.ticks - earlier.ticks);
+        scale.ns_per_tick =
+            (double)((uint64_t)later.monotonic_ns - (uint64_t)earlier.monotonic_ns) /
+            (double)(later.ticks - earlier.ticks);
     return scale;
 }
 

@@ -80,7 +80,8 @@ static int resolve(struct amount amount, const struct decoded_arguments *argumen
 static void append_conversion(struct text *out, const struct conversion *conversion,
                               const struct decoded_arguments *arguments) {
     char specification[20] = "%";
-    char *end = stpcpy(stpcpy(stpcpy(specification + 1, conversion->flags), "*.*"), conversion->length);
+    char *end =
+        stpcpy(stpcpy(stpcpy(specification + 1, conversion->flags), "*.*"), conversion->length);
     *end = conversion->letter;
     int width = resolve(conversion->width, arguments, 0, out->size);
     int precision = resolve(conversion->precision, arguments, -1, out->size);

@@ -45,7 +45,8 @@ bool elf_image_describe(memory_reader *read, void *context, uint64_t address,
     for (size_t i = 0; i < count && !module.build_id_size; i++) {
         char notes[NOTES_SIZE_MAX];
         size_t size = min_size(parts[i].p_filesz, sizeof notes);
-        if (parts[i].p_type == PT_NOTE && read(context, module.bias + parts[i].p_vaddr, notes, size))
+        if (parts[i].p_type == PT_NOTE &&
+            read(context, module.bias + parts[i].p_vaddr, notes, size))
             find_build_id(notes, size, parts[i].p_align == 8 ? 8 : 4, &module);
     }
     if (module.end <= module.start)

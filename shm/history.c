@@ -55,13 +55,15 @@ static bool copy_sites(struct history *history, const struct chunk_view *chunk) 
 }
 
 static bool index_sites(struct history *history) {
-    history->site_count = min_size(history->site_bytes_size / sizeof(struct site_entry), SITE_COUNT_MAX) + 1;
+    history->site_count =
+        min_size(history->site_bytes_size / sizeof(struct site_entry), SITE_COUNT_MAX) + 1;
     if (!(history->sites = calloc(history->site_count, sizeof *history->sites)))
         return false;
     for (size_t at = 0; at < history->site_bytes_size;) {
         uint32_t id;
         struct site site;
-        size_t size = site_entry_read(history->site_bytes + at, history->site_bytes_size - at, &id, &site);
+        size_t size =
+            site_entry_read(history->site_bytes + at, history->site_bytes_size - at, &id, &site);
         if (size && id < history->site_count && !history->sites[id].format)
             history->sites[id] = site;
         at += size ? size : 8;
@@ -125,7 +127,8 @@ static bool advance(const struct history *history, struct source *source) {
 static void sift_down(struct history *history, size_t at) {
     struct source **heap = history->heap;
     for (size_t child; (child = 2 * at + 1) < history->heap_size; at = child) {
-        if (child + 1 < history->heap_size && heap[child + 1]->order_ticks < heap[child]->order_ticks)
+        if (child + 1 < history->heap_size &&
+            heap[child + 1]->order_ticks < heap[child]->order_ticks)
             child++;
         if (heap[at]->order_ticks <= heap[child]->order_ticks)
             return;
@@ -144,7 +147,8 @@ static void start_merge(struct history *history) {
         sift_down(history, i);
 }
 
-static bool decode(struct history *history, const struct raw_record *raw, struct history_record *out) {
+static bool decode(struct history *history, const struct raw_record *raw,
+                   struct history_record *out) {
     size_t site_size = 0;
     if (raw->site_id == RECORD_OWN_SITE) {
         uint32_t id;
@@ -156,7 +160,8 @@ static bool decode(struct history *history, const struct raw_record *raw, struct
         return false;
     }
     struct text message = text_over(history->message, sizeof history->message);
-    if (decode_message(&message, out->site.format, raw->payload + site_size, raw->size - site_size) < 0)
+    if (decode_message(&message, out->site.format, raw->payload + site_size,
+                       raw->size - site_size) < 0)
         return false;
     text_mark_cut(&message);
     out->tid = raw->tid;

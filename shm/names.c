@@ -86,7 +86,8 @@ bool signal_is_crash(int signal) {
 }
 
 bool attachment_name_is_valid(const char *name) {
-    static const char allowed[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-";
+    static const char allowed[] =
+        "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-";
     size_t length = name ? strspn(name, allowed) : 0;
     return length > 0 && length < ATTACHMENT_NAME_SIZE && !name[length] && name[0] != '.';
 }

@@ -6,7 +6,8 @@
 
 #include "shm/segment.h"
 
-static const struct flock owner_lock = {.l_type = F_WRLCK, .l_start = SEGMENT_LOCK_OWNER, .l_len = 1};
+static const struct flock owner_lock = {
+    .l_type = F_WRLCK, .l_start = SEGMENT_LOCK_OWNER, .l_len = 1};
 
 int segment_take_ownership(int fd) {
     if (fcntl(fd, F_OFD_SETLK, &owner_lock) < 0)

@@ -14,7 +14,8 @@
 /* A record of site 0 carries its own site_entry before the arguments. */
 #define RECORD_OWN_SITE 0
 
-/* An argument's slot holds a string's length in bytes and these flags; the bytes follow the slots. */
+/* An argument's slot holds a string's length in bytes and these flags; the bytes follow the slots.
+ */
 #define STRING_NULL 0x80000000U
 #define STRING_CUT 0x40000000U
 #define STRING_LENGTH_MASK 0x00ffffffU

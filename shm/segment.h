@@ -74,7 +74,7 @@ struct segment_header {
     uint32_t clock;
     uint32_t flags;
     struct clock_anchor started;
-    int32_t pid; /* as the process sees it */
+    int32_t pid;  /* as the process sees it */
     int32_t rank; /* -1: none */
     uint64_t pid_namespace;
 
@@ -140,7 +140,7 @@ struct ring_block {
     uint64_t ready; /* the block's number + 1, once it is zeroed and this entry is filled in */
     uint64_t records_before;
     int32_t tid;
-    uint32_t span; /* more than 1 for a record that is longer than a block */
+    uint32_t span; /* blocks that were opened as one; the others' entries are not used */
 };
 
 /* Block number n lies at index n % block_count. */
@@ -210,8 +210,8 @@ struct evidence {
     struct extent stacks[2];
     struct extent modules;
     struct extent annotations;
-    struct extent history;  /* a copy of the thread's ring */
-    uint64_t history_mark;  /* of the ring that it stands in for */
+    struct extent history; /* a copy of the thread's ring */
+    uint64_t history_mark; /* of the ring that it stands in for */
     uint8_t reserved[64];
 
     char file[512];
@@ -239,7 +239,8 @@ _Static_assert(offsetof(struct segment_header, pid) == 72, "segment format");
 _Static_assert(offsetof(struct segment_header, job) == 256, "segment format");
 _Static_assert(offsetof(struct segment_header, annotations) == 4096, "segment format");
 _Static_assert(sizeof(struct segment_header) == 35840, "segment format");
-_Static_assert(sizeof(struct site_chunk) == 32 && sizeof(struct site_entry) == 16, "segment format");
+_Static_assert(sizeof(struct site_chunk) == 32 && sizeof(struct site_entry) == 16,
+               "segment format");
 _Static_assert(sizeof(struct ring) == 64 && sizeof(struct ring_block) == 24, "segment format");
 _Static_assert(sizeof(struct module_entry) == 64, "segment format");
 _Static_assert(offsetof(struct evidence, registers) == 112, "segment format");

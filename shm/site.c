@@ -59,7 +59,8 @@ size_t site_entry_read(const void *data, size_t size, uint32_t *id, struct site 
     return entry.size;
 }
 
-static const char *const level_names[] = {"trace", "debug", "info", "warn", "error", "fatal", "off"};
+static const char *const level_names[] = {"trace", "debug", "info", "warn",
+                                          "error", "fatal", "off"};
 
 const char *level_name(enum level level) {
     return level_names[level];

@@ -19,7 +19,8 @@ size_t site_entry_size(const struct site *site, size_t format_limit);
 /* `out` is zeroed and holds `size` bytes, from site_entry_size(). */
 void site_entry_write(void *out, size_t size, uint32_t id, const struct site *site);
 
-/* `data` is a private copy, and `site` points into it. Returns the entry's size, or 0 if damaged. */
+/* `data` is a private copy, and `site` points into it. Returns the entry's size, or 0 if damaged.
+ */
 size_t site_entry_read(const void *data, size_t size, uint32_t *id, struct site *site);
 
 const char *level_name(enum level level);

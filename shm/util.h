@@ -17,10 +17,11 @@
 #define fence_release() __atomic_thread_fence(__ATOMIC_RELEASE)
 
 /* Acquires and releases. True if *pointer held `from`. */
-#define swap_if(pointer, from, to) \
-    __extension__({ \
-        __typeof__(*(pointer)) expected_ = (from); \
-        __atomic_compare_exchange_n(pointer, &expected_, to, 0, __ATOMIC_ACQ_REL, __ATOMIC_ACQUIRE); \
+#define swap_if(pointer, from, to)                                                \
+    __extension__({                                                               \
+        __typeof__(*(pointer)) expected_ = (from);                                \
+        __atomic_compare_exchange_n(pointer, &expected_, to, 0, __ATOMIC_ACQ_REL, \
+                                    __ATOMIC_ACQUIRE);                            \
     })
 
 static inline size_t round_up(size_t value, size_t step) {

@@ -24,7 +24,8 @@ static bool is_reachable(const struct capture *capture) {
     const struct capture_request *request = capture->request;
     if (request->death || request->pid <= 0 || !segment_has_owner(request->segment->fd))
         return false;
-    return !request->chunk || load_relaxed(&((const struct evidence *)request->chunk->data)->state) == EVIDENCE_HELD;
+    return !request->chunk ||
+           load_relaxed(&((const struct evidence *)request->chunk->data)->state) == EVIDENCE_HELD;
 }
 
 static bool takes_attachments(const struct capture_request *request) {
@@ -39,20 +40,27 @@ static bool copy_memory(void *context) {
     const struct evidence *evidence = request->evidence;
     struct ring_aside aside = {0};
     if (evidence && evidence->history.size)
-        aside = (struct ring_aside){request->chunk->data + evidence->history.offset, evidence->history.size, evidence->history_mark};
+        aside = (struct ring_aside){request->chunk->data + evidence->history.offset,
+                                    evidence->history.size, evidence->history_mark};
     capture->history = history_new(capture->reader, aside.ring ? &aside : NULL);
     capture->copied_at = clock_anchor_now(capture->reader->header.clock);
     capture->copied = true;
 
     json_t *summary = capture->files->summary;
     if (evidence)
-        summary_set_annotations(summary, (const struct annotation *)(request->chunk->data + evidence->annotations.offset), evidence->annotations.size / sizeof(struct annotation));
+        summary_set_annotations(
+            summary,
+            (const struct annotation *)(request->chunk->data + evidence->annotations.offset),
+            evidence->annotations.size / sizeof(struct annotation));
     else if (!request->segment->header_damaged)
-        summary_set_annotations(summary, ((const struct segment_header *)capture->reader->base)->annotations, ANNOTATION_COUNT);
+        summary_set_annotations(summary,
+                                ((const struct segment_header *)capture->reader->base)->annotations,
+                                ANNOTATION_COUNT);
 
     bool reachable = is_reachable(capture);
     if (takes_attachments(request))
-        attachments_copy_regions(capture->files, &capture->reader->header, reachable ? &capture->process : NULL);
+        attachments_copy_regions(capture->files, &capture->reader->header,
+                                 reachable ? &capture->process : NULL);
     if (takes_attachments(request) && evidence)
         attachments_copy_output(capture->files, capture->reader, evidence->sequence);
     return reachable;
@@ -62,7 +70,8 @@ static void copy_and_release(struct capture *capture) {
     const struct capture_request *request = capture->request;
     json_t *summary = capture->files->summary;
     if (request->evidence)
-        snapshot_add_evidence(&capture->snapshot, &capture->reader->header, request->chunk, request->evidence);
+        snapshot_add_evidence(&capture->snapshot, &capture->reader->header, request->chunk,
+                              request->evidence);
     if (is_reachable(capture)) {
         /* A process can have only one tracer. */
         mapped_segment_lock(request->segment, SEGMENT_LOCK_TRACER, true);
@@ -70,15 +79,19 @@ static void copy_and_release(struct capture *capture) {
         int result = live_process_copy(&capture->process, &capture->snapshot, copy_memory, capture);
         mapped_segment_unlock(request->segment, SEGMENT_LOCK_TRACER);
         if (result < 0)
-            summary_add_note(summary, "no stacks of %s threads: ptrace: %s", request->evidence ? "the other" : "the", strerror(-result));
+            summary_add_note(summary, "no stacks of %s threads: ptrace: %s",
+                             request->evidence ? "the other" : "the", strerror(-result));
     } else if (request->evidence && takes_attachments(request)) {
-        summary_add_note(summary, "no stacks of any other threads: the collector did not reach the process in time");
+        summary_add_note(
+            summary,
+            "no stacks of any other threads: the collector did not reach the process in time");
     }
     if (!capture->copied)
         copy_memory(capture);
     live_process_done(&capture->process);
     if (request->chunk)
-        mapped_segment_move_evidence(request->segment, request->chunk->offset, EVIDENCE_HELD, EVIDENCE_PENDING);
+        mapped_segment_move_evidence(request->segment, request->chunk->offset, EVIDENCE_HELD,
+                                     EVIDENCE_PENDING);
 }
 
 static struct clock_anchor best_anchor(const struct capture *capture) {
@@ -94,7 +107,8 @@ static int64_t incident_time_ns(const struct capture *capture, const struct log_
         return best_anchor(capture).realtime_ns;
     if (death->realtime_ns)
         return death->realtime_ns;
-    summary_add_note(capture->files->summary, "nobody saw it end; the time is that of its last record");
+    summary_add_note(capture->files->summary,
+                     "nobody saw it end; the time is that of its last record");
     return totals->records ? totals->last_realtime_ns : capture->reader->header.started.realtime_ns;
 }
 
@@ -112,19 +126,26 @@ static int format_log(struct capture *capture) {
     struct clock_scale scale = clock_scale_between(header->started, best_anchor(capture));
     struct log_totals totals;
     int result = log_compress(capture->history, &scale, &capture->files->log, &totals);
-    summary_set_records(capture->files->summary, header, totals.records, history_losses(capture->history));
-    json_object_set_new(capture->files->summary, "time", json_time(incident_time_ns(capture, &totals)));
+    summary_set_records(capture->files->summary, header, totals.records,
+                        history_losses(capture->history));
+    json_object_set_new(capture->files->summary, "time",
+                        json_time(incident_time_ns(capture, &totals)));
     return capture->request->cause.needs_records && !totals.records ? -ENODATA : result;
 }
 
 int capture_incident(const struct capture_request *request, struct incident_files *files) {
     const struct segment_reader *reader = &request->segment->reader;
-    struct capture capture = {.request = request, .reader = reader, .files = files, .process.memory_fd = -1};
-    files->summary = summary_new(request->id, &reader->header, request->pid, &request->cause, request->evidence);
+    struct capture capture = {
+        .request = request, .reader = reader, .files = files, .process.memory_fd = -1};
+    files->summary =
+        summary_new(request->id, &reader->header, request->pid, &request->cause, request->evidence);
     if (request->segment->header_damaged)
-        summary_add_note(files->summary, "the program damaged its shared memory; this is what could be read");
+        summary_add_note(files->summary,
+                         "the program damaged its shared memory; this is what could be read");
     if (request->segment->over_limit)
-        summary_add_note(files->summary, "its shared memory is larger than max_segment_size; the rest was not read");
+        summary_add_note(
+            files->summary,
+            "its shared memory is larger than max_segment_size; the rest was not read");
     snapshot_init(&capture.snapshot, &reader->header);
     copy_and_release(&capture);
 

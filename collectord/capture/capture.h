@@ -10,9 +10,9 @@ struct capture_request {
     struct mapped_segment *segment;
     pid_t pid; /* 0: unknown */
     struct cause cause;
-    const struct chunk_view *chunk;  /* NULL if there is no evidence */
+    const struct chunk_view *chunk; /* NULL if there is no evidence */
     const struct evidence *evidence;
-    const struct death *death;       /* NULL while the process lives */
+    const struct death *death; /* NULL while the process lives */
     uint64_t symbolize_timeout_ms;
 };
 

@@ -16,7 +16,8 @@ static const char *reason_of_signal(int signal) {
 }
 
 struct cause cause_of_evidence(const struct evidence *evidence) {
-    struct cause cause = {.reason = "request", .signal = evidence->signal, .exit_code = -1, .uses_evidence = true};
+    struct cause cause = {
+        .reason = "request", .signal = evidence->signal, .exit_code = -1, .uses_evidence = true};
     if (evidence->kind == EVIDENCE_FATAL)
         cause.signal = SIGABRT;
     if (evidence->kind == EVIDENCE_SIGNAL || evidence->kind == EVIDENCE_FATAL)
@@ -31,56 +32,69 @@ static bool is_recent_signal(const struct evidence *provisional, int64_t ended_n
            provisional->at.realtime_ns > ended_ns - HANDLER_EXIT_WINDOW_NS;
 }
 
-static struct cause cause_of_exit(int code, const struct death *death, const struct evidence *provisional) {
+static struct cause cause_of_exit(int code, const struct death *death,
+                                  const struct evidence *provisional) {
     if (code == 0)
         return (struct cause){0};
     if (!is_recent_signal(provisional, death->realtime_ns))
-        return (struct cause){.reason = "exit", .exit_code = code, .uses_evidence = provisional && provisional->kind == EVIDENCE_EXIT};
+        return (struct cause){.reason = "exit",
+                              .exit_code = code,
+                              .uses_evidence = provisional && provisional->kind == EVIDENCE_EXIT};
     struct cause cause = cause_of_evidence(provisional);
     cause.exit_code = code;
     cause.note = "the program's own handler took the signal, and then the process exited";
     return cause;
 }
 
-static struct cause cause_of_signal(int signal, const struct death *death, const struct evidence *provisional) {
+static struct cause cause_of_signal(int signal, const struct death *death,
+                                    const struct evidence *provisional) {
     if (provisional && (provisional->kind == EVIDENCE_FATAL || provisional->signal == signal))
         return cause_of_evidence(provisional);
     /* Ctrl-C and a closed pipe are how users end programs. */
     if (signal == SIGINT || signal == SIGPIPE)
         return (struct cause){0};
-    struct cause cause = {.reason = death->oom ? "oom" : reason_of_signal(signal), .signal = signal, .exit_code = -1};
+    struct cause cause = {
+        .reason = death->oom ? "oom" : reason_of_signal(signal), .signal = signal, .exit_code = -1};
     if (death->oom == OOM_CGROUP_COUNTER)
-        cause.note = "inferred: its cgroup counted an out-of-memory kill, but does not say of which process";
+        cause.note =
+            "inferred: its cgroup counted an out-of-memory kill, but does not say of which process";
     else if (signal_is_crash(signal))
-        cause.note = "no stack: another handler had the signal, or a thread that never logged overflowed its stack";
+        cause.note = "no stack: another handler had the signal, or a thread that never logged "
+                     "overflowed its stack";
     return cause;
 }
 
-struct cause cause_of_death(const struct death *death, const struct segment_header *header, const struct evidence *provisional) {
+struct cause cause_of_death(const struct death *death, const struct segment_header *header,
+                            const struct evidence *provisional) {
     int status = death->wait_status;
     if (death->replaced)
         return (struct cause){0};
     if (status >= 0 && WIFSIGNALED(status))
         return cause_of_signal(WTERMSIG(status), death, provisional);
     if (status >= 0 || header->exited)
-        return cause_of_exit(status >= 0 ? WEXITSTATUS(status) : header->exit_code & 0xff, death, provisional);
-    bool lived_long = death->realtime_ns && header->started.realtime_ns < death->realtime_ns - HELPER_LIFETIME_NS;
+        return cause_of_exit(status >= 0 ? WEXITSTATUS(status) : header->exit_code & 0xff, death,
+                             provisional);
+    bool lived_long =
+        death->realtime_ns && header->started.realtime_ns < death->realtime_ns - HELPER_LIFETIME_NS;
     if ((header->flags & SEGMENT_FLAG_FORKED) && !lived_long)
         return (struct cause){0};
     return (struct cause){.reason = "unknown", .exit_code = -1, .needs_records = true};
 }
 
 bool evidence_shows_overflow(const struct evidence *evidence) {
-    if (evidence->signal != SIGSEGV || evidence->signal_code <= 0 || evidence->signal_code == SI_KERNEL ||
-        evidence->fault_address == evidence->registers.pc || !evidence->stacks[0].size)
+    if (evidence->signal != SIGSEGV || evidence->signal_code <= 0 ||
+        evidence->signal_code == SI_KERNEL || evidence->fault_address == evidence->registers.pc ||
+        !evidence->stacks[0].size)
         return false;
     /* The fault lies between the stack pointer and the lowest part of the stack that exists. */
     uint64_t lowest = evidence->registers.dwarf[MACHINE_SP] - OVERFLOW_MARGIN;
-    return evidence->fault_address >= lowest && evidence->fault_address < evidence->stack_addresses[0] + MACHINE_RED_ZONE;
+    return evidence->fault_address >= lowest &&
+           evidence->fault_address < evidence->stack_addresses[0] + MACHINE_RED_ZONE;
 }
 
 const char *signal_code_name(int signal, int code, const char **meaning) {
-#define CODE(signal, code, meaning) {signal, code, #code, meaning}
+#define CODE(signal, code, meaning) \
+    { signal, code, #code, meaning }
     static const struct {
         int signal;
         int code;

@@ -16,7 +16,8 @@ struct cause {
 struct cause cause_of_evidence(const struct evidence *evidence);
 
 /* For a process that ended without reporting it. `provisional` may be NULL. */
-struct cause cause_of_death(const struct death *death, const struct segment_header *header, const struct evidence *provisional);
+struct cause cause_of_death(const struct death *death, const struct segment_header *header,
+                            const struct evidence *provisional);
 
 bool evidence_shows_overflow(const struct evidence *evidence);
 /* "SEGV_MAPERR", and "address not mapped". NULL for a code that says nothing more. */

@@ -27,7 +27,8 @@ struct pidfd_facts {
 
 static int status_after_reaping(int pidfd) {
     struct pidfd_facts facts = {.mask = PIDFD_FACT_EXIT};
-    bool known = pidfd >= 0 && ioctl(pidfd, PIDFD_FACTS, &facts) == 0 && (facts.mask & PIDFD_FACT_EXIT);
+    bool known =
+        pidfd >= 0 && ioctl(pidfd, PIDFD_FACTS, &facts) == 0 && (facts.mask & PIDFD_FACT_EXIT);
     return known ? facts.exit_code : -1;
 }
 

@@ -50,7 +50,8 @@ void live_process_done(struct live_process *process) {
 }
 
 bool live_process_read(void *process, uint64_t address, void *out, size_t size) {
-    return pread(((struct live_process *)process)->memory_fd, out, size, (off_t)address) == (ssize_t)size;
+    return pread(((struct live_process *)process)->memory_fd, out, size, (off_t)address) ==
+           (ssize_t)size;
 }
 
 /* A line is "START-END PERMISSIONS OFFSET DEVICE INODE PATH". */
@@ -71,20 +72,24 @@ static void read_mappings(struct copier *copier) {
     }
 }
 
-static const struct stack_copy *copy_stack(struct copier *copier, struct thread_copy *thread, uint64_t sp) {
+static const struct stack_copy *copy_stack(struct copier *copier, struct thread_copy *thread,
+                                           uint64_t sp) {
     /* After an overflow the stack pointer is below the stack, so take the next mapping up. */
     const struct mapping *mapping = copier->mappings;
     const struct mapping *end = mapping + copier->mapping_count;
     while (mapping < end && (mapping->end <= sp || !mapping->readable))
         mapping++;
-    if (mapping == end || mapping->start > sp + OVERFLOW_REACH || thread->stack_count == STACK_COPIES_MAX)
+    if (mapping == end || mapping->start > sp + OVERFLOW_REACH ||
+        thread->stack_count == STACK_COPIES_MAX)
         return NULL;
-    uint64_t address = sp < mapping->start + MACHINE_RED_ZONE ? mapping->start : sp - MACHINE_RED_ZONE;
+    uint64_t address =
+        sp < mapping->start + MACHINE_RED_ZONE ? mapping->start : sp - MACHINE_RED_ZONE;
     size_t limit = copier->stack_bytes < ALL_STACKS_SIZE_MAX ? STACK_SIZE_MAX : SMALL_STACK_SIZE;
     size_t size = min_size(mapping->end - address, limit);
     char *bytes = xmalloc(size);
     ssize_t copied = pread(copier->process->memory_fd, bytes, size, (off_t)address);
-    thread->stacks[thread->stack_count] = (struct stack_copy){address, copied > 0 ? (size_t)copied : 0, bytes};
+    thread->stacks[thread->stack_count] =
+        (struct stack_copy){address, copied > 0 ? (size_t)copied : 0, bytes};
     copier->stack_bytes += size;
     return &thread->stacks[thread->stack_count++];
 }
@@ -107,18 +112,22 @@ static void copy_while_stopped(void *context, const struct tracee *tracees, size
             copier->running_tid = tracees[i].tid;
     if (copier->running_tid != copier->process->pid) {
         close_fd(&copier->process->memory_fd);
-        copier->process->memory_fd = open_task_file(copier->process->pid, copier->running_tid, "mem", O_RDONLY);
+        copier->process->memory_fd =
+            open_task_file(copier->process->pid, copier->running_tid, "mem", O_RDONLY);
     }
     read_mappings(copier);
 
     struct snapshot *snapshot = copier->snapshot;
-    /* The thread that left evidence keeps those registers, and gains the deeper part of its stack. */
+    /* The thread that left evidence keeps those registers, and gains the deeper part of its stack.
+     */
     if (snapshot->thread_count)
         copy_stacks(copier, &snapshot->threads[0]);
     for (size_t i = 0; i < count; i++) {
         struct thread_copy *thread = array_push(snapshot->threads, snapshot->thread_count);
         struct user_regs_struct user;
-        thread->has_registers = tracees[i].stopped && ptrace(PTRACE_GETREGSET, tracees[i].tid, NT_PRSTATUS, &(struct iovec){&user, sizeof user}) == 0;
+        thread->has_registers =
+            tracees[i].stopped && ptrace(PTRACE_GETREGSET, tracees[i].tid, NT_PRSTATUS,
+                                         &(struct iovec){&user, sizeof user}) == 0;
         if (thread->has_registers) {
             registers_from_ptrace(&thread->registers, &user);
             copy_stacks(copier, thread);
@@ -149,7 +158,8 @@ static void name_threads(const struct copier *copier) {
     snapshot->thread_count = kept;
 }
 
-static void add_module(const struct copier *copier, const struct mapping *mapping, const char *executable) {
+static void add_module(const struct copier *copier, const struct mapping *mapping,
+                       const char *executable) {
     struct module module = {.is_executable = strcmp(mapping->path, executable) == 0};
     if (!elf_image_describe(live_process_read, copier->process, mapping->start, &module.image))
         return;
@@ -171,8 +181,11 @@ static void list_modules(const struct copier *copier) {
     snapshot_clear_modules(snapshot);
     /* Only files with code in them are read, so that no device's memory is touched. */
     const struct mapping *first_page = NULL;
-    for (const struct mapping *mapping = copier->mappings; mapping < copier->mappings + copier->mapping_count; mapping++) {
-        if (mapping->offset == 0 && *mapping->path && !(first_page && strcmp(first_page->path, mapping->path) == 0 && first_page->end == mapping->start))
+    for (const struct mapping *mapping = copier->mappings;
+         mapping < copier->mappings + copier->mapping_count; mapping++) {
+        if (mapping->offset == 0 && *mapping->path &&
+            !(first_page && strcmp(first_page->path, mapping->path) == 0 &&
+              first_page->end == mapping->start))
             first_page = mapping;
         if (mapping->executable && first_page && strcmp(first_page->path, mapping->path) == 0) {
             add_module(copier, first_page, executable);
@@ -181,8 +194,13 @@ static void list_modules(const struct copier *copier) {
     }
 }
 
-int live_process_copy(struct live_process *process, struct snapshot *snapshot, bool (*first)(void *context), void *context) {
-    struct copier copier = {.process = process, .snapshot = snapshot, .first = first, .context = context, .running_tid = process->pid};
+int live_process_copy(struct live_process *process, struct snapshot *snapshot,
+                      bool (*first)(void *context), void *context) {
+    struct copier copier = {.process = process,
+                            .snapshot = snapshot,
+                            .first = first,
+                            .context = context,
+                            .running_tid = process->pid};
     int result = process_stop(process->pid, copy_while_stopped, &copier);
     name_threads(&copier);
     if (copier.mapping_count)

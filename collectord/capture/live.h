@@ -19,4 +19,5 @@ bool live_process_read(void *process, uint64_t address, void *out, size_t size);
  * Stops the process and calls `first`, which copies whatever must be of the same moment. If that
  * returns true, adds every thread and the modules to the snapshot. Returns as process_stop().
  */
-int live_process_copy(struct live_process *process, struct snapshot *snapshot, bool (*first)(void *context), void *context);
+int live_process_copy(struct live_process *process, struct snapshot *snapshot,
+                      bool (*first)(void *context), void *context);

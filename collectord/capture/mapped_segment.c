@@ -19,7 +19,8 @@ static void replace_lost_pages(int number, siginfo_t *info, void *context) {
     size_t offset = guarded ? (size_t)((char *)info->si_addr - guarded->base) : 0;
     offset -= offset % (size_t)getpagesize();
     if (!guarded || offset >= guarded->reader.size ||
-        mmap(guarded->base + offset, guarded->reader.size - offset, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED | MAP_NORESERVE, -1, 0) == MAP_FAILED)
+        mmap(guarded->base + offset, guarded->reader.size - offset, PROT_READ | PROT_WRITE,
+             MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED | MAP_NORESERVE, -1, 0) == MAP_FAILED)
         signal(number, SIG_DFL);
 }
 
@@ -38,11 +39,14 @@ int mapped_segment_map(struct mapped_segment *segment) {
     segment->reader.size = size;
     segment->over_limit = (size_t)status.st_size > segment->size_max;
     guarded = segment;
-    sigaction(SIGBUS, &(struct sigaction){.sa_sigaction = replace_lost_pages, .sa_flags = SA_SIGINFO}, NULL);
+    sigaction(SIGBUS,
+              &(struct sigaction){.sa_sigaction = replace_lost_pages, .sa_flags = SA_SIGINFO},
+              NULL);
 
     int result = segment_reader_init(&segment->reader, base, size, segment->id);
     /* What lies past the mapping for these reasons is not damage. */
-    if (segment->over_limit || (fstat(segment->fd, &status) == 0 && segment->reader.header.size <= (size_t)status.st_size))
+    if (segment->over_limit ||
+        (fstat(segment->fd, &status) == 0 && segment->reader.header.size <= (size_t)status.st_size))
         segment->reader.header.size = min_size(segment->reader.header.size, size);
     segment->header_damaged = result == -EBADMSG;
     return segment->header_damaged ? 0 : result;
@@ -50,7 +54,8 @@ int mapped_segment_map(struct mapped_segment *segment) {
 
 /* The description is shared with the client and other workers, so these locks go by process. */
 static bool set_lock(const struct mapped_segment *segment, int command, short type, size_t offset) {
-    return fcntl(segment->fd, command, &(struct flock){.l_type = type, .l_start = (off_t)offset, .l_len = 1}) == 0;
+    return fcntl(segment->fd, command,
+                 &(struct flock){.l_type = type, .l_start = (off_t)offset, .l_len = 1}) == 0;
 }
 
 bool mapped_segment_lock(const struct mapped_segment *segment, size_t offset, bool wait) {
@@ -61,7 +66,8 @@ void mapped_segment_unlock(const struct mapped_segment *segment, size_t offset) 
     set_lock(segment, F_SETLK, F_UNLCK, offset);
 }
 
-void mapped_segment_move_evidence(const struct mapped_segment *segment, size_t offset, enum evidence_state from, enum evidence_state to) {
+void mapped_segment_move_evidence(const struct mapped_segment *segment, size_t offset,
+                                  enum evidence_state from, enum evidence_state to) {
     if (offset + sizeof(struct evidence) > segment->reader.size)
         return;
     uint32_t *state = &((struct evidence *)(segment->base + offset))->state;

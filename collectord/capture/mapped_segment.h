@@ -21,5 +21,6 @@ bool mapped_segment_lock(const struct mapped_segment *segment, size_t offset, bo
 void mapped_segment_unlock(const struct mapped_segment *segment, size_t offset);
 
 /* Changes the evidence's state if it is `from`, and wakes a thread that waits on it. */
-void mapped_segment_move_evidence(const struct mapped_segment *segment, size_t offset, enum evidence_state from, enum evidence_state to);
+void mapped_segment_move_evidence(const struct mapped_segment *segment, size_t offset,
+                                  enum evidence_state from, enum evidence_state to);
 void mapped_segment_count_dropped(const struct mapped_segment *segment);

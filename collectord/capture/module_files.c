@@ -10,13 +10,15 @@ static const struct snapshot *current;
 
 static bool has_build_id(Elf *elf, const struct module_entry *image) {
     const void *build_id;
-    return elf && image->build_id_size && dwelf_elf_gnu_build_id(elf, &build_id) == (ssize_t)image->build_id_size &&
+    return elf && image->build_id_size &&
+           dwelf_elf_gnu_build_id(elf, &build_id) == (ssize_t)image->build_id_size &&
            memcmp(build_id, image->build_id, image->build_id_size) == 0;
 }
 
 static bool predates_process(int fd) {
     struct stat status;
-    return fstat(fd, &status) == 0 && status.st_ctim.tv_sec * NS_PER_SECOND + status.st_ctim.tv_nsec <= current->started_ns;
+    return fstat(fd, &status) == 0 &&
+           status.st_ctim.tv_sec * NS_PER_SECOND + status.st_ctim.tv_nsec <= current->started_ns;
 }
 
 /* Takes `fd` over. */
@@ -24,7 +26,9 @@ static int accept_file(int fd, const struct module *module, bool is_known_to_mat
     if (fd < 0)
         return -1;
     Elf *elf = elf_begin(fd, ELF_C_READ_MMAP_PRIVATE, NULL);
-    if (elf && (is_known_to_match || (module->image.build_id_size ? has_build_id(elf, &module->image) : predates_process(fd)))) {
+    if (elf &&
+        (is_known_to_match || (module->image.build_id_size ? has_build_id(elf, &module->image)
+                                                           : predates_process(fd)))) {
         *out = elf;
         return fd;
     }
@@ -43,7 +47,8 @@ static Elf *own_vdso(const struct module *module) {
     return has_build_id(elf, &module->image) ? elf : NULL;
 }
 
-static int find_elf(Dwfl_Module *unused, void **user, const char *name, Dwarf_Addr base, char **file_name, Elf **elf) {
+static int find_elf(Dwfl_Module *unused, void **user, const char *name, Dwarf_Addr base,
+                    char **file_name, Elf **elf) {
     (void)unused;
     (void)name;
     (void)base;
@@ -52,9 +57,12 @@ static int find_elf(Dwfl_Module *unused, void **user, const char *name, Dwarf_Ad
         *elf = own_vdso(module);
         return -1;
     }
-    int fd = module->is_executable && current->executable_fd >= 0 ? accept_file(dup(current->executable_fd), module, true, elf) : -1;
+    int fd = module->is_executable && current->executable_fd >= 0
+                 ? accept_file(dup(current->executable_fd), module, true, elf)
+                 : -1;
     if (fd < 0 && current->root_fd >= 0)
-        fd = accept_file(open_regular(current->root_fd, module->path + 1, O_RDONLY), module, false, elf);
+        fd = accept_file(open_regular(current->root_fd, module->path + 1, O_RDONLY), module, false,
+                         elf);
     if (fd < 0)
         fd = accept_file(open_regular(AT_FDCWD, module->path, O_RDONLY), module, false, elf);
     /* Given a name and no descriptor, libdw would open the file after all. */
@@ -64,14 +72,16 @@ static int find_elf(Dwfl_Module *unused, void **user, const char *name, Dwarf_Ad
 }
 
 Dwfl *module_files_begin(const struct snapshot *snapshot) {
-    static const Dwfl_Callbacks callbacks = {.find_elf = find_elf, .find_debuginfo = dwfl_standard_find_debuginfo};
+    static const Dwfl_Callbacks callbacks = {.find_elf = find_elf,
+                                             .find_debuginfo = dwfl_standard_find_debuginfo};
     /* The collector makes no network connection. */
     unsetenv("DEBUGINFOD_URLS");
     current = snapshot;
     Dwfl *dwfl = dwfl_begin(&callbacks);
     for (size_t i = 0; dwfl && i < snapshot->module_count; i++) {
         struct module *module = &snapshot->modules[i];
-        Dwfl_Module *reported = dwfl_report_module(dwfl, module->path, module->image.start, module->image.end);
+        Dwfl_Module *reported =
+            dwfl_report_module(dwfl, module->path, module->image.start, module->image.end);
         void **user;
         if (reported && dwfl_module_info(reported, &user, NULL, NULL, NULL, NULL, NULL, NULL))
             *user = module;

@@ -29,12 +29,14 @@ void oom_log_done(struct oom_log *log) {
 /* A record is "PRIORITY,SEQUENCE,MICROSECONDS,FLAGS;text". */
 static void read_victims(struct oom_log *log) {
     char record[8192];
-    for (ssize_t size; (size = read(log->fd, record, sizeof record - 1)) > 0 || (size < 0 && errno == EPIPE);) {
+    for (ssize_t size;
+         (size = read(log->fd, record, sizeof record - 1)) > 0 || (size < 0 && errno == EPIPE);) {
         record[size > 0 ? size : 0] = '\0';
         /* Only the kernel can use facility 0. Its own words come first, before any process name. */
         const char *label = strstr(record, VICTIM_LABEL);
         const char *text = strchr(record, ';');
-        if (!label || !text || strtol(record, NULL, 10) >= 8 || strchr(text, ':') != label || !strcasestr(text, "out of memory"))
+        if (!label || !text || strtol(record, NULL, 10) >= 8 || strchr(text, ':') != label ||
+            !strcasestr(text, "out of memory"))
             continue;
         size_t index = log->count++ % OOM_VICTIMS_KEPT;
         log->victims[index].pid = (pid_t)strtol(label + strlen(VICTIM_LABEL), NULL, 10);
@@ -44,7 +46,8 @@ static void read_victims(struct oom_log *log) {
 
 static bool read_counter(const char *path, uint64_t *kills) {
     char text[512];
-    const char *label = path && read_text(text, sizeof text, "%s", path) ? strstr(text, "\n" COUNTER_LABEL) : NULL;
+    const char *label =
+        path && read_text(text, sizeof text, "%s", path) ? strstr(text, "\n" COUNTER_LABEL) : NULL;
     if (label)
         *kills = strtoull(label + 1 + strlen(COUNTER_LABEL), NULL, 10);
     return label;
@@ -82,7 +85,9 @@ void oom_counter_done(struct oom_counter *counter) {
 enum oom_source oom_check(struct oom_log *log, const struct oom_counter *counter, pid_t pid) {
     uint64_t kills;
     if (log->fd < 0)
-        return read_counter(counter->path, &kills) && kills > counter->explained ? OOM_CGROUP_COUNTER : OOM_NONE;
+        return read_counter(counter->path, &kills) && kills > counter->explained
+                   ? OOM_CGROUP_COUNTER
+                   : OOM_NONE;
     read_victims(log);
     for (size_t i = 0; i < min_size(log->count, OOM_VICTIMS_KEPT); i++)
         if (log->victims[i].pid == pid && log->victims[i].noticed_ns >= counter->since_ns) {
@@ -93,6 +98,7 @@ enum oom_source oom_check(struct oom_log *log, const struct oom_counter *counter
 }
 
 void oom_counter_explain(struct oom_counter *other, const struct oom_counter *victim) {
-    if (other->path && victim->path && other->explained <= victim->explained && strcmp(other->path, victim->path) == 0)
+    if (other->path && victim->path && other->explained <= victim->explained &&
+        strcmp(other->path, victim->path) == 0)
         other->explained++;
 }

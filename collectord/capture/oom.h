@@ -17,7 +17,7 @@ struct oom_log {
 
 /* Otherwise the process's cgroup counts victims, without naming them. */
 struct oom_counter {
-    char *path; /* NULL: unknown */
+    char *path;         /* NULL: unknown */
     uint64_t explained; /* kills that were not of this process */
     int64_t since_ns;
 };

@@ -5,8 +5,10 @@
 #include <stdint.h>
 #include <sys/types.h>
 
-/* Reads a small file whose path is given as a format, and ends it with NUL. False if it is empty. */
-__attribute__((format(printf, 3, 4))) bool read_text(char *out, size_t size, const char *format, ...);
+/* Reads a small file whose path is given as a format, and ends it with NUL. False if it is empty.
+ */
+__attribute__((format(printf, 3, 4))) bool read_text(char *out, size_t size, const char *format,
+                                                     ...);
 
 struct proc_stat {
     bool zombie;

@@ -3,7 +3,8 @@
 #include <signal.h>
 
 void snapshot_init(struct snapshot *snapshot, const struct segment_header *header) {
-    *snapshot = (struct snapshot){.root_fd = -1, .executable_fd = -1, .started_ns = header->started.realtime_ns};
+    *snapshot = (struct snapshot){
+        .root_fd = -1, .executable_fd = -1, .started_ns = header->started.realtime_ns};
 }
 
 void snapshot_clear_modules(struct snapshot *snapshot) {
@@ -28,32 +29,40 @@ static char *whole_path(const struct segment_header *header, const char *path) {
     if (!*path)
         return xstrdup(header->executable);
     /* A bare name is the vDSO's. */
-    return *path == '/' || !strchr(path, '/') ? xstrdup(path) : concat(header->directory, "/", path, NULL);
+    return *path == '/' || !strchr(path, '/') ? xstrdup(path)
+                                              : concat(header->directory, "/", path, NULL);
 }
 
-static void add_modules(struct snapshot *snapshot, const struct segment_header *header, const char *shared, size_t size) {
+static void add_modules(struct snapshot *snapshot, const struct segment_header *header,
+                        const char *shared, size_t size) {
     auto_free char *entries = xmemdup(shared, size, size + 1);
     struct module_entry image;
     for (size_t at = 0; at + sizeof image < size; at += image.size) {
         memcpy(&image, entries + at, sizeof image);
-        if (image.size <= sizeof image || image.build_id_size > BUILD_ID_MAX || image.start >= image.end)
+        if (image.size <= sizeof image || image.build_id_size > BUILD_ID_MAX ||
+            image.start >= image.end)
             return;
         const char *path = entries + at + sizeof image;
-        *array_push(snapshot->modules, snapshot->module_count) = (struct module){image, whole_path(header, path), !*path};
+        *array_push(snapshot->modules, snapshot->module_count) =
+            (struct module){image, whole_path(header, path), !*path};
     }
 }
 
-void snapshot_add_evidence(struct snapshot *snapshot, const struct segment_header *header, const struct chunk_view *chunk, const struct evidence *evidence) {
+void snapshot_add_evidence(struct snapshot *snapshot, const struct segment_header *header,
+                           const struct chunk_view *chunk, const struct evidence *evidence) {
     struct thread_copy *thread = array_push(snapshot->threads, snapshot->thread_count);
     thread->tid = evidence->tid;
     thread->faulting = thread->has_registers = true;
     thread->registers = evidence->registers;
-    thread->jumped_astray = evidence->signal == SIGSEGV && evidence->signal_code > 0 && evidence->fault_address == evidence->registers.pc;
+    thread->jumped_astray = evidence->signal == SIGSEGV && evidence->signal_code > 0 &&
+                            evidence->fault_address == evidence->registers.pc;
     copy_string(thread->name, sizeof thread->name, evidence->thread_name);
     for (size_t i = 0; i < ARRAY_SIZE(evidence->stacks); i++) {
         size_t size = evidence->stacks[i].size;
         if (size)
-            thread->stacks[thread->stack_count++] = (struct stack_copy){evidence->stack_addresses[i], size, xmemdup(chunk->data + evidence->stacks[i].offset, size, size)};
+            thread->stacks[thread->stack_count++] =
+                (struct stack_copy){evidence->stack_addresses[i], size,
+                                    xmemdup(chunk->data + evidence->stacks[i].offset, size, size)};
     }
     add_modules(snapshot, header, chunk->data + evidence->modules.offset, evidence->modules.size);
 }

@@ -42,7 +42,8 @@ struct snapshot {
 void snapshot_init(struct snapshot *snapshot, const struct segment_header *header);
 void snapshot_done(struct snapshot *snapshot);
 
-void snapshot_add_evidence(struct snapshot *snapshot, const struct segment_header *header, const struct chunk_view *chunk, const struct evidence *evidence);
+void snapshot_add_evidence(struct snapshot *snapshot, const struct segment_header *header,
+                           const struct chunk_view *chunk, const struct evidence *evidence);
 void snapshot_clear_modules(struct snapshot *snapshot);
 
 const struct module *snapshot_module_at(const struct snapshot *snapshot, uint64_t address);

@@ -26,28 +26,35 @@ static json_t *frames_at(struct builder *builder, struct frame frame) {
     frames = symbols_at(module ? builder->dwfl : NULL, frame_place(frame));
     size_t index;
     json_t *each;
-    json_array_foreach(frames, index, each) {
+    json_array_foreach (frames, index, each) {
         json_object_set_new(each, "module", json_text(module ? module->path : NULL));
         json_object_set_new(each, "build_id", json_build_id(module));
-        json_object_set_new(each, "offset", module ? json_hex(frame_place(frame) - module->image.bias) : json_null());
+        json_object_set_new(each, "offset",
+                            module ? json_hex(frame_place(frame) - module->image.bias)
+                                   : json_null());
         json_object_set_new(each, "address", json_hex(frame.pc));
     }
     json_object_set_new(builder->cache, key, frames);
     return frames;
 }
 
-/* The ways into the client library, which may be linked statically, and the header's inline path. */
+/* The ways into the client library, which may be linked statically, and the header's inline path.
+ */
 static bool enters_client(const json_t *frame) {
-    static const char *const entries[] = {"afterlog_emit_v1", "afterlog_fail_v1", "afterlog_log", "afterlog_vlog",
-                                          "afterlog_dump", "afterlog_on_signal", "afterlog_on_exit"};
+    static const char *const entries[] = {
+        "afterlog_emit_v1", "afterlog_fail_v1",   "afterlog_log",    "afterlog_vlog",
+        "afterlog_dump",    "afterlog_on_signal", "afterlog_on_exit"};
     for (size_t i = 0; i < ARRAY_SIZE(entries); i++)
         if (strcmp(member_text(frame, "function"), entries[i]) == 0)
             return true;
-    return strncmp(path_base(member_text(frame, "module")), "libafterlog.so", strlen("libafterlog.so")) == 0 ||
-           (strstr(member_text(frame, "file"), "/include/afterlog/") && member_is_set(frame, "inlined"));
+    return strncmp(path_base(member_text(frame, "module")), "libafterlog.so",
+                   strlen("libafterlog.so")) == 0 ||
+           (strstr(member_text(frame, "file"), "/include/afterlog/") &&
+            member_is_set(frame, "inlined"));
 }
 
-static json_t *thread_json(struct builder *builder, const struct thread_copy *thread, const struct backtrace *backtrace) {
+static json_t *thread_json(struct builder *builder, const struct thread_copy *thread,
+                           const struct backtrace *backtrace) {
     json_t *frames = json_array();
     /* Outermost first, since whatever the client calls is its own, until a signal intervenes. */
     bool internal = false;
@@ -59,22 +66,26 @@ static json_t *thread_json(struct builder *builder, const struct thread_copy *th
             if (internal)
                 json_object_set_new(frame, "internal", json_true());
             if (i == INNER_FRAMES && j == 0 && backtrace->omitted)
-                json_object_set_new(frame, "omitted_before", json_integer((json_int_t)backtrace->omitted));
+                json_object_set_new(frame, "omitted_before",
+                                    json_integer((json_int_t)backtrace->omitted));
             if (strcmp(member_text(frame, "function"), "afterlog_call_program") == 0)
                 internal = false;
             json_array_insert_new(frames, 0, frame);
         }
         internal &= !backtrace->frames[i].interrupted;
     }
-    return json_pack("{si so sb sb so}", "tid", thread->tid, "name", json_text(thread->name), "faulting", thread->faulting,
-                     "truncated", backtrace->truncated, "frames", frames);
+    return json_pack("{si so sb sb so}", "tid", thread->tid, "name", json_text(thread->name),
+                     "faulting", thread->faulting, "truncated", backtrace->truncated, "frames",
+                     frames);
 }
 
-json_t *stacks_json(const struct snapshot *snapshot, const struct backtrace *backtraces, Dwfl *dwfl) {
+json_t *stacks_json(const struct snapshot *snapshot, const struct backtrace *backtraces,
+                    Dwfl *dwfl) {
     json_auto_t *cache = json_object();
     struct builder builder = {snapshot, dwfl, cache};
     json_t *threads = json_array();
     for (size_t i = 0; i < snapshot->thread_count; i++)
-        json_array_append_new(threads, thread_json(&builder, &snapshot->threads[i], &backtraces[i]));
+        json_array_append_new(threads,
+                              thread_json(&builder, &snapshot->threads[i], &backtraces[i]));
     return json_pack("{so}", "threads", threads);
 }

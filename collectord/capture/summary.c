@@ -22,7 +22,8 @@ static json_t *json_command(const struct segment_header *header) {
     size_t size = sizeof header->command;
     while (size > 0 && !header->command[size - 1])
         size--;
-    for (const char *word = header->command; word < header->command + size; word += strlen(word) + 1) {
+    for (const char *word = header->command; word < header->command + size;
+         word += strlen(word) + 1) {
         const char *quote = !*word || strpbrk(word, SHELL_SPECIALS) ? "'" : "";
         text_append(&command, command.length ? " " : "");
         text_append(&command, quote);
@@ -41,18 +42,22 @@ static json_t *json_fault(const struct evidence *evidence) {
     const char *meaning = NULL;
     const char *code = signal_code_name(evidence->signal, evidence->signal_code, &meaning);
     bool has_address = evidence->signal_code > 0 && evidence->signal_code != SI_KERNEL;
-    return json_pack("{so so so so sb}", "code", json_text(code), "meaning", json_text(meaning), "address",
-                     has_address ? json_hex(evidence->fault_address) : json_null(), "sender_pid",
-                     json_integer_if(evidence->sender_pid > 0, evidence->sender_pid), "stack_overflow", evidence_shows_overflow(evidence));
+    return json_pack("{so so so so sb}", "code", json_text(code), "meaning", json_text(meaning),
+                     "address", has_address ? json_hex(evidence->fault_address) : json_null(),
+                     "sender_pid", json_integer_if(evidence->sender_pid > 0, evidence->sender_pid),
+                     "stack_overflow", evidence_shows_overflow(evidence));
 }
 
 static json_t *json_place(const struct evidence *evidence) {
     if (!evidence->file[0] && !evidence->function[0])
         return json_null();
-    return json_pack("{so so so}", "function", json_text(evidence->function), "file", json_text(evidence->file), "line", json_integer_if(evidence->line, evidence->line));
+    return json_pack("{so so so}", "function", json_text(evidence->function), "file",
+                     json_text(evidence->file), "line",
+                     json_integer_if(evidence->line, evidence->line));
 }
 
-json_t *summary_new(const char *id, const struct segment_header *header, pid_t pid, const struct cause *cause, const struct evidence *evidence) {
+json_t *summary_new(const char *id, const struct segment_header *header, pid_t pid,
+                    const struct cause *cause, const struct evidence *evidence) {
     static const struct evidence none;
     if (!evidence)
         evidence = &none;
@@ -80,7 +85,8 @@ json_t *summary_new(const char *id, const struct segment_header *header, pid_t p
         {"tid", json_integer_if(evidence->tid > 0, evidence->tid)},
         {"executable", json_text(header->executable)},
         {"directory", json_text(header->directory)},
-        {"started", header->started.realtime_ns ? json_time(header->started.realtime_ns) : json_null()},
+        {"started",
+         header->started.realtime_ns ? json_time(header->started.realtime_ns) : json_null()},
         {"run", json_text(header->run)},
         {"message", json_text(evidence->message)},
         {"place", json_place(evidence)},
@@ -105,7 +111,8 @@ void summary_set_annotations(json_t *summary, const struct annotation *shared, s
         if (!annotation_read(&shared[i], key, value) || !*key)
             continue;
         json_auto_t *escaped_key = json_text(key);
-        json_object_set_new(json_object_get(summary, "annotations"), json_string_value(escaped_key), json_text(value));
+        json_object_set_new(json_object_get(summary, "annotations"), json_string_value(escaped_key),
+                            json_text(value));
     }
 }
 
@@ -113,11 +120,15 @@ static json_int_t json_count(uint64_t count) {
     return (json_int_t)min_size(count, INT64_MAX);
 }
 
-void summary_set_records(json_t *summary, const struct segment_header *header, uint64_t records, struct losses losses) {
+void summary_set_records(json_t *summary, const struct segment_header *header, uint64_t records,
+                         struct losses losses) {
     json_object_set_new(summary, "records", json_integer(json_count(records)));
     json_object_set_new(summary, "losses",
-                        json_pack("{sI sI sI sI sI}", "overwritten", json_count(losses.overwritten), "dropped", json_count(header->records_dropped),
-                                  "incomplete", json_count(losses.incomplete), "damaged", json_count(losses.damaged), "incidents", json_count(header->incidents_dropped)));
+                        json_pack("{sI sI sI sI sI}", "overwritten", json_count(losses.overwritten),
+                                  "dropped", json_count(header->records_dropped), "incomplete",
+                                  json_count(losses.incomplete), "damaged",
+                                  json_count(losses.damaged), "incidents",
+                                  json_count(header->incidents_dropped)));
 }
 
 void summary_add_note(json_t *summary, const char *format, ...) {
@@ -130,9 +141,12 @@ void summary_add_note(json_t *summary, const char *format, ...) {
 
 json_t *summary_repeated_errors(const struct segment_header *header) {
     json_t *sites = json_array();
-    for (const struct error_site *site = header->error_sites; site < header->error_sites + ERROR_SITE_COUNT; site++)
+    for (const struct error_site *site = header->error_sites;
+         site < header->error_sites + ERROR_SITE_COUNT; site++)
         if (site->count > site->saved)
-            json_array_append_new(sites, json_pack("{so so sI sI}", "file", json_text(site->file), "line", json_integer_if(site->line, site->line),
-                                                   "count", json_count(site->count), "saved", json_count(site->saved)));
+            json_array_append_new(sites, json_pack("{so so sI sI}", "file", json_text(site->file),
+                                                   "line", json_integer_if(site->line, site->line),
+                                                   "count", json_count(site->count), "saved",
+                                                   json_count(site->saved)));
     return sites;
 }

@@ -25,14 +25,18 @@ static _Noreturn void run_child(const struct symbolizer *symbolizer, uint64_t ti
     unwind_threads(dwfl, symbolizer->snapshot, symbolizer->backtraces);
     json_t *stacks = stacks_json(symbolizer->snapshot, symbolizer->backtraces, dwfl);
     FILE *output = fdopen(symbolizer->output_fd, "w");
-    _exit(output && json_dumpf(stacks, output, JSON_COMPACT) == 0 && fflush(output) == 0 ? EXIT_SUCCESS : EXIT_FAILURE);
+    _exit(output && json_dumpf(stacks, output, JSON_COMPACT) == 0 && fflush(output) == 0
+              ? EXIT_SUCCESS
+              : EXIT_FAILURE);
 }
 
-void symbolizer_start(struct symbolizer *symbolizer, const struct snapshot *snapshot, uint64_t timeout_ms) {
+void symbolizer_start(struct symbolizer *symbolizer, const struct snapshot *snapshot,
+                      uint64_t timeout_ms) {
     *symbolizer = (struct symbolizer){.snapshot = snapshot, .child = -1, .output_fd = -1};
     if (!snapshot->thread_count)
         return;
-    symbolizer->backtraces = mmap(NULL, backtraces_size(snapshot), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    symbolizer->backtraces = mmap(NULL, backtraces_size(snapshot), PROT_READ | PROT_WRITE,
+                                  MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     if (symbolizer->backtraces == MAP_FAILED)
         xmalloc_failed(backtraces_size(snapshot));
     for (size_t i = 0; i < snapshot->thread_count; i++)
@@ -59,10 +63,13 @@ json_t *symbolizer_finish(struct symbolizer *symbolizer, const char **problem) {
     json_t *stacks = status == 0 ? read_output(symbolizer) : NULL;
     if (!stacks) {
         for (size_t i = 0; i < snapshot->thread_count; i++)
-            symbolizer->backtraces[i].count = min_size(symbolizer->backtraces[i].count, INNER_FRAMES + OUTER_FRAMES);
+            symbolizer->backtraces[i].count =
+                min_size(symbolizer->backtraces[i].count, INNER_FRAMES + OUTER_FRAMES);
         stacks = stacks_json(snapshot, symbolizer->backtraces, NULL);
         if (snapshot->thread_count)
-            *problem = WIFSIGNALED(status) && WTERMSIG(status) == SIGALRM ? "no symbols: reading them took longer than symbolize_timeout" : "no symbols: reading them failed";
+            *problem = WIFSIGNALED(status) && WTERMSIG(status) == SIGALRM
+                           ? "no symbols: reading them took longer than symbolize_timeout"
+                           : "no symbols: reading them failed";
     }
     close_fd(&symbolizer->output_fd);
     if (symbolizer->backtraces)

@@ -10,7 +10,8 @@ struct symbolizer {
     int output_fd;
 };
 
-void symbolizer_start(struct symbolizer *symbolizer, const struct snapshot *snapshot, uint64_t timeout_ms);
+void symbolizer_start(struct symbolizer *symbolizer, const struct snapshot *snapshot,
+                      uint64_t timeout_ms);
 
 /* Always returns stacks: as much as the child achieved. Sets *problem if that is not everything. */
 json_t *symbolizer_finish(struct symbolizer *symbolizer, const char **problem);

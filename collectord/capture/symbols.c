@@ -26,8 +26,8 @@ static bool find_unit(Dwarf *dwarf, Dwarf_Addr address, Dwarf_Die *unit) {
 }
 
 static bool may_hold_functions(int tag) {
-    return tag == DW_TAG_namespace || tag == DW_TAG_module || tag == DW_TAG_subprogram || tag == DW_TAG_lexical_block ||
-           tag == DW_TAG_class_type || tag == DW_TAG_structure_type;
+    return tag == DW_TAG_namespace || tag == DW_TAG_module || tag == DW_TAG_subprogram ||
+           tag == DW_TAG_lexical_block || tag == DW_TAG_class_type || tag == DW_TAG_structure_type;
 }
 
 /*
@@ -35,7 +35,8 @@ static bool may_hold_functions(int tag) {
  * others, as lambdas and Fortran's contained procedures are.
  */
 /* NOLINTNEXTLINE(misc-no-recursion): SCOPE_DEPTH_MAX deep */
-static bool find_scopes(Dwarf_Die *parent, Dwarf_Addr address, size_t depth, struct scopes *scopes) {
+static bool find_scopes(Dwarf_Die *parent, Dwarf_Addr address, size_t depth,
+                        struct scopes *scopes) {
     Dwarf_Die child;
     if (depth == SCOPE_DEPTH_MAX || dwarf_child(parent, &child) != 0)
         return false;
@@ -86,24 +87,30 @@ static struct place call_place(Dwarf_Die *inlined) {
     Dwarf_Files *files;
     struct place place = {.line = (int)die_number(inlined, DW_AT_call_line, 0)};
     if (dwarf_diecu(inlined, &unit, NULL, NULL) && dwarf_getsrcfiles(&unit, &files, NULL) == 0)
-        place.file = dwarf_filesrc(files, die_number(inlined, DW_AT_call_file, SIZE_MAX), NULL, NULL);
+        place.file =
+            dwarf_filesrc(files, die_number(inlined, DW_AT_call_file, SIZE_MAX), NULL, NULL);
     return place;
 }
 
-static void add_frame(json_t *frames, Dwarf_Die *function, const char *symbol, struct place place, const char *directory) {
+static void add_frame(json_t *frames, Dwarf_Die *function, const char *symbol, struct place place,
+                      const char *directory) {
     auto_free char *name = function_name(function, symbol);
     bool relative = place.file && place.file[0] != '/' && directory && directory[0] == '/';
-    auto_free char *file = place.file ? concat(relative ? directory : "", relative ? "/" : "", place.file, NULL) : NULL;
-    json_array_append_new(frames, json_pack("{so so so sb}", "function", json_text(name), "file", json_text(file), "line",
-                                            json_integer_if(place.line > 0, place.line), "inlined",
-                                            function && dwarf_tag(function) == DW_TAG_inlined_subroutine));
+    auto_free char *file =
+        place.file ? concat(relative ? directory : "", relative ? "/" : "", place.file, NULL)
+                   : NULL;
+    json_array_append_new(
+        frames, json_pack("{so so so sb}", "function", json_text(name), "file", json_text(file),
+                          "line", json_integer_if(place.line > 0, place.line), "inlined",
+                          function && dwarf_tag(function) == DW_TAG_inlined_subroutine));
 }
 
 /* libdw offers the nearest symbol below, which in stripped code is some other function. */
 static const char *symbol_holding(Dwfl_Module *module, uint64_t address) {
     GElf_Off offset;
     GElf_Sym symbol;
-    const char *name = module ? dwfl_module_addrinfo(module, address, &offset, &symbol, NULL, NULL, NULL) : NULL;
+    const char *name =
+        module ? dwfl_module_addrinfo(module, address, &offset, &symbol, NULL, NULL, NULL) : NULL;
     return name && offset < symbol.st_size ? name : NULL;
 }
 
@@ -122,15 +129,19 @@ json_t *symbols_at(Dwfl *dwfl, uint64_t address) {
             place.file = dwarf_linesrc(line, NULL, NULL);
         uint8_t type;
         Dwarf_Die split;
-        bool is_split = dwarf_cu_info(unit.cu, NULL, &type, NULL, &split, NULL, NULL, NULL) == 0 && type == DW_UT_skeleton && split.cu;
+        bool is_split = dwarf_cu_info(unit.cu, NULL, &type, NULL, &split, NULL, NULL, NULL) == 0 &&
+                        type == DW_UT_skeleton && split.cu;
         find_scopes(is_split ? &split : &unit, address - bias, 0, &scopes);
     }
 
     json_t *frames = json_array();
-    for (; scopes.count > 1 && dwarf_tag(&scopes.functions[scopes.count - 1]) == DW_TAG_inlined_subroutine; scopes.count--) {
+    for (; scopes.count > 1 &&
+           dwarf_tag(&scopes.functions[scopes.count - 1]) == DW_TAG_inlined_subroutine;
+         scopes.count--) {
         add_frame(frames, &scopes.functions[scopes.count - 1], NULL, place, directory);
         place = call_place(&scopes.functions[scopes.count - 1]);
     }
-    add_frame(frames, scopes.count ? &scopes.functions[scopes.count - 1] : NULL, symbol_holding(module, address), place, directory);
+    add_frame(frames, scopes.count ? &scopes.functions[scopes.count - 1] : NULL,
+              symbol_holding(module, address), place, directory);
     return frames;
 }

@@ -45,7 +45,8 @@ static bool read_word(Dwfl *dwfl, Dwarf_Addr address, Dwarf_Word *word, void *co
 static bool set_registers(Dwfl_Thread *thread, void *context) {
     const struct unwinder *unwinder = context;
     dwfl_thread_state_register_pc(thread, unwinder->registers.pc);
-    return dwfl_thread_state_registers(thread, 0, MACHINE_REGISTER_COUNT, unwinder->registers.dwarf);
+    return dwfl_thread_state_registers(thread, 0, MACHINE_REGISTER_COUNT,
+                                       unwinder->registers.dwarf);
 }
 
 static void add_frame(struct unwinder *unwinder, struct frame frame) {
@@ -105,19 +106,30 @@ static void unwind_thread(Dwfl *dwfl, struct unwinder *unwinder) {
     backtrace->omitted = unwinder->depth - backtrace->count;
     backtrace->truncated = result != 0 || unwinder->ran_off_copy;
     for (size_t i = INNER_FRAMES; i < backtrace->count; i++)
-        backtrace->frames[i] = unwinder->outer[(backtrace->omitted + i - INNER_FRAMES) % OUTER_FRAMES];
+        backtrace->frames[i] =
+            unwinder->outer[(backtrace->omitted + i - INNER_FRAMES) % OUTER_FRAMES];
 }
 
 void unwind_threads(Dwfl *dwfl, const struct snapshot *snapshot, struct backtrace *backtraces) {
-    static const Dwfl_Thread_Callbacks callbacks = {.next_thread = no_next_thread, .get_thread = get_thread, .memory_read = read_word, .set_initial_registers = set_registers};
+    static const Dwfl_Thread_Callbacks callbacks = {.next_thread = no_next_thread,
+                                                    .get_thread = get_thread,
+                                                    .memory_read = read_word,
+                                                    .set_initial_registers = set_registers};
     /* Any ELF header tells libdw the architecture, and the process's own files may all be gone. */
-    static Elf64_Ehdr architecture = {.e_ident = {ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3, ELFCLASS64, ELFDATA2LSB, EV_CURRENT}, .e_machine = MACHINE, .e_version = EV_CURRENT};
+    static Elf64_Ehdr architecture = {
+        .e_ident = {ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3, ELFCLASS64, ELFDATA2LSB, EV_CURRENT},
+        .e_machine = MACHINE,
+        .e_version = EV_CURRENT};
     static struct unwinder unwinder;
-    if (!dwfl_attach_state(dwfl, elf_memory((char *)&architecture, sizeof architecture), 1, &callbacks, &unwinder))
+    if (!dwfl_attach_state(dwfl, elf_memory((char *)&architecture, sizeof architecture), 1,
+                           &callbacks, &unwinder))
         return;
     for (size_t i = 0; i < snapshot->thread_count; i++) {
         const struct thread_copy *thread = &snapshot->threads[i];
-        unwinder = (struct unwinder){.snapshot = snapshot, .thread = thread, .registers = thread->registers, .backtrace = &backtraces[i]};
+        unwinder = (struct unwinder){.snapshot = snapshot,
+                                     .thread = thread,
+                                     .registers = thread->registers,
+                                     .backtrace = &backtraces[i]};
         if (thread->has_registers)
             unwind_thread(dwfl, &unwinder);
     }

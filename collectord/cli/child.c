@@ -27,13 +27,15 @@ static siginfo_t wait_passing_signals(pid_t pid, const sigset_t *awaited) {
         if (waitid(P_PID, (id_t)pid, &info, WEXITED | WNOHANG | WNOWAIT) < 0 || info.si_pid)
             return info;
         /* What the terminal sends, the command has had too. So has what it sent its own group. */
-        if (sigwaitinfo(awaited, &info) > 0 && info.si_signo != SIGCHLD && info.si_code != SI_KERNEL && info.si_pid != pid)
+        if (sigwaitinfo(awaited, &info) > 0 && info.si_signo != SIGCHLD &&
+            info.si_code != SI_KERNEL && info.si_pid != pid)
             kill(pid, info.si_signo);
     }
 }
 
 struct child child_run(char **command, pid_t tracer, const struct sigaction *child_action) {
-    static const int passed[] = {SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGXCPU, SIGALRM, SIGCHLD};
+    static const int passed[] = {SIGHUP,  SIGINT,  SIGQUIT, SIGTERM, SIGUSR1,
+                                 SIGUSR2, SIGXCPU, SIGALRM, SIGCHLD};
     sigset_t awaited;
     sigset_t original;
     sigemptyset(&awaited);
@@ -55,7 +57,8 @@ struct child child_run(char **command, pid_t tracer, const struct sigaction *chi
     child.signal = end.si_code == CLD_EXITED ? 0 : end.si_status;
     child.exit_code = child.signal ? EXIT_BY_SIGNAL + child.signal : end.si_status;
 
-    /* A signal to the whole group has done its work. From here on, Ctrl-C ends the wait for a report. */
+    /* A signal to the whole group has done its work. From here on, Ctrl-C ends the wait for a
+     * report. */
     while (sigtimedwait(&awaited, NULL, &(struct timespec){0}) > 0)
         continue;
     sigaddset(&original, SIGPIPE);

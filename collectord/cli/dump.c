@@ -7,10 +7,11 @@
 #include "collectord/cli/values.h"
 #include "collectord/cli/verbs.h"
 
-static const char help[] = "Usage: afterlog dump PID\n"
-                           "\n"
-                           "Saves the records and stacks of a running process, and lets it go on. Prints the id of the\n"
-                           "incident once that is on disk. The process's own collector stores it.\n";
+static const char help[] =
+    "Usage: afterlog dump PID\n"
+    "\n"
+    "Saves the records and stacks of a running process, and lets it go on. Prints the id of the\n"
+    "incident once that is on disk. The process's own collector stores it.\n";
 
 #define SOCKET_ASSIGNMENT "AFTERLOG_SOCKET="
 
@@ -28,7 +29,8 @@ static char *socket_of_process(pid_t pid) {
 static const char *explain(int error) {
     switch (error) {
     case -ESRCH:
-        return "the collector does not know it; it must be your own, be linked with libafterlog and, if it was forked, have logged";
+        return "the collector does not know it; it must be your own, be linked with libafterlog "
+               "and, if it was forked, have logged";
     case -EDQUOT:
         return "over the collector's max_incidents_per_minute";
     default:
@@ -45,14 +47,17 @@ static int dump(pid_t pid) {
     struct message answer = {0};
     int result = service_ask(service_socket_path(), question, &answer);
     auto_free char *socket_path = socket_of_process(pid);
-    if ((result < 0 || answer.value == -ESRCH) && strcmp(socket_path, service_socket_path()) != 0 && service_ask(socket_path, question, &answer) == 0)
+    if ((result < 0 || answer.value == -ESRCH) && strcmp(socket_path, service_socket_path()) != 0 &&
+        service_ask(socket_path, question, &answer) == 0)
         result = 0;
     if (result < 0)
-        complain("cannot dump process %d: no collector answers at %s: %s", pid, service_socket_path(), strerror(-result));
+        complain("cannot dump process %d: no collector answers at %s: %s", pid,
+                 service_socket_path(), strerror(-result));
     else if (answer.value < 0)
         complain("cannot dump process %d: %s", pid, explain(answer.value));
     else
-        return printf("%.*s\n", (int)strspn(answer.incident, "0123456789abcdef"), answer.incident) < 0;
+        return printf("%.*s\n", (int)strspn(answer.incident, "0123456789abcdef"), answer.incident) <
+               0;
     return EXIT_FAILURE;
 }
 

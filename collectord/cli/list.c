@@ -4,22 +4,23 @@
 #include "collectord/cli/values.h"
 #include "collectord/cli/verbs.h"
 
-static const char help[] = "Usage: afterlog list [OPTION]... [MATCH]...\n"
-                           "\n"
-                           "Lists incidents, oldest first. A MATCH is a pid, a program's name or path, or FIELD=VALUE.\n"
-                           "Matches on one field are alternatives; matches on different fields must all hold.\n"
-                           "Fields: id time reason signal exit_code pid uid host command job rank\n"
-                           "\n" HELP_ON_DIR HELP_ON_TIMES
-                           "  -n COUNT            only the newest COUNT\n"
-                           "  -1                  only the newest\n"
-                           "  -r, --reverse       newest first\n"
-                           "  -F, --field FIELD   only the distinct values of this field\n"
-                           "      --json          one object a line\n"
-                           "      --no-legend     no heading\n"
-                           "      --utc           times in UTC\n"
-                           "  -q, --quiet         say nothing when there is no incident\n";
+static const char help[] =
+    "Usage: afterlog list [OPTION]... [MATCH]...\n"
+    "\n"
+    "Lists incidents, oldest first. A MATCH is a pid, a program's name or path, or FIELD=VALUE.\n"
+    "Matches on one field are alternatives; matches on different fields must all hold.\n"
+    "Fields: id time reason signal exit_code pid uid host command job rank\n"
+    "\n" HELP_ON_DIR HELP_ON_TIMES "  -n COUNT            only the newest COUNT\n"
+    "  -1                  only the newest\n"
+    "  -r, --reverse       newest first\n"
+    "  -F, --field FIELD   only the distinct values of this field\n"
+    "      --json          one object a line\n"
+    "      --no-legend     no heading\n"
+    "      --utc           times in UTC\n"
+    "  -q, --quiet         say nothing when there is no incident\n";
 
-static const char *const fields[] = {"id", "time", "reason", "signal", "exit_code", "pid", "uid", "host", "command", "job", "rank"};
+static const char *const fields[] = {"id",  "time", "reason",  "signal", "exit_code", "pid",
+                                     "uid", "host", "command", "job",    "rank"};
 
 enum {
     OPTION_NO_LEGEND = OPTION_OF_VERB,
@@ -71,19 +72,24 @@ static char *field_text(const json_t *summary, const char *field) {
 static bool match_holds(const struct match *match, const json_t *summary) {
     auto_free char *value = field_text(summary, match->field);
     if (strcmp(match->field, "executable") == 0) {
-        auto_free char *called = xstrndup(member_text(summary, "command"), strcspn(member_text(summary, "command"), " "));
+        auto_free char *called = xstrndup(member_text(summary, "command"),
+                                          strcspn(member_text(summary, "command"), " "));
         auto_free char *resolved = strchr(match->value, '/') ? realpath(match->value, NULL) : NULL;
-        return strcmp(resolved ? resolved : match->value, value) == 0 || strcmp(match->value, path_base(value)) == 0 || strcmp(match->value, path_base(called)) == 0;
+        return strcmp(resolved ? resolved : match->value, value) == 0 ||
+               strcmp(match->value, path_base(value)) == 0 ||
+               strcmp(match->value, path_base(called)) == 0;
     }
     bool is_signal = strcmp(match->field, "signal") == 0 && strncmp(value, "SIG", 3) == 0;
-    return strcasecmp(match->value, value) == 0 || (is_signal && strcasecmp(match->value, value + 3) == 0);
+    return strcasecmp(match->value, value) == 0 ||
+           (is_signal && strcasecmp(match->value, value + 3) == 0);
 }
 
 static bool is_wanted(const struct listing *listing, const json_t *summary) {
     for (size_t i = 0; i < listing->match_count; i++) {
         bool holds = false;
         for (size_t j = 0; j < listing->match_count && !holds; j++)
-            holds = strcmp(listing->matches[i].field, listing->matches[j].field) == 0 && match_holds(&listing->matches[j], summary);
+            holds = strcmp(listing->matches[i].field, listing->matches[j].field) == 0 &&
+                    match_holds(&listing->matches[j], summary);
         if (!holds)
             return false;
     }
@@ -93,7 +99,7 @@ static bool is_wanted(const struct listing *listing, const json_t *summary) {
 static void print_json_rows(const json_t *rows) {
     size_t index;
     const json_t *summary;
-    json_array_foreach(rows, index, summary) {
+    json_array_foreach (rows, index, summary) {
         json_auto_t *row = json_object();
         for (size_t i = 0; i < ARRAY_SIZE(fields); i++) {
             json_t *value = json_object_get(summary, fields[i]);
@@ -108,7 +114,7 @@ static void print_distinct(const json_t *rows, const char *field) {
     json_auto_t *seen = json_object();
     size_t index;
     const json_t *summary;
-    json_array_foreach(rows, index, summary) {
+    json_array_foreach (rows, index, summary) {
         auto_free char *value = field_text(summary, field);
         if (!*value || json_object_get(seen, value))
             continue;
@@ -123,8 +129,10 @@ static const struct {
     const char *heading;
     bool optional; /* left out when no row has it */
 } columns[] = {
-    {"id", "ID", false},   {"time", "TIME", false}, {"reason", "REASON", false}, {"signal", "SIGNAL", true}, {"exit_code", "EXIT", true},
-    {"pid", "PID", false}, {"uid", "UID", false},   {"host", "HOST", false},     {"job", "JOB", true},       {"rank", "RANK", true}, {"command", "COMMAND", false},
+    {"id", "ID", false},        {"time", "TIME", false},       {"reason", "REASON", false},
+    {"signal", "SIGNAL", true}, {"exit_code", "EXIT", true},   {"pid", "PID", false},
+    {"uid", "UID", false},      {"host", "HOST", false},       {"job", "JOB", true},
+    {"rank", "RANK", true},     {"command", "COMMAND", false},
 };
 
 /* The caller frees it. */
@@ -154,7 +162,7 @@ static void print_table(const json_t *rows, bool with_heading) {
     size_t index;
     const json_t *summary;
     for (size_t i = 0; i < ARRAY_SIZE(columns); i++) {
-        json_array_foreach(rows, index, summary) {
+        json_array_foreach (rows, index, summary) {
             auto_free char *text = cell_text(summary, i);
             if (text_width(text) > widths[i])
                 widths[i] = text_width(text);
@@ -165,7 +173,7 @@ static void print_table(const json_t *rows, bool with_heading) {
     struct screen screen = screen_on(stdout);
     if (with_heading)
         print_row(&screen, NULL, widths);
-    json_array_foreach(rows, index, summary) {
+    json_array_foreach (rows, index, summary) {
         print_row(&screen, summary, widths);
     }
 }
@@ -181,7 +189,8 @@ static int list(const struct listing *listing) {
         if (!incident->summary) {
             complain_of_damage(incident, incident->problem);
             code = EXIT_FAILURE;
-        } else if (json_array_size(newest_first) < listing->newest && is_wanted(listing, incident->summary)) {
+        } else if (json_array_size(newest_first) < listing->newest &&
+                   is_wanted(listing, incident->summary)) {
             json_array_append(newest_first, incident->summary);
         }
     }

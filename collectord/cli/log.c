@@ -10,19 +10,22 @@
 #include "collectord/cli/verbs.h"
 #include "shm/site.h"
 
-static const char help[] = "Usage: afterlog log [OPTION]... [ID]\n"
-                           "\n"
-                           "Prints an incident's records, with the threads merged by time.\n"
-                           "\n" HELP_ON_DIR
-                           "  -p, --level LEVEL   from this level up: trace, debug, info, warn, error, fatal\n"
-                           "  -t, --thread TID    only this thread, by id or name; may be repeated\n" HELP_ON_TIMES
-                           "  -g, --grep PATTERN  only messages that match this extended regular expression;\n"
-                           "                      one without capitals ignores case\n"
-                           "  -n, --lines COUNT   only the last COUNT\n"
-                           "      --json          one object a line\n"
-                           "      --utc           times in UTC\n";
+static const char help[] =
+    "Usage: afterlog log [OPTION]... [ID]\n"
+    "\n"
+    "Prints an incident's records, with the threads merged by time.\n"
+    "\n" HELP_ON_DIR
+    "  -p, --level LEVEL   from this level up: trace, debug, info, warn, error, fatal\n"
+    "  -t, --thread TID    only this thread, by id or name; may be repeated\n" HELP_ON_TIMES
+    "  -g, --grep PATTERN  only messages that match this extended regular expression;\n"
+    "                      one without capitals ignores case\n"
+    "  -n, --lines COUNT   only the last COUNT\n"
+    "      --json          one object a line\n"
+    "      --utc           times in UTC\n";
 
-enum { OPTION_UTC = OPTION_OF_VERB };
+enum {
+    OPTION_UTC = OPTION_OF_VERB
+};
 
 struct query {
     struct stores stores;
@@ -90,7 +93,7 @@ static bool resolve_thread_names(struct query *query, const struct incident *inc
     json_auto_t *asked = json_copy(query->threads);
     const char *name;
     const json_t *unused;
-    json_object_foreach(asked, name, unused) {
+    json_object_foreach (asked, name, unused) {
         if (!name[strspn(name, "0123456789")])
             continue;
         auto_free char *problem = NULL;
@@ -98,13 +101,14 @@ static bool resolve_thread_names(struct query *query, const struct incident *inc
         size_t index;
         const json_t *thread;
         bool found = false;
-        json_array_foreach(json_object_get(stacks, "threads"), index, thread) {
+        json_array_foreach (json_object_get(stacks, "threads"), index, thread) {
             auto_free char *tid = xasprintf("%lld", member_integer(thread, "tid"));
             if (strcmp(member_text(thread, "name"), name) == 0)
                 found = json_object_set_new(query->threads, tid, json_true()) == 0;
         }
         if (!found) {
-            complain("incident %s has no stack of a thread named '%s'; give the thread's id", incident->id, name);
+            complain("incident %s has no stack of a thread named '%s'; give the thread's id",
+                     incident->id, name);
             return false;
         }
     }
@@ -113,8 +117,10 @@ static bool resolve_thread_names(struct query *query, const struct incident *inc
 
 static bool is_wanted(const struct query *query, const struct log_record *record) {
     const char *const *fields = record->fields;
-    return (!query->level || level_parse(fields[LOG_LEVEL]) >= query->level) && time_range_holds(&query->range, fields[LOG_TIME]) &&
-           (!json_object_size(query->threads) || json_object_get(query->threads, fields[LOG_TID])) &&
+    return (!query->level || level_parse(fields[LOG_LEVEL]) >= query->level) &&
+           time_range_holds(&query->range, fields[LOG_TIME]) &&
+           (!json_object_size(query->threads) ||
+            json_object_get(query->threads, fields[LOG_TID])) &&
            (!query->has_pattern || regexec(&query->pattern, fields[LOG_MESSAGE], 0, NULL, 0) == 0);
 }
 
@@ -128,8 +134,10 @@ static json_t *field_json(const struct log_record *record, enum log_field field)
     return string ? string : json_text(text);
 }
 
-static void print_record(const struct query *query, struct screen *screen, const struct log_record *record) {
-    static const char *const keys[LOG_FIELD_COUNT] = {"time", "level", "tid", "component", "function", "file", "line", "message"};
+static void print_record(const struct query *query, struct screen *screen,
+                         const struct log_record *record) {
+    static const char *const keys[LOG_FIELD_COUNT] = {"time",     "level", "tid",  "component",
+                                                      "function", "file",  "line", "message"};
     if (!query->json) {
         screen_put_record(screen, record);
         return;
@@ -156,7 +164,8 @@ static int print_log(const struct query *query, const struct incident *incident)
         print_record(query, &screen, &tail_get(&tail, i)->record);
     tail_done(&tail);
 
-    auto_free char *problem = log_reader_problem(reader) ? concat(LOG_FILE ": ", log_reader_problem(reader), NULL) : NULL;
+    auto_free char *problem =
+        log_reader_problem(reader) ? concat(LOG_FILE ": ", log_reader_problem(reader), NULL) : NULL;
     log_reader_free(reader);
     fflush(stdout);
     if (problem)
@@ -177,7 +186,8 @@ int verb_log(int argc, char **argv) {
         {0},
     };
     setlocale(LC_CTYPE, "C.UTF-8"); /* for patterns, as the log is UTF-8 */
-    __attribute__((cleanup(query_done))) struct query query = {.threads = json_object(), .last = UINT64_MAX};
+    __attribute__((cleanup(query_done))) struct query query = {.threads = json_object(),
+                                                               .last = UINT64_MAX};
     for (int option; (option = next_option(argc, argv, ":D:p:t:S:U:g:n:h", options)) != -1;) {
         if (option == 'h')
             return fputs(help, stdout) < 0;
@@ -186,5 +196,6 @@ int verb_log(int argc, char **argv) {
     }
     __attribute__((cleanup(catalog_done))) struct catalog catalog = {0};
     const struct incident *incident = stores_pick(&query.stores, argv + optind, &catalog);
-    return incident && resolve_thread_names(&query, incident) ? print_log(&query, incident) : EXIT_FAILURE;
+    return incident && resolve_thread_names(&query, incident) ? print_log(&query, incident)
+                                                              : EXIT_FAILURE;
 }

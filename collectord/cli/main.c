@@ -12,22 +12,23 @@ static const struct {
     {"log", "log", verb_log}, {"dump", "dump", verb_dump}, {"recover", "recover", verb_recover},
 };
 
-static const char help[] = "Usage: afterlog VERB [OPTION]...\n"
-                           "\n"
-                           "Shows what a process had logged, and where it was, when it failed.\n"
-                           "\n"
-                           "Record:\n"
-                           "  run -- COMMAND...  run a command, and print the report if it fails\n"
-                           "  dump PID           save a running process now\n"
-                           "  recover            save what processes left behind while no collector ran\n"
-                           "\n"
-                           "Read:\n"
-                           "  list [MATCH]...    incidents, oldest first (the default verb)\n"
-                           "  show [ID]          the report: cause, stack, last records\n"
-                           "  log [ID]           every record\n"
-                           "\n"
-                           "ID is any unique prefix; without one, the newest incident is meant.\n"
-                           "`afterlog VERB --help` lists a verb's options, and `afterlog --version` the version.\n";
+static const char help[] =
+    "Usage: afterlog VERB [OPTION]...\n"
+    "\n"
+    "Shows what a process had logged, and where it was, when it failed.\n"
+    "\n"
+    "Record:\n"
+    "  run -- COMMAND...  run a command, and print the report if it fails\n"
+    "  dump PID           save a running process now\n"
+    "  recover            save what processes left behind while no collector ran\n"
+    "\n"
+    "Read:\n"
+    "  list [MATCH]...    incidents, oldest first (the default verb)\n"
+    "  show [ID]          the report: cause, stack, last records\n"
+    "  log [ID]           every record\n"
+    "\n"
+    "ID is any unique prefix; without one, the newest incident is meant.\n"
+    "`afterlog VERB --help` lists a verb's options, and `afterlog --version` the version.\n";
 
 static int dispatch(int argc, char **argv) {
     const char *word = argc > 1 ? argv[1] : "";
@@ -40,7 +41,8 @@ static int dispatch(int argc, char **argv) {
     for (int at = 1; at < argc && strcmp(argv[at], "--") != 0 && (at == 1 || word[0] == '-'); at++)
         for (size_t i = 0; i < ARRAY_SIZE(verbs); i++) {
             bool is_value = strcmp(argv[at - 1], "--dir") == 0 || strcmp(argv[at - 1], "-D") == 0;
-            if (is_value || (strcmp(argv[at], verbs[i].name) != 0 && strcmp(argv[at], verbs[i].alias) != 0))
+            if (is_value ||
+                (strcmp(argv[at], verbs[i].name) != 0 && strcmp(argv[at], verbs[i].alias) != 0))
                 continue;
             char *verb = argv[at];
             memmove(argv + 2, argv + 1, (size_t)(at - 1) * sizeof *argv);

@@ -23,17 +23,20 @@ bool own_config_init(struct config *config, const char *store) {
     }
     auto_free char *own_folder = xasprintf("%s/%u", path, geteuid());
     int result = make_directories(path, 0755);
-    if (result == 0 && (!realpath(path, config->dir) || access(own_folder, W_OK | X_OK) < 0) && (errno != ENOENT || access(path, W_OK | X_OK) < 0))
+    if (result == 0 && (!realpath(path, config->dir) || access(own_folder, W_OK | X_OK) < 0) &&
+        (errno != ENOENT || access(path, W_OK | X_OK) < 0))
         result = -errno;
     if (result < 0)
-        complain("cannot use %s as the store: %s; name another with --dir", path, strerror(-result));
+        complain("cannot use %s as the store: %s; name another with --dir", path,
+                 strerror(-result));
     return result == 0;
 }
 
 static char *make_socket_folder(void) {
     const char *parents[] = {getenv("TMPDIR"), "/tmp", SEGMENT_DIRECTORY};
     for (size_t i = 0; i < ARRAY_SIZE(parents); i++) {
-        if (!parents[i] || parents[i][0] != '/' || strlen(parents[i]) + sizeof SOCKET_FOLDER SOCKET_NAME > SOCKET_PATH_SIZE)
+        if (!parents[i] || parents[i][0] != '/' ||
+            strlen(parents[i]) + sizeof SOCKET_FOLDER SOCKET_NAME > SOCKET_PATH_SIZE)
             continue;
         char *folder = concat(parents[i], SOCKET_FOLDER, NULL);
         if (mkdtemp(folder))
@@ -50,7 +53,9 @@ static _Noreturn void serve(const struct config *config, const char *folder, int
     dup2(nothing, STDIN_FILENO);
     dup2(nothing, STDOUT_FILENO);
     close(nothing);
-    int result = collector_run(config, &(struct collector_options){.quiet = true, .is_private = true, .parent_fd = lifeline});
+    int result = collector_run(
+        config,
+        &(struct collector_options){.quiet = true, .is_private = true, .parent_fd = lifeline});
     rmdir(folder);
     _exit(result < 0 ? EXIT_FAILURE : EXIT_SUCCESS);
 }

@@ -5,7 +5,8 @@
 
 #include "config/config.h"
 
-/* `store` is NULL for the user's own. Makes it if need be. Says what is wrong when it returns false. */
+/* `store` is NULL for the user's own. Makes it if need be. Says what is wrong when it returns
+ * false. */
 bool own_config_init(struct config *config, const char *store);
 
 struct own_collector {

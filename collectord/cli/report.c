@@ -16,9 +16,11 @@ static void put_line(struct screen *screen, enum style style, const char *text) 
     screen_end_line(screen);
 }
 
-static void put_kept(struct screen *screen, const struct kept_record *kept, uint64_t *next_position) {
+static void put_kept(struct screen *screen, const struct kept_record *kept,
+                     uint64_t *next_position) {
     if (*next_position && kept->position > *next_position) {
-        screen_printf(screen, STYLE_FAINT, "  ... %lu of other threads", kept->position - *next_position);
+        screen_printf(screen, STYLE_FAINT, "  ... %lu of other threads",
+                      kept->position - *next_position);
         screen_end_line(screen);
     }
     *next_position = kept->position + 1;
@@ -26,11 +28,13 @@ static void put_kept(struct screen *screen, const struct kept_record *kept, uint
     screen_put_record(screen, &kept->record);
 }
 
-static void put_tails(struct screen *screen, const struct tail *everyone, const struct tail *faulting) {
+static void put_tails(struct screen *screen, const struct tail *everyone,
+                      const struct tail *faulting) {
     /* The faulting thread's records that are older than what is shown of everyone's. */
     size_t skipped = 0;
     size_t older = 0;
-    while (older < faulting->slot_count && tail_get(faulting, older)->position < tail_get(everyone, skipped)->position) {
+    while (older < faulting->slot_count &&
+           tail_get(faulting, older)->position < tail_get(everyone, skipped)->position) {
         older++;
         skipped++;
     }
@@ -62,11 +66,15 @@ static char *put_records(struct screen *screen, const struct incident *incident)
             tail_add(&faulting, &record, count);
         count++;
     }
-    char *problem = log_reader_problem(reader) ? concat(LOG_FILE ": ", log_reader_problem(reader), NULL) : NULL;
+    char *problem =
+        log_reader_problem(reader) ? concat(LOG_FILE ": ", log_reader_problem(reader), NULL) : NULL;
     log_reader_free(reader);
 
     screen_end_line(screen);
-    screen_put(screen, STYLE_STRONG, count ? "Last records" : problem ? "No readable records" : "No records");
+    screen_put(screen, STYLE_STRONG,
+               count     ? "Last records"
+               : problem ? "No readable records"
+                         : "No records");
     if (count)
         screen_printf(screen, STYLE_PLAIN, ", %zu of %lu", everyone.slot_count, count);
     if (later)
@@ -80,13 +88,17 @@ static char *put_records(struct screen *screen, const struct incident *incident)
 
 static void put_losses(struct screen *screen, const json_t *losses) {
     static const char *const kinds[][2] = {
-        {"overwritten", "older records overwritten"}, {"dropped", "records dropped for lack of shared memory"},
-        {"incomplete", "still being written"},        {"damaged", "damaged places"},
+        {"overwritten", "older records overwritten"},
+        {"dropped", "records dropped for lack of shared memory"},
+        {"incomplete", "still being written"},
+        {"damaged", "damaged places"},
         {"incidents", "other incidents not saved"},
     };
     for (size_t i = 0; i < ARRAY_SIZE(kinds); i++)
         if (member_integer(losses, kinds[i][0]))
-            screen_printf(screen, STYLE_PLAIN, "%s%lld %s", screen->column ? ", " : "Lost: ", member_integer(losses, kinds[i][0]), kinds[i][1]);
+            screen_printf(screen, STYLE_PLAIN, "%s%lld %s",
+                          screen->column ? ", " : "Lost: ", member_integer(losses, kinds[i][0]),
+                          kinds[i][1]);
     if (screen->column)
         screen_end_line(screen);
 }
@@ -96,33 +108,40 @@ static void put_remarks(struct screen *screen, const struct incident *incident) 
     put_losses(screen, json_object_get(summary, "losses"));
     size_t index;
     const json_t *item;
-    json_array_foreach(json_object_get(summary, "repeated_errors"), index, item) {
+    json_array_foreach (json_object_get(summary, "repeated_errors"), index, item) {
         const char *file = path_base(member_text(item, "file"));
-        screen_printf(screen, STYLE_PLAIN, "Repeated: %lld errors at %s:%lld, %lld of them saved", member_integer(item, "count"), *file ? file : "other places",
+        screen_printf(screen, STYLE_PLAIN, "Repeated: %lld errors at %s:%lld, %lld of them saved",
+                      member_integer(item, "count"), *file ? file : "other places",
                       member_integer(item, "line"), member_integer(item, "saved"));
         screen_end_line(screen);
     }
-    json_array_foreach(json_object_get(summary, "attachments"), index, item) {
+    json_array_foreach (json_object_get(summary, "attachments"), index, item) {
         if (member_is_set(item, "problem"))
-            screen_printf(screen, STYLE_WARNING, "Not attached: %s: %s", member_text(item, "name"), member_text(item, "problem"));
+            screen_printf(screen, STYLE_WARNING, "Not attached: %s: %s", member_text(item, "name"),
+                          member_text(item, "problem"));
         else
-            screen_printf(screen, STYLE_PLAIN, "Attached: %s/" ATTACHMENTS_FOLDER "/%s (%lld bytes)", incident->path, member_text(item, "name"), member_integer(item, "size"));
+            screen_printf(screen, STYLE_PLAIN,
+                          "Attached: %s/" ATTACHMENTS_FOLDER "/%s (%lld bytes)", incident->path,
+                          member_text(item, "name"), member_integer(item, "size"));
         screen_end_line(screen);
     }
-    json_array_foreach(json_object_get(summary, "notes"), index, item) {
+    json_array_foreach (json_object_get(summary, "notes"), index, item) {
         screen_put(screen, STYLE_WARNING, "Note: ");
         put_line(screen, STYLE_PLAIN, json_is_string(item) ? json_string_value(item) : "");
     }
 }
 
-static void put_hint(struct screen *screen, const struct incident *incident, const struct report_options *options) {
-    screen_printf(screen, STYLE_FAINT, "More: `afterlog log` and `afterlog show --all`, with %s", incident->id);
+static void put_hint(struct screen *screen, const struct incident *incident,
+                     const struct report_options *options) {
+    screen_printf(screen, STYLE_FAINT, "More: `afterlog log` and `afterlog show --all`, with %s",
+                  incident->id);
     if (options->store)
         screen_printf(screen, STYLE_FAINT, " --dir %s", options->store);
     screen_end_line(screen);
 }
 
-bool report_print(FILE *out, const struct incident *incident, const struct report_options *options) {
+bool report_print(FILE *out, const struct incident *incident,
+                  const struct report_options *options) {
     struct screen screen = screen_on(out);
     size_t width = screen_terminal_width(&screen);
     if (!options->all)

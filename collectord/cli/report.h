@@ -5,8 +5,8 @@
 #include "collectord/store/reader.h"
 
 struct report_options {
-    bool all;     /* hide, fold and cut nothing */
-    bool reverse; /* innermost frame last */
+    bool all;          /* hide, fold and cut nothing */
+    bool reverse;      /* innermost frame last */
     const char *store; /* to name in the hint at the end, or NULL */
 };
 

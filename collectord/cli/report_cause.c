@@ -15,7 +15,9 @@ static bool has_reason(const json_t *summary, const char *reason) {
 
 static void put_signal_cause(struct screen *screen, const json_t *summary) {
     const json_t *fault = json_object_get(summary, "fault");
-    screen_printf(screen, STYLE_ALARM, "%s by %s", has_reason(summary, "crash") ? "Crashed" : "Terminated", member_text(summary, "signal"));
+    screen_printf(screen, STYLE_ALARM, "%s by %s",
+                  has_reason(summary, "crash") ? "Crashed" : "Terminated",
+                  member_text(summary, "signal"));
     if (member_is_set(fault, "stack_overflow"))
         screen_put(screen, STYLE_ALARM, ": stack overflow");
     else if (member_is_set(fault, "meaning"))
@@ -23,29 +25,34 @@ static void put_signal_cause(struct screen *screen, const json_t *summary) {
     if (member_is_set(fault, "address"))
         screen_printf(screen, STYLE_PLAIN, " (%s)", member_text(fault, "address"));
     json_int_t sender = member_integer(fault, "sender_pid");
-    if (sender && sender != member_integer(summary, "pid") && sender != member_integer(summary, "inner_pid"))
+    if (sender && sender != member_integer(summary, "pid") &&
+        sender != member_integer(summary, "inner_pid"))
         screen_printf(screen, STYLE_PLAIN, ", sent by pid %lld", sender);
     if (member_is_set(summary, "exit_code"))
-        screen_printf(screen, STYLE_PLAIN, "; exit code %lld", member_integer(summary, "exit_code"));
+        screen_printf(screen, STYLE_PLAIN, "; exit code %lld",
+                      member_integer(summary, "exit_code"));
 }
 
 static void put_cause(struct screen *screen, const json_t *summary) {
     const char *message = member_text(summary, "message");
     const char *signal = member_text(summary, "signal");
     if (has_reason(summary, "crash") && member_is_set(summary, "place"))
-        screen_printf(screen, STYLE_ALARM, "Crashed by %s after a fatal error: %s", signal, message);
+        screen_printf(screen, STYLE_ALARM, "Crashed by %s after a fatal error: %s", signal,
+                      message);
     else if (has_reason(summary, "crash") || has_reason(summary, "terminated"))
         put_signal_cause(screen, summary);
     else if (has_reason(summary, "error"))
         screen_printf(screen, STYLE_ALARM, "Logged an error: %s", message);
     else if (has_reason(summary, "exit"))
-        screen_printf(screen, STYLE_ALARM, "Exited with code %lld", member_integer(summary, "exit_code"));
+        screen_printf(screen, STYLE_ALARM, "Exited with code %lld",
+                      member_integer(summary, "exit_code"));
     else if (has_reason(summary, "oom"))
         screen_put(screen, STYLE_ALARM, "Killed by SIGKILL: out of memory");
     else if (has_reason(summary, "killed"))
         screen_put(screen, STYLE_ALARM, "Killed by SIGKILL, cause unknown");
     else if (has_reason(summary, "request"))
-        screen_printf(screen, STYLE_STRONG, "Saved on request%s%s%s", *message || *signal ? ": " : "", message, signal);
+        screen_printf(screen, STYLE_STRONG, "Saved on request%s%s%s",
+                      *message || *signal ? ": " : "", message, signal);
     else if (has_reason(summary, "unknown"))
         screen_put(screen, STYLE_ALARM, "Ended, cause unknown");
     else
@@ -55,14 +62,17 @@ static void put_cause(struct screen *screen, const json_t *summary) {
 /* A log call knows its place even in stripped code. */
 static const json_t *best_place(const json_t *summary, const json_t *frame) {
     const json_t *logged = json_object_get(summary, "place");
-    bool same = member_integer(logged, "line") == member_integer(frame, "line") &&
-                strcmp(path_base(member_text(logged, "file")), path_base(member_text(frame, "file"))) == 0;
+    bool same =
+        member_integer(logged, "line") == member_integer(frame, "line") &&
+        strcmp(path_base(member_text(logged, "file")), path_base(member_text(frame, "file"))) == 0;
     return member_is_set(logged, "line") && !same ? logged : frame;
 }
 
 static void put_process(struct screen *screen, const json_t *summary) {
     char time[LOCAL_TIME_SIZE];
-    screen_printf(screen, STYLE_PLAIN, "  %s on %s, pid %lld", time_as_local(member_text(summary, "time"), time), member_text(summary, "host"), member_integer(summary, "pid"));
+    screen_printf(screen, STYLE_PLAIN, "  %s on %s, pid %lld",
+                  time_as_local(member_text(summary, "time"), time), member_text(summary, "host"),
+                  member_integer(summary, "pid"));
     if (member_is_set(summary, "rank"))
         screen_printf(screen, STYLE_STRONG, ", rank %lld", member_integer(summary, "rank"));
     if (member_is_set(summary, "job"))
@@ -78,10 +88,11 @@ static void put_process(struct screen *screen, const json_t *summary) {
 static void put_annotations(struct screen *screen, const json_t *summary) {
     const char *key;
     const json_t *value;
-    json_object_foreach(json_object_get(summary, "annotations"), key, value) {
+    json_object_foreach (json_object_get(summary, "annotations"), key, value) {
         const char *text = json_is_string(value) ? json_string_value(value) : "";
         size_t width = screen->width_max ? screen->width_max : 100;
-        if (screen->column && screen->column + text_width(key) + text_width(text) + strlen(",  = ") > width)
+        if (screen->column &&
+            screen->column + text_width(key) + text_width(text) + strlen(",  = ") > width)
             screen_end_line(screen);
         screen_put(screen, STYLE_PLAIN, screen->column ? ", " : "  ");
         screen_printf(screen, STYLE_FAINT, "%s = ", key);
@@ -103,7 +114,8 @@ void report_cause(struct screen *screen, const json_t *summary, const json_t *fr
         screen_put(screen, STYLE_STRONG, member_text(place, "function"));
         if (member_is_set(place, "line")) {
             screen_put(screen, STYLE_PLAIN, " at ");
-            screen_printf(screen, STYLE_PLACE, "%s:%lld", member_text(place, "file"), member_integer(place, "line"));
+            screen_printf(screen, STYLE_PLACE, "%s:%lld", member_text(place, "file"),
+                          member_integer(place, "line"));
         }
         screen_end_line(screen);
     }
@@ -117,18 +129,22 @@ static FILE *open_source(const json_t *summary, const json_t *place, struct stat
     auto_free char *directory = unescape(member_text(summary, "directory"));
     auto_free char *path = file[0] == '/' ? xstrdup(file) : concat(directory, "/", file, NULL);
     int fd = open_regular(AT_FDCWD, path, O_RDONLY);
-    /* The incident's owner chose the path. Files of /proc have no size, and some block or act when read. */
-    if (fd >= 0 && fstat(fd, status) == 0 && status->st_size > 0 && status->st_size <= SOURCE_SIZE_MAX)
+    /* The incident's owner chose the path. Files of /proc have no size, and some block or act when
+     * read. */
+    if (fd >= 0 && fstat(fd, status) == 0 && status->st_size > 0 &&
+        status->st_size <= SOURCE_SIZE_MAX)
         return fdopen(fd, "r");
     close_fd(&fd);
     return NULL;
 }
 
 static void put_source_line(struct screen *screen, json_int_t number, char *line, bool marked) {
-    screen_printf(screen, marked ? STYLE_ALARM : STYLE_FAINT, "  %c %5lld | ", marked ? '>' : ' ', number);
+    screen_printf(screen, marked ? STYLE_ALARM : STYLE_FAINT, "  %c %5lld | ", marked ? '>' : ' ',
+                  number);
     line[strcspn(line, "\r\n")] = '\0';
     for (const char *piece; (piece = strsep(&line, "\t"));)
-        screen_printf(screen, marked ? STYLE_STRONG : STYLE_PLAIN, "%s%s", piece, line ? "    " : "");
+        screen_printf(screen, marked ? STYLE_STRONG : STYLE_PLAIN, "%s%s", piece,
+                      line ? "    " : "");
     screen_end_line(screen);
 }
 
@@ -136,11 +152,13 @@ void report_source(struct screen *screen, const json_t *summary, const json_t *f
     const json_t *place = best_place(summary, frame);
     json_int_t wanted = member_integer(place, "line");
     struct stat status;
-    auto_fclose FILE *file = wanted > 0 && wanted < INT32_MAX ? open_source(summary, place, &status) : NULL;
+    auto_fclose FILE *file =
+        wanted > 0 && wanted < INT32_MAX ? open_source(summary, place, &status) : NULL;
     auto_free char *line = NULL;
     size_t size = 0;
     bool shown = false;
-    for (json_int_t number = 1; file && number <= wanted + CONTEXT_LINES && getline(&line, &size, file) > 0; number++) {
+    for (json_int_t number = 1;
+         file && number <= wanted + CONTEXT_LINES && getline(&line, &size, file) > 0; number++) {
         if (number < wanted - CONTEXT_LINES)
             continue;
         if (!shown)
@@ -150,9 +168,13 @@ void report_source(struct screen *screen, const json_t *summary, const json_t *f
     }
     if (!shown)
         return;
-    json_auto_t *modified = json_time(status.st_mtim.tv_sec * NS_PER_SECOND + status.st_mtim.tv_nsec);
-    if (member_is_set(summary, "started") && strcmp(json_string_value(modified), member_text(summary, "started")) > 0) {
-        screen_put(screen, STYLE_WARNING, "  The file has changed since the program started, so this may be the wrong line.");
+    json_auto_t *modified =
+        json_time(status.st_mtim.tv_sec * NS_PER_SECOND + status.st_mtim.tv_nsec);
+    if (member_is_set(summary, "started") &&
+        strcmp(json_string_value(modified), member_text(summary, "started")) > 0) {
+        screen_put(
+            screen, STYLE_WARNING,
+            "  The file has changed since the program started, so this may be the wrong line.");
         screen_end_line(screen);
     }
 }

@@ -29,8 +29,10 @@ static bool is_in_module(const json_t *frame, const char *prefix) {
 
 static bool is_standard_cxx(const json_t *frame) {
     const char *function = member_text(frame, "function");
-    return starts_with(function, "std::") || starts_with(function, "__gnu_cxx::") || strstr(member_text(frame, "file"), "/include/c++/") ||
-           is_in_module(frame, "libstdc++.so") || is_in_module(frame, "libc++.so") || is_in_module(frame, "libc++abi.so");
+    return starts_with(function, "std::") || starts_with(function, "__gnu_cxx::") ||
+           strstr(member_text(frame, "file"), "/include/c++/") ||
+           is_in_module(frame, "libstdc++.so") || is_in_module(frame, "libc++.so") ||
+           is_in_module(frame, "libc++abi.so");
 }
 
 static bool is_hidden(const json_t *frame) {
@@ -38,21 +40,24 @@ static bool is_hidden(const json_t *frame) {
 }
 
 static bool is_c_runtime(const json_t *frame) {
-    static const char *const modules[] = {"libc.so", "libc-2.", "libm.so", "libpthread", "libgcc_s.so", "ld-linux", "linux-vdso", "[vdso]"};
+    static const char *const modules[] = {"libc.so",     "libc-2.",  "libm.so",    "libpthread",
+                                          "libgcc_s.so", "ld-linux", "linux-vdso", "[vdso]"};
     for (size_t i = 0; i < ARRAY_SIZE(modules); i++)
         if (is_in_module(frame, modules[i]))
             return true;
-    return starts_with(member_text(frame, "file"), "/usr/include/") && strstr(member_text(frame, "file"), "/bits/");
+    return starts_with(member_text(frame, "file"), "/usr/include/") &&
+           strstr(member_text(frame, "file"), "/bits/");
 }
 
 static bool is_own(const json_t *frame) {
-    return member_is_set(frame, "module") && !is_hidden(frame) && !is_c_runtime(frame) && strcmp(member_text(frame, "function"), "_start") != 0;
+    return member_is_set(frame, "module") && !is_hidden(frame) && !is_c_runtime(frame) &&
+           strcmp(member_text(frame, "function"), "_start") != 0;
 }
 
 const json_t *thread_own_frame(const json_t *thread) {
     size_t index;
     const json_t *frame;
-    json_array_foreach(json_object_get(thread, "frames"), index, frame) {
+    json_array_foreach (json_object_get(thread, "frames"), index, frame) {
         if (is_own(frame))
             return frame;
     }
@@ -61,7 +66,8 @@ const json_t *thread_own_frame(const json_t *thread) {
 
 static bool same_place(const json_t *a, const json_t *b) {
     const char *key = member_is_set(a, "line") ? "file" : "address";
-    return strcmp(member_text(a, "function"), member_text(b, "function")) == 0 && member_integer(a, "line") == member_integer(b, "line") &&
+    return strcmp(member_text(a, "function"), member_text(b, "function")) == 0 &&
+           member_integer(a, "line") == member_integer(b, "line") &&
            strcmp(member_text(a, key), member_text(b, key)) == 0;
 }
 
@@ -80,7 +86,8 @@ static struct rows visible_rows(const json_t *frames, bool all) {
     json_int_t number = 0;
     for (size_t i = 0; i < (end ? end : json_array_size(frames)); i++, number++) {
         const json_t *frame = json_array_get(frames, i);
-        json_int_t omitted = (json_int_t)min_size((size_t)member_integer(frame, "omitted_before"), INT32_MAX);
+        json_int_t omitted =
+            (json_int_t)min_size((size_t)member_integer(frame, "omitted_before"), INT32_MAX);
         if (omitted)
             array_push(rows.items, rows.count)->remark = xasprintf("%lld frames not kept", omitted);
         number += omitted;
@@ -92,7 +99,8 @@ static struct rows visible_rows(const json_t *frames, bool all) {
 
 static size_t count_cycles(const struct rows *rows, size_t start, size_t length) {
     size_t at = start + length;
-    while (at < rows->count && rows->items[at].frame && rows->items[at - length].frame && same_place(rows->items[at].frame, rows->items[at - length].frame))
+    while (at < rows->count && rows->items[at].frame && rows->items[at - length].frame &&
+           same_place(rows->items[at].frame, rows->items[at - length].frame))
         at++;
     return (at - start) / length;
 }
@@ -111,8 +119,11 @@ static void fold_repeats(struct rows *rows) {
         memmove(rows->items + kept, rows->items + at, length * sizeof *rows->items);
         json_int_t first = rows->items[kept].number;
         kept += length;
-        char *what = length == 1 ? xasprintf("frame #%lld repeats", first) : xasprintf("frames #%lld-#%lld repeat", first, rows->items[kept - 1].number);
-        rows->items[kept++] = (struct row){.remark = xasprintf("%s %zu more times", what, cycles - 1)};
+        char *what = length == 1 ? xasprintf("frame #%lld repeats", first)
+                                 : xasprintf("frames #%lld-#%lld repeat", first,
+                                             rows->items[kept - 1].number);
+        rows->items[kept++] =
+            (struct row){.remark = xasprintf("%s %zu more times", what, cycles - 1)};
         free(what);
         at += cycles * length;
     }
@@ -125,7 +136,8 @@ static void shorten(struct rows *rows) {
     size_t outer = rows->count - OUTER_ROWS;
     for (size_t i = INNER_ROWS; i < outer; i++)
         free(rows->items[i].remark);
-    rows->items[INNER_ROWS] = (struct row){.remark = xasprintf("%zu more lines", outer - INNER_ROWS)};
+    rows->items[INNER_ROWS] =
+        (struct row){.remark = xasprintf("%zu more lines", outer - INNER_ROWS)};
     memmove(rows->items + INNER_ROWS + 1, rows->items + outer, OUTER_ROWS * sizeof *rows->items);
     rows->count = INNER_ROWS + 1 + OUTER_ROWS;
 }
@@ -141,21 +153,26 @@ static char *function_label(const json_t *frame, size_t width) {
         open--;
         depth += (*open == ')') - (*open == '(');
     }
-    return close - open > 1 && open > function ? xasprintf("%.*s(...)", (int)(open - function), function) : xstrdup(function);
+    return close - open > 1 && open > function
+               ? xasprintf("%.*s(...)", (int)(open - function), function)
+               : xstrdup(function);
 }
 
 static void put_location(struct screen *screen, const json_t *frame, bool whole) {
     const char *file = member_text(frame, "file");
     const char *module = member_text(frame, "module");
     if (member_is_set(frame, "line"))
-        screen_printf(screen, STYLE_PLACE, "%s:%lld", whole ? file : path_base(file), member_integer(frame, "line"));
+        screen_printf(screen, STYLE_PLACE, "%s:%lld", whole ? file : path_base(file),
+                      member_integer(frame, "line"));
     else if (*module)
-        screen_printf(screen, STYLE_PLACE, "%s+%s", whole ? module : path_base(module), member_text(frame, "offset"));
+        screen_printf(screen, STYLE_PLACE, "%s+%s", whole ? module : path_base(module),
+                      member_text(frame, "offset"));
     else
         screen_put(screen, STYLE_PLACE, member_text(frame, "address"));
 }
 
-static void put_rows(struct screen *screen, const struct rows *rows, const struct report_options *options) {
+static void put_rows(struct screen *screen, const struct rows *rows,
+                     const struct report_options *options) {
     size_t label_width = options->all ? SIZE_MAX : screen->width_max / 2;
     size_t number_width = 0;
     size_t function_width = 0;
@@ -176,14 +193,18 @@ static void put_rows(struct screen *screen, const struct rows *rows, const struc
             size_t width_max = screen->width_max;
             screen->width_max = width_max * 2 / 3;
             screen_put(screen, is_own(row->frame) ? STYLE_STRONG : STYLE_PLAIN, label);
-            screen->column = width_max ? min_size(screen->column, screen->width_max) : screen->column;
+            screen->column =
+                width_max ? min_size(screen->column, screen->width_max) : screen->column;
             screen->width_max = width_max;
             screen_pad_to(screen, number_width + function_width);
             screen_put(screen, STYLE_PLAIN, "  ");
             put_location(screen, row->frame, options->all);
-            screen_put(screen, STYLE_FAINT, member_is_set(row->frame, "inlined") ? " (inlined)" : "");
-            if (!member_is_set(row->frame, "line") && member_is_set(row->frame, "build_id") && (options->all || !is_c_runtime(row->frame)))
-                screen_printf(screen, STYLE_FAINT, " (build id %s)", member_text(row->frame, "build_id"));
+            screen_put(screen, STYLE_FAINT,
+                       member_is_set(row->frame, "inlined") ? " (inlined)" : "");
+            if (!member_is_set(row->frame, "line") && member_is_set(row->frame, "build_id") &&
+                (options->all || !is_c_runtime(row->frame)))
+                screen_printf(screen, STYLE_FAINT, " (build id %s)",
+                              member_text(row->frame, "build_id"));
         } else {
             screen_printf(screen, STYLE_FAINT, "  ... %s", row->remark);
         }
@@ -197,14 +218,18 @@ static void put_thread_name(struct screen *screen, const json_t *thread) {
         screen_printf(screen, STYLE_PLAIN, " \"%s\"", member_text(thread, "name"));
 }
 
-static void put_stack(struct screen *screen, const json_t *thread, const struct report_options *options) {
+static void put_stack(struct screen *screen, const json_t *thread,
+                      const struct report_options *options) {
     struct rows rows = visible_rows(json_object_get(thread, "frames"), options->all);
     if (!options->all) {
         fold_repeats(&rows);
         shorten(&rows);
     }
     if (member_is_set(thread, "truncated"))
-        array_push(rows.items, rows.count)->remark = xstrdup(json_array_size(json_object_get(thread, "frames")) ? "the callers could not be found" : "no stack: the thread was busy in the kernel");
+        array_push(rows.items, rows.count)->remark =
+            xstrdup(json_array_size(json_object_get(thread, "frames"))
+                        ? "the callers could not be found"
+                        : "no stack: the thread was busy in the kernel");
     screen_end_line(screen);
     screen_put(screen, STYLE_STRONG, "Stack of thread ");
     put_thread_name(screen, thread);
@@ -223,18 +248,24 @@ static char *thread_gist(const json_t *thread) {
     for (size_t i = 0; i < json_array_size(frames) && shown < GROUP_FRAMES; i++) {
         const json_t *frame = json_array_get(frames, i);
         if (!is_own(frame)) {
-            callee = !shown && !is_hidden(frame) && member_is_set(frame, "function") ? frame : callee;
+            callee =
+                !shown && !is_hidden(frame) && member_is_set(frame, "function") ? frame : callee;
             continue;
         }
         if (!shown++ && callee)
             gist = reconcat(gist, member_text(callee, "function"), NULL);
         auto_free char *label = function_label(frame, 0);
-        auto_free char *place = member_is_set(frame, "line") ? xasprintf("%s:%lld", path_base(member_text(frame, "file")), member_integer(frame, "line"))
-                                                             : xstrdup(path_base(member_text(frame, "module")));
+        auto_free char *place = member_is_set(frame, "line")
+                                    ? xasprintf("%s:%lld", path_base(member_text(frame, "file")),
+                                                member_integer(frame, "line"))
+                                    : xstrdup(path_base(member_text(frame, "module")));
         gist = reconcat(gist, gist, *gist ? " < " : "", label, " (", place, ")", NULL);
     }
     if (!shown)
-        gist = reconcat(gist, json_array_size(frames) ? "in the C or C++ runtime" : "no stack: busy in the kernel", NULL);
+        gist = reconcat(gist,
+                        json_array_size(frames) ? "in the C or C++ runtime"
+                                                : "no stack: busy in the kernel",
+                        NULL);
     return gist;
 }
 
@@ -242,7 +273,7 @@ static void put_other_threads(struct screen *screen, const json_t *threads, cons
     json_auto_t *groups = json_object();
     size_t index;
     json_t *thread;
-    json_array_foreach(threads, index, thread) {
+    json_array_foreach (threads, index, thread) {
         auto_free char *gist = thread == focus ? NULL : thread_gist(thread);
         if (gist && !json_object_get(groups, gist))
             json_object_set_new(groups, gist, json_array());
@@ -256,7 +287,7 @@ static void put_other_threads(struct screen *screen, const json_t *threads, cons
     size_t shown = 0;
     const char *gist;
     const json_t *members;
-    json_object_foreach(groups, gist, members) {
+    json_object_foreach (groups, gist, members) {
         if (shown++ == THREAD_GROUPS_MAX)
             break;
         screen_put(screen, STYLE_PLAIN, "  ");
@@ -273,11 +304,12 @@ static void put_other_threads(struct screen *screen, const json_t *threads, cons
     }
 }
 
-void report_stacks(struct screen *screen, const json_t *threads, const json_t *focus, const struct report_options *options) {
+void report_stacks(struct screen *screen, const json_t *threads, const json_t *focus,
+                   const struct report_options *options) {
     put_stack(screen, focus, options);
     size_t index;
     const json_t *thread;
-    json_array_foreach(threads, index, thread) {
+    json_array_foreach (threads, index, thread) {
         if (options->all && thread != focus)
             put_stack(screen, thread, options);
     }

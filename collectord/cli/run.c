@@ -5,14 +5,16 @@
 #include "collectord/cli/stores.h"
 #include "collectord/cli/verbs.h"
 
-static const char help[] = "Usage: afterlog run [OPTION]... -- COMMAND [ARGUMENT]...\n"
-                           "\n"
-                           "Runs a command that is linked with libafterlog, prints the report on stderr if it fails, and\n"
-                           "ends as the command ended. It uses the node's collector if one answers, and else runs its own,\n"
-                           "which stores in ~/.local/state/afterlog.\n"
-                           "\n"
-                           "  -D, --dir DIR       run a collector of its own, which stores in DIR\n"
-                           "  -q, --quiet         print no report\n";
+static const char help[] =
+    "Usage: afterlog run [OPTION]... -- COMMAND [ARGUMENT]...\n"
+    "\n"
+    "Runs a command that is linked with libafterlog, prints the report on stderr if it fails, and\n"
+    "ends as the command ended. It uses the node's collector if one answers, and else runs its "
+    "own,\n"
+    "which stores in ~/.local/state/afterlog.\n"
+    "\n"
+    "  -D, --dir DIR       run a collector of its own, which stores in DIR\n"
+    "  -q, --quiet         print no report\n";
 
 /* As env(1) and timeout(1) have it. */
 #define EXIT_RUN_FAILED 125
@@ -27,11 +29,14 @@ struct run {
 
 static bool find_collector(struct run *run) {
     struct collector_info service;
-    if (!run->named_store && service_answers(service_socket_path()) && collector_info_read(service_socket_path(), &service) == 0) {
+    if (!run->named_store && service_answers(service_socket_path()) &&
+        collector_info_read(service_socket_path(), &service) == 0) {
         copy_string(run->config.dir, sizeof run->config.dir, service.store);
         return true;
     }
-    return own_config_init(&run->config, run->named_store) && own_collector_start(&run->own, &run->config) && setenv("AFTERLOG_SOCKET", run->config.socket, 1) == 0;
+    return own_config_init(&run->config, run->named_store) &&
+           own_collector_start(&run->own, &run->config) &&
+           setenv("AFTERLOG_SOCKET", run->config.socket, 1) == 0;
 }
 
 /* Says so if they are not. */
@@ -39,17 +44,21 @@ static bool wait_until_durable(struct run *run) {
     if (run->own.pid)
         return own_collector_stop(&run->own);
     struct message answer;
-    int result = service_ask(service_socket_path(), (struct message){.type = MESSAGE_SYNC}, &answer);
+    int result =
+        service_ask(service_socket_path(), (struct message){.type = MESSAGE_SYNC}, &answer);
     if (result < 0)
-        complain("the collector does not answer (%s); it saves any incident when it is back", strerror(-result));
+        complain("the collector does not answer (%s); it saves any incident when it is back",
+                 strerror(-result));
     else if (answer.value < 0)
-        complain("the collector cannot write to %s (%s); it keeps trying", run->config.dir, strerror(-answer.value));
+        complain("the collector cannot write to %s (%s); it keeps trying", run->config.dir,
+                 strerror(-answer.value));
     return result == 0 && answer.value == 0;
 }
 
 /* A fault explains more than the deaths that follow it, and those more than an earlier error. */
 static int weight(const json_t *summary) {
-    static const char *const reasons[] = {"request", "error", "unknown", "terminated", "exit", "killed", "oom", "crash"};
+    static const char *const reasons[] = {"request", "error",  "unknown", "terminated",
+                                          "exit",    "killed", "oom",     "crash"};
     for (size_t i = 0; i < ARRAY_SIZE(reasons); i++)
         if (strcmp(member_text(summary, "reason"), reasons[i]) == 0)
             return (int)i;
@@ -62,7 +71,9 @@ static void explain_absence(const struct child *child, const char *program) {
     char buffer[16];
     struct text name = text_over(buffer, sizeof buffer);
     text_append_signal(&name, child->signal);
-    complain("%s was ended by %s and left no incident; only programs linked with libafterlog are recorded", program, name.data);
+    complain("%s was ended by %s and left no incident; only programs linked with libafterlog are "
+             "recorded",
+             program, name.data);
 }
 
 static void report(const struct run *run, const struct child *child, const char *program) {
@@ -72,7 +83,8 @@ static void report(const struct run *run, const struct child *child, const char 
     catalog_load(&catalog);
     const struct incident *chosen = NULL;
     size_t count = 0;
-    for (const struct incident *each = catalog.incidents; each < catalog.incidents + catalog.count; each++) {
+    for (const struct incident *each = catalog.incidents; each < catalog.incidents + catalog.count;
+         each++) {
         if (strcmp(member_text(each->summary, "run"), run->token) != 0)
             continue;
         count++;
@@ -91,11 +103,15 @@ static void report(const struct run *run, const struct child *child, const char 
     fputc('\n', out);
     report_print(out, chosen, &(struct report_options){.store = run->named_store});
     if (count > 1)
-        complain("this run left %zu more %s; see `afterlog list`", count - 1, count == 2 ? "incident" : "incidents");
+        complain("this run left %zu more %s; see `afterlog list`", count - 1,
+                 count == 2 ? "incident" : "incidents");
 }
 
 int verb_run(int argc, char **argv) {
-    static const struct option options[] = {{"dir", required_argument, NULL, 'D'}, {"quiet", no_argument, NULL, 'q'}, {"help", no_argument, NULL, 'h'}, {0}};
+    static const struct option options[] = {{"dir", required_argument, NULL, 'D'},
+                                            {"quiet", no_argument, NULL, 'q'},
+                                            {"help", no_argument, NULL, 'h'},
+                                            {0}};
     static struct run run;
     for (int option; (option = next_option(argc, argv, "+:D:qh", options)) != -1;) {
         if (option == 'h' || option == '?')

@@ -11,7 +11,8 @@
 struct screen screen_on(FILE *out) {
     const char *no_colour = getenv("NO_COLOR");
     const char *terminal = getenv("TERM");
-    bool colours = isatty(fileno(out)) && !(no_colour && *no_colour) && !(terminal && strcmp(terminal, "dumb") == 0);
+    bool colours = isatty(fileno(out)) && !(no_colour && *no_colour) &&
+                   !(terminal && strcmp(terminal, "dumb") == 0);
     return (struct screen){.out = out, .colours = colours};
 }
 
@@ -39,7 +40,8 @@ static size_t bytes_of_width(const char *text, size_t width) {
 }
 
 static void put_bytes(struct screen *screen, enum style style, const char *text, size_t length) {
-    static const char *const codes[] = {"", "\033[1m", "\033[2m", "\033[1;31m", "\033[33m", "\033[36m"};
+    static const char *const codes[] = {"",           "\033[1m",  "\033[2m",
+                                        "\033[1;31m", "\033[33m", "\033[36m"};
     static char *buffer;
     static size_t size;
     if (screen->width_max && screen->column >= screen->width_max)
@@ -55,7 +57,10 @@ static void put_bytes(struct screen *screen, enum style style, const char *text,
     bool styled = screen->colours && style != STYLE_PLAIN;
     if (styled)
         fputs_unlocked(codes[style], screen->out);
-    fwrite_unlocked(safe.data, 1, cut ? bytes_of_width(safe.data, room - min_size(room, strlen(ELLIPSIS))) : safe.length, screen->out);
+    fwrite_unlocked(safe.data, 1,
+                    cut ? bytes_of_width(safe.data, room - min_size(room, strlen(ELLIPSIS)))
+                        : safe.length,
+                    screen->out);
     if (cut)
         fwrite_unlocked(ELLIPSIS, 1, min_size(room, strlen(ELLIPSIS)), screen->out);
     if (styled)
@@ -76,7 +81,8 @@ void screen_printf(struct screen *screen, enum style style, const char *format, 
 }
 
 void screen_pad_to(struct screen *screen, size_t column) {
-    for (; screen->column < column && (!screen->width_max || screen->column < screen->width_max); screen->column++)
+    for (; screen->column < column && (!screen->width_max || screen->column < screen->width_max);
+         screen->column++)
         putc_unlocked(' ', screen->out);
 }
 
@@ -94,7 +100,9 @@ static void put_field(struct screen *screen, enum style style, const char *text,
 void screen_put_record(struct screen *screen, const struct log_record *record) {
     const char *const *fields = record->fields;
     int level = level_parse(fields[LOG_LEVEL]);
-    enum style style = level >= LEVEL_ERROR ? STYLE_ALARM : level == LEVEL_WARN ? STYLE_WARNING : STYLE_PLAIN;
+    enum style style = level >= LEVEL_ERROR  ? STYLE_ALARM
+                       : level == LEVEL_WARN ? STYLE_WARNING
+                                             : STYLE_PLAIN;
     char clock[LOCAL_TIME_SIZE];
     put_field(screen, STYLE_FAINT, time_as_local_clock(fields[LOG_TIME], clock), 0);
     put_field(screen, style, fields[LOG_LEVEL], strlen("debug"));
@@ -111,7 +119,10 @@ void screen_put_record(struct screen *screen, const struct log_record *record) {
     size_t length = strlen(message);
     size_t ending = strlen(ESCAPED_NEWLINE);
     screen_put(screen, STYLE_PLAIN, " ");
-    put_bytes(screen, style, message, length >= ending && strcmp(message + length - ending, ESCAPED_NEWLINE) == 0 ? length - ending : length);
+    put_bytes(screen, style, message,
+              length >= ending && strcmp(message + length - ending, ESCAPED_NEWLINE) == 0
+                  ? length - ending
+                  : length);
     screen_end_line(screen);
 }
 

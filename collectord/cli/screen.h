@@ -25,7 +25,8 @@ struct screen screen_on(FILE *out);
 size_t screen_terminal_width(const struct screen *screen);
 
 void screen_put(struct screen *screen, enum style style, const char *text);
-__attribute__((format(printf, 3, 4))) void screen_printf(struct screen *screen, enum style style, const char *format, ...);
+__attribute__((format(printf, 3, 4))) void screen_printf(struct screen *screen, enum style style,
+                                                         const char *format, ...);
 void screen_pad_to(struct screen *screen, size_t column);
 void screen_end_line(struct screen *screen);
 

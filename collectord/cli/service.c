@@ -34,7 +34,8 @@ bool service_answers(const char *socket_path) {
 int service_ask(const char *socket_path, struct message question, struct message *answer) {
     auto_close int fd = send_question(socket_path, question);
     int result = fd;
-    while (fd >= 0 && (result = receive_answer(fd, answer)) == -ETIMEDOUT && service_answers(socket_path))
+    while (fd >= 0 && (result = receive_answer(fd, answer)) == -ETIMEDOUT &&
+           service_answers(socket_path))
         continue;
     return result;
 }

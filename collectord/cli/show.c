@@ -3,21 +3,24 @@
 #include "collectord/cli/times.h"
 #include "collectord/cli/verbs.h"
 
-static const char help[] = "Usage: afterlog show [OPTION]... [ID]\n"
-                           "\n"
-                           "Prints the report on an incident: cause, source line, stack and last records.\n"
-                           "\n" HELP_ON_DIR
-                           "  -a, --all           every frame of every thread, with nothing hidden, folded or cut\n"
-                           "  -r, --reverse       the innermost frame last, as Python has it\n"
-                           "      --json          one object\n"
-                           "      --utc           times in UTC\n";
+static const char help[] =
+    "Usage: afterlog show [OPTION]... [ID]\n"
+    "\n"
+    "Prints the report on an incident: cause, source line, stack and last records.\n"
+    "\n" HELP_ON_DIR
+    "  -a, --all           every frame of every thread, with nothing hidden, folded or cut\n"
+    "  -r, --reverse       the innermost frame last, as Python has it\n"
+    "      --json          one object\n"
+    "      --utc           times in UTC\n";
 
-enum { OPTION_UTC = OPTION_OF_VERB };
+enum {
+    OPTION_UTC = OPTION_OF_VERB
+};
 
 static void remove_internal_frames(const json_t *threads) {
     size_t index;
     const json_t *thread;
-    json_array_foreach(threads, index, thread) {
+    json_array_foreach (threads, index, thread) {
         json_t *frames = json_object_get(thread, "frames");
         for (size_t i = json_array_size(frames); i-- > 0;)
             if (member_is_set(json_array_get(frames, i), "internal"))
@@ -42,7 +45,11 @@ static bool print_as_json(const struct incident *incident, bool all) {
 
 int verb_show(int argc, char **argv) {
     static const struct option options[] = {
-        OPTIONS_OF_READERS, {"all", no_argument, NULL, 'a'}, {"reverse", no_argument, NULL, 'r'}, {"utc", no_argument, NULL, OPTION_UTC}, {0},
+        OPTIONS_OF_READERS,
+        {"all", no_argument, NULL, 'a'},
+        {"reverse", no_argument, NULL, 'r'},
+        {"utc", no_argument, NULL, OPTION_UTC},
+        {0},
     };
     struct stores stores = {0};
     struct report_options report = {0};
@@ -61,5 +68,8 @@ int verb_show(int argc, char **argv) {
     report.store = stores.count == 1 ? stores.paths[0] : NULL;
     __attribute__((cleanup(catalog_done))) struct catalog catalog = {0};
     const struct incident *incident = stores_pick(&stores, argv + optind, &catalog);
-    return incident && (json ? print_as_json(incident, report.all) : report_print(stdout, incident, &report)) ? EXIT_SUCCESS : EXIT_FAILURE;
+    return incident && (json ? print_as_json(incident, report.all)
+                             : report_print(stdout, incident, &report))
+               ? EXIT_SUCCESS
+               : EXIT_FAILURE;
 }

@@ -64,7 +64,8 @@ void complain_of_damage(const struct incident *incident, const char *problem) {
     complain("cannot read incident %s: %s (in %s)", incident->id, problem, incident->path);
 }
 
-const struct incident *stores_pick(const struct stores *stores, char **arguments, struct catalog *catalog) {
+const struct incident *stores_pick(const struct stores *stores, char **arguments,
+                                   struct catalog *catalog) {
     const char *prefix = arguments[0];
     if (prefix && (arguments[1] || !*prefix)) {
         complain("expected one incident id; see --help");
@@ -73,12 +74,15 @@ const struct incident *stores_pick(const struct stores *stores, char **arguments
     if (!stores_read(stores, prefix ? prefix : "", catalog))
         return NULL;
     if (!catalog->count) {
-        complain(prefix ? "no incident has an id that starts with '%s'; see `afterlog list`" : "there is no incident%s", prefix ? prefix : "");
+        complain(prefix ? "no incident has an id that starts with '%s'; see `afterlog list`"
+                        : "there is no incident%s",
+                 prefix ? prefix : "");
         return NULL;
     }
     const struct incident *last = &catalog->incidents[catalog->count - 1];
     if (prefix && catalog->count > 1) {
-        complain("'%s' matches %zu incidents, such as %s and %s", prefix, catalog->count, catalog->incidents[0].id, last->id);
+        complain("'%s' matches %zu incidents, such as %s and %s", prefix, catalog->count,
+                 catalog->incidents[0].id, last->id);
         return NULL;
     }
     /* Its time is unknown, so a damaged one may be the newest. */

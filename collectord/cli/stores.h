@@ -13,7 +13,8 @@ bool stores_add(struct stores *stores, const char *path);
 /* Loads the incidents whose id starts with `id_prefix`. */
 bool stores_read(const struct stores *stores, const char *id_prefix, struct catalog *catalog);
 /* By the verb's remaining arguments: one id, or none for the newest. */
-const struct incident *stores_pick(const struct stores *stores, char **arguments, struct catalog *catalog);
+const struct incident *stores_pick(const struct stores *stores, char **arguments,
+                                   struct catalog *catalog);
 
 void complain_of_damage(const struct incident *incident, const char *problem);
 

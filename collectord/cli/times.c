@@ -22,7 +22,10 @@ static bool parse_relative(const char *text, int64_t *ns) {
 
 /* Returns what follows the date and time, or NULL. */
 static const char *parse_fields(const char *text, struct tm *fields) {
-    static const char *const formats[] = {"%Y-%m-%dT%H:%M:%S", "%Y-%m-%d %H:%M:%S", "%Y-%m-%dT%H:%M", "%Y-%m-%d %H:%M", "%Y-%m-%d", "%H:%M:%S", "%H:%M", "today", "yesterday"};
+    static const char *const formats[] = {
+        "%Y-%m-%dT%H:%M:%S", "%Y-%m-%d %H:%M:%S", "%Y-%m-%dT%H:%M", "%Y-%m-%d %H:%M",
+        "%Y-%m-%d",          "%H:%M:%S",          "%H:%M",          "today",
+        "yesterday"};
     for (size_t i = 0; i < ARRAY_SIZE(formats); i++) {
         localtime_r(&(time_t){time(NULL)}, fields);
         fields->tm_hour = fields->tm_min = fields->tm_sec = 0;
@@ -50,7 +53,11 @@ static bool parse_absolute(const char *text, int64_t *ns) {
     const char *end = !*rest || strcmp(rest, "UTC") == 0 ? "" : strptime(rest, "%z", &zone);
     int day = fields.tm_mday;
     time_t seconds = *rest ? timegm(&fields) - zone.tm_gmtoff : mktime(&fields);
-    *ns = (seconds < 0 ? 0 : seconds > SECONDS_MAX ? SECONDS_MAX : seconds) * NS_PER_SECOND + fraction_ns;
+    *ns = (seconds < 0             ? 0
+           : seconds > SECONDS_MAX ? SECONDS_MAX
+                                   : seconds) *
+              NS_PER_SECOND +
+          fraction_ns;
     /* mktime() would turn 30 February into a day in March. */
     return end && !*end && (day == fields.tm_mday || day == 0);
 }
@@ -58,7 +65,8 @@ static bool parse_absolute(const char *text, int64_t *ns) {
 bool time_parse(const char *text, char out[TIME_TEXT_LENGTH + 1]) {
     int64_t ns = clock_ns(CLOCK_REALTIME);
     if (strcmp(text, "now") != 0 && !parse_relative(text, &ns) && !parse_absolute(text, &ns)) {
-        complain("'%s' is not a time; try \"2026-12-25 10:15\", 10:15, yesterday, -2h or -90min", text);
+        complain("'%s' is not a time; try \"2026-12-25 10:15\", 10:15, yesterday, -2h or -90min",
+                 text);
         return false;
     }
     struct text stored = text_over(out, TIME_TEXT_LENGTH + 1);
@@ -67,12 +75,14 @@ bool time_parse(const char *text, char out[TIME_TEXT_LENGTH + 1]) {
 }
 
 bool time_range_holds(const struct time_range *range, const char *stored) {
-    return strcmp(stored, range->since) >= 0 && (!range->until[0] || strcmp(stored, range->until) <= 0);
+    return strcmp(stored, range->since) >= 0 &&
+           (!range->until[0] || strcmp(stored, range->until) <= 0);
 }
 
 static bool format_local(const char *stored, const char *format, char out[LOCAL_TIME_SIZE]) {
     struct tm fields = {0};
-    if (strlen(stored) == TIME_TEXT_LENGTH && strptime(stored, "%Y-%m-%dT%H:%M:%S", &fields) && localtime_r(&(time_t){timegm(&fields)}, &fields))
+    if (strlen(stored) == TIME_TEXT_LENGTH && strptime(stored, "%Y-%m-%dT%H:%M:%S", &fields) &&
+        localtime_r(&(time_t){timegm(&fields)}, &fields))
         return strftime(out, LOCAL_TIME_SIZE, format, &fields) > 0;
     copy_string(out, LOCAL_TIME_SIZE, "?");
     return false;
@@ -87,7 +97,8 @@ const char *time_as_local_clock(const char *stored, char out[LOCAL_TIME_SIZE]) {
     /* A log has many records to the second. */
     static char last_second[DATE_AND_TIME_LENGTH + 1];
     static char last_clock[LOCAL_TIME_SIZE];
-    if (strlen(stored) != TIME_TEXT_LENGTH || strncmp(stored, last_second, DATE_AND_TIME_LENGTH) != 0) {
+    if (strlen(stored) != TIME_TEXT_LENGTH ||
+        strncmp(stored, last_second, DATE_AND_TIME_LENGTH) != 0) {
         last_second[0] = '\0';
         if (!format_local(stored, "%H:%M:%S", last_clock))
             return "?";

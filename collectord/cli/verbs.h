@@ -1,4 +1,5 @@
-/* The verbs of the `afterlog` command. Each takes its own name as argv[0], and returns the exit code. */
+/* The verbs of the `afterlog` command. Each takes its own name as argv[0], and returns the exit
+ * code. */
 #pragma once
 
 #include "collectord/daemon/startup.h"
@@ -27,7 +28,8 @@ enum {
 /* clang-format on */
 
 #define HELP_ON_DIR "  -D, --dir DIR       read this store, or folder of stores; may be repeated\n"
-#define HELP_ON_TIMES \
+#define HELP_ON_TIMES                                                                            \
     "  -S, --since TIME    from this time: 2026-12-25, \"2026-12-25 10:15\", 10:15:02, today,\n" \
-    "                      yesterday, -2h, \"90min ago\"; local unless it ends in Z, UTC or an offset\n" \
+    "                      yesterday, -2h, \"90min ago\"; local unless it ends in Z, UTC or an " \
+    "offset\n"                                                                                   \
     "  -U, --until TIME    up to this time\n"

@@ -9,7 +9,7 @@
 
 struct account *account_get(struct collector *collector, uid_t uid) {
     struct account *user;
-    LIST_FOREACH(user, &collector->users, link) {
+    LIST_FOREACH (user, &collector->users, link) {
         if (user->uid == uid)
             return user;
     }
@@ -43,7 +43,8 @@ void account_count_refusal(struct account *user, enum refusal refusal) {
     static const char *const causes[REFUSAL_COUNT] = {
         [REFUSED_CLIENT] = "a process over max_clients_per_user, or over the limit on open files",
         [REFUSED_MESSAGE] = "a message or segment that is not valid",
-        [REFUSED_INCIDENT] = "an incident over max_incidents_per_minute, or one that cannot be read",
+        [REFUSED_INCIDENT] =
+            "an incident over max_incidents_per_minute, or one that cannot be read",
         [REFUSED_UNSAVED] = "an incident over max_unsaved_size, as the store cannot be written",
     };
     uint64_t count = ++user->refusals[refusal];
@@ -54,7 +55,8 @@ void account_count_refusal(struct account *user, enum refusal refusal) {
 bool account_may_save(struct account *user, const struct config *config, bool is_ending) {
     double full = (double)config->max_incidents_per_minute;
     int64_t now_ns = clock_ns(CLOCK_MONOTONIC);
-    user->incident_allowance += full * (double)(now_ns - user->allowance_updated_ns) / (double)(60 * NS_PER_SECOND);
+    user->incident_allowance +=
+        full * (double)(now_ns - user->allowance_updated_ns) / (double)(60 * NS_PER_SECOND);
     if (user->incident_allowance > full)
         user->incident_allowance = full;
     user->allowance_updated_ns = now_ns;
@@ -63,7 +65,9 @@ bool account_may_save(struct account *user, const struct config *config, bool is
 
 void account_note_store_failure(struct account *user, const struct config *config, int error) {
     if (user->store_error != error)
-        complain("uid %u: cannot store an incident in %s: %s; it is kept in memory and will be tried again", user->uid, config->dir,
+        complain("uid %u: cannot store an incident in %s: %s; it is kept in memory and will be "
+                 "tried again",
+                 user->uid, config->dir,
                  error == -EPERM ? "the user's folder belongs to someone else" : strerror(-error));
     user->retry_delay_ns = user->store_error ? 2 * user->retry_delay_ns : RETRY_DELAY_MIN_NS;
     if (user->retry_delay_ns > RETRY_DELAY_MAX_NS)

@@ -5,10 +5,10 @@
 #include <sys/stat.h>
 #include <sys/wait.h>
 
+#include "collectord/daemon/accounts.h"
 #include "collectord/daemon/connections.h"
 #include "collectord/daemon/tasks.h"
 #include "collectord/daemon/untrusted_fd.h"
-#include "collectord/daemon/accounts.h"
 #include "shm/owner.h"
 
 /* The wait doubles from 1 ms to a second. With a pidfd it ends there; without one it goes on. */
@@ -48,7 +48,7 @@ void client_free(struct client *client) {
 static enum oom_source check_oom(const struct client *client) {
     enum oom_source source = oom_check(&client->collector->oom_log, &client->oom, client->pid);
     struct client *other;
-    LIST_FOREACH(other, &client->collector->clients, link) {
+    LIST_FOREACH (other, &client->collector->clients, link) {
         if (source == OOM_CGROUP_COUNTER && other != client)
             oom_counter_explain(&other->oom, &client->oom);
     }
@@ -57,7 +57,9 @@ static enum oom_source check_oom(const struct client *client) {
 
 static void end(struct client *client, bool replaced) {
     struct death *death = &client->death;
-    *death = (struct death){.replaced = replaced, .wait_status = -1, .realtime_ns = client->pid ? clock_ns(CLOCK_REALTIME) : 0};
+    *death = (struct death){.replaced = replaced,
+                            .wait_status = -1,
+                            .realtime_ns = client->pid ? clock_ns(CLOCK_REALTIME) : 0};
     if (!replaced)
         death->wait_status = death_wait_status(client->pidfd, client->pid, client->start_ticks);
     if (death->wait_status == SIGKILL)
@@ -78,7 +80,8 @@ static bool client_check(struct client *client) {
     connections_drain(client->collector, client->pid);
 
     struct proc_stat stat;
-    bool exists = !ended && proc_stat_read(client->pid, &stat) && stat.start_ticks == client->start_ticks;
+    bool exists =
+        !ended && proc_stat_read(client->pid, &stat) && stat.start_ticks == client->start_ticks;
     bool replaced = client->succeeded || (exists && !stat.exiting);
     if (!replaced && !ended && (client->pidfd >= 0 || (exists && !stat.zombie)))
         return true;
@@ -89,7 +92,7 @@ static bool client_check(struct client *client) {
 void clients_catch_up(struct collector *collector) {
     connections_drain(collector, -1);
     struct client *client;
-    LIST_FOREACH(client, &collector->clients, link) {
+    LIST_FOREACH (client, &collector->clients, link) {
         client_check(client);
     }
 }
@@ -108,7 +111,8 @@ static int on_poll(sd_event_source *source, uint64_t now_us, void *context) {
     struct client *client = context;
     if (!client_check(client) || (client->polls == POLL_DOUBLINGS && client->pidfd >= 0))
         return 0;
-    timer_arm(client->collector->event, &client->poll_timer, NS_PER_MS << client->polls, on_poll, client);
+    timer_arm(client->collector->event, &client->poll_timer, NS_PER_MS << client->polls, on_poll,
+              client);
     client->polls += client->polls < POLL_DOUBLINGS;
     return 0;
 }
@@ -120,16 +124,17 @@ void client_lost_connection(struct client *client) {
 
 struct client *client_find(const struct collector *collector, pid_t pid) {
     struct client *client;
-    LIST_FOREACH(client, &collector->clients, link) {
+    LIST_FOREACH (client, &collector->clients, link) {
         if (client->pid == pid && !client->ended)
             return client;
     }
     return NULL;
 }
 
-static bool is_adopted(const struct collector *collector, const struct segment_file *segment, ino_t inode) {
+static bool is_adopted(const struct collector *collector, const struct segment_file *segment,
+                       ino_t inode) {
     const struct client *client;
-    LIST_FOREACH(client, &collector->clients, link) {
+    LIST_FOREACH (client, &collector->clients, link) {
         if (client->inode == inode && client->segment.id == segment->id)
             return true;
     }
@@ -142,23 +147,26 @@ static void watch(struct client *client, int socket) {
     if (proc_stat_read(client->pid, &stat))
         client->start_ticks = stat.start_ticks;
     client->pidfd = pidfd_for(socket, client->pid);
-    if (client->pidfd >= 0 && sd_event_add_io(collector->event, &client->exit_watch, client->pidfd, EPOLLIN, on_exit_of_process, client) < 0)
+    if (client->pidfd >= 0 && sd_event_add_io(collector->event, &client->exit_watch, client->pidfd,
+                                              EPOLLIN, on_exit_of_process, client) < 0)
         close_fd(&client->pidfd);
     oom_counter_init(&client->oom, &collector->oom_log, client->pid);
 
     struct client *earlier = client->pid ? client_find(collector, client->pid) : NULL;
-    if (earlier && earlier->user == client->user && !segment_has_owner(earlier->segment.fd) && pidfd_may_be_same(earlier->pidfd, client->pidfd))
+    if (earlier && earlier->user == client->user && !segment_has_owner(earlier->segment.fd) &&
+        pidfd_may_be_same(earlier->pidfd, client->pidfd))
         earlier->succeeded = true;
     if (socket < 0)
         client_lost_connection(client);
 }
 
 static bool is_segment_of(int fd, uid_t uid, struct segment_file *segment, struct stat *status) {
-    return is_shared_memory(fd) && (fcntl(fd, F_GETFL) & O_ACCMODE) == O_RDWR && fstat(fd, status) == 0 && status->st_uid == uid &&
-           segment_file_init(segment, fd);
+    return is_shared_memory(fd) && (fcntl(fd, F_GETFL) & O_ACCMODE) == O_RDWR &&
+           fstat(fd, status) == 0 && status->st_uid == uid && segment_file_init(segment, fd);
 }
 
-int client_adopt(struct collector *collector, int fd, struct identity *identity, pid_t pid, int socket) {
+int client_adopt(struct collector *collector, int fd, struct identity *identity, pid_t pid,
+                 int socket) {
     struct account *user = account_get(collector, identity->uid);
     struct segment_file segment;
     struct stat status;
@@ -173,7 +181,12 @@ int client_adopt(struct collector *collector, int fd, struct identity *identity,
         account_count_refusal(user, REFUSED_CLIENT);
     } else {
         struct client *client = xmalloc(sizeof *client);
-        *client = (struct client){.collector = collector, .user = user, .identity = *identity, .segment = segment, .inode = status.st_ino, .pid = pid};
+        *client = (struct client){.collector = collector,
+                                  .user = user,
+                                  .identity = *identity,
+                                  .segment = segment,
+                                  .inode = status.st_ino,
+                                  .pid = pid};
         watch(client, socket);
         LIST_INSERT_HEAD(&collector->clients, client, link);
         user->client_count++;

@@ -7,7 +7,8 @@
  * Takes `fd` and `identity` over. `socket` is the connection that it came by, or -1. Returns 0 also
  * for a segment that is already adopted.
  */
-int client_adopt(struct collector *collector, int fd, struct identity *identity, pid_t pid, int socket);
+int client_adopt(struct collector *collector, int fd, struct identity *identity, pid_t pid,
+                 int socket);
 void client_free(struct client *client);
 
 /* The running process with this pid, or NULL. */

@@ -4,12 +4,12 @@
 #include <sys/resource.h>
 #include <sys/stat.h>
 
+#include "collectord/daemon/accounts.h"
 #include "collectord/daemon/clients.h"
 #include "collectord/daemon/connections.h"
 #include "collectord/daemon/discovery.h"
 #include "collectord/daemon/listener.h"
 #include "collectord/daemon/tasks.h"
-#include "collectord/daemon/accounts.h"
 #include "collectord/daemon/waiters.h"
 
 /* A connection, a segment and a pidfd. */
@@ -24,7 +24,8 @@ static void begin_stopping(struct collector *collector) {
     collector->stop_ticket = collector->last_ticket;
 }
 
-static int on_stop_signal(sd_event_source *source, const struct signalfd_siginfo *info, void *collector) {
+static int on_stop_signal(sd_event_source *source, const struct signalfd_siginfo *info,
+                          void *collector) {
     (void)source;
     (void)info;
     begin_stopping(collector);
@@ -44,7 +45,8 @@ static size_t clients_per_user(const struct config *config) {
     getrlimit(RLIMIT_NOFILE, &files);
     files.rlim_cur = files.rlim_max;
     setrlimit(RLIMIT_NOFILE, &files);
-    size_t fitting = (files.rlim_cur - min_size(files.rlim_cur / 2, DESCRIPTORS_SPARE)) / DESCRIPTORS_PER_CLIENT;
+    size_t fitting =
+        (files.rlim_cur - min_size(files.rlim_cur / 2, DESCRIPTORS_SPARE)) / DESCRIPTORS_PER_CLIENT;
     /* One user must leave room for the others. */
     return min_size(config->max_clients_per_user, geteuid() == 0 ? fitting / 2 : fitting);
 }
@@ -70,7 +72,8 @@ static int start_loop(struct collector *collector) {
     if (result >= 0 && collector->listener >= 0)
         result = connections_listen(collector);
     if (result >= 0 && parent_fd)
-        result = sd_event_add_io(collector->event, NULL, parent_fd, EPOLLIN, on_parent_gone, collector);
+        result =
+            sd_event_add_io(collector->event, NULL, parent_fd, EPOLLIN, on_parent_gone, collector);
     if (result >= 0 && parent_fd && write(parent_fd, "", 1) < 0)
         result = -errno;
     return result;
@@ -78,7 +81,7 @@ static int start_loop(struct collector *collector) {
 
 static bool has_running_client(const struct collector *collector) {
     const struct client *client;
-    LIST_FOREACH(client, &collector->clients, link) {
+    LIST_FOREACH (client, &collector->clients, link) {
         if (!client->ended)
             return true;
     }
@@ -92,9 +95,11 @@ static int serve(struct collector *collector) {
         waiters_catch_up(collector);
         tasks_advance(collector);
         waiters_answer(collector);
-        int left = collector->stopping ? tasks_outstanding(collector, NULL, collector->stop_ticket) : -EINPROGRESS;
+        int left = collector->stopping ? tasks_outstanding(collector, NULL, collector->stop_ticket)
+                                       : -EINPROGRESS;
         if (left < 0 && left != -EINPROGRESS)
-            complain("stopping with incidents unsaved; they stay in " SEGMENT_DIRECTORY " for `afterlog recover` or the next collector");
+            complain("stopping with incidents unsaved; they stay in " SEGMENT_DIRECTORY
+                     " for `afterlog recover` or the next collector");
         if (left != -EINPROGRESS)
             return left < 0 ? left : (int)min_size(collector->saved_count, INT_MAX);
         int result = sd_event_run(collector->event, UINT64_MAX);
@@ -124,7 +129,10 @@ int collector_run(const struct config *config, const struct collector_options *o
     if (result < 0)
         return result;
     auto_free struct collector *collector = xmalloc(sizeof *collector);
-    *collector = (struct collector){.config = config, .options = options, .listener = listener.socket_fd, .clients_per_user = clients_per_user(config)};
+    *collector = (struct collector){.config = config,
+                                    .options = options,
+                                    .listener = listener.socket_fd,
+                                    .clients_per_user = clients_per_user(config)};
     TAILQ_INIT(&collector->tasks);
     oom_log_init(&collector->oom_log);
 

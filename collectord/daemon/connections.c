@@ -3,10 +3,10 @@
 #include <errno.h>
 #include <sys/socket.h>
 
+#include "collectord/daemon/accounts.h"
 #include "collectord/daemon/clients.h"
 #include "collectord/daemon/tasks.h"
 #include "collectord/daemon/untrusted_fd.h"
-#include "collectord/daemon/accounts.h"
 #include "collectord/daemon/waiters.h"
 
 /* Bounds on one turn of the loop, so that a flood from one user cannot hold it. */
@@ -29,7 +29,8 @@ struct connection {
 
 /* The connection's own process, unless another user's now has that pid. */
 static struct client *own_client(const struct connection *connection) {
-    struct client *client = connection->said_hello ? client_find(connection->collector, connection->peer.pid) : NULL;
+    struct client *client =
+        connection->said_hello ? client_find(connection->collector, connection->peer.pid) : NULL;
     return client && client->user == connection->user ? client : NULL;
 }
 
@@ -47,7 +48,8 @@ static bool on_hello(struct connection *connection, int segment_fd) {
         return own_client(connection);
     struct identity identity = {.uid = connection->peer.uid, .gid = connection->peer.gid};
     identity_add_peer_groups(&identity, connection->fd);
-    return client_adopt(connection->collector, segment_fd, &identity, connection->peer.pid, connection->fd) == 0;
+    return client_adopt(connection->collector, segment_fd, &identity, connection->peer.pid,
+                        connection->fd) == 0;
 }
 
 static int on_dump(const struct connection *connection, pid_t pid) {
@@ -81,7 +83,8 @@ static bool on_message(struct connection *connection, const struct message *mess
     default:
         result = -EOPNOTSUPP;
     }
-    return message_send(connection->fd, (struct message){.type = MESSAGE_ANSWER, .value = result}, -1) == 0;
+    return message_send(connection->fd, (struct message){.type = MESSAGE_ANSWER, .value = result},
+                        -1) == 0;
 }
 
 static void read_messages(struct connection *connection) {
@@ -104,7 +107,7 @@ static void read_messages(struct connection *connection) {
     if (stays)
         return;
     struct client *client;
-    LIST_FOREACH(client, &connection->collector->clients, link) {
+    LIST_FOREACH (client, &connection->collector->clients, link) {
         if (connection->said_hello && client->pid == connection->peer.pid && !client->ended)
             client_lost_connection(client);
     }
@@ -126,9 +129,11 @@ static void admit(struct collector *collector, int fd) {
     struct connection *connection = xmalloc(sizeof *connection);
     *connection = (struct connection){.collector = collector, .user = user, .fd = fd, .peer = peer};
     LIST_INSERT_HEAD(&collector->connections, connection, link);
-    bool is_served = peer.uid == geteuid() || (geteuid() == 0 && peer.uid != (uid_t)-1) || peer.uid == 0;
+    bool is_served =
+        peer.uid == geteuid() || (geteuid() == 0 && peer.uid != (uid_t)-1) || peer.uid == 0;
     if (user->connection_count++ >= collector->clients_per_user + SPARE_CONNECTIONS || !is_served ||
-        sd_event_add_io(collector->event, &connection->watch, fd, EPOLLIN, on_readable, connection) < 0) {
+        sd_event_add_io(collector->event, &connection->watch, fd, EPOLLIN, on_readable,
+                        connection) < 0) {
         account_count_refusal(user, REFUSED_CLIENT);
         connection_free(connection);
         return;
@@ -150,7 +155,8 @@ static void accept_up_to(struct collector *collector, int count) {
     }
     if (count > 0 && (errno == EMFILE || errno == ENFILE)) {
         sd_event_source_set_enabled(collector->listener_watch, SD_EVENT_OFF);
-        timer_arm(collector->event, &collector->accept_timer, ACCEPT_PAUSE_NS, on_pause_over, collector);
+        timer_arm(collector->event, &collector->accept_timer, ACCEPT_PAUSE_NS, on_pause_over,
+                  collector);
     }
 }
 
@@ -163,7 +169,8 @@ static int on_connection(sd_event_source *source, int fd, uint32_t events, void 
 }
 
 int connections_listen(struct collector *collector) {
-    return sd_event_add_io(collector->event, &collector->listener_watch, collector->listener, EPOLLIN, on_connection, collector);
+    return sd_event_add_io(collector->event, &collector->listener_watch, collector->listener,
+                           EPOLLIN, on_connection, collector);
 }
 
 void connections_drain(struct collector *collector, pid_t pid) {

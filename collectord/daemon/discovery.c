@@ -17,18 +17,22 @@ struct claims {
     char socket[sizeof(((struct segment_header *)0)->socket)];
 };
 
-#define READ_FIELD(fd, field, out) (pread(fd, &(out), sizeof(out), offsetof(struct segment_header, field)) == sizeof(out))
+#define READ_FIELD(fd, field, out) \
+    (pread(fd, &(out), sizeof(out), offsetof(struct segment_header, field)) == sizeof(out))
 
 static bool read_claims(int fd, struct claims *claims) {
     uint64_t magic;
     *claims = (struct claims){0};
-    bool whole = READ_FIELD(fd, magic, magic) && magic == SEGMENT_MAGIC && READ_FIELD(fd, pid, claims->pid) &&
-                 READ_FIELD(fd, pid_namespace, claims->pid_namespace) && READ_FIELD(fd, socket, claims->socket);
+    bool whole = READ_FIELD(fd, magic, magic) && magic == SEGMENT_MAGIC &&
+                 READ_FIELD(fd, pid, claims->pid) &&
+                 READ_FIELD(fd, pid_namespace, claims->pid_namespace) &&
+                 READ_FIELD(fd, socket, claims->socket);
     claims->socket[sizeof claims->socket - 1] = '\0';
     return whole;
 }
 
-static bool is_ours_to_take(const struct collector *collector, const struct stat *status, const struct claims *claims) {
+static bool is_ours_to_take(const struct collector *collector, const struct stat *status,
+                            const struct claims *claims) {
     if (!collector->options->recovers)
         return geteuid() == 0 || status->st_uid == geteuid();
     if (status->st_uid != geteuid())
@@ -38,12 +42,15 @@ static bool is_ours_to_take(const struct collector *collector, const struct stat
 }
 
 /* True if process `pid` is the segment's user's, and is the one that the segment names. */
-static bool identify_owner(pid_t pid, const struct stat *file, const struct claims *claims, struct identity *identity) {
+static bool identify_owner(pid_t pid, const struct stat *file, const struct claims *claims,
+                           struct identity *identity) {
     char status[STATUS_SIZE];
     auto_free char *namespace_path = xasprintf("/proc/%d/ns/pid", pid);
     struct stat pid_namespace;
-    if (!read_text(status, sizeof status, "/proc/%d/status", pid) || status_inner_id(status, pid) != claims->pid ||
-        (stat(namespace_path, &pid_namespace) == 0 && pid_namespace.st_ino != claims->pid_namespace))
+    if (!read_text(status, sizeof status, "/proc/%d/status", pid) ||
+        status_inner_id(status, pid) != claims->pid ||
+        (stat(namespace_path, &pid_namespace) == 0 &&
+         pid_namespace.st_ino != claims->pid_namespace))
         return false;
     identity_from_status(identity, status);
     if (identity->uid == file->st_uid)
@@ -62,7 +69,8 @@ static void consider(struct collector *collector, int fd, pid_t holder) {
     }
     bool lives = segment_has_owner(fd);
     /* A live one without a header is just being made, and its process will connect. */
-    bool takes = (read_claims(fd, &claims) || !lives) && is_ours_to_take(collector, &status, &claims);
+    bool takes =
+        (read_claims(fd, &claims) || !lives) && is_ours_to_take(collector, &status, &claims);
     pid_t pid = holder ? holder : claims.pid;
     /* With no process to ask, the worker gets no group but the file's. */
     struct identity identity;
@@ -81,8 +89,10 @@ static int reopen_if_shared_memory(int folder, const char *name, int flags) {
     struct statx status;
     struct statfs file_system;
     /* FUSE does not ask its server about either on behalf of root, short of allow_other. */
-    if (handle < 0 || statx(handle, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, STATX_TYPE, &status) < 0 || !S_ISREG(status.stx_mode) ||
-        fstatfs(handle, &file_system) < 0 || file_system.f_type != TMPFS_MAGIC)
+    if (handle < 0 ||
+        statx(handle, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, STATX_TYPE, &status) < 0 ||
+        !S_ISREG(status.stx_mode) || fstatfs(handle, &file_system) < 0 ||
+        file_system.f_type != TMPFS_MAGIC)
         return -1;
     auto_free char *path = xasprintf("/proc/self/fd/%d", handle);
     return open(path, O_RDWR | O_CLOEXEC | O_NONBLOCK);
@@ -94,7 +104,8 @@ static void search_process(struct collector *collector, const char *prefix, pid_
     auto_closedir DIR *listing = listing_open(AT_FDCWD, path);
     for (const char *name; (name = listing_next(listing));) {
         char target[PATH_MAX] = "";
-        if (readlinkat(dirfd(listing), name, target, sizeof target - 1) > 0 && strstr(path_base(target), prefix))
+        if (readlinkat(dirfd(listing), name, target, sizeof target - 1) > 0 &&
+            strstr(path_base(target), prefix))
             consider(collector, reopen_if_shared_memory(dirfd(listing), name, 0), pid);
     }
 }

@@ -26,7 +26,8 @@ static unsigned effective_id(const char *field) {
 }
 
 void identity_from_status(struct identity *identity, const char *status) {
-    *identity = (struct identity){.uid = effective_id(status_field(status, "Uid")), .gid = effective_id(status_field(status, "Gid"))};
+    *identity = (struct identity){.uid = effective_id(status_field(status, "Uid")),
+                                  .gid = effective_id(status_field(status, "Gid"))};
     char *end;
     for (const char *next = status_field(status, "Groups");; next = end) {
         gid_t group = (gid_t)strtoul(next, &end, 10);
@@ -47,9 +48,12 @@ int identity_assume(const struct identity *identity) {
     if (identity->uid != geteuid()) {
         struct __user_cap_header_struct version = {.version = _LINUX_CAPABILITY_VERSION_3};
         struct __user_cap_data_struct none[_LINUX_CAPABILITY_U32S_3] = {0};
-        /* A change of user drops capabilities only if it starts from root, with default securebits. */
-        if (setgroups(identity->group_count, identity->groups) < 0 || setresgid(identity->gid, identity->gid, identity->gid) < 0 ||
-            setresuid(identity->uid, identity->uid, identity->uid) < 0 || syscall(SYS_capset, &version, none) < 0)
+        /* A change of user drops capabilities only if it starts from root, with default securebits.
+         */
+        if (setgroups(identity->group_count, identity->groups) < 0 ||
+            setresgid(identity->gid, identity->gid, identity->gid) < 0 ||
+            setresuid(identity->uid, identity->uid, identity->uid) < 0 ||
+            syscall(SYS_capset, &version, none) < 0)
             return -errno;
         /* Its memory still holds the collector's list of other users' processes. */
         prctl(PR_SET_DUMPABLE, 0, 0, 0, 0);

@@ -15,7 +15,8 @@ static int write_info(struct listener *listener, const struct config *config) {
     /* A lock of the process, which its workers do not inherit, so a successor can start at once. */
     if (fcntl(fd, F_SETLK, &(struct flock){.l_type = F_WRLCK}) < 0)
         return errno == EAGAIN || errno == EACCES ? -EADDRINUSE : -errno;
-    struct collector_info info = {.magic = MESSAGE_MAGIC, .crash_timeout_ms = (uint32_t)config->crash_timeout_ms};
+    struct collector_info info = {.magic = MESSAGE_MAGIC,
+                                  .crash_timeout_ms = (uint32_t)config->crash_timeout_ms};
     gethostname(info.host, sizeof info.host - 1);
     copy_string(info.store, sizeof info.store, config->dir);
     if (pwrite(fd, &info, sizeof info, 0) != sizeof info)
@@ -42,7 +43,8 @@ static int bind_socket(struct listener *listener, const char *path) {
 
 int listener_open(struct listener *listener, const struct config *config) {
     *listener = (struct listener){-1, -1};
-    auto_free char *folder = xstrndup(config->socket, (size_t)(path_base(config->socket) - config->socket));
+    auto_free char *folder =
+        xstrndup(config->socket, (size_t)(path_base(config->socket) - config->socket));
     int result = make_directories(folder, 0755);
     if (result == 0)
         result = write_info(listener, config);

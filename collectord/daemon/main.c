@@ -6,14 +6,15 @@
 
 #define DEFAULT_CONFIG "/etc/afterlog/afterlog.ini"
 
-static const char help[] = "Usage: afterlog-collectord [--config FILE]\n"
-                           "\n"
-                           "Saves the last records and stacks of processes that fail. It runs in the foreground,\n"
-                           "for every user if started by root, and else for the user who started it.\n"
-                           "\n"
-                           "  -c, --config FILE  settings (default: " DEFAULT_CONFIG ", if it exists)\n"
-                           "  -h, --help         show this help\n"
-                           "      --version      show the version\n";
+static const char help[] =
+    "Usage: afterlog-collectord [--config FILE]\n"
+    "\n"
+    "Saves the last records and stacks of processes that fail. It runs in the foreground,\n"
+    "for every user if started by root, and else for the user who started it.\n"
+    "\n"
+    "  -c, --config FILE  settings (default: " DEFAULT_CONFIG ", if it exists)\n"
+    "  -h, --help         show this help\n"
+    "      --version      show the version\n";
 
 static int serve(const char *config_path) {
     static struct config config;
@@ -31,14 +32,18 @@ static int serve(const char *config_path) {
 }
 
 int main(int argc, char **argv) {
-    static const struct option options[] = {{"config", required_argument, NULL, 'c'}, {"help", no_argument, NULL, 'h'}, {"version", no_argument, NULL, 'V'}, {0}};
+    static const struct option options[] = {{"config", required_argument, NULL, 'c'},
+                                            {"help", no_argument, NULL, 'h'},
+                                            {"version", no_argument, NULL, 'V'},
+                                            {0}};
     fill_standard_descriptors();
     const char *config_path = NULL;
     for (int option; (option = next_option(argc, argv, ":c:h", options)) != -1;) {
         if (option == '?')
             return EXIT_USAGE;
         if (option != 'c')
-            return fputs(option == 'h' ? help : "afterlog-collectord " AFTERLOG_VERSION "\n", stdout) < 0;
+            return fputs(option == 'h' ? help : "afterlog-collectord " AFTERLOG_VERSION "\n",
+                         stdout) < 0;
         config_path = optarg;
     }
     if (optind < argc) {

@@ -2,10 +2,12 @@
 
 #define TIMER_ACCURACY_US 500
 
-void timer_arm(sd_event *event, sd_event_source **timer, int64_t delay_ns, sd_event_time_handler_t handler, void *context) {
+void timer_arm(sd_event *event, sd_event_source **timer, int64_t delay_ns,
+               sd_event_time_handler_t handler, void *context) {
     *timer = sd_event_source_disable_unref(*timer);
     uint64_t due_us = (uint64_t)(clock_ns(CLOCK_MONOTONIC) + delay_ns) / 1000;
-    int result = sd_event_add_time(event, timer, CLOCK_MONOTONIC, due_us, TIMER_ACCURACY_US, handler, context);
+    int result = sd_event_add_time(event, timer, CLOCK_MONOTONIC, due_us, TIMER_ACCURACY_US,
+                                   handler, context);
     if (result < 0)
         complain("cannot set a timer: %s", strerror(-result));
 }

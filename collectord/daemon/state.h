@@ -84,12 +84,14 @@ struct collector {
 
     bool stopping;
     uint64_t stop_ticket; /* of the last task to finish first */
-    bool lingering; /* stop once no client is left */
+    bool lingering;       /* stop once no client is left */
 };
 
 /* Walks a sys/queue.h list whose current element may be freed. */
-#define FOREACH_SAFE(element, first, next_of) \
-    for (__typeof__(first) element = (first), following; element && (following = next_of(element, link), 1); element = following)
+#define FOREACH_SAFE(element, first, next_of)            \
+    for (__typeof__(first) element = (first), following; \
+         element && (following = next_of(element, link), 1); element = following)
 
 /* Calls `handler` once, `delay_ns` from now, replacing any earlier time. */
-void timer_arm(sd_event *event, sd_event_source **timer, int64_t delay_ns, sd_event_time_handler_t handler, void *context);
+void timer_arm(sd_event *event, sd_event_source **timer, int64_t delay_ns,
+               sd_event_time_handler_t handler, void *context);

@@ -4,8 +4,8 @@
 #include <sys/stat.h>
 #include <sys/wait.h>
 
-#include "collectord/daemon/clients.h"
 #include "collectord/daemon/accounts.h"
+#include "collectord/daemon/clients.h"
 #include "shm/segment.h"
 
 /* Per user. Urgent work has a process waiting, so all of a node's ranks must fit at once. */
@@ -44,7 +44,10 @@ static bool is_urgent(const struct task *task) {
 
 static struct task *task_new(struct client *client, enum task_kind kind) {
     struct task *task = xmalloc(sizeof *task);
-    *task = (struct task){.client = client, .kind = kind, .ticket = ++client->collector->last_ticket, .answer_fd = -1};
+    *task = (struct task){.client = client,
+                          .kind = kind,
+                          .ticket = ++client->collector->last_ticket,
+                          .answer_fd = -1};
     TAILQ_INSERT_TAIL(&client->collector->tasks, task, link);
     client->task_count++;
     return task;
@@ -66,9 +69,10 @@ static void task_finish(struct task *task, int result) {
 
 void tasks_add_evidence(struct client *client, bool held) {
     const struct task *task;
-    TAILQ_FOREACH(task, &client->collector->tasks, link) {
+    TAILQ_FOREACH (task, &client->collector->tasks, link) {
         /* A task that has not started will see this evidence too. */
-        if (task->client == client && !task->worker && task->kind != TASK_DUMP && (!held || client->task_count >= TASKS_PER_CLIENT_MAX))
+        if (task->client == client && !task->worker && task->kind != TASK_DUMP &&
+            (!held || client->task_count >= TASKS_PER_CLIENT_MAX))
             return;
     }
     task_new(client, held ? TASK_HELD : TASK_PENDING);
@@ -76,7 +80,9 @@ void tasks_add_evidence(struct client *client, bool held) {
 
 static bool has_had_evidence(const struct client *client) {
     uint32_t sequence = 0;
-    return pread(client->segment.fd, &sequence, sizeof sequence, offsetof(struct segment_header, last_sequence)) != sizeof sequence || sequence;
+    return pread(client->segment.fd, &sequence, sizeof sequence,
+                 offsetof(struct segment_header, last_sequence)) != sizeof sequence ||
+           sequence;
 }
 
 void tasks_add_if_evidence(struct client *client) {
@@ -99,7 +105,8 @@ void tasks_add_final(struct client *client) {
 }
 
 int tasks_add_dump(struct client *client, int socket) {
-    int answer_fd = client->task_count < TASKS_PER_CLIENT_MAX ? account_owe_answer(client->user, socket) : -1;
+    int answer_fd =
+        client->task_count < TASKS_PER_CLIENT_MAX ? account_owe_answer(client->user, socket) : -1;
     if (answer_fd < 0)
         return -EBUSY;
     struct task *task = task_new(client, TASK_DUMP);
@@ -112,9 +119,10 @@ int tasks_add_dump(struct client *client, int socket) {
 static void bound_unsaved(struct collector *collector, const struct account *user) {
     uint64_t total = 0;
     struct task *task;
-    TAILQ_FOREACH(task, &collector->tasks, link) {
+    TAILQ_FOREACH (task, &collector->tasks, link) {
         struct stat status;
-        if (task->client->user != user || task->kind != TASK_FINAL || task->over_unsaved_size || fstat(task->client->segment.fd, &status) < 0)
+        if (task->client->user != user || task->kind != TASK_FINAL || task->over_unsaved_size ||
+            fstat(task->client->segment.fd, &status) < 0)
             continue;
         uint64_t size = (uint64_t)status.st_blocks * 512;
         task->over_unsaved_size = total + size > collector->config->max_unsaved_size;
@@ -141,9 +149,13 @@ static void settle(struct task *task, struct outcome outcome) {
         bound_unsaved(client->collector, user);
     }
 
-    bool again = outcome.error || outcome.more || (outcome.crashed && task->crashes <= CRASHES_BEFORE_DISCARDING);
+    bool again = outcome.error || outcome.more ||
+                 (outcome.crashed && task->crashes <= CRASHES_BEFORE_DISCARDING);
     if (task->kind == TASK_DUMP || !again || (client->ended && task->kind != TASK_FINAL)) {
-        task_finish(task, outcome.error ? outcome.error : outcome.saved ? 0 : outcome.refused ? -EDQUOT : -EIO);
+        task_finish(task, outcome.error     ? outcome.error
+                          : outcome.saved   ? 0
+                          : outcome.refused ? -EDQUOT
+                                            : -EIO);
     } else if (task->kind == TASK_HELD) {
         task->kind = TASK_PENDING;
     }
@@ -182,7 +194,8 @@ static int on_deadline(sd_event_source *source, uint64_t now_us, void *context) 
 
 static bool ended_cleanly(const struct task *task) {
     const struct client *client = task->client;
-    return task->kind == TASK_FINAL && (client->death.wait_status == 0 || client->death.replaced) && !has_had_evidence(client);
+    return task->kind == TASK_FINAL && (client->death.wait_status == 0 || client->death.replaced) &&
+           !has_had_evidence(client);
 }
 
 static bool discards(const struct task *task) {
@@ -207,7 +220,9 @@ static void start(struct task *task) {
     };
     task->timed_out = false;
     int result = task->worker_pid = worker_start(&work);
-    if (result > 0 && (result = sd_event_add_child(collector->event, &task->worker, task->worker_pid, WEXITED, on_worker_exit, task)) < 0) {
+    if (result > 0 &&
+        (result = sd_event_add_child(collector->event, &task->worker, task->worker_pid, WEXITED,
+                                     on_worker_exit, task)) < 0) {
         kill(task->worker_pid, SIGKILL);
         waitpid(task->worker_pid, NULL, 0);
     }
@@ -217,11 +232,14 @@ static void start(struct task *task) {
     }
     client->worker_count++;
     ++*worker_count_of(task);
-    timer_arm(collector->event, &task->deadline, (int64_t)(config->symbolize_timeout_ms + config->store_timeout_ms) * NS_PER_MS, on_deadline, task);
+    timer_arm(collector->event, &task->deadline,
+              (int64_t)(config->symbolize_timeout_ms + config->store_timeout_ms) * NS_PER_MS,
+              on_deadline, task);
 }
 
 static bool waits_for_store(const struct task *task) {
-    return task->client->user->store_error && !is_urgent(task) && !discards(task) && !ended_cleanly(task);
+    return task->client->user->store_error && !is_urgent(task) && !discards(task) &&
+           !ended_cleanly(task);
 }
 
 static bool may_start(const struct task *task, int64_t now_ns) {
@@ -238,7 +256,8 @@ static bool may_start(const struct task *task, int64_t now_ns) {
 /* Most processes end well and remove their own segment, and then need no worker. */
 static bool needs_no_worker(const struct task *task) {
     struct stat status;
-    return !task->client->worker_count && ended_cleanly(task) && fstat(task->client->segment.fd, &status) == 0 && status.st_nlink == 0;
+    return !task->client->worker_count && ended_cleanly(task) &&
+           fstat(task->client->segment.fd, &status) == 0 && status.st_nlink == 0;
 }
 
 static int on_retry(sd_event_source *source, uint64_t now_us, void *collector) {
@@ -266,13 +285,15 @@ void tasks_advance(struct collector *collector) {
             retry_at_ns = user->retry_at_ns;
     }
     if (retry_at_ns != INT64_MAX)
-        timer_arm(collector->event, &collector->retry_timer, retry_at_ns - now_ns, on_retry, collector);
+        timer_arm(collector->event, &collector->retry_timer, retry_at_ns - now_ns, on_retry,
+                  collector);
 }
 
-int tasks_outstanding(const struct collector *collector, const struct account *user, uint64_t ticket) {
+int tasks_outstanding(const struct collector *collector, const struct account *user,
+                      uint64_t ticket) {
     int result = 0;
     const struct task *task;
-    TAILQ_FOREACH(task, &collector->tasks, link) {
+    TAILQ_FOREACH (task, &collector->tasks, link) {
         if ((user && task->client->user != user) || task->ticket > ticket)
             continue;
         if (task->worker ? !task->timed_out : !waits_for_store(task))

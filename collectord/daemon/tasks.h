@@ -20,5 +20,6 @@ void tasks_advance(struct collector *collector);
  * Of the tasks of `user` (NULL: everyone) up to `ticket`: 0 if none is left, the store's error if
  * all that are left wait for it, else -EINPROGRESS.
  */
-int tasks_outstanding(const struct collector *collector, const struct account *user, uint64_t ticket);
+int tasks_outstanding(const struct collector *collector, const struct account *user,
+                      uint64_t ticket);
 void tasks_done(struct collector *collector);

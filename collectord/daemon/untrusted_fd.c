@@ -24,7 +24,8 @@ void close_untrusted(int fd) {
     pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
     pthread_attr_setstacksize(&attributes, CLOSER_STACK_SIZE);
     pthread_t closer;
-    if (is_shared_memory(fd) || pthread_create(&closer, &attributes, close_now, (void *)(intptr_t)fd) != 0)
+    if (is_shared_memory(fd) ||
+        pthread_create(&closer, &attributes, close_now, (void *)(intptr_t)fd) != 0)
         close(fd);
     pthread_attr_destroy(&attributes);
 }

@@ -2,9 +2,9 @@
 
 #include <errno.h>
 
+#include "collectord/daemon/accounts.h"
 #include "collectord/daemon/clients.h"
 #include "collectord/daemon/tasks.h"
-#include "collectord/daemon/accounts.h"
 
 struct waiter {
     LIST_ENTRY(waiter) link;
@@ -25,11 +25,14 @@ int waiters_add(struct collector *collector, struct account *user, int socket) {
 }
 
 void waiters_catch_up(struct collector *collector) {
-    /* New ones are at the head. Catching up may add more; a few rounds keep a flood from holding us. */
+    /* New ones are at the head. Catching up may add more; a few rounds keep a flood from holding
+     * us. */
     struct waiter *newest;
-    for (int round = 0; round < 4 && (newest = LIST_FIRST(&collector->waiters)) && !newest->caught_up; round++) {
+    for (int round = 0;
+         round < 4 && (newest = LIST_FIRST(&collector->waiters)) && !newest->caught_up; round++) {
         clients_catch_up(collector);
-        for (struct waiter *waiter = newest; waiter && !waiter->caught_up; waiter = LIST_NEXT(waiter, link)) {
+        for (struct waiter *waiter = newest; waiter && !waiter->caught_up;
+             waiter = LIST_NEXT(waiter, link)) {
             waiter->caught_up = true;
             waiter->ticket = collector->last_ticket;
         }

@@ -51,7 +51,8 @@ static int store(struct worker *worker, struct capture_request *request) {
         result = store_write(folder, request->id, &files);
     worker->outcome.saved = result == 0;
     if (result == 0 && work->logs_saves)
-        complain("saved incident %s: %s, pid %lld, uid %u", request->id, request->cause.reason, member_integer(files.summary, "pid"), geteuid());
+        complain("saved incident %s: %s, pid %lld, uid %u", request->id, request->cause.reason,
+                 member_integer(files.summary, "pid"), geteuid());
     incident_files_done(&files);
     return result == -ENODATA ? 0 : result;
 }
@@ -80,7 +81,8 @@ static bool claim_evidence(struct worker *worker, struct found_evidence *best) {
     bool found = false;
     struct found_evidence each = {0};
     while (segment_reader_next(&worker->segment.reader, &each.chunk)) {
-        if (each.chunk.kind != CHUNK_EVIDENCE || !mapped_segment_lock(&worker->segment, each.chunk.offset, false))
+        if (each.chunk.kind != CHUNK_EVIDENCE ||
+            !mapped_segment_lock(&worker->segment, each.chunk.offset, false))
             continue;
         evidence_read(&each.chunk, &each.evidence);
         size_t unclaimed = each.chunk.offset;
@@ -102,10 +104,17 @@ static void save_evidence(struct worker *worker, const struct found_evidence *fo
     char id[INCIDENT_ID_SIZE];
     incident_id(id, worker->segment.id, found->evidence.sequence);
     bool is_ending = found->evidence.sequence == 0;
-    bool done = save(worker, (struct capture_request){.id = id, .cause = cause_of_evidence(&found->evidence), .chunk = &found->chunk, .evidence = &found->evidence}, is_ending);
-    mapped_segment_move_evidence(&worker->segment, found->chunk.offset, EVIDENCE_HELD, EVIDENCE_PENDING);
+    bool done = save(worker,
+                     (struct capture_request){.id = id,
+                                              .cause = cause_of_evidence(&found->evidence),
+                                              .chunk = &found->chunk,
+                                              .evidence = &found->evidence},
+                     is_ending);
+    mapped_segment_move_evidence(&worker->segment, found->chunk.offset, EVIDENCE_HELD,
+                                 EVIDENCE_PENDING);
     if (done)
-        mapped_segment_move_evidence(&worker->segment, found->chunk.offset, EVIDENCE_PENDING, is_ending ? EVIDENCE_SAVED : EVIDENCE_FREE);
+        mapped_segment_move_evidence(&worker->segment, found->chunk.offset, EVIDENCE_PENDING,
+                                     is_ending ? EVIDENCE_SAVED : EVIDENCE_FREE);
 }
 
 /* Sets it to the slot for the end of the process, which is the first. */
@@ -121,13 +130,20 @@ static bool find_final_evidence(const struct worker *worker, struct found_eviden
 
 static bool save_death(struct worker *worker) {
     struct found_evidence final;
-    enum evidence_state state = find_final_evidence(worker, &final) ? final.evidence.state : EVIDENCE_FREE;
-    struct cause cause = cause_of_death(worker->work->death, &worker->segment.reader.header, state == EVIDENCE_PROVISIONAL ? &final.evidence : NULL);
+    enum evidence_state state =
+        find_final_evidence(worker, &final) ? final.evidence.state : EVIDENCE_FREE;
+    struct cause cause = cause_of_death(worker->work->death, &worker->segment.reader.header,
+                                        state == EVIDENCE_PROVISIONAL ? &final.evidence : NULL);
     if (state == EVIDENCE_SAVED || !cause.reason)
         return true;
     char id[INCIDENT_ID_SIZE];
     incident_id(id, worker->segment.id, 0);
-    return save(worker, (struct capture_request){.id = id, .cause = cause, .chunk = cause.uses_evidence ? &final.chunk : NULL, .evidence = cause.uses_evidence ? &final.evidence : NULL}, true);
+    return save(worker,
+                (struct capture_request){.id = id,
+                                         .cause = cause,
+                                         .chunk = cause.uses_evidence ? &final.chunk : NULL,
+                                         .evidence = cause.uses_evidence ? &final.evidence : NULL},
+                true);
 }
 
 /* Errors went on being counted after the last incident that they saved. */
@@ -146,7 +162,8 @@ static void remove_segment(const struct segment_file *segment) {
     auto_free char *path = concat(SEGMENT_DIRECTORY "/", segment->name, NULL);
     struct stat named;
     struct stat ours;
-    if (lstat(path, &named) == 0 && fstat(segment->fd, &ours) == 0 && named.st_ino == ours.st_ino && named.st_dev == ours.st_dev)
+    if (lstat(path, &named) == 0 && fstat(segment->fd, &ours) == 0 && named.st_ino == ours.st_ino &&
+        named.st_dev == ours.st_dev)
         unlink(path);
 }
 
@@ -154,7 +171,10 @@ static void do_work(struct worker *worker) {
     const struct work *work = worker->work;
     struct found_evidence found;
     if (work->dump_id) {
-        save(worker, (struct capture_request){.id = work->dump_id, .cause = {.reason = "request", .exit_code = -1}}, false);
+        save(worker,
+             (struct capture_request){.id = work->dump_id,
+                                      .cause = {.reason = "request", .exit_code = -1}},
+             false);
     } else if (claim_evidence(worker, &found)) {
         save_evidence(worker, &found);
         worker->outcome.more |= work->death != NULL;
@@ -203,13 +223,17 @@ static struct outcome run(struct work work, pid_t collector) {
         return (struct outcome){.error = result < 0 ? result : -ESRCH};
 
     static struct worker worker;
-    worker = (struct worker){.work = &work, .segment = {.fd = file.fd, .id = file.id, .size_max = work.config->max_segment_size}};
+    worker = (struct worker){
+        .work = &work,
+        .segment = {.fd = file.fd, .id = file.id, .size_max = work.config->max_segment_size}};
     /* `afterlog recover` and a collector may both have found a dead process. */
     if (work.death)
         mapped_segment_lock(&worker.segment, SEGMENT_LOCK_TRACER, true);
     result = mapped_segment_map(&worker.segment);
     if (result == -EPROTONOSUPPORT) {
-        complain("pid %d uses a newer libafterlog than this collector can read; upgrade the collector", work.pid);
+        complain(
+            "pid %d uses a newer libafterlog than this collector can read; upgrade the collector",
+            work.pid);
         return (struct outcome){.refused = true};
     }
     if (result < 0)
@@ -226,7 +250,8 @@ pid_t worker_start(const struct work *work) {
     struct outcome outcome = run(*work, collector);
     if (outcome.error)
         _exit((int)min_size((size_t)(EXIT_ERRNO_BASE - outcome.error), UINT8_MAX));
-    _exit(EXIT_FLAGS_BASE + outcome.saved * EXIT_SAVED + outcome.refused * EXIT_REFUSED + outcome.more * EXIT_MORE);
+    _exit(EXIT_FLAGS_BASE + outcome.saved * EXIT_SAVED + outcome.refused * EXIT_REFUSED +
+          outcome.more * EXIT_MORE);
 }
 
 struct outcome worker_outcome(bool exited, int exit_code) {
@@ -235,5 +260,6 @@ struct outcome worker_outcome(bool exited, int exit_code) {
     if (exit_code >= EXIT_ERRNO_BASE)
         return (struct outcome){.error = EXIT_ERRNO_BASE - exit_code};
     int flags = exit_code - EXIT_FLAGS_BASE;
-    return (struct outcome){.saved = flags & EXIT_SAVED, .refused = flags & EXIT_REFUSED, .more = flags & EXIT_MORE};
+    return (struct outcome){
+        .saved = flags & EXIT_SAVED, .refused = flags & EXIT_REFUSED, .more = flags & EXIT_MORE};
 }

@@ -55,7 +55,8 @@ static ssize_t write_some(struct disk *disk, int fd, const char *data, size_t si
 
 int disk_write(struct disk *disk, int fd, const void *data, size_t size) {
     for (size_t done = 0; done < size;) {
-        ssize_t written = write_some(disk, fd, (const char *)data + done, min_size(size - done, WRITE_SIZE_MAX), done);
+        ssize_t written = write_some(disk, fd, (const char *)data + done,
+                                     min_size(size - done, WRITE_SIZE_MAX), done);
         if (written <= 0)
             return written < 0 ? (int)written : -EIO;
         done += (size_t)written;
@@ -73,7 +74,8 @@ int disk_sync(struct disk *disk, const int *fds, size_t count) {
     return disk->has_ring ? complete(disk, count) : 0;
 }
 
-int disk_rename(struct disk *disk, int from_folder, const char *from, int to_folder, const char *to) {
+int disk_rename(struct disk *disk, int from_folder, const char *from, int to_folder,
+                const char *to) {
     if (!disk->ring_renames)
         return renameat(from_folder, from, to_folder, to) < 0 ? -errno : 0;
     io_uring_prep_renameat(io_uring_get_sqe(&disk->ring), from_folder, from, to_folder, to, 0);

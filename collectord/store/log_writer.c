@@ -14,7 +14,8 @@ static void append_field(struct text *line, const char *value) {
     text_append(line, "\t");
 }
 
-static void format_line(struct text *line, const struct history_record *record, int64_t realtime_ns) {
+static void format_line(struct text *line, const struct history_record *record,
+                        int64_t realtime_ns) {
     text_append_time(line, realtime_ns);
     text_append(line, "\t");
     append_field(line, level_name(record->site.level));
@@ -30,7 +31,8 @@ static void format_line(struct text *line, const struct history_record *record, 
     text_append(line, "\n");
 }
 
-static bool compress(ZSTD_CCtx *context, const struct text *text, ZSTD_EndDirective mode, FILE *out) {
+static bool compress(ZSTD_CCtx *context, const struct text *text, ZSTD_EndDirective mode,
+                     FILE *out) {
     ZSTD_inBuffer input = {text->data, text->length, 0};
     size_t pending;
     do {
@@ -43,7 +45,8 @@ static bool compress(ZSTD_CCtx *context, const struct text *text, ZSTD_EndDirect
     return true;
 }
 
-int log_compress(struct history *history, const struct clock_scale *scale, struct blob *out, struct log_totals *totals) {
+int log_compress(struct history *history, const struct clock_scale *scale, struct blob *out,
+                 struct log_totals *totals) {
     auto_free char *buffer = xmalloc(LOG_LINE_SIZE_MAX);
     FILE *stream = open_memstream(&out->data, &out->size);
     ZSTD_CCtx *context = ZSTD_createCCtx();

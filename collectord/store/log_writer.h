@@ -10,4 +10,5 @@ struct log_totals {
 };
 
 /* Returns 0 or -ENOMEM. */
-int log_compress(struct history *history, const struct clock_scale *scale, struct blob *out, struct log_totals *totals);
+int log_compress(struct history *history, const struct clock_scale *scale, struct blob *out,
+                 struct log_totals *totals);

@@ -36,7 +36,8 @@ static void add_folder(struct catalog *catalog, DIR *listing, const char *path, 
     for (const char *name; (name = listing_next(listing));) {
         char *child = concat(path, "/", name, NULL);
         if (is_incident_id(name)) {
-            *array_push(catalog->incidents, catalog->count) = (struct incident){.path = child, .id = path_base(child), .uid = uid};
+            *array_push(catalog->incidents, catalog->count) =
+                (struct incident){.path = child, .id = path_base(child), .uid = uid};
             continue;
         }
         auto_closedir DIR *inner = levels > 1 ? listing_open(dirfd(listing), name) : NULL;
@@ -103,13 +104,16 @@ static json_t *load_object(int fd, const char *name, off_t size_max, char **prob
 }
 
 json_t *summary_read(int folder, const char *path, char **problem) {
-    json_t *summary = load_object(open_regular(folder, path, O_RDONLY | O_NOFOLLOW), SUMMARY_FILE, SUMMARY_SIZE_MAX, problem);
+    json_t *summary = load_object(open_regular(folder, path, O_RDONLY | O_NOFOLLOW), SUMMARY_FILE,
+                                  SUMMARY_SIZE_MAX, problem);
     if (!summary)
         return NULL;
     json_int_t format = member_integer(summary, "format");
     if (format > INCIDENT_FORMAT)
-        *problem = xasprintf("its format is version %lld, and this afterlog reads up to %d", format, INCIDENT_FORMAT);
-    else if (format < 1 || strlen(member_text(summary, "time")) != TIME_TEXT_LENGTH || !*member_text(summary, "reason"))
+        *problem = xasprintf("its format is version %lld, and this afterlog reads up to %d", format,
+                             INCIDENT_FORMAT);
+    else if (format < 1 || strlen(member_text(summary, "time")) != TIME_TEXT_LENGTH ||
+             !*member_text(summary, "reason"))
         *problem = xstrdup(SUMMARY_FILE ": it lacks its format, time or reason");
     else
         return summary;
@@ -123,7 +127,8 @@ int incident_open(const struct incident *incident, const char *name) {
 }
 
 json_t *stacks_read(const struct incident *incident, char **problem) {
-    json_t *stacks = load_object(incident_open(incident, STACKS_FILE), STACKS_FILE, STACKS_SIZE_MAX, problem);
+    json_t *stacks =
+        load_object(incident_open(incident, STACKS_FILE), STACKS_FILE, STACKS_SIZE_MAX, problem);
     if (!stacks || json_is_array(json_object_get(stacks, "threads")))
         return stacks;
     *problem = xstrdup(STACKS_FILE ": it lacks its threads");

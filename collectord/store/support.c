@@ -110,7 +110,8 @@ char *unescape(const char *text) {
     char *bytes = xstrdup(text);
     char *out = bytes;
     for (; *text; text++) {
-        if (text[0] == '\\' && text[1] == 'x' && isxdigit((unsigned char)text[2]) && isxdigit((unsigned char)text[3])) {
+        if (text[0] == '\\' && text[1] == 'x' && isxdigit((unsigned char)text[2]) &&
+            isxdigit((unsigned char)text[3])) {
             *out++ = (char)strtol((char[]){text[2], text[3], '\0'}, NULL, 16);
             text += 3;
         } else {

@@ -36,7 +36,8 @@ void store_make_user_folder(const char *store, uid_t uid, gid_t gid) {
     /* One that is still root's may also be left by a worker that was killed just here. */
     auto_close int folder = openat(parent, name, FOLDER_FLAGS);
     struct stat status;
-    if (fstat(folder, &status) == 0 && status.st_uid != uid && status.st_uid == geteuid() && fchown(folder, uid, gid) < 0)
+    if (fstat(folder, &status) == 0 && status.st_uid != uid && status.st_uid == geteuid() &&
+        fchown(folder, uid, gid) < 0)
         unlinkat(parent, name, AT_REMOVEDIR);
     fsync(parent);
 }
@@ -67,7 +68,9 @@ static int keep(struct batch *batch, int fd) {
 }
 
 static int add_folder(struct batch *batch, int parent, const char *name) {
-    return keep(batch, mkdirat(parent, name, 0700) < 0 && errno != EEXIST ? -1 : openat(parent, name, FOLDER_FLAGS));
+    return keep(batch, mkdirat(parent, name, 0700) < 0 && errno != EEXIST
+                           ? -1
+                           : openat(parent, name, FOLDER_FLAGS));
 }
 
 static void add_file(struct batch *batch, int folder, const char *name, struct blob content) {
@@ -76,7 +79,8 @@ static void add_file(struct batch *batch, int folder, const char *name, struct b
         batch->result = disk_write(&batch->disk, fd, content.data, content.size);
 }
 
-static void add_json(struct batch *batch, int folder, const char *name, const json_t *json, size_t flags) {
+static void add_json(struct batch *batch, int folder, const char *name, const json_t *json,
+                     size_t flags) {
     auto_free char *text = json_dumps(json, flags);
     if (!text) {
         batch->result = -ENOMEM;
@@ -105,7 +109,8 @@ static void remove_abandoned(int partials) {
     auto_closedir DIR *listing = listing_open(partials, ".");
     struct stat status;
     for (const char *id; (id = listing_next(listing));)
-        if (fstatat(partials, id, &status, AT_SYMLINK_NOFOLLOW) == 0 && status.st_mtime < time(NULL) - ABANDONED_AFTER_SECONDS)
+        if (fstatat(partials, id, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
+            status.st_mtime < time(NULL) - ABANDONED_AFTER_SECONDS)
             remove_partial(partials, id);
 }
 
@@ -119,7 +124,8 @@ static int begin(struct batch *batch, int folder, const char *id) {
     return add_folder(batch, partials, id);
 }
 
-static int finish(struct batch *batch, const char *id, int from_folder, int to_folder, const char *name) {
+static int finish(struct batch *batch, const char *id, int from_folder, int to_folder,
+                  const char *name) {
     int result = batch->result;
     if (result == 0)
         result = disk_sync(&batch->disk, batch->fds + 1, batch->count - 1);
@@ -143,7 +149,8 @@ int store_write(int folder, const char *id, const struct incident_files *files) 
     add_json(&batch, partial, SUMMARY_FILE, files->summary, JSON_INDENT(2));
     add_json(&batch, partial, STACKS_FILE, files->stacks, JSON_COMPACT);
     add_file(&batch, partial, LOG_FILE, files->log);
-    int attachments = files->attachment_count ? add_folder(&batch, partial, ATTACHMENTS_FOLDER) : -1;
+    int attachments =
+        files->attachment_count ? add_folder(&batch, partial, ATTACHMENTS_FOLDER) : -1;
     for (size_t i = 0; i < files->attachment_count; i++)
         add_file(&batch, attachments, files->attachments[i].name, files->attachments[i].content);
     return finish(&batch, id, batch.fds[0], folder, id);

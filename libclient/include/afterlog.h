@@ -46,9 +46,9 @@
 #define AFTERLOG_FATAL(...) AFTERLOG_FAIL_("", __VA_ARGS__)
 
 /* FATAL, with the condition's text before the message, if the condition is false. */
-#define AFTERLOG_CHECK(condition, ...) \
-    do { \
-        if (__builtin_expect(!(condition), 0)) \
+#define AFTERLOG_CHECK(condition, ...)               \
+    do {                                             \
+        if (__builtin_expect(!(condition), 0))       \
             AFTERLOG_FAIL_(#condition, __VA_ARGS__); \
     } while (0)
 

@@ -8,7 +8,7 @@
 #include "shm/machine.h"
 #include "shm/util.h"
 
-#define CALLS 200000
+#define CALLS 100000
 #define ROUNDS 101
 #define FLOOR_RING_SIZE (256 * 1024)
 
@@ -55,7 +55,8 @@ __attribute__((noinline)) static void disabled_level(void) {
 
 __attribute__((noinline)) static void run_time_format(void) {
     for (int i = 0; i < CALLS; i++)
-        afterlog_log(AFTERLOG_LEVEL_DEBUG, NULL, __FILE__, __LINE__, __func__, "step %d batch %d loss %f", i, i + 1, loss);
+        afterlog_log(AFTERLOG_LEVEL_DEBUG, NULL, __FILE__, __LINE__, __func__,
+                     "step %d batch %d loss %f", i, i + 1, loss);
 }
 
 static struct {
@@ -80,7 +81,8 @@ static double time_loop(void (*loop)(void)) {
     clock_gettime(CLOCK_MONOTONIC, &start);
     loop();
     clock_gettime(CLOCK_MONOTONIC, &end);
-    return ((double)(end.tv_sec - start.tv_sec) * 1e9 + (double)(end.tv_nsec - start.tv_nsec)) / CALLS;
+    return ((double)(end.tv_sec - start.tv_sec) * 1e9 + (double)(end.tv_nsec - start.tv_nsec)) /
+           CALLS;
 }
 
 static int compare(const void *left, const void *right) {

@@ -4,8 +4,8 @@
 
 extern "C++" {
 
-#define AFTERLOG_CONVERT_(type, kind, bits, real, text) \
-    AFTERLOG_INLINE_ afterlog_value_ afterlog_convert_(type x) { \
+#define AFTERLOG_CONVERT_(type, kind, bits, real, text)                           \
+    AFTERLOG_INLINE_ afterlog_value_ afterlog_convert_(type x) {                  \
         return afterlog_value_of_(kind, static_cast<uint64_t>(bits), real, text); \
     }
 
@@ -31,11 +31,13 @@ template <class T> AFTERLOG_INLINE_ afterlog_value_ afterlog_describe_(T, long) 
 }
 
 template <class... Values>
-AFTERLOG_INLINE_ bool afterlog_try_inline_(afterlog_site_v1 *site, unsigned gate, Values... values) {
+AFTERLOG_INLINE_ bool afterlog_try_inline_(afterlog_site_v1 *site, uint64_t gate,
+                                           Values... values) {
     using in_order = int[];
     afterlog_record_ record = {1, 0, 0, nullptr, nullptr, nullptr};
     static_cast<void>(in_order{0, (afterlog_declare_(&record, &values), 0)...});
-    bool fits = sizeof...(values) <= AFTERLOG_INLINE_ARGUMENTS_ && afterlog_accepts_(site, gate, &record);
+    bool fits =
+        sizeof...(values) <= AFTERLOG_INLINE_ARGUMENTS_ && afterlog_accepts_(site, gate, &record);
     static_cast<void>(in_order{0, (fits = fits && afterlog_measure_(&record, &values), 0)...});
     if (!fits || !afterlog_reserve_(site, &record))
         return false;
@@ -45,7 +47,8 @@ AFTERLOG_INLINE_ bool afterlog_try_inline_(afterlog_site_v1 *site, unsigned gate
 }
 
 template <class... Arguments>
-AFTERLOG_INLINE_ void afterlog_write_(afterlog_site_v1 *site, unsigned gate, const char *format, Arguments... arguments) {
+AFTERLOG_INLINE_ void afterlog_write_(afterlog_site_v1 *site, uint64_t gate, const char *format,
+                                      Arguments... arguments) {
     if (!afterlog_try_inline_(site, gate, afterlog_describe_(arguments, 0)...))
         afterlog_emit_v1(site, format, arguments...);
 }

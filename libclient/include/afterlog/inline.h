@@ -14,9 +14,11 @@
 
 #ifdef __cplusplus
 #define AFTERLOG_CAST_(type, value) static_cast<type>(value)
+#define AFTERLOG_ADDRESS_(pointer) reinterpret_cast<uintptr_t>(pointer)
 extern "C" {
 #else
 #define AFTERLOG_CAST_(type, value) ((type)(value))
+#define AFTERLOG_ADDRESS_(pointer) ((uintptr_t)(pointer))
 #endif
 
 struct afterlog_site_v1 {
@@ -38,9 +40,10 @@ struct afterlog_thread_v1 {
 #define AFTERLOG_CURSOR_ROOM_SHIFT_ 44
 #define AFTERLOG_CURSOR_RECORDS_SHIFT_ 32
 
-#define AFTERLOG_GATE_CLOSED_ 0
-#define AFTERLOG_GATE_INLINE_ 1
-#define AFTERLOG_GATE_CALL_ 2
+/* A gate is also a mask for the site's signature, so one comparison tests both. */
+#define AFTERLOG_GATE_CLOSED_ UINT64_C(0)
+#define AFTERLOG_GATE_CALL_ (UINT64_C(1) << 63)
+#define AFTERLOG_GATE_INLINE_ (~UINT64_C(0))
 
 #define AFTERLOG_KIND_OTHER_ 0U
 #define AFTERLOG_KIND_INT_ 1U
@@ -51,7 +54,7 @@ struct afterlog_thread_v1 {
 #define AFTERLOG_INLINE_ARGUMENTS_ 16
 #define AFTERLOG_INLINE_STRING_ 256U
 
-AFTERLOG_API_ extern unsigned char afterlog_gates_v1[8]; /* by level */
+AFTERLOG_API_ extern uint64_t afterlog_gates_v1[8]; /* by level */
 AFTERLOG_API_ extern __thread struct afterlog_thread_v1 afterlog_thread_v1
     __attribute__((__tls_model__("initial-exec")));
 
@@ -65,38 +68,41 @@ afterlog_fail_v1(struct afterlog_site_v1 *site, const char *condition, const cha
 #endif
 
 /* Never called: it has the compiler check the format against the arguments as they were written. */
-static __inline__ __attribute__((__unused__)) AFTERLOG_PRINTF_(1, 2) void afterlog_check_format_(const char *format, ...) {
+static __inline__ __attribute__((__unused__))
+AFTERLOG_PRINTF_(1, 2) void afterlog_check_format_(const char *format, ...) {
     (void)format;
 }
 
-#define AFTERLOG_SITE_(level) \
+#define AFTERLOG_SITE_(level)                         \
     static struct afterlog_site_v1 afterlog_site_ = { \
         0, 0, __FILE__, __func__, AFTERLOG_COMPONENT, __LINE__, level}
 
 /* The "" insists on a literal format, since a site keeps the first one that it sees. */
-#define AFTERLOG_FAIL_(condition, ...) \
-    do { \
-        AFTERLOG_SITE_(AFTERLOG_LEVEL_FATAL); \
+#define AFTERLOG_FAIL_(condition, ...)                                \
+    do {                                                              \
+        AFTERLOG_SITE_(AFTERLOG_LEVEL_FATAL);                         \
         afterlog_fail_v1(&afterlog_site_, condition, "" __VA_ARGS__); \
     } while (0)
 
-#define AFTERLOG_RECORD_(level, ...) \
-    do { \
-        if (0) \
-            afterlog_check_format_(__VA_ARGS__); \
-        if ((level) >= (AFTERLOG_MIN_LEVEL)) { \
-            unsigned afterlog_gate_ = __atomic_load_n(&afterlog_gates_v1[level], __ATOMIC_RELAXED); \
-            if (afterlog_gate_ != AFTERLOG_GATE_CLOSED_) { \
-                AFTERLOG_SITE_(level); \
-                AFTERLOG_WRITE_("" __VA_ARGS__); \
-            } \
-        } \
+#define AFTERLOG_RECORD_(level, ...)                                          \
+    do {                                                                      \
+        if (0)                                                                \
+            afterlog_check_format_(__VA_ARGS__);                              \
+        if ((level) >= (AFTERLOG_MIN_LEVEL)) {                                \
+            uint64_t afterlog_gate_ =                                         \
+                __atomic_load_n(&afterlog_gates_v1[level], __ATOMIC_RELAXED); \
+            if (afterlog_gate_ != AFTERLOG_GATE_CLOSED_) {                    \
+                AFTERLOG_SITE_(level);                                        \
+                AFTERLOG_WRITE_("" __VA_ARGS__);                              \
+            }                                                                 \
+        }                                                                     \
     } while (0)
 
 #define AFTERLOG_CALL_(...) afterlog_emit_v1(&afterlog_site_, __VA_ARGS__)
 
 #if defined(__has_feature)
-#if __has_feature(address_sanitizer) || __has_feature(thread_sanitizer) || __has_feature(memory_sanitizer)
+#if __has_feature(address_sanitizer) || __has_feature(thread_sanitizer) || \
+    __has_feature(memory_sanitizer)
 #define AFTERLOG_SANITIZED_
 #endif
 #elif defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
@@ -104,7 +110,8 @@ static __inline__ __attribute__((__unused__)) AFTERLOG_PRINTF_(1, 2) void afterl
 #endif
 
 /* Unoptimized or instrumented, the inline path would give every call site its own stack slots. */
-#if !defined(__OPTIMIZE__) || defined(__OPTIMIZE_SIZE__) || defined(__NO_INLINE__) || defined(AFTERLOG_SANITIZED_)
+#if !defined(__OPTIMIZE__) || defined(__OPTIMIZE_SIZE__) || defined(__NO_INLINE__) || \
+    defined(AFTERLOG_SANITIZED_)
 #define AFTERLOG_WRITE_ AFTERLOG_CALL_
 #else
 #include "store.h"

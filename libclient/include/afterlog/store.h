@@ -2,6 +2,8 @@
 #ifndef AFTERLOG_STORE_H
 #define AFTERLOG_STORE_H
 
+#define AFTERLOG_LIKELY_(condition) (__builtin_expect(condition, 1) != 0)
+
 /* The compiler folds these structures away: every `kind` is a constant. */
 struct afterlog_value_ {
     unsigned kind;
@@ -19,7 +21,8 @@ struct afterlog_record_ {
     char *string;
 };
 
-AFTERLOG_INLINE_ struct afterlog_value_ afterlog_value_of_(unsigned kind, uint64_t bits, double real, const void *text) {
+AFTERLOG_INLINE_ struct afterlog_value_ afterlog_value_of_(unsigned kind, uint64_t bits,
+                                                           double real, const void *text) {
     struct afterlog_value_ value = {kind, bits, real, AFTERLOG_CAST_(const char *, text)};
     return value;
 }
@@ -28,29 +31,61 @@ AFTERLOG_INLINE_ unsigned afterlog_slot_size_(unsigned kind) {
     return kind == AFTERLOG_KIND_LONG_ || kind == AFTERLOG_KIND_DOUBLE_ ? 8 : 4;
 }
 
-AFTERLOG_INLINE_ void afterlog_declare_(struct afterlog_record_ *record, const struct afterlog_value_ *value) {
+AFTERLOG_INLINE_ void afterlog_declare_(struct afterlog_record_ *record,
+                                        const struct afterlog_value_ *value) {
     record->signature = record->signature << AFTERLOG_KIND_BITS_ | value->kind;
     record->slots_size += afterlog_slot_size_(value->kind);
 }
 
 /* The acquire pairs with the release in sites_register(), and covers `head`. */
-AFTERLOG_INLINE_ int afterlog_accepts_(const struct afterlog_site_v1 *site, unsigned gate, const struct afterlog_record_ *record) {
-    return __builtin_expect(gate == AFTERLOG_GATE_INLINE_, 1) &&
-           __builtin_expect(__atomic_load_n(&site->signature, __ATOMIC_ACQUIRE) == record->signature, 1);
+AFTERLOG_INLINE_ int afterlog_accepts_(const struct afterlog_site_v1 *site, uint64_t gate,
+                                       const struct afterlog_record_ *record) {
+    return AFTERLOG_LIKELY_((__atomic_load_n(&site->signature, __ATOMIC_ACQUIRE) & gate) ==
+                            record->signature);
 }
 
+#if defined(__x86_64__) && defined(__SSE2__)
+typedef char afterlog_bytes_ __attribute__((__vector_size__(16), __aligned__(1), __may_alias__));
+
+/* Bit n is set if text[n] is NUL. */
+AFTERLOG_INLINE_ uint64_t afterlog_nul_mask_(const char *text) {
+    afterlog_bytes_ zeros = {0};
+    afterlog_bytes_ bytes =
+        *AFTERLOG_CAST_(const afterlog_bytes_ *, AFTERLOG_CAST_(const void *, text));
+    return AFTERLOG_CAST_(unsigned, __builtin_ia32_pmovmskb128(bytes == zeros));
+}
+
+/* For up to 47 characters, without a call. Like strlen(), it may read on within the page. */
+AFTERLOG_INLINE_ int afterlog_measure_short_(struct afterlog_value_ *value) {
+    const char *text = value->text;
+    uint64_t mask;
+    /* The - 1 turns NULL away too. */
+    if (!AFTERLOG_LIKELY_((AFTERLOG_ADDRESS_(text) - 1) % 4096 < 4096 - 48))
+        return 0;
+    mask = afterlog_nul_mask_(text) | afterlog_nul_mask_(text + 16) << 16 |
+           afterlog_nul_mask_(text + 32) << 32;
+    if (!AFTERLOG_LIKELY_(mask != 0))
+        return 0;
+    value->bits = AFTERLOG_CAST_(unsigned, __builtin_ctzll(mask));
+    return 1;
+}
+#else
+#define afterlog_measure_short_(value) 0
+#endif
+
 /* False for a string that the library must store: NULL, or long. */
-AFTERLOG_INLINE_ int afterlog_measure_(struct afterlog_record_ *record, struct afterlog_value_ *value) {
+AFTERLOG_INLINE_ int afterlog_measure_(struct afterlog_record_ *record,
+                                       struct afterlog_value_ *value) {
     if (value->kind != AFTERLOG_KIND_STRING_)
         return 1;
-    if (__builtin_expect(!value->text, 0))
-        return 0;
-    /* Hides the object's size, or gcc warns about copies in branches that cannot be taken. */
-    if (!__builtin_constant_p(__builtin_strlen(value->text)))
-        __asm__("" : "+r"(value->text));
-    value->bits = __builtin_strlen(value->text);
+    /* Hides the object's size, or gcc warns about reads that it takes to be out of bounds. */
+    __asm__("" : "+r"(value->text));
+    if (!afterlog_measure_short_(value)) {
+        if (!value->text || (value->bits = __builtin_strlen(value->text)) > AFTERLOG_INLINE_STRING_)
+            return 0;
+    }
     record->strings_size += value->bits;
-    return __builtin_expect(value->bits <= AFTERLOG_INLINE_STRING_, 1) != 0;
+    return 1;
 }
 
 AFTERLOG_INLINE_ uint64_t *afterlog_words_(char *record) {
@@ -58,20 +93,25 @@ AFTERLOG_INLINE_ uint64_t *afterlog_words_(char *record) {
 }
 
 /* False if the block is full, or the thread has none yet. */
-AFTERLOG_INLINE_ int afterlog_reserve_(const struct afterlog_site_v1 *site, struct afterlog_record_ *record) {
+AFTERLOG_INLINE_ int afterlog_reserve_(const struct afterlog_site_v1 *site,
+                                       struct afterlog_record_ *record) {
     uint64_t size = (16 + record->slots_size + record->strings_size + 7) & ~UINT64_C(7);
-    uint64_t step = size + (UINT64_C(1) << AFTERLOG_CURSOR_RECORDS_SHIFT_) - (size << AFTERLOG_CURSOR_ROOM_SHIFT_);
+    uint64_t step = size + (UINT64_C(1) << AFTERLOG_CURSOR_RECORDS_SHIFT_) -
+                    (size << AFTERLOG_CURSOR_ROOM_SHIFT_);
     uint64_t cursor = step;
     int full;
     /* Only a signal handler of this thread competes, so one unlocked instruction is enough. */
 #if defined(__x86_64__)
-    __asm__ __volatile__("xadd{q %0, %1| %1, %0}" : "+r"(cursor), "+m"(afterlog_thread_v1.cursor), "=@ccs"(full) : : "memory");
+    __asm__ __volatile__("xadd{q %0, %1| %1, %0}"
+                         : "+r"(cursor), "+m"(afterlog_thread_v1.cursor), "=@ccs"(full)
+                         :
+                         : "memory");
 #else
     cursor = __atomic_fetch_add(&afterlog_thread_v1.cursor, step, __ATOMIC_RELAXED);
     __atomic_signal_fence(__ATOMIC_SEQ_CST);
     full = (cursor + step) >> 63 != 0;
 #endif
-    if (__builtin_expect(full, 0))
+    if (!AFTERLOG_LIKELY_(!full))
         return 0;
     record->start = afterlog_thread_v1.base + AFTERLOG_CAST_(uint32_t, cursor);
     record->slot = record->start + 16;
@@ -87,7 +127,7 @@ AFTERLOG_INLINE_ int afterlog_reserve_(const struct afterlog_site_v1 *site, stru
 }
 
 AFTERLOG_INLINE_ void afterlog_copy_(char *to, const char *from, uint64_t size) {
-    if (__builtin_expect(size - 16 <= 16, 1)) {
+    if (AFTERLOG_LIKELY_(size - 16 <= 16)) {
         __builtin_memcpy(to, from, 16);
         __builtin_memcpy(to + size - 16, from + size - 16, 16);
     } else {
@@ -95,7 +135,8 @@ AFTERLOG_INLINE_ void afterlog_copy_(char *to, const char *from, uint64_t size) 
     }
 }
 
-AFTERLOG_INLINE_ void afterlog_store_(struct afterlog_record_ *record, const struct afterlog_value_ *value) {
+AFTERLOG_INLINE_ void afterlog_store_(struct afterlog_record_ *record,
+                                      const struct afterlog_value_ *value) {
     uint32_t narrow = AFTERLOG_CAST_(uint32_t, value->bits);
     uint64_t wide = value->bits;
     double real = value->real;
