@@ -3,14 +3,20 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include "libclient/guard.h"
+#include "libclient/segment_writer.h"
 #include "libclient/settings.h"
 #include "shm/util.h"
 
 #define FILE_LOCK_ATTEMPTS 100
+#define ABORT_PATIENCE_MS 200
+
+static bool had_stderr;
+static struct stat first_stderr;
 
 /* A closed pipe or a file size limit must not kill a program that wrote nothing itself. */
 static void write_quietly(int fd, const struct text *line, const struct guard *guard) {
@@ -35,6 +41,35 @@ static void write_quietly(int fd, const struct text *line, const struct guard *g
         sigtimedwait(&mask, NULL, &(struct timespec){0});
     }
     pthread_sigmask(SIG_SETMASK, &guarded, NULL);
+}
+
+void console_start(void) {
+    had_stderr = fstat(STDERR_FILENO, &first_stderr) == 0;
+}
+
+static bool is_same_file(const struct stat *a, const struct stat *b) {
+    return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
+}
+
+/*
+ * A program that closes every descriptor may open a data file as number 2. One that means the new
+ * file as its stderr appends to it, or has it as stdout too.
+ */
+static bool stderr_is_someone_elses(void) {
+    struct stat now;
+    struct stat output;
+    if (fstat(STDERR_FILENO, &now) < 0 || is_same_file(&now, &first_stderr) ||
+        isatty(STDERR_FILENO) || (had_stderr && !segment_fd_was_closed()))
+        return false;
+    return !(fcntl(STDERR_FILENO, F_GETFL) & O_APPEND) &&
+           !(fstat(STDOUT_FILENO, &output) == 0 && is_same_file(&now, &output));
+}
+
+/* A negative `patience_ms` blocks, as the program's own writes would. */
+static void write_to_stderr(const struct text *line, const struct guard *guard, int patience_ms) {
+    struct pollfd output = {.fd = STDERR_FILENO, .events = POLLOUT};
+    if (!stderr_is_someone_elses() && (patience_ms < 0 || poll(&output, 1, patience_ms) == 1))
+        write_quietly(STDERR_FILENO, line, guard);
 }
 
 /* Opened for each line, so that rotation works and no descriptor stays in the program's way. */
@@ -78,11 +113,11 @@ static void end_line(struct text *line) {
     text_append(line, "\n");
 }
 
-void console_record(const struct site *site, const struct text *message) {
+void console_record(const struct site *site, const struct text *message,
+                    char buffer[CONSOLE_LINE_SIZE + 1], bool aborts) {
     static const char *const labels[] = {"TRACE", "DEBUG", "INFO", "WARN", "ERROR", "FATAL"};
     struct guard guard;
     guard_begin(&guard);
-    char buffer[CONSOLE_LINE_SIZE + 1];
     struct text line = text_over(buffer, CONSOLE_LINE_SIZE);
     text_append_time(&line, clock_ns(CLOCK_REALTIME));
     append_field(&line, " ", labels[site->level]);
@@ -103,7 +138,7 @@ void console_record(const struct site *site, const struct text *message) {
 
     if (settings.file[0])
         append_to_file(&line, &guard);
-    write_quietly(STDERR_FILENO, &line, &guard);
+    write_to_stderr(&line, &guard, aborts ? ABORT_PATIENCE_MS : -1);
     guard_end(&guard);
 }
 
@@ -116,8 +151,6 @@ void console_notice(const char *const *parts, size_t count) {
     for (size_t i = 0; i < count; i++)
         append_field(&line, "", parts[i]);
     end_line(&line);
-    struct pollfd output = {.fd = STDERR_FILENO, .events = POLLOUT};
-    if (poll(&output, 1, 0) == 1)
-        write_quietly(STDERR_FILENO, &line, &guard);
+    write_to_stderr(&line, &guard, 0);
     guard_end(&guard);
 }

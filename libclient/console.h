@@ -7,8 +7,11 @@
 /* One write to a pipe of this size is never mixed with another. */
 #define CONSOLE_LINE_SIZE 4096
 
-/* To stderr and AFTERLOG_FILE. */
-void console_record(const struct site *site, const struct text *message);
+void console_start(void);
+
+/* To stderr and AFTERLOG_FILE. Before an abort it waits only briefly for a stderr that is full. */
+void console_record(const struct site *site, const struct text *message,
+                    char buffer[CONSOLE_LINE_SIZE + 1], bool aborts);
 
 /* "afterlog: " and the parts, to stderr. Dropped if stderr is full, so it never blocks. */
 void console_notice(const char *const *parts, size_t count);

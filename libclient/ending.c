@@ -64,10 +64,13 @@ static void set_default_action(int number) {
 }
 
 /* Delivered when the handler returns, so that a core dump shows the original place and cause. */
-static void hand_on(siginfo_t *info) {
+static void hand_on(siginfo_t *info, ucontext_t *context) {
     sigset_t all;
     sigfillset(&all);
     pthread_sigmask(SIG_BLOCK, &all, NULL);
+    /* It may have come in under the passing mask of ppoll() or sigsuspend(). */
+    if (context)
+        sigdelset(&context->uc_sigmask, info->si_signo);
     set_default_action(info->si_signo);
     if (syscall(SYS_rt_tgsigqueueinfo, getpid(), own_tid(), info->si_signo, info) < 0)
         syscall(SYS_tgkill, getpid(), own_tid(), info->si_signo);
@@ -94,14 +97,14 @@ static void end_by(const struct occasion *occasion, int number, const char *caus
     }
 }
 
-void ending_by_signal(siginfo_t *info, const ucontext_t *context) {
+void ending_by_signal(siginfo_t *info, ucontext_t *context) {
     char name[16];
     struct text cause = text_over(name, sizeof name);
     text_append_signal(&cause, info->si_signo);
     if (process_is_known())
         end_by(&(struct occasion){.kind = EVIDENCE_SIGNAL, .signal = info, .context = context},
                info->si_signo, name);
-    hand_on(info);
+    hand_on(info, context);
 }
 
 static void capture_provisionally(const struct occasion *occasion) {
@@ -112,8 +115,8 @@ static void capture_provisionally(const struct occasion *occasion) {
 }
 
 void ending_suspect(const siginfo_t *info, const ucontext_t *context) {
-    capture_provisionally(
-        &(struct occasion){.kind = EVIDENCE_SIGNAL, .signal = info, .context = context});
+    capture_provisionally(&(struct occasion){
+        .kind = EVIDENCE_SIGNAL, .signal = info, .context = context, .may_be_mended = true});
 }
 
 void ending_withdraw_suspicion(void) {
@@ -130,6 +133,15 @@ void ending_by_fatal(const struct site *site, const struct text *message) {
     guard_end(&guard);
 }
 
+/* A handler that was left by a jump no longer has its signal blocked, or the signal stack. */
+static bool is_in_handler_of_suspect(const sigset_t *blocked) {
+    const struct evidence *evidence = evidence_final();
+    stack_t stack;
+    return load_relaxed(&evidence->state) == EVIDENCE_PROVISIONAL && evidence->tid == own_tid() &&
+           (sigismember(blocked, evidence->signal) == 1 ||
+            (sigaltstack(NULL, &stack) == 0 && (stack.ss_flags & SS_ONSTACK)));
+}
+
 void ending_by_exit(int code) {
     struct guard guard;
     guard_begin(&guard);
@@ -138,7 +150,7 @@ void ending_by_exit(int code) {
         wait_for_first_thread();
     struct segment_header *header = segment_header();
     if (header) {
-        if (code != 0)
+        if (code != 0 && !is_in_handler_of_suspect(&guard.mask))
             capture_provisionally(&(struct occasion){.kind = EVIDENCE_EXIT});
         header->exit_code = code;
         header->ended = clock_anchor_now(settings.clock);

@@ -7,7 +7,7 @@
  * Saves the evidence, waits for the collector, and leaves the first failure's signal pending with
  * its default action. Async-signal-safe.
  */
-void ending_by_signal(siginfo_t *info, const ucontext_t *context);
+void ending_by_signal(siginfo_t *info, ucontext_t *context);
 
 /* For a signal that a handler of the program's may yet survive. Async-signal-safe. */
 void ending_suspect(const siginfo_t *info, const ucontext_t *context);

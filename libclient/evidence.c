@@ -16,6 +16,7 @@
 /* The header, annotations, modules and stack. A slot that the process outlives adds its history. */
 #define CAPTURE_SIZE ((size_t)256 << 10)
 #define MODULES_SIZE_MAX ((size_t)112 << 10)
+#define MODULES_FRESH_NS (100 * NS_PER_MS)
 #define STACK_SIZE_MAX ((size_t)128 << 10)
 #define SIGNAL_STACK_SIZE_MAX ((size_t)48 << 10)
 #define OVERFLOW_REACH ((size_t)1 << 20)
@@ -23,6 +24,7 @@
 #define SLOT_COUNT_MIN 2
 
 static struct evidence *final;
+static int64_t final_modules_fresh_until_ns;
 static struct evidence *slots[EVIDENCE_COUNT_MAX - 1];
 static size_t slot_count;
 
@@ -32,6 +34,7 @@ bool evidence_reserve_final(void) {
 
 void evidence_forget_parent(void) {
     final = NULL;
+    final_modules_fresh_until_ns = 0;
     slot_count = 0;
 }
 
@@ -83,12 +86,11 @@ static struct extent place(size_t *used, size_t size) {
 
 static void copy_stack(struct evidence *evidence, size_t index, uint64_t sp, size_t *used,
                        size_t limit) {
-    struct memory_probe probe = {0};
     uint64_t address = (sp - MACHINE_RED_ZONE) / 8 * 8;
     char *out = (char *)evidence + *used;
     size_t size;
     /* After an overflow the stack pointer is below the stack. */
-    while (!(size = memory_copy(&probe, address, out, min_size(limit, CAPTURE_SIZE - *used))) &&
+    while (!(size = memory_copy(address, out, min_size(limit, CAPTURE_SIZE - *used))) &&
            address + MACHINE_RED_ZONE + 8 - sp < OVERFLOW_REACH)
         address = round_up(address + 1, SEGMENT_ALIGNMENT);
     evidence->stack_addresses[index] = address;
@@ -133,6 +135,16 @@ static void describe(struct evidence *evidence, const struct occasion *occasion)
     text_mark_cut(&message);
 }
 
+/* A runtime that faults on purpose does so often, and the list is the dear part. */
+static size_t list_modules(const struct evidence *evidence, char *out,
+                           const struct occasion *occasion) {
+    if (occasion->may_be_mended && evidence->at.monotonic_ns < final_modules_fresh_until_ns)
+        return min_size(evidence->modules.size, MODULES_SIZE_MAX);
+    if (evidence == final)
+        final_modules_fresh_until_ns = evidence->at.monotonic_ns + MODULES_FRESH_NS;
+    return modules_list(out, MODULES_SIZE_MAX);
+}
+
 void evidence_capture(struct evidence *evidence, const struct occasion *occasion) {
     describe(evidence, occasion);
     char *base = (char *)evidence;
@@ -145,8 +157,8 @@ void evidence_capture(struct evidence *evidence, const struct occasion *occasion
     }
 
     size_t used = sizeof *evidence;
+    evidence->modules = place(&used, list_modules(evidence, base + used, occasion));
     evidence->annotations = place(&used, annotations_set_aside((struct annotation *)(base + used)));
-    evidence->modules = place(&used, modules_list(base + used, MODULES_SIZE_MAX));
     if (occasion->context)
         registers_from_context(&evidence->registers, occasion->context);
     else

@@ -12,6 +12,7 @@ struct occasion {
     const char *message;       /* may be NULL */
     const siginfo_t *signal;   /* may be NULL */
     const ucontext_t *context; /* NULL: the stack is that of the caller */
+    bool may_be_mended;
 };
 
 /* The caller holds the lock. */

@@ -7,6 +7,7 @@
 #include "libclient/marker.h"
 #include "libclient/process.h"
 #include "libclient/ring_writer.h"
+#include "libclient/scratch.h"
 #include "libclient/settings.h"
 #include "libclient/sites.h"
 #include "shm/encode.h"
@@ -43,12 +44,10 @@ static void write_record(const struct call *call, va_list arguments) {
     ring_commit(record);
 }
 
-/* Not inlined, so that a call that only records does not pay for this frame. */
-__attribute__((noinline)) static void report(const struct call *call, va_list arguments,
-                                             bool aborts) {
+static void report(const struct call *call, va_list arguments, struct scratch *scratch,
+                   bool aborts) {
     const struct site *site = &call->site;
-    char buffer[CONSOLE_LINE_SIZE];
-    struct text message = text_over(buffer, sizeof buffer);
+    struct text message = text_over(scratch->message, sizeof scratch->message);
     errno = call->saved_errno;
     if (call->plan.refusal)
         text_append_refused_format(&message, site->format, call->plan.refusal);
@@ -60,7 +59,7 @@ __attribute__((noinline)) static void report(const struct call *call, va_list ar
     if (thread)
         copy_string(thread->last_error, LAST_ERROR_SIZE, message.data);
     if (settings_reaches(AFTERLOG_THRESHOLD_CONSOLE, site->level))
-        console_record(site, &message);
+        console_record(site, &message, scratch->line, aborts);
     if (aborts)
         ending_by_fatal(site, &message);
     else if (settings_reaches(AFTERLOG_THRESHOLD_DUMP, site->level))
@@ -70,9 +69,14 @@ __attribute__((noinline)) static void report(const struct call *call, va_list ar
 static void perform(const struct call *call, va_list arguments) {
     enum level level = call->site.level;
     write_record(call, arguments);
-    if (level >= LEVEL_ERROR || settings_reaches(AFTERLOG_THRESHOLD_CONSOLE, level) ||
-        settings_reaches(AFTERLOG_THRESHOLD_DUMP, level))
-        report(call, arguments, false);
+    if (level < LEVEL_ERROR && !settings_reaches(AFTERLOG_THRESHOLD_CONSOLE, level) &&
+        !settings_reaches(AFTERLOG_THRESHOLD_DUMP, level))
+        return;
+    struct scratch *scratch = scratch_take();
+    if (scratch) {
+        report(call, arguments, scratch, false);
+        scratch_give_back(scratch);
+    }
 }
 
 static bool is_recorded(enum level level) {
@@ -128,21 +132,24 @@ static void append_condition(struct text *format, const char *condition) {
 
 void afterlog_fail_v1(struct afterlog_site_v1 *site, const char *condition, const char *format,
                       ...) {
-    char buffer[FORMAT_LENGTH_MAX + 2];
-    struct text whole = text_over(buffer, sizeof buffer);
-    struct call call = {.site = site_describe(site, buffer), .saved_errno = errno};
+    struct call call = {.site = site_describe(site, format), .saved_errno = errno};
+    process_segment();
+    struct scratch *scratch = scratch_take();
+    if (!scratch)
+        abort();
+    struct text whole = text_over(scratch->format, sizeof scratch->format);
     if (*condition)
         append_condition(&whole, condition);
     if (*condition && *format)
         text_append(&whole, ": ");
     text_append(&whole, format);
-    format_plan_init(&call.plan, buffer);
+    call.site.format = whole.data;
+    format_plan_init(&call.plan, whole.data);
 
-    process_segment();
     va_list arguments;
     va_start(arguments, format);
     write_record(&call, arguments);
-    report(&call, arguments, true);
+    report(&call, arguments, scratch, true);
     va_end(arguments);
     abort();
 }

@@ -63,7 +63,7 @@ static bool is_due(struct error_site *entry, const struct site *site) {
 
 static void announce_dropped(const struct segment_header *header) {
     const char *parts[] = {
-        "no room for another incident until the collector catches up; those left out are counted"};
+        "no room for another incident in shared memory; those left out are counted"};
     if (load_relaxed(&header->incidents_dropped) == 1)
         console_notice(parts, ARRAY_SIZE(parts));
 }

@@ -5,13 +5,15 @@
 #include <stddef.h>
 #include <stdint.h>
 
-/* Remembers the last page found readable. Zero it to start. */
-struct memory_probe {
-    uint64_t readable_page;
+/* Copies up to the first unreadable page, and returns the bytes copied. */
+size_t memory_copy(uint64_t address, void *out, size_t size);
+
+/* Saves system calls when small reads lie close together. Zero it to start. */
+struct memory_window {
+    uint64_t address;
+    size_t size;
+    char bytes[1024];
 };
 
-/* Copies up to the first unreadable page, and returns the bytes copied. */
-size_t memory_copy(struct memory_probe *probe, uint64_t address, void *out, size_t size);
-
-/* A memory_reader, whose context is a memory_probe. */
-bool memory_read(void *probe, uint64_t address, void *out, size_t size);
+/* A memory_reader, whose context is a memory_window. */
+bool memory_read(void *window, uint64_t address, void *out, size_t size);

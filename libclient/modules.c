@@ -9,27 +9,23 @@
 
 #define MODULE_COUNT_MAX 4096
 #define PATH_SIZE_MAX 1024
-#define PATH_STEP 64
 
 struct listing {
     char *out;
     size_t size;
     size_t used;
-    struct memory_probe probe;
+    struct memory_window window;
 };
 
 /* The executable has no path here: the segment's header has it. */
 static void add_module(struct listing *listing, uint64_t address, uint64_t path_address) {
     struct module_entry *entry = (struct module_entry *)(listing->out + listing->used);
     if (listing->size - listing->used < sizeof *entry + PATH_SIZE_MAX + 8 ||
-        !elf_image_describe(memory_read, &listing->probe, address, entry))
+        !elf_image_describe(memory_read, &listing->window, address, entry))
         return;
     char *path = (char *)(entry + 1);
-    size_t length = 0;
-    for (size_t copied = PATH_STEP; copied == PATH_STEP && length < PATH_SIZE_MAX; length += copied)
-        copied = strnlen(path + length, memory_copy(&listing->probe, path_address + length,
-                                                    path + length, PATH_STEP));
-    path[length] = '\0';
+    size_t length = strnlen(path, memory_copy(path_address, path, PATH_SIZE_MAX));
+    memset(path + length, 0, PATH_SIZE_MAX + 1 - length);
     entry->size = (uint32_t)round_up(sizeof *entry + length + 1, 8);
     listing->used += entry->size;
 }
@@ -41,7 +37,7 @@ size_t modules_list(char *out, size_t size) {
 
     struct link_map map = {.l_next = _r_debug.r_map};
     for (int i = 0; i < MODULE_COUNT_MAX &&
-                    memory_read(&listing.probe, (uintptr_t)map.l_next, &map, sizeof map);
+                    memory_read(&listing.window, (uintptr_t)map.l_next, &map, sizeof map);
          i++)
         if (i > 0)
             add_module(&listing, map.l_addr, (uintptr_t)map.l_name);

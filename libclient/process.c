@@ -1,5 +1,7 @@
 #include "libclient/process.h"
 
+#include <dlfcn.h>
+#include <errno.h>
 #include <pthread.h>
 #include <stdlib.h>
 #include <sys/stat.h>
@@ -7,6 +9,7 @@
 
 #include "libclient/annotations.h"
 #include "libclient/attachments.h"
+#include "libclient/console.h"
 #include "libclient/ending.h"
 #include "libclient/evidence.h"
 #include "libclient/guard.h"
@@ -18,6 +21,10 @@
 #include "libclient/sites.h"
 #include "libclient/thread.h"
 #include "shm/util.h"
+
+/* Before glibc 2.34 these are in libdl, which a program that loads no plug-in may lack. */
+#pragma weak dladdr
+#pragma weak dlsym
 
 static bool started;
 static bool forked;
@@ -41,6 +48,8 @@ static void attach(void) {
 }
 
 static void forget_parent(void) {
+    if (!thread_is_forking())
+        return;
     struct guard guard;
     guard_begin(&guard);
     known_pid = getpid();
@@ -75,6 +84,7 @@ void process_start(void) {
     bool ours = !started;
     if (ours) {
         known_pid = getpid();
+        console_start();
         settings_read();
         threads_start();
         attach();
@@ -82,7 +92,7 @@ void process_start(void) {
         if (has_one_thread())
             link_allow_tracing();
         signals_install();
-        pthread_atfork(NULL, NULL, forget_parent);
+        pthread_atfork(thread_begin_fork, thread_end_fork, forget_parent);
         on_exit(afterlog_on_exit, NULL);
         store_release(&started, true);
     }
@@ -91,12 +101,32 @@ void process_start(void) {
         thread_get();
 }
 
+/* Handlers point into us, so a plug-in that has the static library inside must never be unloaded.
+ */
+static void stay_loaded(void) {
+    Dl_info self;
+    if (!dlsym || !dladdr || !dladdr(&started, &self))
+        return;
+    /* By name, since a mere reference to dlopen() makes a fully static link warn. */
+    __typeof__(dlopen) *load = (__typeof__(dlopen) *)dlsym(RTLD_DEFAULT, "dlopen");
+    if (load && strcmp(self.dli_fname, program_invocation_name) != 0)
+        load(self.dli_fname, RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE);
+}
+
 /* In a static link this runs before the program's own constructors. */
 __attribute__((constructor(101))) static void start_at_load(void) {
-    process_start();
+    int saved_errno = errno;
+    /* Through an exported name: of two copies of the library, only the one that gets the calls
+     * starts. */
+    afterlog_get_level(AFTERLOG_THRESHOLD_RECORD);
+    if (load_relaxed(&started))
+        stay_loaded();
+    errno = saved_errno;
 }
 
 struct segment_header *process_segment(void) {
+    if (thread_is_forking() && !process_is_known())
+        forget_parent();
     struct segment_header *header = segment_header();
     if (header)
         return header;

@@ -102,7 +102,7 @@ static size_t room_to_open(struct ring_writer *ring, size_t size) {
 
 /* A signal handler may do all this at any point. Then our swap fails, and we start again. */
 static size_t reserve_offset(struct thread *thread, size_t size) {
-    uint64_t *shared_cursor = &afterlog_thread_v1.cursor;
+    uint64_t *shared_cursor = thread_cursor();
     for (;;) {
         uint64_t cursor = load_relaxed(shared_cursor);
         if (cursor_room(cursor) >= (int64_t)size) {

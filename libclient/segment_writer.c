@@ -26,6 +26,7 @@ static struct {
     struct segment_header *published;
     struct descriptor file;
     char path[SEGMENT_PATH_SIZE]; /* empty for a memfd */
+    bool fd_was_closed;
     uint64_t id;
     size_t size;
     size_t mapping_count;
@@ -43,7 +44,15 @@ static const char *shm_name(void) {
     return segment.path + strlen(SEGMENT_DIRECTORY);
 }
 
+bool segment_fd_was_closed(void) {
+    struct descriptor file = segment.file;
+    if (segment_header() && descriptor_get(&file) < 0)
+        store_relaxed(&segment.fd_was_closed, true);
+    return load_relaxed(&segment.fd_was_closed);
+}
+
 int segment_fd(void) {
+    segment_fd_was_closed();
     if (descriptor_get(&segment.file) < 0 && segment.path[0]) {
         struct descriptor reopened = {.fd = shm_open(shm_name(), O_RDWR | O_NONBLOCK, 0)};
         if (reopened.fd >= 0)

@@ -18,6 +18,8 @@ void *segment_add_chunk(enum chunk_kind kind, size_t size, void (*prepare)(void 
 
 /* -1 if the program closed it and it has no name to open again. */
 int segment_fd(void);
+/* Whether it ever has. Needs no lock. */
+bool segment_fd_was_closed(void);
 void segment_unlink(void);
 
 /* The parent's mappings stay until segment_unmap_inherited(), since its sites are still needed. */

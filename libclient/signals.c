@@ -72,17 +72,18 @@ static void let_program_handle(int number, siginfo_t *info, ucontext_t *context,
     struct sigaction now;
     if (sigaction(number, NULL, &now) == 0 && now.sa_handler == SIG_DFL && !load_relaxed(&restored))
         take(number, &now);
-    if (is_function(&previous[number]))
+    /* abort() goes on to end the process whatever the handler did. */
+    if (is_function(&previous[number]) && !(number == SIGABRT && info->si_code == SI_TKILL))
         ending_withdraw_suspicion();
     errno = saved_errno;
 }
 
 /* The kernel puts the two side by side on the stack, above our frame. */
 static bool is_signal_frame(int number, const siginfo_t *info, const void *context) {
-    struct memory_probe probe = {0};
     int number_found;
     return llabs((intptr_t)info - (intptr_t)context) < 1024 &&
-           memory_read(&probe, (uintptr_t)&info->si_signo, &number_found, sizeof number_found) &&
+           memory_copy((uintptr_t)info, &number_found, sizeof number_found) ==
+               sizeof number_found &&
            number_found == number;
 }
 
@@ -100,7 +101,7 @@ static void afterlog_on_signal(int number, siginfo_t *info, void *context) {
     struct sigaction now = {0};
     sigaction(number, NULL, &now);
     /* A later handler may have the signal, and merely call us as the one before it. */
-    bool by_successor = is_function(&now) && !is_ours(&now);
+    bool by_successor = !is_ours(&now) && (is_function(&now) || (now.sa_flags & SA_RESETHAND));
     /* Through signal(), which knows one argument, we get whatever the registers held. */
     siginfo_t bare_info = {.si_signo = number};
     if (!(now.sa_flags & SA_SIGINFO) && !is_signal_frame(number, info, context)) {

@@ -28,6 +28,8 @@
 THREAD_LOCAL struct afterlog_thread_v1 afterlog_thread_v1;
 static THREAD_LOCAL struct thread *current;
 static THREAD_LOCAL uint32_t refusals;
+static THREAD_LOCAL bool forking;
+static THREAD_LOCAL uint64_t cursor_aside;
 
 static struct thread slots[RING_COUNT_MAX];
 static size_t slot_count;
@@ -121,7 +123,37 @@ struct thread *thread_get(void) {
     return current;
 }
 
+void thread_begin_fork(void) {
+    struct guard guard;
+    guard_begin(&guard);
+    cursor_aside = afterlog_thread_v1.cursor;
+    afterlog_thread_v1.cursor = 0;
+    forking = true;
+    guard_end(&guard);
+}
+
+void thread_end_fork(void) {
+    struct guard guard;
+    guard_begin(&guard);
+    if (forking)
+        afterlog_thread_v1.cursor = cursor_aside;
+    forking = false;
+    guard_end(&guard);
+}
+
+bool thread_is_forking(void) {
+    return forking;
+}
+
+uint64_t *thread_cursor(void) {
+    if (!forking)
+        return &afterlog_thread_v1.cursor;
+    store_relaxed(&afterlog_thread_v1.cursor, 0);
+    return &cursor_aside;
+}
+
 void threads_forget_parent(void) {
+    forking = false;
     for (struct thread *slot = slots; slot < slots + slot_count; slot++) {
         slot->ring = (struct ring_writer){0};
         slot->tid = slot == current ? (pid_t)syscall(SYS_gettid) : 0;

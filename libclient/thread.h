@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include <stdbool.h>
 #include <sys/types.h>
 
 #include "shm/segment.h"
@@ -26,10 +27,20 @@ struct thread {
     uint64_t freed_order;
     char *signal_stack;
     char *last_error;
+    struct scratch *scratch;
 };
 
 void threads_start(void);
 void threads_forget_parent(void);
+
+/*
+ * Fork handlers of the program may log in the child before ours has run. So for the time of a fork
+ * the cursor is put aside, and every call of this thread comes to the library.
+ */
+void thread_begin_fork(void);
+void thread_end_fork(void);
+bool thread_is_forking(void);
+uint64_t *thread_cursor(void);
 
 /* NULL if the thread has none yet. */
 struct thread *thread_peek(void);

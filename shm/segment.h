@@ -61,6 +61,16 @@ struct region {
 
 #define SEGMENT_FLAG_FORKED 1U /* made in a child of fork, not by a program's start */
 
+/* Written by a collector, so that its successor knows it too. */
+struct noted_death {
+    int64_t realtime_ns; /* 0: nothing is noted */
+    int32_t wait_status; /* -1: unknown */
+    uint8_t replaced;
+    uint8_t never_replaced;
+    uint8_t oom;
+    uint8_t reserved;
+};
+
 struct segment_header {
     uint64_t magic; /* stored last */
     uint16_t version;
@@ -87,7 +97,9 @@ struct segment_header {
     uint32_t last_sequence;
     uint32_t last_error_sequence;
     uint32_t incidents_dropped;
-    uint8_t reserved[108];
+    uint32_t reserved_word;
+    struct noted_death noted_death;
+    uint8_t reserved[88];
 
     char job[128];
     char run[32];

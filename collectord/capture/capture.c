@@ -28,8 +28,13 @@ static bool is_reachable(const struct capture *capture) {
            load_relaxed(&((const struct evidence *)request->chunk->data)->state) == EVIDENCE_HELD;
 }
 
+/* The evidence, if it is of the moment that the incident is about. */
+static const struct evidence *evidence_of_moment(const struct capture_request *request) {
+    return request->cause.evidence_is_earlier ? NULL : request->evidence;
+}
+
 static bool takes_attachments(const struct capture_request *request) {
-    if (!request->evidence)
+    if (!evidence_of_moment(request))
         return !request->death;
     return request->evidence->kind != EVIDENCE_ERROR && request->evidence->kind != EVIDENCE_EXIT;
 }
@@ -37,7 +42,7 @@ static bool takes_attachments(const struct capture_request *request) {
 static bool copy_memory(void *context) {
     struct capture *capture = context;
     const struct capture_request *request = capture->request;
-    const struct evidence *evidence = request->evidence;
+    const struct evidence *evidence = evidence_of_moment(request);
     struct ring_aside aside = {0};
     if (evidence && evidence->history.size)
         aside = (struct ring_aside){request->chunk->data + evidence->history.offset,
@@ -96,14 +101,14 @@ static void copy_and_release(struct capture *capture) {
 
 static struct clock_anchor best_anchor(const struct capture *capture) {
     const struct segment_header *header = &capture->reader->header;
-    if (capture->request->evidence)
+    if (evidence_of_moment(capture->request))
         return capture->request->evidence->at;
     return header->exited ? header->ended : capture->copied_at;
 }
 
 static int64_t incident_time_ns(const struct capture *capture, const struct log_totals *totals) {
     const struct death *death = capture->request->death;
-    if (capture->request->evidence || !death || capture->reader->header.exited)
+    if (evidence_of_moment(capture->request) || !death || capture->reader->header.exited)
         return best_anchor(capture).realtime_ns;
     if (death->realtime_ns)
         return death->realtime_ns;

@@ -6,9 +6,8 @@
 #include "shm/names.h"
 #include "shm/util.h"
 
-/* A handler that exits does so at once. Older evidence is of a fault that it jumped out of. */
-#define HANDLER_EXIT_WINDOW_NS (2 * NS_PER_SECOND)
-#define HELPER_LIFETIME_NS (10 * NS_PER_SECOND)
+/* A child of fork that ends sooner, in a way that we cannot be sure of, was a helper. */
+#define HELPER_LIFETIME_NS (2 * NS_PER_SECOND)
 #define OVERFLOW_MARGIN 4096
 
 static const char *reason_of_signal(int signal) {
@@ -27,22 +26,18 @@ struct cause cause_of_evidence(const struct evidence *evidence) {
     return cause;
 }
 
-static bool is_recent_signal(const struct evidence *provisional, int64_t ended_ns) {
-    return provisional && provisional->kind == EVIDENCE_SIGNAL && ended_ns &&
-           provisional->at.realtime_ns > ended_ns - HANDLER_EXIT_WINDOW_NS;
-}
-
-static struct cause cause_of_exit(int code, const struct death *death,
+static struct cause cause_of_exit(int code, bool by_exit_function,
                                   const struct evidence *provisional) {
     if (code == 0)
         return (struct cause){0};
-    if (!is_recent_signal(provisional, death->realtime_ns))
+    if (!provisional || !by_exit_function || provisional->kind != EVIDENCE_SIGNAL)
         return (struct cause){.reason = "exit",
                               .exit_code = code,
                               .uses_evidence = provisional && provisional->kind == EVIDENCE_EXIT};
+    /* exit() replaces the evidence, unless it is called from that signal's handler. */
     struct cause cause = cause_of_evidence(provisional);
     cause.exit_code = code;
-    cause.note = "the program's own handler took the signal, and then the process exited";
+    cause.note = "the program's own handler took the signal, and called exit()";
     return cause;
 }
 
@@ -53,32 +48,44 @@ static struct cause cause_of_signal(int signal, const struct death *death,
     /* Ctrl-C and a closed pipe are how users end programs. */
     if (signal == SIGINT || signal == SIGPIPE)
         return (struct cause){0};
-    struct cause cause = {
-        .reason = death->oom ? "oom" : reason_of_signal(signal), .signal = signal, .exit_code = -1};
-    if (death->oom == OOM_CGROUP_COUNTER)
-        cause.note =
-            "inferred: its cgroup counted an out-of-memory kill, but does not say of which process";
+    struct cause cause = {.reason = death->oom ? "oom" : reason_of_signal(signal),
+                          .signal = signal,
+                          .exit_code = -1,
+                          .inferred = death->oom == OOM_CGROUP_COUNTER};
+    if (cause.inferred)
+        cause.note = "its cgroup counted an out-of-memory kill, but does not say of which process";
     else if (signal_is_crash(signal))
         cause.note = "no stack: another handler had the signal, or a thread that never logged "
                      "overflowed its stack";
     return cause;
 }
 
-struct cause cause_of_death(const struct death *death, const struct segment_header *header,
-                            const struct evidence *provisional) {
+static struct cause cause_of_status(const struct death *death, const struct segment_header *header,
+                                    const struct evidence *provisional) {
     int status = death->wait_status;
-    if (death->replaced)
-        return (struct cause){0};
     if (status >= 0 && WIFSIGNALED(status))
         return cause_of_signal(WTERMSIG(status), death, provisional);
-    if (status >= 0 || header->exited)
-        return cause_of_exit(status >= 0 ? WEXITSTATUS(status) : header->exit_code & 0xff, death,
-                             provisional);
     bool lived_long =
         death->realtime_ns && header->started.realtime_ns < death->realtime_ns - HELPER_LIFETIME_NS;
-    if ((header->flags & SEGMENT_FLAG_FORKED) && !lived_long)
+    bool may_be_helper =
+        (header->flags & SEGMENT_FLAG_FORKED) && !lived_long && !header->exited && !provisional;
+    /* The status may be that of a program that the helper became by exec. */
+    if (may_be_helper && (status < 0 || !death->never_replaced))
         return (struct cause){0};
-    return (struct cause){.reason = "unknown", .exit_code = -1, .needs_records = true};
+    if (status >= 0 || header->exited)
+        return cause_of_exit(status >= 0 ? WEXITSTATUS(status) : header->exit_code & 0xff,
+                             header->exited, provisional);
+    return (struct cause){.reason = "unknown", .exit_code = -1, .needs_records = !provisional};
+}
+
+struct cause cause_of_death(const struct death *death, const struct segment_header *header,
+                            const struct evidence *provisional) {
+    if (death->replaced)
+        return (struct cause){0};
+    struct cause cause = cause_of_status(death, header, provisional);
+    if (provisional && provisional->kind == EVIDENCE_SIGNAL && !cause.uses_evidence)
+        cause.uses_evidence = cause.evidence_is_earlier = true;
+    return cause;
 }
 
 bool evidence_shows_overflow(const struct evidence *evidence) {

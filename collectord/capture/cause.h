@@ -8,7 +8,10 @@ struct cause {
     const char *reason; /* NULL: this is no incident */
     int signal;         /* 0: none */
     int exit_code;      /* -1: none */
+    bool inferred;
     bool uses_evidence;
+    /* The evidence is of a signal that a handler of the program's took, and not of the end. */
+    bool evidence_is_earlier;
     bool needs_records; /* without any, it is an ordinary helper process and no incident */
     const char *note;
 };

@@ -2,9 +2,11 @@
 
 #include <poll.h>
 #include <sys/ioctl.h>
+#include <sys/mman.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
+#include <sys/uio.h>
 #include <unistd.h>
 
 /* Newer than some distributions' headers: Linux 5.3, 6.5 and 6.15. */
@@ -38,6 +40,27 @@ int death_wait_status(int pidfd, pid_t pid, uint64_t start_ticks) {
     if (proc_stat_read(pid, &stat) && stat.start_ticks == start_ticks && stat.wait_status >= 0)
         return stat.wait_status;
     return status_after_reaping(pidfd);
+}
+
+void death_note(const struct death *death, int segment_fd) {
+    struct noted_death noted = {death->realtime_ns,    death->wait_status, death->replaced,
+                                death->never_replaced, death->oom,         0};
+    char *header = mmap(NULL, SEGMENT_ALIGNMENT, PROT_READ | PROT_WRITE, MAP_SHARED, segment_fd, 0);
+    if (header == MAP_FAILED)
+        return;
+    /* pwrite() would wait for a lock that the user can hold, and a store could raise SIGBUS. */
+    process_vm_writev(
+        getpid(), &(struct iovec){&noted, sizeof noted}, 1,
+        &(struct iovec){header + offsetof(struct segment_header, noted_death), sizeof noted}, 1, 0);
+    munmap(header, SEGMENT_ALIGNMENT);
+}
+
+struct death death_recall(const struct death *death, const struct segment_header *header) {
+    const struct noted_death *noted = &header->noted_death;
+    if (death->realtime_ns || noted->realtime_ns <= 0)
+        return *death;
+    return (struct death){noted->replaced, noted->never_replaced, noted->wait_status, noted->oom,
+                          noted->realtime_ns};
 }
 
 int pidfd_for(int socket, pid_t pid) {

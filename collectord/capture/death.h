@@ -2,7 +2,7 @@
 #pragma once
 
 #include "collectord/capture/proc.h"
-#include "shm/clock.h"
+#include "shm/segment.h"
 
 enum oom_source {
     OOM_NONE,
@@ -11,11 +11,17 @@ enum oom_source {
 };
 
 struct death {
-    bool replaced;   /* by exec, so no death at all */
-    int wait_status; /* -1: unknown */
+    bool replaced;       /* by exec, so no death at all */
+    bool never_replaced; /* if neither is set, it may have called exec just before it ended */
+    int wait_status;     /* -1: unknown */
     enum oom_source oom;
     int64_t realtime_ns; /* when it was noticed; 0 if that was long after */
 };
+
+/* Leaves it in the segment, in case this collector does not live to store the incident. */
+void death_note(const struct death *death, int segment_fd);
+/* What an earlier collector noted, if this one knows nothing. */
+struct death death_recall(const struct death *death, const struct segment_header *header);
 
 /* For a process that has ended. `pidfd` may be -1. Returns a wait status, or -1. */
 int death_wait_status(int pidfd, pid_t pid, uint64_t start_ticks);

@@ -5,6 +5,7 @@
 #include "collectord/store/support.h"
 
 #define PF_EXITING 4
+#define PF_FORKNOEXEC 0x40
 
 /* As proc(5) numbers them. */
 enum {
@@ -38,6 +39,7 @@ bool proc_stat_read(pid_t pid, struct proc_stat *out) {
         fields[i] = strtoull(next, &next, 10);
     out->zombie = state == 'Z' || state == 'X';
     out->exiting = out->zombie || (fields[STAT_FLAGS] & PF_EXITING);
+    out->only_forked = fields[STAT_FLAGS] & PF_FORKNOEXEC;
     out->start_ticks = fields[STAT_START_TIME];
     /* A status that we may not see reads as 0. Then wchan does too, which is otherwise 1. */
     bool shown = fields[STAT_EXIT_CODE] || fields[STAT_WCHAN];

@@ -13,6 +13,7 @@ __attribute__((format(printf, 3, 4))) bool read_text(char *out, size_t size, con
 struct proc_stat {
     bool zombie;
     bool exiting;
+    bool only_forked; /* it has not called exec since */
     uint64_t start_ticks;
     int wait_status; /* of a zombie; -1 if the kernel does not show it to us */
 };

@@ -91,6 +91,11 @@ json_t *summary_new(const char *id, const struct segment_header *header, pid_t p
         {"message", json_text(evidence->message)},
         {"place", json_place(evidence)},
         {"fault", json_fault(evidence)},
+        {"inferred", json_boolean(cause->inferred)},
+        {"earlier_signal", cause->evidence_is_earlier
+                               ? json_pack("{so so}", "signal", json_signal(evidence->signal),
+                                           "time", json_time(evidence->at.realtime_ns))
+                               : json_null()},
         {"annotations", json_object()},
         {"attachments", json_array()},
         {"repeated_errors", summary_repeated_errors(header)},

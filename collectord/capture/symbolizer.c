@@ -17,6 +17,7 @@ static _Noreturn void run_child(const struct symbolizer *symbolizer, uint64_t ti
     prctl(PR_SET_PDEATHSIG, SIGKILL, 0, 0, 0);
     setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
     struct timeval timeout = {(time_t)(timeout_ms / 1000), (suseconds_t)(timeout_ms % 1000 * 1000)};
+    signal(SIGALRM, SIG_DFL);
     setitimer(ITIMER_REAL, &(struct itimerval){.it_value = timeout}, NULL);
 
     Dwfl *dwfl = module_files_begin(symbolizer->snapshot);

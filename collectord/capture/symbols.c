@@ -15,12 +15,27 @@ struct scopes {
     size_t count;
 };
 
+enum code {
+    CODE_KEPT,
+    CODE_DISCARDED, /* by the linker, which leaves it described at address 0, over real code */
+};
+
+static bool covers(Dwarf_Die *die, Dwarf_Addr address, enum code code) {
+    Dwarf_Addr base;
+    Dwarf_Addr start;
+    Dwarf_Addr end;
+    for (ptrdiff_t next = 0; (next = dwarf_ranges(die, next, &base, &start, &end)) > 0;)
+        if (address >= start && address < end && (start == 0) == (code == CODE_DISCARDED))
+            return true;
+    return false;
+}
+
 static bool find_unit(Dwarf *dwarf, Dwarf_Addr address, Dwarf_Die *unit) {
-    if (dwarf_addrdie(dwarf, address, unit) && dwarf_haspc(unit, address) == 1)
+    if (dwarf_addrdie(dwarf, address, unit) && covers(unit, address, CODE_KEPT))
         return true;
     /* clang writes no .debug_aranges, which is all that libdw looks in. */
     for (Dwarf_CU *next = NULL; dwarf_get_units(dwarf, next, &next, NULL, NULL, unit, NULL) == 0;)
-        if (dwarf_haspc(unit, address) == 1)
+        if (covers(unit, address, CODE_KEPT))
             return true;
     return false;
 }
@@ -43,7 +58,9 @@ static bool find_scopes(Dwarf_Die *parent, Dwarf_Addr address, size_t depth,
     do {
         int tag = dwarf_tag(&child);
         bool is_function = tag == DW_TAG_subprogram || tag == DW_TAG_inlined_subroutine;
-        if (is_function && dwarf_haspc(&child, address) == 1) {
+        if (is_function && covers(&child, address, CODE_DISCARDED))
+            continue;
+        if (is_function && covers(&child, address, CODE_KEPT)) {
             scopes->functions[scopes->count++] = child;
             find_scopes(&child, address, depth + 1, scopes);
             return true;
@@ -124,7 +141,10 @@ json_t *symbols_at(Dwfl *dwfl, uint64_t address) {
     Dwarf_Die unit;
     if (dwarf && find_unit(dwarf, address - bias, &unit)) {
         directory = die_text(&unit, DW_AT_comp_dir);
-        Dwarf_Line *line = dwarf_getsrc_die(&unit, address - bias);
+        /* libdw merges the lines of discarded code with the real ones, past telling apart. */
+        Dwarf_Line *line = covers(&unit, address - bias, CODE_DISCARDED)
+                               ? NULL
+                               : dwarf_getsrc_die(&unit, address - bias);
         if (line && dwarf_lineno(line, &place.line) == 0)
             place.file = dwarf_linesrc(line, NULL, NULL);
         uint8_t type;

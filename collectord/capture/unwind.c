@@ -1,6 +1,8 @@
 #include "collectord/capture/unwind.h"
 
 #define DEPTH_MAX 2000000
+/* The frames of an overrun signal stack lead back to each other. */
+#define INTERRUPTIONS_MAX 32
 
 struct unwinder {
     const struct snapshot *snapshot;
@@ -9,6 +11,7 @@ struct unwinder {
     struct backtrace *backtrace;
     struct frame outer[OUTER_FRAMES]; /* a ring */
     size_t depth;
+    size_t interruptions;
     bool in_caller; /* the registers are those of the faulting frame's caller */
     bool ran_off_copy;
 };
@@ -73,7 +76,10 @@ static int on_frame(Dwfl_Frame *state, void *context) {
         frame = (struct frame){frame.pc + 1, false};
     unwinder->in_caller = false;
     add_frame(unwinder, frame);
-    return unwinder->depth < DEPTH_MAX ? DWARF_CB_OK : DWARF_CB_ABORT;
+    unwinder->interruptions += frame.interrupted;
+    return unwinder->depth < DEPTH_MAX && unwinder->interruptions < INTERRUPTIONS_MAX
+               ? DWARF_CB_OK
+               : DWARF_CB_ABORT;
 }
 
 /* A call through a bad pointer has no unwind data, but has only just stored its return address. */

@@ -30,6 +30,16 @@ static const char help[] =
     "ID is any unique prefix; without one, the newest incident is meant.\n"
     "`afterlog VERB --help` lists a verb's options, and `afterlog --version` the version.\n";
 
+static bool takes_value(const char *option) {
+    static const char *const options[] = {"-D",      "--dir", "--directory", "-S", "--since", "-U",
+                                          "--until", "-n",    "--lines",     "-F", "--field", "-g",
+                                          "--grep",  "-p",    "--level",     "-t", "--thread"};
+    for (size_t i = 0; i < ARRAY_SIZE(options); i++)
+        if (strcmp(option, options[i]) == 0)
+            return true;
+    return false;
+}
+
 static int dispatch(int argc, char **argv) {
     const char *word = argc > 1 ? argv[1] : "";
     if (strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0 || strcmp(word, "help") == 0)
@@ -37,18 +47,18 @@ static int dispatch(int argc, char **argv) {
     if (strcmp(word, "--version") == 0)
         return puts("afterlog " AFTERLOG_VERSION) < 0;
 
-    /* Options may come before the verb, as coredumpctl allows. Move the verb to the front. */
-    for (int at = 1; at < argc && strcmp(argv[at], "--") != 0 && (at == 1 || word[0] == '-'); at++)
-        for (size_t i = 0; i < ARRAY_SIZE(verbs); i++) {
-            bool is_value = strcmp(argv[at - 1], "--dir") == 0 || strcmp(argv[at - 1], "-D") == 0;
-            if (is_value ||
-                (strcmp(argv[at], verbs[i].name) != 0 && strcmp(argv[at], verbs[i].alias) != 0))
-                continue;
-            char *verb = argv[at];
-            memmove(argv + 2, argv + 1, (size_t)(at - 1) * sizeof *argv);
-            argv[1] = verb;
-            return verbs[i].run(argc - 1, argv + 1);
-        }
+    /* Options may come before the verb, as coredumpctl allows. */
+    int at = 1;
+    while (at < argc && argv[at][0] == '-')
+        at += takes_value(argv[at]) ? 2 : 1;
+    for (size_t i = 0; at < argc && i < ARRAY_SIZE(verbs); i++) {
+        char *verb = argv[at];
+        if (strcmp(verb, verbs[i].name) != 0 && strcmp(verb, verbs[i].alias) != 0)
+            continue;
+        memmove(argv + 2, argv + 1, (size_t)(at - 1) * sizeof *argv);
+        argv[1] = verb;
+        return verbs[i].run(argc - 1, argv + 1);
+    }
     if (argc == 1 || word[0] == '-')
         return verb_list(argc, argv);
     complain("unknown verb '%s'; see --help", word);

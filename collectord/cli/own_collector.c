@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <poll.h>
 #include <signal.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
@@ -9,6 +10,7 @@
 #include "collectord/cli/stores.h"
 #include "collectord/daemon/collector.h"
 
+#define RELEASE_PATIENCE_MS 3000
 #define SOCKET_FOLDER "/afterlog-run-XXXXXX"
 #define SOCKET_NAME "/collector.sock"
 
@@ -49,6 +51,10 @@ static char *make_socket_folder(void) {
 static _Noreturn void serve(const struct config *config, const char *folder, int lifeline) {
     /* Out of reach of Ctrl-C and of a launcher that kills the process group, and off the pipes. */
     setsid();
+    /* A scheduler signals every process of a job, and then there is most to save. */
+    static const int ignored[] = {SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2, SIGXCPU};
+    for (size_t i = 0; i < ARRAY_SIZE(ignored); i++)
+        signal(ignored[i], SIG_IGN);
     int nothing = open("/dev/null", O_RDWR);
     dup2(nothing, STDIN_FILENO);
     dup2(nothing, STDOUT_FILENO);
@@ -82,10 +88,10 @@ bool own_collector_start(struct own_collector *collector, struct config *config)
     return read(collector->lifeline, &ready, 1) == 1;
 }
 
-bool own_collector_stop(struct own_collector *collector) {
-    int status = -1;
-    kill(collector->pid, SIGTERM);
-    waitpid(collector->pid, &status, 0);
+void own_collector_release(struct own_collector *collector) {
+    shutdown(collector->lifeline, SHUT_WR);
+    struct pollfd gone = {.fd = collector->lifeline, .events = POLLIN};
+    if (poll(&gone, 1, RELEASE_PATIENCE_MS) == 1)
+        waitpid(collector->pid, NULL, WNOHANG);
     close_fd(&collector->lifeline);
-    return status == 0;
 }

@@ -11,10 +11,10 @@ bool own_config_init(struct config *config, const char *store);
 
 struct own_collector {
     pid_t pid;
-    int lifeline; /* should we be killed, it stays until its clients have ended */
+    int lifeline;
 };
 
 /* Sets config->socket. Says what is wrong when it returns false. */
 bool own_collector_start(struct own_collector *collector, struct config *config);
-/* Returns once what it has begun is durable. False if that could not be done. */
-bool own_collector_stop(struct own_collector *collector);
+/* It ends now, or else after the clients that the command left running. */
+void own_collector_release(struct own_collector *collector);

@@ -5,9 +5,11 @@
 #include "collectord/cli/stores.h"
 #include "collectord/cli/tail.h"
 
-#define RECORDS_SHOWN 12
-/* Of those, so that busier threads cannot crowd out the one that failed. */
-#define FAULTING_RECORDS_SHOWN 6
+#define RECORDS_MAX 12
+#define RECORDS_MIN 4
+#define ROOMY_HEIGHT 40
+/* Headings, remarks, the hint, a wrapped line and the shell's prompt. */
+#define LINES_AROUND_RECORDS 6
 #define WIDTH_WITHOUT_TERMINAL 200
 #define WIDTH_MIN 60
 
@@ -46,9 +48,10 @@ static void put_tails(struct screen *screen, const struct tail *everyone,
 }
 
 /* Returns NULL, or what is wrong with the log; the caller frees it. */
-static char *put_records(struct screen *screen, const struct incident *incident) {
-    struct tail everyone = {.limit = RECORDS_SHOWN};
-    struct tail faulting = {.limit = FAULTING_RECORDS_SHOWN};
+static char *put_records(struct screen *screen, const struct incident *incident, size_t shown) {
+    struct tail everyone = {.limit = shown};
+    /* Half are the failing thread's, so that busier ones cannot crowd it out. */
+    struct tail faulting = {.limit = shown / 2};
     const char *time = member_text(incident->summary, "time");
     json_int_t tid = member_integer(incident->summary, "tid");
     uint64_t count = 0;
@@ -70,7 +73,7 @@ static char *put_records(struct screen *screen, const struct incident *incident)
         log_reader_problem(reader) ? concat(LOG_FILE ": ", log_reader_problem(reader), NULL) : NULL;
     log_reader_free(reader);
 
-    screen_end_line(screen);
+    screen_begin_section(screen);
     screen_put(screen, STYLE_STRONG,
                count     ? "Last records"
                : problem ? "No readable records"
@@ -140,10 +143,19 @@ static void put_hint(struct screen *screen, const struct incident *incident,
     screen_end_line(screen);
 }
 
+static size_t records_that_fit(const struct screen *screen, size_t height) {
+    size_t used = screen->lines + LINES_AROUND_RECORDS;
+    if (height && height < used + RECORDS_MIN)
+        return RECORDS_MIN;
+    return height ? min_size(height - used, RECORDS_MAX) : RECORDS_MAX;
+}
+
 bool report_print(FILE *out, const struct incident *incident,
                   const struct report_options *options) {
     struct screen screen = screen_on(out);
-    size_t width = screen_terminal_width(&screen);
+    struct winsize terminal = screen_terminal_size(&screen);
+    size_t width = terminal.ws_col;
+    screen.compact = !options->all && terminal.ws_row && terminal.ws_row < ROOMY_HEIGHT;
     if (!options->all)
         screen.width_max = !width ? WIDTH_WITHOUT_TERMINAL : width < WIDTH_MIN ? WIDTH_MIN : width;
 
@@ -156,9 +168,10 @@ bool report_print(FILE *out, const struct incident *incident,
     report_source(&screen, incident->summary, thread_own_frame(focus));
     if (focus)
         report_stacks(&screen, threads, focus, options);
-    auto_free char *log_problem = put_records(&screen, incident);
+    auto_free char *log_problem = put_records(
+        &screen, incident, records_that_fit(&screen, options->all ? 0 : terminal.ws_row));
 
-    screen_end_line(&screen);
+    screen_begin_section(&screen);
     screen.width_max = 0;
     put_remarks(&screen, incident);
     if (!options->all)

@@ -47,7 +47,8 @@ static void put_cause(struct screen *screen, const json_t *summary) {
         screen_printf(screen, STYLE_ALARM, "Exited with code %lld",
                       member_integer(summary, "exit_code"));
     else if (has_reason(summary, "oom"))
-        screen_put(screen, STYLE_ALARM, "Killed by SIGKILL: out of memory");
+        screen_printf(screen, STYLE_ALARM, "Killed by SIGKILL: %sout of memory",
+                      member_is_set(summary, "inferred") ? "probably " : "");
     else if (has_reason(summary, "killed"))
         screen_put(screen, STYLE_ALARM, "Killed by SIGKILL, cause unknown");
     else if (has_reason(summary, "request"))
@@ -73,6 +74,8 @@ static void put_process(struct screen *screen, const json_t *summary) {
     screen_printf(screen, STYLE_PLAIN, "  %s on %s, pid %lld",
                   time_as_local(member_text(summary, "time"), time), member_text(summary, "host"),
                   member_integer(summary, "pid"));
+    if (member_integer(summary, "uid") != geteuid())
+        screen_printf(screen, STYLE_STRONG, ", uid %lld", member_integer(summary, "uid"));
     if (member_is_set(summary, "rank"))
         screen_printf(screen, STYLE_STRONG, ", rank %lld", member_integer(summary, "rank"));
     if (member_is_set(summary, "job"))
@@ -108,6 +111,15 @@ void report_cause(struct screen *screen, const json_t *summary, const json_t *fr
     screen->width_max *= 4;
     put_cause(screen, summary);
     screen_end_line(screen);
+    const json_t *earlier = json_object_get(summary, "earlier_signal");
+    if (json_is_object(earlier)) {
+        char time[LOCAL_TIME_SIZE];
+        screen_printf(screen, STYLE_WARNING,
+                      "  Earlier, at %s, its own handler took a %s and did not return from it",
+                      time_as_local(member_text(earlier, "time"), time),
+                      member_text(earlier, "signal"));
+        screen_end_line(screen);
+    }
     const json_t *place = best_place(summary, frame);
     if (member_is_set(place, "function") || member_is_set(place, "line")) {
         screen_put(screen, STYLE_PLAIN, member_is_set(place, "function") ? "  in " : " ");
@@ -157,12 +169,13 @@ void report_source(struct screen *screen, const json_t *summary, const json_t *f
     auto_free char *line = NULL;
     size_t size = 0;
     bool shown = false;
+    int context = screen->compact ? 0 : CONTEXT_LINES;
     for (json_int_t number = 1;
-         file && number <= wanted + CONTEXT_LINES && getline(&line, &size, file) > 0; number++) {
-        if (number < wanted - CONTEXT_LINES)
+         file && number <= wanted + context && getline(&line, &size, file) > 0; number++) {
+        if (number < wanted - context)
             continue;
         if (!shown)
-            screen_end_line(screen);
+            screen_begin_section(screen);
         shown = true;
         put_source_line(screen, number, line, number == wanted);
     }

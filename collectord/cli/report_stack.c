@@ -2,8 +2,8 @@
 
 #define CYCLE_LENGTH_MAX 8
 #define REPEATS_TO_FOLD 3
-#define INNER_ROWS 9
-#define OUTER_ROWS 3
+#define INNER_ROWS 10
+#define OUTER_ROWS 2
 #define THREAD_GROUPS_MAX 4
 #define GROUP_FRAMES 3
 #define FUNCTION_COLUMN_MAX 36
@@ -130,16 +130,15 @@ static void fold_repeats(struct rows *rows) {
     rows->count = kept;
 }
 
-static void shorten(struct rows *rows) {
-    if (rows->count <= INNER_ROWS + 1 + OUTER_ROWS)
+static void shorten(struct rows *rows, size_t inner) {
+    if (rows->count <= inner + 1 + OUTER_ROWS)
         return;
     size_t outer = rows->count - OUTER_ROWS;
-    for (size_t i = INNER_ROWS; i < outer; i++)
+    for (size_t i = inner; i < outer; i++)
         free(rows->items[i].remark);
-    rows->items[INNER_ROWS] =
-        (struct row){.remark = xasprintf("%zu more lines", outer - INNER_ROWS)};
-    memmove(rows->items + INNER_ROWS + 1, rows->items + outer, OUTER_ROWS * sizeof *rows->items);
-    rows->count = INNER_ROWS + 1 + OUTER_ROWS;
+    rows->items[inner] = (struct row){.remark = xasprintf("%zu more lines", outer - inner)};
+    memmove(rows->items + inner + 1, rows->items + outer, OUTER_ROWS * sizeof *rows->items);
+    rows->count = inner + 1 + OUTER_ROWS;
 }
 
 /* Without its parameters where `width` is too little; the caller frees it. */
@@ -223,14 +222,14 @@ static void put_stack(struct screen *screen, const json_t *thread,
     struct rows rows = visible_rows(json_object_get(thread, "frames"), options->all);
     if (!options->all) {
         fold_repeats(&rows);
-        shorten(&rows);
+        shorten(&rows, screen->compact ? INNER_ROWS / 2 : INNER_ROWS);
     }
     if (member_is_set(thread, "truncated"))
         array_push(rows.items, rows.count)->remark =
             xstrdup(json_array_size(json_object_get(thread, "frames"))
                         ? "the callers could not be found"
                         : "no stack: the thread was busy in the kernel");
-    screen_end_line(screen);
+    screen_begin_section(screen);
     screen_put(screen, STYLE_STRONG, "Stack of thread ");
     put_thread_name(screen, thread);
     screen_put(screen, STYLE_PLAIN, options->reverse ? ", innermost last" : ", innermost first");
@@ -280,7 +279,7 @@ static void put_other_threads(struct screen *screen, const json_t *threads, cons
         if (gist)
             json_array_append(json_object_get(groups, gist), thread);
     }
-    screen_end_line(screen);
+    screen_begin_section(screen);
     screen_put(screen, STYLE_STRONG, "Other threads");
     screen_end_line(screen);
     size_t left = json_array_size(threads) - 1;
@@ -288,7 +287,7 @@ static void put_other_threads(struct screen *screen, const json_t *threads, cons
     const char *gist;
     const json_t *members;
     json_object_foreach (groups, gist, members) {
-        if (shown++ == THREAD_GROUPS_MAX)
+        if (shown++ == (screen->compact ? THREAD_GROUPS_MAX / 2 : THREAD_GROUPS_MAX))
             break;
         screen_put(screen, STYLE_PLAIN, "  ");
         put_thread_name(screen, json_array_get(members, 0));

@@ -41,17 +41,18 @@ static bool find_collector(struct run *run) {
 
 /* Says so if they are not. */
 static bool wait_until_durable(struct run *run) {
-    if (run->own.pid)
-        return own_collector_stop(&run->own);
     struct message answer;
     int result =
         service_ask(service_socket_path(), (struct message){.type = MESSAGE_SYNC}, &answer);
     if (result < 0)
-        complain("the collector does not answer (%s); it saves any incident when it is back",
+        complain("the collector does not answer (%s); `afterlog recover` or the next collector "
+                 "saves any incident",
                  strerror(-result));
-    else if (answer.value < 0)
+    else if (answer.value < 0 && !run->own.pid)
         complain("the collector cannot write to %s (%s); it keeps trying", run->config.dir,
                  strerror(-answer.value));
+    if (run->own.pid)
+        own_collector_release(&run->own);
     return result == 0 && answer.value == 0;
 }
 
@@ -76,7 +77,8 @@ static void explain_absence(const struct child *child, const char *program) {
              program, name.data);
 }
 
-static void report(const struct run *run, const struct child *child, const char *program) {
+/* False if the run left no incident. */
+static bool report(const struct run *run) {
     __attribute__((cleanup(catalog_done))) struct catalog catalog = {0};
     auto_free char *own_folder = xasprintf("%s/%u", run->config.dir, geteuid());
     catalog_add(&catalog, own_folder);
@@ -91,20 +93,20 @@ static void report(const struct run *run, const struct child *child, const char 
         if (!chosen || weight(each->summary) > weight(chosen->summary))
             chosen = each;
     }
-    if (!chosen) {
-        explain_absence(child, program);
-        return;
-    }
+    if (!chosen)
+        return false;
     /* One write, so that the reports of several ranks do not mix. */
     static char buffer[64 * 1024];
     auto_fclose FILE *out = fdopen(dup(STDERR_FILENO), "w");
     if (!out || setvbuf(out, buffer, _IOFBF, sizeof buffer) != 0)
-        return;
+        return true;
     fputc('\n', out);
     report_print(out, chosen, &(struct report_options){.store = run->named_store});
     if (count > 1)
-        complain("this run left %zu more %s; see `afterlog list`", count - 1,
-                 count == 2 ? "incident" : "incidents");
+        complain("this run left %zu more %s; see `afterlog list%s%s`", count - 1,
+                 count == 2 ? "incident" : "incidents", run->named_store ? " --dir " : "",
+                 run->named_store ? run->named_store : "");
+    return true;
 }
 
 int verb_run(int argc, char **argv) {
@@ -132,7 +134,8 @@ int verb_run(int argc, char **argv) {
     if (!find_collector(&run) || setenv("AFTERLOG_RUN", run.token, 1) < 0)
         return EXIT_RUN_FAILED;
     struct child child = child_run(argv + optind, run.own.pid, &child_action);
-    if (wait_until_durable(&run) && child.exit_code != 0 && !run.quiet)
-        report(&run, &child, argv[optind]);
+    bool durable = wait_until_durable(&run);
+    if (child.exit_code != 0 && !run.quiet && !report(&run) && durable)
+        explain_absence(&child, argv[optind]);
     return child_end_alike(&child);
 }

@@ -1,7 +1,5 @@
 #include "collectord/cli/screen.h"
 
-#include <sys/ioctl.h>
-
 #include "collectord/cli/times.h"
 #include "shm/site.h"
 
@@ -16,9 +14,10 @@ struct screen screen_on(FILE *out) {
     return (struct screen){.out = out, .colours = colours};
 }
 
-size_t screen_terminal_width(const struct screen *screen) {
-    struct winsize size;
-    return ioctl(fileno(screen->out), TIOCGWINSZ, &size) == 0 ? size.ws_col : 0;
+struct winsize screen_terminal_size(const struct screen *screen) {
+    struct winsize size = {0};
+    ioctl(fileno(screen->out), TIOCGWINSZ, &size);
+    return size;
 }
 
 static bool starts_character(char byte) {
@@ -89,6 +88,12 @@ void screen_pad_to(struct screen *screen, size_t column) {
 void screen_end_line(struct screen *screen) {
     putc_unlocked('\n', screen->out);
     screen->column = 0;
+    screen->lines++;
+}
+
+void screen_begin_section(struct screen *screen) {
+    if (!screen->compact)
+        screen_end_line(screen);
 }
 
 static void put_field(struct screen *screen, enum style style, const char *text, size_t width) {

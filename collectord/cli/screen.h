@@ -1,6 +1,8 @@
 /* Text for people. Whatever is printed is escaped, so a program's bytes cannot steer a terminal. */
 #pragma once
 
+#include <sys/ioctl.h>
+
 #include "collectord/store/log_reader.h"
 #include "collectord/store/support.h"
 
@@ -18,17 +20,20 @@ struct screen {
     bool colours;
     size_t width_max; /* 0: lines are never cut */
     size_t column;
+    size_t lines; /* ended so far */
+    bool compact; /* the terminal is short */
 };
 
 struct screen screen_on(FILE *out);
-/* Of the terminal, or 0. */
-size_t screen_terminal_width(const struct screen *screen);
+/* Zeros if it is no terminal. */
+struct winsize screen_terminal_size(const struct screen *screen);
 
 void screen_put(struct screen *screen, enum style style, const char *text);
 __attribute__((format(printf, 3, 4))) void screen_printf(struct screen *screen, enum style style,
                                                          const char *format, ...);
 void screen_pad_to(struct screen *screen, size_t column);
 void screen_end_line(struct screen *screen);
+void screen_begin_section(struct screen *screen);
 
 /* Characters rather than bytes. */
 size_t text_width(const char *text);

@@ -35,14 +35,20 @@ bool stores_add(struct stores *stores, const char *path) {
     return true;
 }
 
+/* Another user could open their folder to us, and date an incident so that it is the newest. */
+static void add_default_store(struct catalog *catalog, const char *store) {
+    auto_free char *path = geteuid() ? xasprintf("%s/%u", store, geteuid()) : xstrdup(store);
+    catalog_add(catalog, path);
+}
+
 static void add_default_stores(struct catalog *catalog) {
     struct collector_info service;
     if (collector_info_read(service_socket_path(), &service) == 0)
-        catalog_add(catalog, service.store);
-    catalog_add(catalog, DEFAULT_STORE);
+        add_default_store(catalog, service.store);
+    add_default_store(catalog, DEFAULT_STORE);
     auto_free char *own = own_store_path();
     if (own)
-        catalog_add(catalog, own);
+        add_default_store(catalog, own);
 }
 
 bool stores_read(const struct stores *stores, const char *id_prefix, struct catalog *catalog) {
@@ -55,6 +61,8 @@ bool stores_read(const struct stores *stores, const char *id_prefix, struct cata
             return false;
         }
     }
+    if (!catalog->count && catalog->closed_folders)
+        complain("%zu folders there are other users', and cannot be read", catalog->closed_folders);
     catalog_select(catalog, id_prefix);
     catalog_load(catalog);
     return true;
@@ -81,8 +89,8 @@ const struct incident *stores_pick(const struct stores *stores, char **arguments
     }
     const struct incident *last = &catalog->incidents[catalog->count - 1];
     if (prefix && catalog->count > 1) {
-        complain("'%s' matches %zu incidents, such as %s and %s", prefix, catalog->count,
-                 catalog->incidents[0].id, last->id);
+        complain("'%s' matches %zu incidents, such as %u/%s and %u/%s", prefix, catalog->count,
+                 catalog->incidents[0].uid, catalog->incidents[0].id, last->uid, last->id);
         return NULL;
     }
     /* Its time is unknown, so a damaged one may be the newest. */

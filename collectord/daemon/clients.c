@@ -55,15 +55,26 @@ static enum oom_source check_oom(const struct client *client) {
     return source;
 }
 
+/* Only a process that is still in /proc can show whether it has called exec. */
+static bool look_at_process(struct client *client, struct proc_stat *stat) {
+    if (!proc_stat_read(client->pid, stat) || stat->start_ticks != client->start_ticks)
+        return false;
+    client->death.never_replaced |= stat->exiting && stat->only_forked;
+    client->succeeded |= client->only_forked && !stat->only_forked;
+    return true;
+}
+
 static void end(struct client *client, bool replaced) {
     struct death *death = &client->death;
-    *death = (struct death){.replaced = replaced,
-                            .wait_status = -1,
-                            .realtime_ns = client->pid ? clock_ns(CLOCK_REALTIME) : 0};
+    death->replaced = replaced;
+    death->wait_status = -1;
+    death->realtime_ns = client->pid ? clock_ns(CLOCK_REALTIME) : 0;
     if (!replaced)
         death->wait_status = death_wait_status(client->pidfd, client->pid, client->start_ticks);
     if (death->wait_status == SIGKILL)
         death->oom = check_oom(client);
+    if (death->realtime_ns && death->wait_status != 0)
+        death_note(death, client->segment.fd);
     client->ended = true;
     stop_watching(client);
     tasks_add_final(client);
@@ -80,8 +91,7 @@ static bool client_check(struct client *client) {
     connections_drain(client->collector, client->pid);
 
     struct proc_stat stat;
-    bool exists =
-        !ended && proc_stat_read(client->pid, &stat) && stat.start_ticks == client->start_ticks;
+    bool exists = look_at_process(client, &stat) && !ended;
     bool replaced = client->succeeded || (exists && !stat.exiting);
     if (!replaced && !ended && (client->pidfd >= 0 || (exists && !stat.zombie)))
         return true;
@@ -118,6 +128,8 @@ static int on_poll(sd_event_source *source, uint64_t now_us, void *context) {
 }
 
 void client_lost_connection(struct client *client) {
+    struct proc_stat stat;
+    look_at_process(client, &stat);
     client->polls = 0;
     timer_arm(client->collector->event, &client->poll_timer, 0, on_poll, client);
 }
@@ -146,6 +158,10 @@ static void watch(struct client *client, int socket) {
     struct proc_stat stat;
     if (proc_stat_read(client->pid, &stat))
         client->start_ticks = stat.start_ticks;
+    uint32_t flags = 0;
+    client->only_forked = pread(client->segment.fd, &flags, sizeof flags,
+                                offsetof(struct segment_header, flags)) > 0 &&
+                          (flags & SEGMENT_FLAG_FORKED);
     client->pidfd = pidfd_for(socket, client->pid);
     if (client->pidfd >= 0 && sd_event_add_io(collector->event, &client->exit_watch, client->pidfd,
                                               EPOLLIN, on_exit_of_process, client) < 0)

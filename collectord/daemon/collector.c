@@ -1,7 +1,9 @@
 #include "collectord/daemon/collector.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <sys/resource.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
 
 #include "collectord/daemon/accounts.h"
@@ -32,11 +34,25 @@ static int on_stop_signal(sd_event_source *source, const struct signalfd_siginfo
     return 0;
 }
 
-static int on_parent_gone(sd_event_source *source, int fd, uint32_t events, void *collector) {
-    (void)fd;
-    (void)events;
+static bool has_running_client(const struct collector *collector) {
+    const struct client *client;
+    LIST_FOREACH (client, &collector->clients, link) {
+        if (!client->ended)
+            return true;
+    }
+    return false;
+}
+
+static int on_parent_done(sd_event_source *source, int fd, uint32_t events, void *context) {
+    struct collector *collector = context;
     clients_catch_up(collector);
-    ((struct collector *)collector)->lingering = true;
+    collector->lingering = true;
+    /* Whoever reads a living parent's stderr must not have to wait for us. */
+    if (has_running_client(collector) && !(events & EPOLLHUP)) {
+        auto_close int nothing = open("/dev/null", O_WRONLY | O_CLOEXEC);
+        dup2(nothing, STDERR_FILENO);
+        shutdown(fd, SHUT_WR);
+    }
     return sd_event_source_set_enabled(source, SD_EVENT_OFF);
 }
 
@@ -59,33 +75,23 @@ static int start_loop(struct collector *collector) {
     sigaddset(&handled, SIGCHLD);
     sigprocmask(SIG_SETMASK, &handled, NULL);
     signal(SIGCHLD, SIG_DFL);
-    signal(SIGALRM, SIG_DFL);
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
 
     int parent_fd = collector->options->parent_fd;
     int result = sd_event_new(&collector->event);
-    if (result >= 0)
+    if (result >= 0 && !parent_fd)
         result = sd_event_add_signal(collector->event, NULL, SIGTERM, on_stop_signal, collector);
-    if (result >= 0)
+    if (result >= 0 && !parent_fd)
         result = sd_event_add_signal(collector->event, NULL, SIGINT, on_stop_signal, collector);
     if (result >= 0 && collector->listener >= 0)
         result = connections_listen(collector);
     if (result >= 0 && parent_fd)
         result =
-            sd_event_add_io(collector->event, NULL, parent_fd, EPOLLIN, on_parent_gone, collector);
+            sd_event_add_io(collector->event, NULL, parent_fd, EPOLLIN, on_parent_done, collector);
     if (result >= 0 && parent_fd && write(parent_fd, "", 1) < 0)
         result = -errno;
     return result;
-}
-
-static bool has_running_client(const struct collector *collector) {
-    const struct client *client;
-    LIST_FOREACH (client, &collector->clients, link) {
-        if (!client->ended)
-            return true;
-    }
-    return false;
 }
 
 static int serve(struct collector *collector) {
@@ -110,7 +116,7 @@ static int serve(struct collector *collector) {
     }
 }
 
-static void release_all(struct collector *collector) {
+void collector_done(struct collector *collector) {
     waiters_done(collector);
     tasks_done(collector);
     connections_done(collector);
@@ -149,6 +155,6 @@ int collector_run(const struct config *config, const struct collector_options *o
         result = serve(collector);
     }
     listener_close(&listener, config);
-    release_all(collector);
+    collector_done(collector);
     return result;
 }

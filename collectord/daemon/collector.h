@@ -8,7 +8,10 @@ struct collector_options {
     bool is_private; /* the socket is new, so no segment can be meant for it yet */
     /* No socket: save the user's own segments that no collector is there for, then return. */
     bool recovers;
-    /* If not 0: gets a byte once we listen. When it closes, stop as soon as no client is left. */
+    /*
+     * If not 0, it gets a byte once we listen, and signals do not stop us. When the parent shuts it
+     * down or dies, we stop as soon as no client is left. If some are, we close it and go on.
+     */
     int parent_fd;
 };
 

@@ -38,7 +38,9 @@ static void connection_free(struct connection *connection) {
     LIST_REMOVE(connection, link);
     connection->user->connection_count--;
     sd_event_source_disable_unref(connection->watch);
+    impatience_begin();
     close(connection->fd);
+    impatience_end();
     free(connection);
 }
 
@@ -92,7 +94,9 @@ static void read_messages(struct connection *connection) {
     for (int i = 0; stays && i < MESSAGES_PER_TURN; i++) {
         struct message message;
         int passed_fd;
+        impatience_begin();
         int result = message_receive(connection->fd, &message, &passed_fd);
+        impatience_end();
         if (result == 0 && message.type == MESSAGE_HELLO) {
             stays = on_hello(connection, passed_fd);
             continue;

@@ -52,7 +52,8 @@ struct client {
     unsigned polls;
     struct oom_counter oom;
 
-    bool succeeded; /* by another segment of the same process */
+    bool only_forked; /* when it made the segment */
+    bool succeeded;   /* by another program in the same process */
     bool ended;
     struct death death;
     size_t task_count;
@@ -86,6 +87,9 @@ struct collector {
     uint64_t stop_ticket; /* of the last task to finish first */
     bool lingering;       /* stop once no client is left */
 };
+
+/* Frees all that the loop holds, saving nothing. */
+void collector_done(struct collector *collector);
 
 /* Walks a sys/queue.h list whose current element may be freed. */
 #define FOREACH_SAFE(element, first, next_of)            \

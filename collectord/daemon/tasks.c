@@ -28,6 +28,7 @@ struct task {
     uint64_t ticket;
     unsigned crashes;
     bool looked_at;
+    bool had_its_turn; /* at a store that fails */
     bool over_unsaved_size;
     int answer_fd;
     char dump_id[INCIDENT_ID_SIZE];
@@ -115,6 +116,21 @@ int tasks_add_dump(struct client *client, int socket) {
     return 0;
 }
 
+static bool ended_cleanly(const struct task *task) {
+    const struct client *client = task->client;
+    return task->kind == TASK_FINAL && (client->death.wait_status == 0 || client->death.replaced) &&
+           !has_had_evidence(client);
+}
+
+static bool discards(const struct task *task) {
+    return task->over_unsaved_size || task->crashes >= CRASHES_BEFORE_DISCARDING;
+}
+
+static bool waits_for_store(const struct task *task) {
+    return task->client->user->store_error && !is_urgent(task) && !discards(task) &&
+           !ended_cleanly(task);
+}
+
 /* The oldest are kept, since the first failure of a job matters most. */
 static void bound_unsaved(struct collector *collector, const struct account *user) {
     uint64_t total = 0;
@@ -127,6 +143,18 @@ static void bound_unsaved(struct collector *collector, const struct account *use
         uint64_t size = (uint64_t)status.st_blocks * 512;
         task->over_unsaved_size = total + size > collector->config->max_unsaved_size;
         total += task->over_unsaved_size ? 0 : size;
+    }
+}
+
+/* Tasks take turns at a store that fails, since it may be only one incident that does not fit. */
+static void begin_round_if_due(const struct collector *collector, const struct account *user) {
+    struct task *task;
+    TAILQ_FOREACH (task, &collector->tasks, link) {
+        if (task->client->user == user && !task->had_its_turn && waits_for_store(task))
+            return;
+    }
+    TAILQ_FOREACH (task, &collector->tasks, link) {
+        task->had_its_turn &= task->client->user != user;
     }
 }
 
@@ -143,6 +171,7 @@ static void settle(struct task *task, struct outcome outcome) {
     if (outcome.crashed)
         complain("uid %u: the worker for pid %d died", user->uid, client->pid);
     task->crashes += outcome.crashed;
+    task->had_its_turn = outcome.error;
 
     if (outcome.error) {
         account_note_store_failure(user, client->collector->config, outcome.error);
@@ -192,16 +221,6 @@ static int on_deadline(sd_event_source *source, uint64_t now_us, void *context) 
     return 0;
 }
 
-static bool ended_cleanly(const struct task *task) {
-    const struct client *client = task->client;
-    return task->kind == TASK_FINAL && (client->death.wait_status == 0 || client->death.replaced) &&
-           !has_had_evidence(client);
-}
-
-static bool discards(const struct task *task) {
-    return task->over_unsaved_size || task->crashes >= CRASHES_BEFORE_DISCARDING;
-}
-
 static void start(struct task *task) {
     struct client *client = task->client;
     struct collector *collector = client->collector;
@@ -237,11 +256,6 @@ static void start(struct task *task) {
               on_deadline, task);
 }
 
-static bool waits_for_store(const struct task *task) {
-    return task->client->user->store_error && !is_urgent(task) && !discards(task) &&
-           !ended_cleanly(task);
-}
-
 static bool may_start(const struct task *task, int64_t now_ns) {
     const struct account *user = task->client->user;
     if (task->worker)
@@ -250,7 +264,12 @@ static bool may_start(const struct task *task, int64_t now_ns) {
         return user->urgent_workers < URGENT_WORKERS_MAX;
     if (task->client->worker_count || user->background_workers >= BACKGROUND_WORKERS_MAX)
         return false;
-    return !waits_for_store(task) || (now_ns >= user->retry_at_ns && !user->background_workers);
+    if (!waits_for_store(task))
+        return true;
+    if (now_ns < user->retry_at_ns || user->background_workers)
+        return false;
+    begin_round_if_due(task->client->collector, user);
+    return !task->had_its_turn;
 }
 
 /* Most processes end well and remove their own segment, and then need no worker. */

@@ -7,6 +7,7 @@
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
+#include <sys/wait.h>
 
 #include "collectord/capture/capture.h"
 #include "collectord/capture/summary.h"
@@ -27,6 +28,7 @@
 struct worker {
     const struct work *work;
     struct mapped_segment segment;
+    pid_t folder_maker;
     struct outcome outcome;
 };
 
@@ -35,22 +37,29 @@ struct found_evidence {
     struct evidence evidence;
 };
 
+/* Returns a descriptor or a negative errno. It may block for as long as the store does. */
+static int open_folder(struct worker *worker) {
+    if (worker->folder_maker > 0)
+        waitpid(worker->folder_maker, NULL, 0);
+    worker->folder_maker = 0;
+    return store_open_own_folder(worker->work->config->dir);
+}
+
 static int store(struct worker *worker, struct capture_request *request) {
     const struct work *work = worker->work;
-    auto_close int folder = store_open_own_folder(work->config->dir);
-    if (folder < 0 || store_has(folder, request->id))
-        return folder < 0 ? folder : 0;
     request->segment = &worker->segment;
     request->pid = work->pid;
     request->death = work->death;
     request->symbolize_timeout_ms = work->config->symbolize_timeout_ms;
 
+    /* The store comes last, so that a process never waits on it. */
     struct incident_files files = {0};
     int result = capture_incident(request, &files);
-    if (result == 0)
-        result = store_write(folder, request->id, &files);
-    worker->outcome.saved = result == 0;
-    if (result == 0 && work->logs_saves)
+    auto_close int folder = result < 0 ? result : open_folder(worker);
+    bool is_new = folder >= 0 && !store_has(folder, request->id);
+    result = is_new ? store_write(folder, request->id, &files) : folder < 0 ? folder : 0;
+    worker->outcome.saved = is_new && result == 0;
+    if (worker->outcome.saved && work->logs_saves)
         complain("saved incident %s: %s, pid %lld, uid %u", request->id, request->cause.reason,
                  member_integer(files.summary, "pid"), geteuid());
     incident_files_done(&files);
@@ -147,14 +156,14 @@ static bool save_death(struct worker *worker) {
 }
 
 /* Errors went on being counted after the last incident that they saved. */
-static void store_final_error_counts(const struct worker *worker) {
+static void store_final_error_counts(struct worker *worker) {
     const struct segment_header *header = &worker->segment.reader.header;
     json_auto_t *repeated = summary_repeated_errors(header);
     if (!json_array_size(repeated) || !worker->work->may_store)
         return;
     char id[INCIDENT_ID_SIZE];
     incident_id(id, worker->segment.id, header->last_error_sequence);
-    auto_close int folder = store_open_own_folder(worker->work->config->dir);
+    auto_close int folder = open_folder(worker);
     store_amend(folder, id, "repeated_errors", repeated);
 }
 
@@ -209,13 +218,25 @@ static void limit_memory(void) {
         fputs("1000", score);
 }
 
+/* The one step that needs root gets its own process, as it may block. Returns 0 if none is needed.
+ */
+static pid_t start_folder_maker(const struct work *work) {
+    if (!work->may_store || work->identity->uid == geteuid())
+        return 0;
+    pid_t maker = fork();
+    if (maker != 0)
+        return maker;
+    close(work->segment->fd);
+    store_make_user_folder(work->config->dir, work->identity->uid, work->identity->gid);
+    _exit(EXIT_SUCCESS);
+}
+
 static struct outcome run(struct work work, pid_t collector) {
     struct segment_file file = *work.segment;
     file.fd = close_all_but(file.fd);
     work.segment = &file;
     limit_memory();
-    if (work.may_store && work.identity->uid != geteuid())
-        store_make_user_folder(work.config->dir, work.identity->uid, work.identity->gid);
+    pid_t folder_maker = start_folder_maker(&work);
     int result = identity_assume(work.identity);
     /* A later collector takes the work over, and must not find us still at it. */
     prctl(PR_SET_PDEATHSIG, SIGKILL, 0, 0, 0);
@@ -225,6 +246,7 @@ static struct outcome run(struct work work, pid_t collector) {
     static struct worker worker;
     worker = (struct worker){
         .work = &work,
+        .folder_maker = folder_maker,
         .segment = {.fd = file.fd, .id = file.id, .size_max = work.config->max_segment_size}};
     /* `afterlog recover` and a collector may both have found a dead process. */
     if (work.death)
@@ -238,6 +260,11 @@ static struct outcome run(struct work work, pid_t collector) {
     }
     if (result < 0)
         return (struct outcome){.error = result};
+    struct death death;
+    if (work.death) {
+        death = death_recall(work.death, &worker.segment.reader.header);
+        work.death = &death;
+    }
     do_work(&worker);
     return worker.outcome;
 }

@@ -43,6 +43,8 @@ static void add_folder(struct catalog *catalog, DIR *listing, const char *path, 
         auto_closedir DIR *inner = levels > 1 ? listing_open(dirfd(listing), name) : NULL;
         if (inner)
             add_folder(catalog, inner, child, levels - 1);
+        else
+            catalog->closed_folders += levels > 1 && errno == EACCES;
         free(child);
     }
 }
@@ -51,6 +53,15 @@ int catalog_add(struct catalog *catalog, const char *path) {
     auto_closedir DIR *listing = opendir(path);
     if (!listing)
         return -errno;
+    char *whole = realpath(path, NULL);
+    struct stat status;
+    if (whole && is_incident_id(path_base(whole)) &&
+        fstatat(dirfd(listing), SUMMARY_FILE, &status, 0) == 0) {
+        *array_push(catalog->incidents, catalog->count) =
+            (struct incident){.path = whole, .id = path_base(whole), .uid = status.st_uid};
+        return 0;
+    }
+    free(whole);
     add_folder(catalog, listing, path, FOLDER_LEVELS);
     return 0;
 }
@@ -78,7 +89,10 @@ void catalog_select(struct catalog *catalog, const char *id_prefix) {
     size_t kept = 0;
     for (size_t i = 0; i < catalog->count; i++) {
         struct incident *incident = &catalog->incidents[i];
-        if (strncasecmp(incident->id, id_prefix, strlen(id_prefix)) == 0 &&
+        char name[32];
+        snprintf(name, sizeof name, "%u/%s", incident->uid, incident->id);
+        if (strncasecmp(strchr(id_prefix, '/') ? name : incident->id, id_prefix,
+                        strlen(id_prefix)) == 0 &&
             !(kept && compare_keys(&catalog->incidents[kept - 1], incident) == 0))
             catalog->incidents[kept++] = *incident;
         else

@@ -14,11 +14,14 @@ struct incident {
 struct catalog {
     struct incident *incidents;
     size_t count;
+    size_t closed_folders;
 };
 
-/* `path` is a store, or a folder of stores. Other users' private folders are passed over. */
+/* `path` is a store, a folder of stores, or one incident. Other users' private folders are passed
+ * over. */
 int catalog_add(struct catalog *catalog, const char *path);
-/* Drops what two paths both lead to, and what `id_prefix` does not match. */
+/* Drops what two paths both lead to, and what `id_prefix` does not match. It may start with "UID/".
+ */
 void catalog_select(struct catalog *catalog, const char *id_prefix);
 /* Loads every summary, and sorts oldest first, after the damaged ones. */
 void catalog_load(struct catalog *catalog);

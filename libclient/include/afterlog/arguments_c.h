@@ -49,11 +49,12 @@
     (step, __VA_ARGS__)
 
 /* __builtin_classify_type() gives 1 for integers and 5 for pointers. */
-#define AFTERLOG_KIND_OF_WORD_(x)                                                              \
-    (__builtin_classify_type(x) != 1 && __builtin_classify_type(x) != 5 ? AFTERLOG_KIND_OTHER_ \
-     : sizeof(__typeof__(x)) == 4                                       ? AFTERLOG_KIND_INT_   \
-     : sizeof(__typeof__(x)) == 8                                       ? AFTERLOG_KIND_LONG_  \
-                                                                        : AFTERLOG_KIND_OTHER_)
+#define AFTERLOG_IS_WORD_(x) (__builtin_classify_type(x) == 1 || __builtin_classify_type(x) == 5)
+#define AFTERLOG_KIND_OF_WORD_(x)                        \
+    (!AFTERLOG_IS_WORD_(x)        ? AFTERLOG_KIND_OTHER_ \
+     : sizeof(__typeof__(x)) == 4 ? AFTERLOG_KIND_INT_   \
+     : sizeof(__typeof__(x)) == 8 ? AFTERLOG_KIND_LONG_  \
+                                  : AFTERLOG_KIND_OTHER_)
 
 /* clang-format off */
 #define AFTERLOG_IF_STRING_(x, then, otherwise) \
@@ -65,13 +66,13 @@
 
 /* The conditional promotes bit-fields and lets arrays decay, as passing them would. */
 #define AFTERLOG_EVALUATE_(n, x) __extension__ __auto_type afterlog_a##n = 1 ? (x) : 0;
-#define AFTERLOG_CONVERT_(n, x)                                                        \
-    struct afterlog_value_ afterlog_v##n = __extension__ afterlog_value_of_(           \
-        AFTERLOG_IF_STRING_(afterlog_a##n, AFTERLOG_KIND_STRING_,                      \
-                            AFTERLOG_IF_REAL_(afterlog_a##n, AFTERLOG_KIND_DOUBLE_,    \
-                                              AFTERLOG_KIND_OF_WORD_(afterlog_a##n))), \
-        (uint64_t)AFTERLOG_IF_REAL_(afterlog_a##n, 0, afterlog_a##n),                  \
-        (double)AFTERLOG_IF_REAL_(afterlog_a##n, afterlog_a##n, 0),                    \
+#define AFTERLOG_CONVERT_(n, x)                                                               \
+    struct afterlog_value_ afterlog_v##n = __extension__ afterlog_value_of_(                  \
+        AFTERLOG_IF_STRING_(afterlog_a##n, AFTERLOG_KIND_STRING_,                             \
+                            AFTERLOG_IF_REAL_(afterlog_a##n, AFTERLOG_KIND_DOUBLE_,           \
+                                              AFTERLOG_KIND_OF_WORD_(afterlog_a##n))),        \
+        (uint64_t) __builtin_choose_expr(AFTERLOG_IS_WORD_(afterlog_a##n), afterlog_a##n, 0), \
+        (double)AFTERLOG_IF_REAL_(afterlog_a##n, afterlog_a##n, 0),                           \
         AFTERLOG_IF_STRING_(afterlog_a##n, afterlog_a##n, (const char *)0));
 #define AFTERLOG_DECLARE_(n, x) afterlog_declare_(&afterlog_r, &afterlog_v##n);
 #define AFTERLOG_MEASURE_(n, x) afterlog_measure_(&afterlog_r, &afterlog_v##n) &&

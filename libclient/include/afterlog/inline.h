@@ -60,8 +60,7 @@ AFTERLOG_API_ extern __thread struct afterlog_thread_v1 afterlog_thread_v1
 
 AFTERLOG_API_ void afterlog_emit_v1(struct afterlog_site_v1 *site, const char *format, ...);
 AFTERLOG_API_ __attribute__((__noreturn__, __cold__)) void
-afterlog_fail_v1(struct afterlog_site_v1 *site, const char *condition, const char *format, ...)
-    AFTERLOG_PRINTF_(3, 4);
+afterlog_fail_v1(struct afterlog_site_v1 *site, const char *condition, const char *format, ...);
 
 #ifdef __cplusplus
 }
@@ -81,21 +80,23 @@ AFTERLOG_PRINTF_(1, 2) void afterlog_check_format_(const char *format, ...) {
 #define AFTERLOG_FAIL_(condition, ...)                                \
     do {                                                              \
         AFTERLOG_SITE_(AFTERLOG_LEVEL_FATAL);                         \
+        if (0)                                                        \
+            afterlog_check_format_(__VA_ARGS__);                      \
         afterlog_fail_v1(&afterlog_site_, condition, "" __VA_ARGS__); \
     } while (0)
 
-#define AFTERLOG_RECORD_(level, ...)                                          \
-    do {                                                                      \
-        if (0)                                                                \
-            afterlog_check_format_(__VA_ARGS__);                              \
-        if ((level) >= (AFTERLOG_MIN_LEVEL)) {                                \
-            uint64_t afterlog_gate_ =                                         \
-                __atomic_load_n(&afterlog_gates_v1[level], __ATOMIC_RELAXED); \
-            if (afterlog_gate_ != AFTERLOG_GATE_CLOSED_) {                    \
-                AFTERLOG_SITE_(level);                                        \
-                AFTERLOG_WRITE_("" __VA_ARGS__);                              \
-            }                                                                 \
-        }                                                                     \
+#define AFTERLOG_RECORD_(level, ...)                                                           \
+    do {                                                                                       \
+        if (0)                                                                                 \
+            afterlog_check_format_(__VA_ARGS__);                                               \
+        if ((level) >= (AFTERLOG_MIN_LEVEL)) {                                                 \
+            AFTERLOG_IF_OPEN_(level) {                                                         \
+                AFTERLOG_SITE_(level);                                                         \
+                AFTERLOG_WRITE_("" __VA_ARGS__);                                               \
+                /* Rules out a tail call, which would take the caller out of the backtrace. */ \
+                __asm__ __volatile__("");                                                      \
+            }                                                                                  \
+        }                                                                                      \
     } while (0)
 
 #define AFTERLOG_CALL_(...) afterlog_emit_v1(&afterlog_site_, __VA_ARGS__)
@@ -112,8 +113,16 @@ AFTERLOG_PRINTF_(1, 2) void afterlog_check_format_(const char *format, ...) {
 /* Unoptimized or instrumented, the inline path would give every call site its own stack slots. */
 #if !defined(__OPTIMIZE__) || defined(__OPTIMIZE_SIZE__) || defined(__NO_INLINE__) || \
     defined(AFTERLOG_SANITIZED_)
+#define AFTERLOG_IF_OPEN_(level) if (afterlog_gate_is_open_(level))
 #define AFTERLOG_WRITE_ AFTERLOG_CALL_
+
+static __inline__ __attribute__((__unused__)) int afterlog_gate_is_open_(int level) {
+    return __atomic_load_n(&afterlog_gates_v1[level], __ATOMIC_RELAXED) != AFTERLOG_GATE_CLOSED_;
+}
 #else
+#define AFTERLOG_IF_OPEN_(level)                                                            \
+    uint64_t afterlog_gate_ = __atomic_load_n(&afterlog_gates_v1[level], __ATOMIC_RELAXED); \
+    if (afterlog_gate_ != AFTERLOG_GATE_CLOSED_)
 #include "store.h"
 #ifdef __cplusplus
 #include "arguments_cxx.h"

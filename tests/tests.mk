@@ -1,0 +1,123 @@
+# Tests, benchmarks and linters. The top Makefile includes this.
+
+.PHONY: test run-tests test-all test-sanitized test-runtimes test-aarch64 soak fuzz bench lint format
+.SECONDARY:
+
+TEST_FLAGS = -Ilibclient/include -DSOURCE_DIR='"$(CURDIR)"' -DBUILD_DIR='"$(abspath $(BUILD))"'
+SUPPORT := $(patsubst %.c,$(BUILD)/%.o,$(wildcard tests/support/*.c))
+UNIT_TESTS := $(patsubst tests/unit/%.c,$(BUILD)/tests/%,$(wildcard tests/unit/test_*.c))
+SYSTEM_TESTS := $(patsubst tests/system/%.c,$(BUILD)/tests/%,$(wildcard tests/system/test_*.c))
+TEST_PROGRAMS := $(addprefix $(BUILD)/programs/,attaches deaths deaths-static deny forks handlers \
+	host host-static loader logging logging-static)
+
+$(BUILD)/tests/%.o: tests/%.c | needs-build
+	$(call say,CC)
+	$(Q)$(COMPILE) $(TEST_FLAGS) $(LIBRARY_CFLAGS) -c $< -o $@
+
+$(BUILD)/tests/%: $(BUILD)/tests/unit/%.o $(BUILD)/core/core.a
+	$(call say,LINK)
+	$(Q)$(LINK) $^ $(LIBRARY_LDLIBS) -lcmocka -lm -o $@
+
+$(BUILD)/tests/%: $(BUILD)/tests/system/%.o $(SUPPORT) $(BUILD)/core/core.a
+	$(call say,LINK)
+	$(Q)$(LINK) $^ $(LIBRARY_LDLIBS) -lcmocka -o $@
+
+$(BUILD)/tests/%: $(BUILD)/tests/heavy/%.o $(SUPPORT) $(BUILD)/core/core.a
+	$(call say,LINK)
+	$(Q)$(LINK) $^ $(LIBRARY_LDLIBS) -lcmocka -o $@
+
+# Without the collector's libraries, so that it also builds for another architecture.
+$(BUILD)/tests/test_ring: tests/unit/test_ring.c $(patsubst %.c,$(BUILD)/client/%.o,$(wildcard shm/*.c)) \
+		$(HEADERS) $(BUILD)/lib/libafterlog.so
+	$(call say,LINK)
+	$(Q)$(LINK) $(LANGUAGE) $(WARNINGS) $(CPPFLAGS) $(filter %.c %.o,$^) $(USE_CLIENT) -lcmocka -lrt -o $@
+
+# The tests name lines in these, so their flags are fixed.
+BUILD_PROGRAM = $(CC) $(LANGUAGE) $(WARNINGS) -O2 -g -fomit-frame-pointer -pthread $(LDFLAGS) $<
+
+$(BUILD)/programs/%: tests/programs/%.c tests/programs/scenario.h $(HEADERS) $(BUILD)/lib/libafterlog.so
+	$(call say,CC)
+	$(Q)$(BUILD_PROGRAM) -Wl,--no-as-needed $(USE_CLIENT) -ldl -lm -o $@
+
+$(BUILD)/programs/%-static: tests/programs/%.c tests/programs/scenario.h $(HEADERS) $(BUILD)/lib/libafterlog.a
+	$(call say,CC)
+	$(Q)$(BUILD_PROGRAM) -Ilibclient/include $(BUILD)/lib/libafterlog.a $(CLIENT_SANITIZE) -lrt -lm -o $@
+
+$(BUILD)/programs/deny: tests/programs/deny.c
+	$(call say,CC)
+	$(Q)$(BUILD_PROGRAM) -o $@
+
+test:
+	@$(NEEDS) install client build test
+	@$(SUBMAKE) run-tests
+
+run-tests: all $(UNIT_TESTS) $(SYSTEM_TESTS) $(TEST_PROGRAMS)
+	@tests/run $(UNIT_TESTS) $(SYSTEM_TESTS)
+
+# The client gets only UBSan: ASan would take the test programs' signals. test_build is about how
+# users link the client, which a sanitizer changes.
+UBSAN := -fsanitize=undefined -fno-sanitize-recover=all
+test-sanitized:
+	@$(NEEDS) install client build test
+	@$(SUBMAKE) run-tests BUILD=$(BUILD)/sanitized CLIENT_SANITIZE='$(UBSAN)' \
+		SANITIZE='-fsanitize=address $(UBSAN) -DAFTERLOG_SANITIZE' \
+		SYSTEM_TESTS='$(filter-out %/test_build,$(SYSTEM_TESTS:$(BUILD)/%=$(BUILD)/sanitized/%))'
+
+$(BUILD)/client/%.o $(BUILD)/lib/$(SONAME) $(BUILD)/tests/test_ring: override SANITIZE = $(CLIENT_SANITIZE)
+
+test-runtimes:
+	@$(NEEDS) install client build test runtimes
+	@$(SUBMAKE) all $(BUILD)/tests/test_runtimes
+	@tests/run $(BUILD)/tests/test_runtimes
+
+test-aarch64:
+	@$(NEEDS) install client build test aarch64
+	@tests/heavy/aarch64 $(BUILD)/aarch64
+
+soak:
+	@$(NEEDS) install client build test
+	@$(SUBMAKE) all $(TEST_PROGRAMS) $(BUILD)/tests/test_soak
+	@tests/run $(BUILD)/tests/test_soak
+
+FUZZERS := $(patsubst tests/fuzz/%.c,$(BUILD)/fuzz/%,$(wildcard tests/fuzz/fuzz_*.c))
+FUZZ_OPTIONS ?= -max_total_time=60
+
+$(BUILD)/fuzz_%: tests/fuzz/fuzz_%.c $(BUILD)/core/core.a
+	$(call say,LINK)
+	$(Q)$(LINK) -fsanitize=fuzzer $(LANGUAGE) $(WARNINGS) $(LIBRARY_CFLAGS) $^ $(LIBRARY_LDLIBS) -o $@
+
+fuzz:
+	@$(NEEDS) install client build test fuzz
+	@$(SUBMAKE) all $(TEST_PROGRAMS)
+	@$(SUBMAKE) $(FUZZERS) BUILD=$(BUILD)/fuzz CC=clang SANITIZE='-fsanitize=fuzzer-no-link,address $(UBSAN)'
+	@tests/fuzz/run $(BUILD) $(BUILD)/fuzz $(FUZZ_OPTIONS)
+
+test-all:
+	@$(MAKE) --no-print-directory -j1 test-sanitized test-runtimes test-aarch64 soak fuzz \
+		SOAK_DEATHS=300 FUZZ_OPTIONS='-seed=1 -runs=10000'
+
+$(BUILD)/bench/bench: tests/bench/bench.c $(HEADERS) $(BUILD)/lib/libafterlog.so
+	$(call say,CC)
+	$(Q)$(LINK) $(LANGUAGE) $(WARNINGS) $< $(USE_CLIENT) -o $@
+
+bench: $(BUILD)/bench/bench
+	@AFTERLOG_SOCKET=$(abspath $(BUILD))/bench/no-collector $<
+
+C_FILES = $(shell find shm libclient collectord config tests -name '*.[ch]' -o -name '*.cpp')
+TIDY_STAMPS = $(patsubst %,$(BUILD)/tidy/%.ok,$(filter %.c %.cpp,$(C_FILES)))
+
+$(BUILD)/tidy/%.ok: % .clang-tidy $(filter %.h,$(C_FILES))
+	@mkdir -p $(@D)
+	@clang-tidy --quiet $< -- $(if $(filter %.cpp,$<),-std=c++17,$(LANGUAGE)) -O2 $(TEST_FLAGS) \
+		$(LIBRARY_CFLAGS) >$@ 2>&1 || { cat $@; exit 1; }
+
+lint:
+	@$(NEEDS) install client build test lint
+	@clang-format --dry-run --Werror $(C_FILES)
+	@shellcheck .ci/run packaging/needs tests/run tests/fuzz/run tests/heavy/aarch64
+	@$(SUBMAKE) -k $(TIDY_STAMPS)
+
+format:
+	@clang-format -i $(C_FILES)
+
+-include $(wildcard $(BUILD)/tests/*/*.d)
