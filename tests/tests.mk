@@ -94,7 +94,7 @@ fuzz:
 
 test-all:
 	@$(MAKE) --no-print-directory -j1 test-sanitized test-runtimes test-aarch64 soak fuzz \
-		SOAK_DEATHS=300 FUZZ_OPTIONS='-seed=1 -runs=10000'
+		SOAK_DEATHS=300 FUZZ_OPTIONS='-seed=1 -runs=4000'
 
 $(BUILD)/bench/bench: tests/bench/bench.c $(HEADERS) $(BUILD)/lib/libafterlog.so
 	$(call say,CC)

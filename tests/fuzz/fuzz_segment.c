@@ -11,6 +11,8 @@
 #define SAMPLE_SIZE_MAX ((size_t)4 << 20)
 /* Of each page, so that the copy of a stack does not take most of the patches. */
 #define WORDS_PER_PAGE 48
+/* More patches than this leave nothing that still looks like a segment. */
+#define INPUT_SIZE_MAX 256
 
 static uint64_t *sample;
 static size_t sample_size;
@@ -73,7 +75,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     size_t length =
         size % 2 ? sample_size - min_size(sample_size, (size_t)data[size - 1] * 4000) : sample_size;
     auto_free char *segment = xmemdup(sample, length, length);
-    for (size_t at = 0; at + 8 <= size; at += 8) {
+    for (size_t at = 0; at + 8 <= min_size(size, INPUT_SIZE_MAX); at += 8) {
         size_t offset =
             targets[(data[at] | (size_t)data[at + 1] << 8) % target_count] + data[at + 2] % 8;
         if (offset < length)

@@ -38,7 +38,8 @@ TEST(a_jvm_that_starts_after_us_runs_on_and_its_crash_is_saved) {
     assert_died_of(run("LD_PRELOAD=" LIBRARY " java Faults crash"), SIGSEGV);
     assert_contains(as_text(faulting_thread(only_incident())), "Unsafe_PutLong");
 
-    assert_died_of(run("LD_PRELOAD=" LIBRARY " java -XX:-UseSignalChaining Faults crash"), SIGABRT);
+    assert_died_of(run("AFTERLOG_SIGNALS=ABRT,TERM LD_PRELOAD=" LIBRARY " java Faults crash"),
+                   SIGABRT);
     shell("test -s hs_err_pid*.log");
     assert_contains(as_text(faulting_thread(incident_at(incidents(), 1))), "Unsafe_PutLong");
 }

@@ -19,7 +19,8 @@ static size_t write_state(void *buffer, size_t capacity, void *context) {
 
 static void attach(void) {
     static char secret[] = "withdrawn memory";
-    log_records();
+    if (strcmp(argument, "with-error") != 0)
+        log_records();
     require(afterlog_attach_region("batch.bin", batch, strlen(batch)) == 0);
     require(afterlog_attach_region("secret", secret, sizeof secret) == 0 &&
             afterlog_detach("secret") == 0);
@@ -31,6 +32,9 @@ static void crashes(void) {
     attach();
     if (strcmp(argument, "with-error") == 0) {
         afterlog_annotate("step", "1");
+        for (int i = 0; i < 3; i++)
+            AFTERLOG_DEBUG("%d %.3s %Lg %ls %m", i, "text", 1.0L, L"wide");
+        afterlog_log(AFTERLOG_LEVEL_INFO, "other", "other.c", 1, "route", "%c", 'x');
         AFTERLOG_ERROR("%s %f", "an error", 0.5);
     }
     write_nowhere();

@@ -5,15 +5,12 @@
 int kernel_log(int value);
 int kernel_sum(const int *values, int count);
 
-__attribute__((always_inline)) static inline int element(const volatile int *values, int index) {
+__attribute__((always_inline)) static inline int element(const int *values, int index) {
     return values[index] * index; /* line: element */
 }
 
 __attribute__((noinline)) static int sum_of(const int *values, int count) {
-    int sum = 0;
-    for (int i = 1; i < count; i++)
-        sum += element(values, i); /* line: sum */
-    return sum;
+    return element(values, count - 1) + count; /* line: sum */
 }
 
 int kernel_sum(const int *values, int count) {

@@ -48,7 +48,7 @@ TEST(inlined_frames_in_a_shared_library_from_gcc) {
 TEST(inlined_frames_in_a_shared_library_from_clang) {
     skip_unless(has_command("clang"), "clang is not installed");
     start_collector();
-    build_kernel("clang -fno-unroll-loops");
+    build_kernel("clang");
     assert_kernel_frames(crash_in_kernel("true"));
 }
 
