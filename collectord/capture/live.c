@@ -37,7 +37,7 @@ struct copier {
 };
 
 static int open_task_file(pid_t pid, pid_t tid, const char *name, int flags) {
-    auto_free char *path = xasprintf("/proc/%d/task/%d/%s", pid, tid, name);
+    auto_free char *path = string_printf("/proc/%d/task/%d/%s", pid, tid, name);
     return open(path, flags | O_CLOEXEC);
 }
 
@@ -173,7 +173,7 @@ static void list_modules(const struct copier *copier) {
     pid_t pid = copier->process->pid;
     snapshot->root_fd = open_task_file(pid, copier->running_tid, "root", O_PATH);
     snapshot->executable_fd = open_task_file(pid, copier->running_tid, "exe", O_RDONLY);
-    auto_free char *link = xasprintf("/proc/%d/task/%d/exe", pid, copier->running_tid);
+    auto_free char *link = string_printf("/proc/%d/task/%d/exe", pid, copier->running_tid);
     char executable[PATH_MAX] = "";
     if (readlink(link, executable, sizeof executable - 1) < 0)
         return; /* it has died; the evidence's list stands */

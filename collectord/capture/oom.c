@@ -62,8 +62,8 @@ static char *counter_path(pid_t pid) {
         return NULL;
     const char *group = strchr(version_1 ? version_1 : version_2, '/');
     int length = (int)strcspn(group, "\n");
-    return version_1 ? xasprintf("/sys/fs/cgroup/memory%.*s/memory.oom_control", length, group)
-                     : xasprintf("/sys/fs/cgroup%.*s/memory.events", length, group);
+    return version_1 ? string_printf("/sys/fs/cgroup/memory%.*s/memory.oom_control", length, group)
+                     : string_printf("/sys/fs/cgroup%.*s/memory.events", length, group);
 }
 
 void oom_counter_init(struct oom_counter *counter, struct oom_log *log, pid_t pid) {

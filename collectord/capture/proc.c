@@ -19,7 +19,7 @@ enum {
 bool read_text(char *out, size_t size, const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
-    auto_free char *path = xvasprintf(format, arguments);
+    auto_free char *path = string_vprintf(format, arguments);
     va_end(arguments);
     auto_close int fd = open(path, O_RDONLY | O_CLOEXEC);
     ssize_t length = fd < 0 ? 0 : read(fd, out, size - 1);

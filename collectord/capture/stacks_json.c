@@ -18,7 +18,7 @@ static json_t *json_build_id(const struct module *module) {
 }
 
 static json_t *frames_at(struct builder *builder, struct frame frame) {
-    auto_free char *key = xasprintf("%d%lx", frame.interrupted, frame.pc);
+    auto_free char *key = string_printf("%d%lx", frame.interrupted, frame.pc);
     json_t *frames = json_object_get(builder->cache, key);
     if (frames)
         return frames;

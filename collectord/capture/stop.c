@@ -32,7 +32,7 @@ static bool is_listed(const struct session *session, size_t count, pid_t tid) {
 }
 
 static void seize_new_threads(struct session *session) {
-    auto_free char *path = xasprintf("/proc/%d/task", session->pid);
+    auto_free char *path = string_printf("/proc/%d/task", session->pid);
     auto_closedir DIR *listing = listing_open(AT_FDCWD, path);
     size_t known = session->count;
     for (const char *name; (name = listing_next(listing));) {

@@ -139,7 +139,7 @@ void summary_set_records(json_t *summary, const struct segment_header *header, u
 void summary_add_note(json_t *summary, const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
-    auto_free char *note = xvasprintf(format, arguments);
+    auto_free char *note = string_vprintf(format, arguments);
     va_end(arguments);
     json_array_append_new(json_object_get(summary, "notes"), json_text(note));
 }

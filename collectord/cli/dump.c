@@ -17,7 +17,7 @@ static const char help[] =
 
 /* A process under `afterlog run` has a collector of its own. The caller frees the path. */
 static char *socket_of_process(pid_t pid) {
-    auto_free char *path = xasprintf("/proc/%d/environ", pid);
+    auto_free char *path = string_printf("/proc/%d/environ", pid);
     auto_fclose FILE *environment = fopen(path, "re");
     auto_free char *entry = NULL;
     for (size_t size = 0; environment && getdelim(&entry, &size, '\0', environment) > 0;)

@@ -65,7 +65,7 @@ static bool add_match(struct listing *listing, const char *text) {
 /* The caller frees it. */
 static char *field_text(const json_t *summary, const char *field) {
     if (json_is_integer(json_object_get(summary, field)))
-        return xasprintf("%lld", member_integer(summary, field));
+        return string_printf("%lld", member_integer(summary, field));
     return xstrdup(member_text(summary, field));
 }
 

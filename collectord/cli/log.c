@@ -102,7 +102,7 @@ static bool resolve_thread_names(struct query *query, const struct incident *inc
         const json_t *thread;
         bool found = false;
         json_array_foreach (json_object_get(stacks, "threads"), index, thread) {
-            auto_free char *tid = xasprintf("%lld", member_integer(thread, "tid"));
+            auto_free char *tid = string_printf("%lld", member_integer(thread, "tid"));
             if (strcmp(member_text(thread, "name"), name) == 0)
                 found = json_object_set_new(query->threads, tid, json_true()) == 0;
         }

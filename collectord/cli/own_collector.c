@@ -23,7 +23,7 @@ bool own_config_init(struct config *config, const char *store) {
         complain("there is no home directory for a store; name one with --dir");
         return false;
     }
-    auto_free char *own_folder = xasprintf("%s/%u", path, geteuid());
+    auto_free char *own_folder = string_printf("%s/%u", path, geteuid());
     int result = make_directories(path, 0755);
     if (result == 0 && (!realpath(path, config->dir) || access(own_folder, W_OK | X_OK) < 0) &&
         (errno != ENOENT || access(path, W_OK | X_OK) < 0))

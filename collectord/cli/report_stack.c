@@ -89,7 +89,8 @@ static struct rows visible_rows(const json_t *frames, bool all) {
         json_int_t omitted =
             (json_int_t)min_size((size_t)member_integer(frame, "omitted_before"), INT32_MAX);
         if (omitted)
-            array_push(rows.items, rows.count)->remark = xasprintf("%lld frames not kept", omitted);
+            array_push(rows.items, rows.count)->remark =
+                string_printf("%lld frames not kept", omitted);
         number += omitted;
         if (all || !is_hidden(frame))
             *array_push(rows.items, rows.count) = (struct row){.frame = frame, .number = number};
@@ -119,11 +120,11 @@ static void fold_repeats(struct rows *rows) {
         memmove(rows->items + kept, rows->items + at, length * sizeof *rows->items);
         json_int_t first = rows->items[kept].number;
         kept += length;
-        char *what = length == 1 ? xasprintf("frame #%lld repeats", first)
-                                 : xasprintf("frames #%lld-#%lld repeat", first,
-                                             rows->items[kept - 1].number);
+        char *what = length == 1 ? string_printf("frame #%lld repeats", first)
+                                 : string_printf("frames #%lld-#%lld repeat", first,
+                                                 rows->items[kept - 1].number);
         rows->items[kept++] =
-            (struct row){.remark = xasprintf("%s %zu more times", what, cycles - 1)};
+            (struct row){.remark = string_printf("%s %zu more times", what, cycles - 1)};
         free(what);
         at += cycles * length;
     }
@@ -136,7 +137,7 @@ static void shorten(struct rows *rows, size_t inner) {
     size_t outer = rows->count - OUTER_ROWS;
     for (size_t i = inner; i < outer; i++)
         free(rows->items[i].remark);
-    rows->items[inner] = (struct row){.remark = xasprintf("%zu more lines", outer - inner)};
+    rows->items[inner] = (struct row){.remark = string_printf("%zu more lines", outer - inner)};
     memmove(rows->items + inner + 1, rows->items + outer, OUTER_ROWS * sizeof *rows->items);
     rows->count = inner + 1 + OUTER_ROWS;
 }
@@ -153,7 +154,7 @@ static char *function_label(const json_t *frame, size_t width) {
         depth += (*open == ')') - (*open == '(');
     }
     return close - open > 1 && open > function
-               ? xasprintf("%.*s(...)", (int)(open - function), function)
+               ? string_printf("%.*s(...)", (int)(open - function), function)
                : xstrdup(function);
 }
 
@@ -254,10 +255,11 @@ static char *thread_gist(const json_t *thread) {
         if (!shown++ && callee)
             gist = reconcat(gist, member_text(callee, "function"), NULL);
         auto_free char *label = function_label(frame, 0);
-        auto_free char *place = member_is_set(frame, "line")
-                                    ? xasprintf("%s:%lld", path_base(member_text(frame, "file")),
-                                                member_integer(frame, "line"))
-                                    : xstrdup(path_base(member_text(frame, "module")));
+        auto_free char *place =
+            member_is_set(frame, "line")
+                ? string_printf("%s:%lld", path_base(member_text(frame, "file")),
+                                member_integer(frame, "line"))
+                : xstrdup(path_base(member_text(frame, "module")));
         gist = reconcat(gist, gist, *gist ? " < " : "", label, " (", place, ")", NULL);
     }
     if (!shown)

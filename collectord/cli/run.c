@@ -80,7 +80,7 @@ static void explain_absence(const struct child *child, const char *program) {
 /* False if the run left no incident. */
 static bool report(const struct run *run) {
     __attribute__((cleanup(catalog_done))) struct catalog catalog = {0};
-    auto_free char *own_folder = xasprintf("%s/%u", run->config.dir, geteuid());
+    auto_free char *own_folder = string_printf("%s/%u", run->config.dir, geteuid());
     catalog_add(&catalog, own_folder);
     catalog_load(&catalog);
     const struct incident *chosen = NULL;

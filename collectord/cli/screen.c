@@ -74,7 +74,7 @@ void screen_put(struct screen *screen, enum style style, const char *text) {
 void screen_printf(struct screen *screen, enum style style, const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
-    auto_free char *text = xvasprintf(format, arguments);
+    auto_free char *text = string_vprintf(format, arguments);
     va_end(arguments);
     screen_put(screen, style, text);
 }

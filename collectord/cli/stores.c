@@ -37,7 +37,7 @@ bool stores_add(struct stores *stores, const char *path) {
 
 /* Another user could open their folder to us, and date an incident so that it is the newest. */
 static void add_default_store(struct catalog *catalog, const char *store) {
-    auto_free char *path = geteuid() ? xasprintf("%s/%u", store, geteuid()) : xstrdup(store);
+    auto_free char *path = geteuid() ? string_printf("%s/%u", store, geteuid()) : xstrdup(store);
     catalog_add(catalog, path);
 }
 

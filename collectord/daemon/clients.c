@@ -15,7 +15,7 @@
 #define POLL_DOUBLINGS 10
 
 static bool segment_file_init(struct segment_file *segment, int fd) {
-    auto_free char *link = xasprintf("/proc/self/fd/%d", fd);
+    auto_free char *link = string_printf("/proc/self/fd/%d", fd);
     char target[PATH_MAX] = "";
     if (readlink(link, target, sizeof target - 1) < 0)
         return false;

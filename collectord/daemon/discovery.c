@@ -45,7 +45,7 @@ static bool is_ours_to_take(const struct collector *collector, const struct stat
 static bool identify_owner(pid_t pid, const struct stat *file, const struct claims *claims,
                            struct identity *identity) {
     char status[STATUS_SIZE];
-    auto_free char *namespace_path = xasprintf("/proc/%d/ns/pid", pid);
+    auto_free char *namespace_path = string_printf("/proc/%d/ns/pid", pid);
     struct stat pid_namespace;
     if (!read_text(status, sizeof status, "/proc/%d/status", pid) ||
         status_inner_id(status, pid) != claims->pid ||
@@ -94,13 +94,13 @@ static int reopen_if_shared_memory(int folder, const char *name, int flags) {
         !S_ISREG(status.stx_mode) || fstatfs(handle, &file_system) < 0 ||
         file_system.f_type != TMPFS_MAGIC)
         return -1;
-    auto_free char *path = xasprintf("/proc/self/fd/%d", handle);
+    auto_free char *path = string_printf("/proc/self/fd/%d", handle);
     return open(path, O_RDWR | O_CLOEXEC | O_NONBLOCK);
 }
 
 /* Reaches segments in a private /dev/shm, those whose name was removed, and memfds. */
 static void search_process(struct collector *collector, const char *prefix, pid_t pid) {
-    auto_free char *path = xasprintf("/proc/%d/fd", pid);
+    auto_free char *path = string_printf("/proc/%d/fd", pid);
     auto_closedir DIR *listing = listing_open(AT_FDCWD, path);
     for (const char *name; (name = listing_next(listing));) {
         char target[PATH_MAX] = "";

@@ -92,9 +92,11 @@ struct collector {
 void collector_done(struct collector *collector);
 
 /* Walks a sys/queue.h list whose current element may be freed. */
+/* NOLINTBEGIN(bugprone-macro-parentheses): `element` is a name */
 #define FOREACH_SAFE(element, first, next_of)            \
     for (__typeof__(first) element = (first), following; \
          element && (following = next_of(element, link), 1); element = following)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 /* Calls `handler` once, `delay_ns` from now, replacing any earlier time. */
 void timer_arm(sd_event *event, sd_event_source **timer, int64_t delay_ns,

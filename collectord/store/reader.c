@@ -105,14 +105,14 @@ static json_t *load_object(int fd, const char *name, off_t size_max, char **prob
     auto_fclose FILE *file = fd < 0 ? NULL : fdopen(fd, "r");
     struct stat status;
     if (!file || fstat(fd, &status) < 0 || status.st_size > size_max) {
-        *problem = xasprintf("%s: %s", name, strerror(fd < 0 ? -fd : EFBIG));
+        *problem = string_printf("%s: %s", name, strerror(fd < 0 ? -fd : EFBIG));
         return NULL;
     }
     json_error_t error;
     json_t *json = json_loadf(file, 0, &error);
     if (json_is_object(json))
         return json;
-    *problem = xasprintf("%s: %s", name, json ? "not an object" : error.text);
+    *problem = string_printf("%s: %s", name, json ? "not an object" : error.text);
     json_decref(json);
     return NULL;
 }
@@ -124,8 +124,8 @@ json_t *summary_read(int folder, const char *path, char **problem) {
         return NULL;
     json_int_t format = member_integer(summary, "format");
     if (format > INCIDENT_FORMAT)
-        *problem = xasprintf("its format is version %lld, and this afterlog reads up to %d", format,
-                             INCIDENT_FORMAT);
+        *problem = string_printf("its format is version %lld, and this afterlog reads up to %d",
+                                 format, INCIDENT_FORMAT);
     else if (format < 1 || strlen(member_text(summary, "time")) != TIME_TEXT_LENGTH ||
              !*member_text(summary, "reason"))
         *problem = xstrdup(SUMMARY_FILE ": it lacks its format, time or reason");

@@ -8,6 +8,21 @@
 
 #include "shm/text.h"
 
+char *string_vprintf(const char *format, va_list arguments) {
+    char *text;
+    if (vasprintf(&text, format, arguments) < 0)
+        xmalloc_failed(strlen(format));
+    return text;
+}
+
+char *string_printf(const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    char *text = string_vprintf(format, arguments);
+    va_end(arguments);
+    return text;
+}
+
 void *array_push_bytes(void *array, size_t *count, size_t element_size) {
     char *elements;
     memcpy(&elements, array, sizeof elements);

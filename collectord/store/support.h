@@ -40,6 +40,11 @@ static inline void close_file(FILE **file) {
 #define auto_closedir __attribute__((cleanup(close_listing)))
 #define auto_fclose __attribute__((cleanup(close_file)))
 
+/* The caller frees the result. libiberty's versions size their buffer without knowing %zu. */
+__attribute__((format(printf, 1, 2))) char *string_printf(const char *format, ...);
+char *string_vprintf(const char *format, va_list arguments);
+#pragma GCC poison xasprintf xvasprintf
+
 /* Adds a zeroed element to a growing array, and returns it. */
 #define array_push(array, count) \
     ((__typeof__(array))array_push_bytes(&(array), &(count), sizeof *(array)))

@@ -31,7 +31,7 @@ void incident_files_done(struct incident_files *files) {
 void store_make_user_folder(const char *store, uid_t uid, gid_t gid) {
     make_directories(store, 0755);
     auto_close int parent = open(store, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    auto_free char *name = xasprintf("%u", uid);
+    auto_free char *name = string_printf("%u", uid);
     mkdirat(parent, name, 0700);
     /* One that is still root's may also be left by a worker that was killed just here. */
     auto_close int folder = openat(parent, name, FOLDER_FLAGS);
@@ -43,7 +43,7 @@ void store_make_user_folder(const char *store, uid_t uid, gid_t gid) {
 }
 
 int store_open_own_folder(const char *store) {
-    auto_free char *path = xasprintf("%s/%u", store, geteuid());
+    auto_free char *path = string_printf("%s/%u", store, geteuid());
     int made = make_directories(path, 0700);
     int folder = open(path, FOLDER_FLAGS);
     if (folder < 0)

@@ -24,7 +24,7 @@ int LLVMFuzzerInitialize(int *argc, char ***argv) { /* NOLINT(readability-non-co
     descriptors[1] = memfd_create("afterlog-00000000-0000000000000001", 0);
     descriptors[2] = memfd_create("afterlog-00000000-0000000000000002", 0);
     descriptors[3] = memfd_create("afterlog-", 0);
-    auto_free char *path = xasprintf("/proc/self/fd/%d", descriptors[1]);
+    auto_free char *path = string_printf("/proc/self/fd/%d", descriptors[1]);
     auto_fclose FILE *owner = fopen(path, "r+e");
     if (!owner || segment_take_ownership(fileno(owner)) < 0 ||
         listener_open(&listener, &config) < 0)

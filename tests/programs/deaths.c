@@ -51,6 +51,7 @@ static void logs_forever(void) {
 
 NOINLINE static void calls_null(void) {
     static void (*volatile function)(void);
+    /* NOLINTNEXTLINE(clang-analyzer-core.CallAndMessage) */
     function(); /* line: null-call */
     returned = 1;
 }

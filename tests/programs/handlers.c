@@ -79,8 +79,9 @@ __attribute__((section(".preinit_array"),
                used)) static void (*const early)(int, char **, char **) = install_early;
 
 static void install_late(void) {
-    if (getenv("LATE_HANDLER"))
-        install(getenv("LATE_HANDLER"), getenv("ONE_SHOT") ? (int)SA_RESETHAND : 0);
+    const char *name = getenv("LATE_HANDLER");
+    if (name)
+        install(name, getenv("ONE_SHOT") ? (int)SA_RESETHAND : 0);
     log_records();
 }
 

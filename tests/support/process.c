@@ -16,7 +16,7 @@ static struct {
 } kept;
 
 static char *format_list(const char *template, va_list arguments) {
-    return *array_push(kept.strings, kept.string_count) = xvasprintf(template, arguments);
+    return *array_push(kept.strings, kept.string_count) = string_vprintf(template, arguments);
 }
 
 #define FORMAT_ARGUMENTS(out, template)       \
@@ -64,8 +64,8 @@ static struct process *start_script(const char *script) {
                                 .input = pipes[0][1],
                                 .out = {pipes[1][0], xstrdup(""), 0},
                                 .err = {pipes[2][0], xstrdup(""), 0}};
-    return *array_push(kept.processes, kept.process_count) =
-               process; /* NOLINT(bugprone-sizeof-expression) */
+    /* NOLINTNEXTLINE(bugprone-sizeof-expression) */
+    return *array_push(kept.processes, kept.process_count) = process;
 }
 
 struct process *start(const char *template, ...) {

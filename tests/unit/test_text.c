@@ -24,7 +24,7 @@ TEST(only_what_is_unsafe_is_escaped) {
 }
 
 TEST(any_bytes_become_valid_json_and_come_back) {
-    static const char alphabet[] = "\\\\xx4a\n\xc3\xa9\xe2\x80\xae\xf0\x9f\xff";
+    static const char alphabet[] = "\\\\xx4a\n\xc3\xa9\xae\x80\xe2\xf0\x9f\xff";
     uint64_t seed = 1;
     for (int i = 0; i < 20000; i++) {
         char bytes[12] = "";

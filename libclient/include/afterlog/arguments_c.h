@@ -58,10 +58,10 @@
 
 /* clang-format off */
 #define AFTERLOG_IF_STRING_(x, then, otherwise) \
-    _Generic(x, char *: then, const char *: then, unsigned char *: then, \
-             const unsigned char *: then, default: otherwise)
+    _Generic(x, char *: (then), const char *: (then), unsigned char *: (then), \
+             const unsigned char *: (then), default: (otherwise))
 #define AFTERLOG_IF_REAL_(x, then, otherwise) \
-    _Generic(x, float: then, double: then, default: otherwise)
+    _Generic(x, float: (then), double: (then), default: (otherwise))
 /* clang-format on */
 
 /* The conditional promotes bit-fields and lets arrays decay, as passing them would. */
