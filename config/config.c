@@ -11,6 +11,7 @@
 #include "shm/util.h"
 
 #define LINE_SIZE (PATH_MAX + 256)
+#define NO_BREAK_SPACE "\xc2\xa0"
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 enum value_type {
@@ -143,6 +144,12 @@ static char *next_line(char *out, int size, void *context) {
         parser->line[length++] = (char)byte;
     }
     parser->line[length] = '\0';
+    /* Pasted from a web page, these look like spaces and would end up in a path. */
+    if (strstr(parser->line, NO_BREAK_SPACE) &&
+        !strchr("#;", parser->line[strspn(parser->line, " \t")])) {
+        fail(parser, "the line has a no-break space; type a plain one");
+        return NULL;
+    }
     const char *start = parser->line;
     if (strncmp(start, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)) == 0)
         start += strlen(BYTE_ORDER_MARK);

@@ -69,6 +69,7 @@ TEST(mistakes_name_the_line_and_the_cause_and_change_nothing) {
         {"[retention]\nwhen_full = maybe\n", "delete-oldest or refuse-new"},
         {"[store]\ndir = /a\ndir = /b\n", ":3: 'dir' is already set on line 2"},
         {"[store]\ndir = \"/a\n", "quotes"},
+        {"[store]\ndir =\xc2\xa0/a\n", ":2: the line has a no-break space"},
         {"[store]\ndir =\n", "expected a path"},
         {"[store\ndir = /a\n", ":1: expected [section] or key = value"},
     };

@@ -110,9 +110,13 @@ AFTERLOG_PRINTF_(1, 2) void afterlog_check_format_(const char *format, ...) {
 #define AFTERLOG_SANITIZED_
 #endif
 
-/* Unoptimized or instrumented, the inline path would give every call site its own stack slots. */
+/*
+ * Unoptimized or instrumented, the inline path would give every call site its own stack slots. The
+ * GPU compilers' front ends cannot be relied on for its assembly.
+ */
 #if !defined(__OPTIMIZE__) || defined(__OPTIMIZE_SIZE__) || defined(__NO_INLINE__) || \
-    defined(AFTERLOG_SANITIZED_)
+    defined(AFTERLOG_SANITIZED_) || defined(__CUDACC__) || defined(__HIPCC__) ||      \
+    defined(__NVCOMPILER)
 #define AFTERLOG_IF_OPEN_(level) if (afterlog_gate_is_open_(level))
 #define AFTERLOG_WRITE_ AFTERLOG_CALL_
 

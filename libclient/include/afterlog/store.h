@@ -4,6 +4,43 @@
 
 #define AFTERLOG_LIKELY_(condition) (__builtin_expect(condition, 1) != 0)
 
+/*
+ * Skylake and Cascade Lake decode a jump anew each time if it touches a 32-byte boundary, which
+ * adds a tenth of the floor. So each test on the hot path is padded clear of one, by up to `size`
+ * bytes.
+ */
+#if defined(__x86_64__) && (!defined(__clang__) || __clang_major__ >= 11)
+#if defined(__clang__)
+#define AFTERLOG_COLD_
+#else
+#define AFTERLOG_COLD_ __attribute__((__cold__))
+#endif
+#define AFTERLOG_USUALLY_(condition, size, test_and_jump, ...)           \
+    __asm__ goto(".p2align 5,," #size "\n\t" test_and_jump " %l[rarely]" \
+                 :                                                       \
+                 : __VA_ARGS__                                           \
+                 : "cc"                                                  \
+                 : rarely);                                              \
+    return 1;                                                            \
+    rarely:                                                              \
+    AFTERLOG_COLD_;                                                      \
+    return 0
+#else
+#define AFTERLOG_USUALLY_(condition, ...) return AFTERLOG_LIKELY_(condition)
+#endif
+
+AFTERLOG_INLINE_ int afterlog_nonzero_(uint64_t a) {
+    AFTERLOG_USUALLY_(a != 0, 9, "test %0, %0\n\tjz", "r"(a));
+}
+
+AFTERLOG_INLINE_ int afterlog_equal_(uint64_t a, uint64_t b) {
+    AFTERLOG_USUALLY_(a == b, 13, "cmp {%1, %0|%0, %1}\n\tjne", "r"(a), "er"(b));
+}
+
+AFTERLOG_INLINE_ int afterlog_at_most_(uint64_t a, uint64_t b) {
+    AFTERLOG_USUALLY_(a <= b, 13, "cmp {%1, %0|%0, %1}\n\tja", "r"(a), "er"(b));
+}
+
 /* The compiler folds these structures away: every `kind` is a constant. */
 struct afterlog_value_ {
     unsigned kind;
@@ -40,8 +77,8 @@ AFTERLOG_INLINE_ void afterlog_declare_(struct afterlog_record_ *record,
 /* The acquire pairs with the release in sites_register(), and covers `head`. */
 AFTERLOG_INLINE_ int afterlog_accepts_(const struct afterlog_site_v1 *site, uint64_t gate,
                                        const struct afterlog_record_ *record) {
-    return AFTERLOG_LIKELY_((__atomic_load_n(&site->signature, __ATOMIC_ACQUIRE) & gate) ==
-                            record->signature);
+    return afterlog_equal_(__atomic_load_n(&site->signature, __ATOMIC_ACQUIRE) & gate,
+                           record->signature);
 }
 
 #if defined(__x86_64__) && defined(__SSE2__)
@@ -60,11 +97,11 @@ AFTERLOG_INLINE_ int afterlog_measure_short_(struct afterlog_value_ *value) {
     const char *text = value->text;
     uint64_t mask;
     /* The - 1 turns NULL away too. */
-    if (!AFTERLOG_LIKELY_((AFTERLOG_ADDRESS_(text) - 1) % 4096 < 4096 - 48))
+    if (!afterlog_at_most_((AFTERLOG_ADDRESS_(text) - 1) % 4096, 4096 - 48 - 1))
         return 0;
     mask = afterlog_nul_mask_(text) | afterlog_nul_mask_(text + 16) << 16 |
            afterlog_nul_mask_(text + 32) << 32;
-    if (!AFTERLOG_LIKELY_(mask != 0))
+    if (!afterlog_nonzero_(mask))
         return 0;
     value->bits = AFTERLOG_CAST_(unsigned, __builtin_ctzll(mask));
     return 1;
@@ -102,7 +139,7 @@ AFTERLOG_INLINE_ int afterlog_reserve_(const struct afterlog_site_v1 *site,
     int full;
     /* Only a signal handler of this thread competes, so one unlocked instruction is enough. */
 #if defined(__x86_64__)
-    __asm__ __volatile__("xadd{q %0, %1| %1, %0}"
+    __asm__ __volatile__(".p2align 5,,12\n\txadd{q %0, %1| %1, %0}"
                          : "+r"(cursor), "+m"(afterlog_thread_v1.cursor), "=@ccs"(full)
                          :
                          : "memory");
@@ -127,7 +164,7 @@ AFTERLOG_INLINE_ int afterlog_reserve_(const struct afterlog_site_v1 *site,
 }
 
 AFTERLOG_INLINE_ void afterlog_copy_(char *to, const char *from, uint64_t size) {
-    if (AFTERLOG_LIKELY_(size - 16 <= 16)) {
+    if (afterlog_at_most_(size - 16, 16)) {
         __builtin_memcpy(to, from, 16);
         __builtin_memcpy(to + size - 16, from + size - 16, 16);
     } else {
