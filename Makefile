@@ -40,7 +40,7 @@ say = $(if $(V),,@printf '  %-6s %s\n' $(1) $@;) mkdir -p $(@D)
 .PHONY: all client install demo clean needs-client needs-build
 .DELETE_ON_ERROR:
 
-all: $(CLIENT) $(PROGRAMS)
+all: needs-build $(CLIENT) $(PROGRAMS)
 client: $(CLIENT)
 
 needs-client:

@@ -128,7 +128,10 @@ int decode_message(struct text *out, const char *format, const void *arguments, 
         struct conversion conversion;
         if (!*percent || format_scan_conversion(&scanner, &conversion))
             break;
-        append_conversion(out, &conversion, &decoded);
+        if (conversion.letter == '%')
+            text_append(out, "%");
+        else
+            append_conversion(out, &conversion, &decoded);
     }
     return 0;
 }

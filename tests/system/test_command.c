@@ -42,8 +42,8 @@ TEST(run_passes_input_output_and_status_through) {
     const struct process *process = run("afterlog run --dir store -- sh -c 'exit 42'");
     assert_exited(process, 42);
     assert_string_equal(process->err.text, "");
-    assert_one_complaint(process = run("afterlog run --dir store -- no-such-program"),
-                         "cannot run no-such-program");
+    assert_one_complaint(process = run("afterlog run --dir store -- ./no-such-program"),
+                         "cannot run ./no-such-program");
     assert_exited(process, 127);
     assert_contains(run("afterlog run --dir store -- sh -c 'kill -SEGV $$'")->err.text,
                     "only programs linked with libafterlog");
