@@ -41,7 +41,8 @@ $(BUILD)/programs/%: tests/programs/%.c tests/programs/scenario.h $(HEADERS) $(B
 
 $(BUILD)/programs/%-static: tests/programs/%.c tests/programs/scenario.h $(HEADERS) $(BUILD)/lib/libafterlog.a
 	$(call say,CC)
-	$(Q)$(BUILD_PROGRAM) -Ilibclient/include $(BUILD)/lib/libafterlog.a $(CLIENT_SANITIZE) -lrt -lm -o $@
+	$(Q)$(BUILD_PROGRAM) -Ilibclient/include $(BUILD)/lib/libafterlog.a \
+		$(CLIENT_SANITIZE) -fno-sanitize=null -lrt -lm -o $@
 
 $(BUILD)/programs/deny: tests/programs/deny.c
 	$(call say,CC)
