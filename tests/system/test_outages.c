@@ -108,11 +108,13 @@ TEST(a_scheduler_that_signals_every_process_of_a_run_loses_nothing) {
 }
 
 TEST(recover_saves_what_no_collector_did) {
-    skip_unless_root(); /* or it would take this user's real leftovers */
+    /* With its own /dev/shm and /proc, or it would take this user's real incidents. */
+    const char *recover = "unshare --pid --fork --mount-proc afterlog recover --dir store";
+    skip_unless_root();
     run("deaths segv");
     struct process *living = await_ready(start("logging errors_at_many_sites 1"));
-    assert_int_equal(count_in(run("afterlog recover --dir store")->err.text, "saved incident"), 2);
-    assert_contains(run("afterlog recover --dir store")->err.text, "nothing to save");
+    assert_int_equal(count_in(run("%s", recover)->err.text, "saved incident"), 2);
+    assert_contains(run("%s", recover)->err.text, "nothing to save");
     const json_t *list = incidents();
     assert_whole_segfault(incident_at(list, 0));
     assert_member(incident_at(list, 1), "message", "site 1");
