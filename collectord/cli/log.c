@@ -2,9 +2,9 @@
 #include <locale.h>
 #include <regex.h>
 
+#include "collectord/cli/last_records.h"
 #include "collectord/cli/screen.h"
 #include "collectord/cli/stores.h"
-#include "collectord/cli/tail.h"
 #include "collectord/cli/times.h"
 #include "collectord/cli/values.h"
 #include "collectord/cli/verbs.h"
@@ -150,7 +150,7 @@ static void print_record(const struct query *query, struct screen *screen,
 
 static int print_log(const struct query *query, const struct incident *incident) {
     struct screen screen = screen_on(stdout);
-    struct tail tail = {.limit = query->last};
+    struct last_records last = {.limit = query->last};
     struct log_reader *reader = log_reader_new(incident_open(incident, LOG_FILE));
     for (struct log_record record; !ferror(stdout) && log_reader_next(reader, &record);) {
         if (!is_wanted(query, &record))
@@ -158,11 +158,11 @@ static int print_log(const struct query *query, const struct incident *incident)
         if (query->last == UINT64_MAX)
             print_record(query, &screen, &record);
         else
-            tail_add(&tail, &record, 0);
+            last_records_add(&last, &record, 0);
     }
-    for (size_t i = 0; i < tail.slot_count; i++)
-        print_record(query, &screen, &tail_get(&tail, i)->record);
-    tail_done(&tail);
+    for (size_t i = 0; i < last.slot_count; i++)
+        print_record(query, &screen, &last_records_get(&last, i)->record);
+    last_records_done(&last);
 
     auto_free char *problem =
         log_reader_problem(reader) ? concat(LOG_FILE ": ", log_reader_problem(reader), NULL) : NULL;

@@ -1,9 +1,9 @@
 #include "collectord/cli/report.h"
 
+#include "collectord/cli/last_records.h"
 #include "collectord/cli/report_cause.h"
 #include "collectord/cli/report_stack.h"
 #include "collectord/cli/stores.h"
-#include "collectord/cli/tail.h"
 
 #define RECORDS_MAX 12
 #define RECORDS_MIN 4
@@ -30,28 +30,28 @@ static void put_kept(struct screen *screen, const struct kept_record *kept,
     screen_put_record(screen, &kept->record);
 }
 
-static void put_tails(struct screen *screen, const struct tail *everyone,
-                      const struct tail *faulting) {
+static void put_last_records(struct screen *screen, const struct last_records *everyone,
+                             const struct last_records *faulting) {
     /* The faulting thread's records that are older than what is shown of everyone's. */
     size_t skipped = 0;
     size_t older = 0;
-    while (older < faulting->slot_count &&
-           tail_get(faulting, older)->position < tail_get(everyone, skipped)->position) {
+    while (older < faulting->slot_count && last_records_get(faulting, older)->position <
+                                               last_records_get(everyone, skipped)->position) {
         older++;
         skipped++;
     }
     uint64_t next_position = 0;
     for (size_t i = 0; i < older; i++)
-        put_kept(screen, tail_get(faulting, i), &next_position);
+        put_kept(screen, last_records_get(faulting, i), &next_position);
     for (size_t i = skipped; i < everyone->slot_count; i++)
-        put_kept(screen, tail_get(everyone, i), &next_position);
+        put_kept(screen, last_records_get(everyone, i), &next_position);
 }
 
 /* Returns NULL, or what is wrong with the log; the caller frees it. */
 static char *put_records(struct screen *screen, const struct incident *incident, size_t shown) {
-    struct tail everyone = {.limit = shown};
+    struct last_records everyone = {.limit = shown};
     /* Half are the failing thread's, so that busier ones cannot crowd it out. */
-    struct tail faulting = {.limit = shown / 2};
+    struct last_records faulting = {.limit = shown / 2};
     const char *time = member_text(incident->summary, "time");
     json_int_t tid = member_integer(incident->summary, "tid");
     uint64_t count = 0;
@@ -64,9 +64,9 @@ static char *put_records(struct screen *screen, const struct incident *incident,
             later++;
             continue;
         }
-        tail_add(&everyone, &record, count);
+        last_records_add(&everyone, &record, count);
         if (is_faulting)
-            tail_add(&faulting, &record, count);
+            last_records_add(&faulting, &record, count);
         count++;
     }
     char *problem =
@@ -83,9 +83,9 @@ static char *put_records(struct screen *screen, const struct incident *incident,
     if (later)
         screen_printf(screen, STYLE_PLAIN, "; other threads logged %lu more afterwards", later);
     screen_end_line(screen);
-    put_tails(screen, &everyone, &faulting);
-    tail_done(&everyone);
-    tail_done(&faulting);
+    put_last_records(screen, &everyone, &faulting);
+    last_records_done(&everyone);
+    last_records_done(&faulting);
     return problem;
 }
 

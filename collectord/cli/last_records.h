@@ -13,14 +13,15 @@ struct kept_record {
     size_t storage_size;
 };
 
-struct tail {
+struct last_records {
     struct kept_record *slots;
     size_t slot_count;
     size_t limit;
     uint64_t added;
 };
 
-void tail_add(struct tail *tail, const struct log_record *record, uint64_t position);
+void last_records_add(struct last_records *last, const struct log_record *record,
+                      uint64_t position);
 /* Oldest first, from 0 to slot_count. */
-const struct kept_record *tail_get(const struct tail *tail, size_t index);
-void tail_done(struct tail *tail);
+const struct kept_record *last_records_get(const struct last_records *last, size_t index);
+void last_records_done(struct last_records *last);
