@@ -52,6 +52,12 @@ static const struct key keys[] = {
     {"limits", "max_segment_size", "4G", VALUE_SIZE, FIELD(max_segment_size), 1 << 20,
      UINT64_C(4) << 30, "from 1M to 4G"},
     {"limits", "max_unsaved_size", "256M", VALUE_SIZE, FIELD(max_unsaved_size), 0, 0, NULL},
+    {"limits", "max_workers_per_user", "4", VALUE_COUNT, FIELD(max_workers_per_user), 1, 1024,
+     "from 1 to 1024"},
+    {"limits", "max_urgent_workers_per_user", "128", VALUE_COUNT,
+     FIELD(max_urgent_workers_per_user), 1, 4096, "from 1 to 4096"},
+    {"limits", "max_worker_memory", "16G", VALUE_SIZE, FIELD(max_worker_memory), 64 << 20, 0,
+     "at least 64M"},
     {"retention", "max_age", "14d", VALUE_DURATION, FIELD(max_age_ms), 0, 0, NULL},
     {"retention", "max_size", "10G", VALUE_SIZE, FIELD(max_size), 0, 0, NULL},
     {"retention", "max_incidents", "10000", VALUE_COUNT, FIELD(max_incidents), 0, 0, NULL},
@@ -96,6 +102,7 @@ static const char *set_value(struct config *config, const struct key *key, const
 
 void config_init(struct config *config) {
     memset(config, 0, sizeof *config);
+    config->saved_reasons = (1U << REASON_COUNT) - 1;
     for (size_t i = 0; i < ARRAY_SIZE(keys); i++)
         set_value(config, &keys[i], keys[i].fallback);
 }

@@ -8,9 +8,6 @@
 #include "collectord/daemon/clients.h"
 #include "shm/segment.h"
 
-/* Per user. Urgent work has a process waiting, so all of a node's ranks must fit at once. */
-#define URGENT_WORKERS_MAX 128
-#define BACKGROUND_WORKERS_MAX 4
 #define TASKS_PER_CLIENT_MAX EVIDENCE_COUNT_MAX
 #define CRASHES_BEFORE_DISCARDING 3
 
@@ -257,12 +254,13 @@ static void start(struct task *task) {
 }
 
 static bool may_start(const struct task *task, int64_t now_ns) {
+    const struct config *config = task->client->collector->config;
     const struct account *user = task->client->user;
     if (task->worker)
         return false;
     if (is_urgent(task))
-        return user->urgent_workers < URGENT_WORKERS_MAX;
-    if (task->client->worker_count || user->background_workers >= BACKGROUND_WORKERS_MAX)
+        return user->urgent_workers < config->max_urgent_workers_per_user;
+    if (task->client->worker_count || user->background_workers >= config->max_workers_per_user)
         return false;
     if (!waits_for_store(task))
         return true;
