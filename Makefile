@@ -105,7 +105,7 @@ $(BUILD)/examples/%: libclient/examples/%.c $(HEADERS) $(BUILD)/lib/libafterlog.
 # The demo is meant to die of SIGSEGV, which a shell reports as 139.
 demo:
 	@$(NEEDS) install client build
-	@$(SUBMAKE) all $(BUILD)/examples/demo
+	+@$(SUBMAKE) all $(BUILD)/examples/demo
 	@echo; echo '$$ $(BUILD)/bin/afterlog run --dir $(BUILD)/demo -- $(BUILD)/examples/demo'
 	@ulimit -c 0; exec 2>/dev/null; \
 		(exec 2>&1; exec $(BUILD)/bin/afterlog run --dir $(BUILD)/demo -- $(BUILD)/examples/demo); \

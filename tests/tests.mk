@@ -50,17 +50,18 @@ $(BUILD)/programs/deny: tests/programs/deny.c
 
 test:
 	@$(NEEDS) install client build test
-	@$(SUBMAKE) run-tests
+	+@$(SUBMAKE) run-tests
 
+# The system tests take longest, so they start first.
 run-tests: all $(UNIT_TESTS) $(SYSTEM_TESTS) $(TEST_PROGRAMS)
-	@tests/run $(UNIT_TESTS) $(SYSTEM_TESTS)
+	@tests/run $(SYSTEM_TESTS) $(UNIT_TESTS)
 
 # The client gets only UBSan: ASan would take the test programs' signals. test_build is about how
 # users link the client, which a sanitizer changes.
 UBSAN := -fsanitize=undefined -fno-sanitize-recover=all
 test-sanitized:
 	@$(NEEDS) install client build test
-	@$(SUBMAKE) run-tests BUILD=$(BUILD)/sanitized CLIENT_SANITIZE='$(UBSAN)' \
+	+@$(SUBMAKE) run-tests BUILD=$(BUILD)/sanitized CLIENT_SANITIZE='$(UBSAN)' \
 		SANITIZE='-fsanitize=address $(UBSAN) -DAFTERLOG_SANITIZE' \
 		SYSTEM_TESTS='$(filter-out %/test_build,$(SYSTEM_TESTS:$(BUILD)/%=$(BUILD)/sanitized/%))'
 
@@ -68,16 +69,16 @@ $(BUILD)/client/%.o $(BUILD)/lib/$(SONAME) $(BUILD)/tests/test_ring: override SA
 
 test-runtimes:
 	@$(NEEDS) install client build test runtimes
-	@$(SUBMAKE) all $(BUILD)/tests/test_runtimes
+	+@$(SUBMAKE) all $(BUILD)/tests/test_runtimes
 	@tests/run $(BUILD)/tests/test_runtimes
 
 test-aarch64:
 	@$(NEEDS) install client build test aarch64
-	@tests/heavy/aarch64 $(BUILD)/aarch64
+	+@tests/heavy/aarch64 $(BUILD)/aarch64
 
 soak:
 	@$(NEEDS) install client build test
-	@$(SUBMAKE) all $(TEST_PROGRAMS) $(BUILD)/tests/test_soak
+	+@$(SUBMAKE) all $(TEST_PROGRAMS) $(BUILD)/tests/test_soak
 	@tests/run $(BUILD)/tests/test_soak
 
 FUZZERS := $(patsubst tests/fuzz/%.c,$(BUILD)/fuzz/%,$(wildcard tests/fuzz/fuzz_*.c))
@@ -89,12 +90,15 @@ $(BUILD)/fuzz_%: tests/fuzz/fuzz_%.c $(BUILD)/core/core.a
 
 fuzz:
 	@$(NEEDS) install client build test fuzz
-	@$(SUBMAKE) all $(TEST_PROGRAMS)
-	@$(SUBMAKE) $(FUZZERS) BUILD=$(BUILD)/fuzz CC=clang SANITIZE='-fsanitize=fuzzer-no-link,address $(UBSAN)'
+	+@$(SUBMAKE) all $(TEST_PROGRAMS)
+	+@$(SUBMAKE) $(FUZZERS) BUILD=$(BUILD)/fuzz CC=clang SANITIZE='-fsanitize=fuzzer-no-link,address $(UBSAN)'
 	@tests/fuzz/run $(BUILD) $(BUILD)/fuzz $(FUZZ_OPTIONS)
 
+# The stages run side by side, so what they share is installed and built first.
 test-all:
-	@$(MAKE) --no-print-directory -j1 test-sanitized test-runtimes test-aarch64 soak fuzz \
+	@$(NEEDS) install client build test runtimes aarch64 fuzz
+	+@$(SUBMAKE) all $(TEST_PROGRAMS) $(SUPPORT)
+	+@$(SUBMAKE) --output-sync=recurse test-sanitized fuzz test-runtimes soak test-aarch64 \
 		SOAK_DEATHS=300 FUZZ_OPTIONS='-seed=1 -runs=4000'
 
 $(BUILD)/bench/bench: tests/bench/bench.c $(HEADERS) $(BUILD)/lib/libafterlog.so
@@ -116,7 +120,7 @@ lint:
 	@$(NEEDS) install client build test lint
 	@clang-format --dry-run --Werror $(C_FILES)
 	@shellcheck .ci/run packaging/needs tests/run tests/fuzz/run tests/heavy/aarch64
-	@$(SUBMAKE) -k $(TIDY_STAMPS)
+	+@$(SUBMAKE) -k $(TIDY_STAMPS)
 
 format:
 	@clang-format -i $(C_FILES)
