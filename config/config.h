@@ -4,10 +4,13 @@
 #include <limits.h>
 #include <stdbool.h>
 #include <stdint.h>
+#include <stdio.h>
 
 #include "config/reasons.h"
 #include "shm/message.h"
 
+#define DEFAULT_CONFIG "/etc/afterlog/afterlog.ini"
+#define HOST_MARK "%h"
 #define DEFAULT_STORE "/var/lib/afterlog"
 
 enum when_full {
@@ -20,12 +23,15 @@ struct config {
     uint64_t crash_timeout_ms;
     uint64_t symbolize_timeout_ms;
     uint64_t store_timeout_ms;
-    char dir[PATH_MAX];     /* with this host's name in place of %h */
-    uint32_t saved_reasons; /* a bit for each enum reason */
+    char dir[PATH_MAX];         /* with this host's name in place of %h */
+    char dir_pattern[PATH_MAX]; /* with the %h */
+    uint32_t saved_reasons;     /* a bit for each enum reason */
+    char environment[ENVIRONMENT_LIST_SIZE];
 
     char on_incident[PATH_MAX]; /* words, each ended by NUL, then an empty one */
     uint64_t on_incident_timeout_ms;
     char metrics_file[PATH_MAX]; /* empty: none */
+    char metrics_file_pattern[PATH_MAX];
     uint64_t metrics_interval_ms;
 
     uint64_t max_clients_per_user;
@@ -43,10 +49,21 @@ struct config {
     uint64_t max_size_per_user;
     uint64_t keep_free;
     enum when_full when_full;
-    bool sets_retention;
 };
 
 void config_init(struct config *config);
 
-/* On failure `config` is untouched, and `error` names the file, the line and the cause. */
+/* One file, on top of `config`. On failure `config` is untouched, and `error` names the file, the
+ * line and the cause. */
 int config_read(struct config *config, const char *path, struct text *error);
+
+/*
+ * The defaults, then `path`, then the drop-ins beside it. NULL is DEFAULT_CONFIG, which may be
+ * missing. It fails as config_read() does.
+ */
+int config_load(struct config *config, const char *path, struct text *error);
+
+typedef void config_remark(const char *format, ...) __attribute__((format(printf, 1, 2)));
+
+/* Prints what config_load() would give, as an INI file. `remark` gets what may be a mistake. */
+int config_check(const char *path, FILE *out, config_remark *remark, struct text *error);

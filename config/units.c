@@ -15,11 +15,11 @@ struct unit {
 
 /* As in systemd and Slurm, every size unit is a power of 1024. */
 static const struct unit size_units[] = {
-    {{"b", "byte", "bytes"}, 1},
-    {{"k", "kb", "kib"}, UINT64_C(1) << 10},
-    {{"m", "mb", "mib"}, UINT64_C(1) << 20},
-    {{"g", "gb", "gib"}, UINT64_C(1) << 30},
-    {{"t", "tb", "tib"}, UINT64_C(1) << 40},
+    {{"B", "byte", "bytes"}, 1},
+    {{"K", "kb", "kib"}, UINT64_C(1) << 10},
+    {{"M", "mb", "mib"}, UINT64_C(1) << 20},
+    {{"G", "gb", "gib"}, UINT64_C(1) << 30},
+    {{"T", "tb", "tib"}, UINT64_C(1) << 40},
     {{NULL}, 0},
 };
 
@@ -79,4 +79,21 @@ const char *parse_duration(const char *text, uint64_t *milliseconds) {
 const char *parse_count(const char *text, uint64_t *count) {
     const char *expected = "expected a whole number";
     return strchr(text, '.') ? expected : parse(text, no_units, expected, count);
+}
+
+static void append(struct text *text, const struct unit *units, uint64_t value) {
+    const struct unit *best = units;
+    for (; value && units->factor; units++)
+        if (value % units->factor == 0)
+            best = units;
+    text_append_number(text, value / best->factor, 10, 1);
+    text_append(text, value ? best->names[0] : "");
+}
+
+void text_append_size(struct text *text, uint64_t bytes) {
+    append(text, size_units, bytes);
+}
+
+void text_append_duration(struct text *text, uint64_t milliseconds) {
+    append(text, duration_units, milliseconds);
 }

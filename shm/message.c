@@ -3,9 +3,12 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/socket.h>
+#include <sys/uio.h>
 #include <unistd.h>
 
 #include "shm/util.h"
+
+#define LIST_READ_ATTEMPTS 3
 
 union descriptor_room {
     struct cmsghdr header;
@@ -75,12 +78,16 @@ int message_receive(int fd, struct message *out, int *passed_fd) {
     return 0;
 }
 
-int collector_info_read(const char *socket_path, struct collector_info *out) {
+static int open_info(const char *socket_path) {
     char buffer[SOCKET_PATH_SIZE + sizeof COLLECTOR_INFO_SUFFIX];
     struct text path = text_over(buffer, sizeof buffer);
     text_append(&path, socket_path);
     text_append(&path, COLLECTOR_INFO_SUFFIX);
-    int fd = open(buffer, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    return open(buffer, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+}
+
+int collector_info_read(const char *socket_path, struct collector_info *out) {
+    int fd = open_info(socket_path);
     if (fd < 0)
         return -errno;
     ssize_t size = read(fd, out, sizeof *out);
@@ -90,4 +97,30 @@ int collector_info_read(const char *socket_path, struct collector_info *out) {
     out->host[sizeof out->host - 1] = '\0';
     out->store[sizeof out->store - 1] = '\0';
     return 0;
+}
+
+int collector_info_write(int fd, const struct collector_info *info, const char *environment_list) {
+    struct environment_list list = {0};
+    copy_string(list.names, sizeof list.names, environment_list);
+    list.hash = hash_string(list.names);
+    const struct iovec parts[] = {{(void *)info, sizeof *info}, {&list, sizeof list}};
+    ssize_t size = pwritev(fd, parts, ARRAY_SIZE(parts), 0);
+    return size == sizeof *info + sizeof list ? 0 : size < 0 ? -errno : -ENOSPC;
+}
+
+void environment_list_read(const char *socket_path, struct environment_list *out) {
+    int fd = open_info(socket_path);
+    ssize_t size = 0;
+    bool whole = false;
+    for (int attempt = 0; fd >= 0 && !whole && attempt < LIST_READ_ATTEMPTS; attempt++) {
+        size = pread(fd, out, sizeof *out, sizeof(struct collector_info));
+        out->names[sizeof out->names - 1] = '\0';
+        whole = size == sizeof *out && out->hash == hash_string(out->names);
+    }
+    if (fd >= 0)
+        close(fd);
+    if (size == 0)
+        memcpy(out->names, DEFAULT_ENVIRONMENT_LIST, sizeof DEFAULT_ENVIRONMENT_LIST);
+    else if (!whole)
+        out->names[0] = '\0';
 }

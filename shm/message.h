@@ -5,6 +5,7 @@
 #include <sys/types.h>
 #include <sys/un.h>
 
+#include "shm/environment.h"
 #include "shm/names.h"
 
 #define DEFAULT_SOCKET_PATH "/run/afterlog/collector.sock"
@@ -57,3 +58,15 @@ struct collector_info {
 };
 
 int collector_info_read(const char *socket_path, struct collector_info *out);
+
+/* Follows struct collector_info in the file, unless an older collector wrote it. */
+struct environment_list {
+    uint64_t hash; /* of the names: a reload rewrites the file while clients read it */
+    char names[ENVIRONMENT_LIST_SIZE];
+};
+
+/* Writes the whole file. Returns 0 or a negative errno. */
+int collector_info_write(int fd, const struct collector_info *info, const char *environment_list);
+
+/* Gives the default list if no collector has left one, and an empty list if it is damaged. */
+void environment_list_read(const char *socket_path, struct environment_list *out);

@@ -14,6 +14,7 @@ struct capture_request {
     const struct evidence *evidence;
     const struct death *death; /* NULL while the process lives */
     uint64_t symbolize_timeout_ms;
+    const char *environment_list; /* NULL: keep no variable */
 };
 
 /* Returns 0, -ENOMEM, or -ENODATA if the cause needs records and there are none. */

@@ -19,8 +19,9 @@ static int write_info(struct listener *listener, const struct config *config) {
                                   .crash_timeout_ms = (uint32_t)config->crash_timeout_ms};
     gethostname(info.host, sizeof info.host - 1);
     copy_string(info.store, sizeof info.store, config->dir);
-    if (pwrite(fd, &info, sizeof info, 0) != sizeof info)
-        return errno ? -errno : -ENOSPC;
+    int result = collector_info_write(fd, &info, config->environment);
+    if (result < 0)
+        return result;
     listener->info_fd = fd;
     fd = -1;
     return 0;

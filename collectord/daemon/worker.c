@@ -51,6 +51,7 @@ static int store(struct worker *worker, struct capture_request *request) {
     request->pid = work->pid;
     request->death = work->death;
     request->symbolize_timeout_ms = work->config->symbolize_timeout_ms;
+    request->environment_list = work->config->environment;
 
     /* The store comes last, so that a process never waits on it. */
     struct incident_files files = {0};
