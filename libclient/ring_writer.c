@@ -77,7 +77,7 @@ static size_t open_block(struct thread *thread, uint32_t span, uint64_t records_
             index = 0;
         }
     } while (!swap_locally(&ring->shared->next_block, next, number + span));
-    /* Pairs with the fence in read_block(): the claim is visible before anything is overwritten. */
+    /* Pairs with the fence in is_lapped(): the claim is visible before anything is overwritten. */
     fence_release();
 
     size_t offset = ring->data_offset + (size_t)index * RING_BLOCK_SIZE;
@@ -86,7 +86,7 @@ static size_t open_block(struct thread *thread, uint32_t span, uint64_t records_
     block->records_before = records_before;
     block->tid = thread->tid;
     block->span = span;
-    /* Pairs with the acquire in read_block(). */
+    /* Pairs with the acquire in find_block(). */
     store_release(&block->ready, number + 1);
     return offset;
 }
@@ -139,7 +139,7 @@ uint64_t *ring_reserve(uint32_t site_id, size_t size) {
 }
 
 void ring_commit(uint64_t *record) {
-    /* Pairs with the acquire in copy_block(), and covers the arguments. */
+    /* Pairs with the acquire in read_prefix(), and covers the arguments. */
     store_release(&record[1], clock_ticks(settings.clock));
 }
 

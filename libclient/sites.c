@@ -47,7 +47,7 @@ static uint32_t append_entry(const struct site *site) {
     size_t *used = &chunks[chunk_count - 1].used;
     site_entry_write((char *)(shared + 1) + *used, size, ++last_id, site);
     *used += size;
-    /* Pairs with the acquire in copy_sites(). */
+    /* Pairs with the acquire in site_bytes_used(). */
     store_release(&shared->used, *used);
     return last_id;
 }

@@ -10,6 +10,8 @@
 
 struct source {
     struct ring_copy copy;
+    uint64_t mark; /* of the ring, if it is followed */
+    struct ring_cursor cursor;
     size_t position;
     struct raw_record next;
     uint64_t order_ticks; /* never falls, so a counter that steps back cannot reorder a thread */
@@ -41,10 +43,14 @@ static bool copy_ring(struct history *history, const void *ring, size_t size) {
     return ring_copy_init(&history->sources[history->source_count++].copy, ring, size) == 0;
 }
 
-static bool copy_sites(struct history *history, const struct chunk_view *chunk) {
+static size_t site_bytes_used(const struct chunk_view *chunk) {
     /* Pairs with the release in append_entry(), and covers the entries. */
     size_t used = load_acquire(&((const struct site_chunk *)chunk->data)->used);
-    used = min_size(used, chunk->size - sizeof(struct site_chunk)) / 8 * 8;
+    return min_size(used, chunk->size - sizeof(struct site_chunk)) / 8 * 8;
+}
+
+static bool copy_sites(struct history *history, const struct chunk_view *chunk) {
+    size_t used = site_bytes_used(chunk);
     char *bytes = realloc(history->site_bytes, history->site_bytes_size + used + 1);
     if (!bytes)
         return false;
@@ -71,11 +77,33 @@ static bool index_sites(struct history *history) {
     return true;
 }
 
-struct history *history_new(const struct segment_reader *reader, const struct ring_aside *aside) {
+/* Call it after copying the rings, so that every record copied finds its site. */
+static bool update_sites(struct history *history, const struct segment_reader *reader) {
+    size_t size = 0;
+    for (struct chunk_view chunk = {0}; segment_reader_next(reader, &chunk);)
+        size += chunk.kind == CHUNK_SITES ? site_bytes_used(&chunk) : 0;
+    if (history->sites && size == history->site_bytes_size)
+        return true;
+    free(history->sites);
+    history->sites = NULL;
+    history->site_count = history->site_bytes_size = 0;
+    for (struct chunk_view chunk = {0}; segment_reader_next(reader, &chunk);)
+        if (chunk.kind == CHUNK_SITES && !copy_sites(history, &chunk))
+            return false;
+    return index_sites(history);
+}
+
+struct history *history_new_empty(void) {
     struct history *history = calloc(1, sizeof *history);
+    if (history)
+        history->until_ticks = UINT64_MAX;
+    return history;
+}
+
+struct history *history_new(const struct segment_reader *reader, const struct ring_aside *aside) {
+    struct history *history = history_new_empty();
     if (!history)
         return NULL;
-    history->until_ticks = UINT64_MAX;
     bool ok = !aside || copy_ring(history, aside->ring, aside->size);
 
     struct chunk_view chunk = {0};
@@ -83,16 +111,49 @@ struct history *history_new(const struct segment_reader *reader, const struct ri
         if (chunk.kind == CHUNK_RING && !(aside && chunk.mark == aside->mark))
             ok = copy_ring(history, chunk.data, chunk.size);
     history->losses.damaged += chunk.damaged_pages;
-
-    /* After the rings, so that every record copied finds its site. */
-    chunk = (struct chunk_view){0};
-    while (ok && segment_reader_next(reader, &chunk))
-        if (chunk.kind == CHUNK_SITES)
-            ok = copy_sites(history, &chunk);
-    if (ok && index_sites(history))
+    if (ok && update_sites(history, reader))
         return history;
     history_free(history);
     return NULL;
+}
+
+/* Rings keep their order, so the search from `hint` is short. NULL if there are too many. */
+static struct source *source_of(struct history *history, uint64_t mark, size_t hint) {
+    for (size_t i = 0; i < history->source_count; i++) {
+        struct source *source = &history->sources[(hint + i) % history->source_count];
+        if (source->mark == mark)
+            return source;
+    }
+    if (history->source_count == RING_COUNT_MAX)
+        return NULL;
+    history->sources[history->source_count].mark = mark;
+    return &history->sources[history->source_count++];
+}
+
+bool history_renew(struct history *history, const struct segment_reader *reader,
+                   struct ring_horizon horizon) {
+    for (size_t i = 0; i < history->source_count; i++) {
+        ring_copy_done(&history->sources[i].copy);
+        history->sources[i].position = 0;
+    }
+    history->started = false;
+    history->heap_size = 0;
+    history->losses = (struct losses){0};
+    history_limit(history, 0, UINT64_MAX);
+
+    struct chunk_view chunk = {0};
+    for (size_t count = 0; segment_reader_next(reader, &chunk);) {
+        if (chunk.kind != CHUNK_RING)
+            continue;
+        struct source *source = source_of(history, chunk.mark, count++);
+        if (!source)
+            history->losses.damaged++;
+        else if (ring_copy_init_since(&source->copy, chunk.data, chunk.size, &source->cursor,
+                                      horizon) < 0)
+            return false;
+    }
+    history->losses.damaged += chunk.damaged_pages;
+    return update_sites(history, reader);
 }
 
 void history_free(struct history *history) {

@@ -28,6 +28,12 @@ struct ring_aside {
 struct history *history_new(const struct segment_reader *reader, const struct ring_aside *aside);
 void history_free(struct history *history);
 
+/* To follow a live segment: each renewal replaces the records, losses and limit with what has come
+ * since the one before. They return NULL and false if memory runs out. */
+struct history *history_new_empty(void);
+bool history_renew(struct history *history, const struct segment_reader *reader,
+                   struct ring_horizon horizon);
+
 /* Leaves out records outside from..until. Call it before history_next(). */
 void history_limit(struct history *history, uint64_t from_ticks, uint64_t until_ticks);
 bool history_next(struct history *history, struct history_record *out);

@@ -6,15 +6,33 @@
 #include "shm/record.h"
 #include "shm/util.h"
 
-/* In a copy, each record follows a word that holds its thread's id. */
-#define TID_SIZE 8
+/* Readings for which a follower waits for a call that a signal handler has logged past. */
+#define WAITS_FOR_CALL 100
+/* And for one that only the writer's count tells of, which a handler can also put out by one. */
+#define WAITS_IN_DOUBT 5
+
+/* In a copy, a record's arguments follow this. */
+struct prefix {
+    uint64_t tid;
+    uint64_t head;
+    uint64_t ticks;
+};
 
 struct walk {
     const struct ring *shared;
     const char *blocks;
     uint32_t block_count;
+    uint64_t first; /* block numbers */
+    uint64_t end;
     struct ring_copy *copy;
     uint64_t records_seen;
+};
+
+struct block {
+    struct ring_block entry;
+    uint64_t number;
+    const uint64_t *words;
+    size_t end;
 };
 
 /* Returns the next head in words[at..end), or `end`. */
@@ -31,61 +49,86 @@ static size_t skip_gap(const uint64_t *words, size_t at, size_t end) {
     return found;
 }
 
-static void copy_block(struct walk *walk, const uint64_t *words, size_t end, int32_t tid) {
-    struct ring_copy *copy = walk->copy;
-    for (size_t at = 0; (at = skip_gap(words, at, end)) < end;) {
-        uint64_t head = load_relaxed(&words[at]);
-        size_t size = record_size(head);
-        if (size < RECORD_PREFIX_SIZE || size % 8 || size / 8 > end - at) {
-            copy->losses.damaged++;
+/* Returns the words that the record at words[at] takes, or 0 if its head is damaged. */
+static size_t read_prefix(struct walk *walk, const uint64_t *words, size_t at, size_t end,
+                          struct prefix *prefix) {
+    prefix->head = load_relaxed(&words[at]);
+    size_t size = record_size(prefix->head);
+    if (size < RECORD_PREFIX_SIZE || size % 8 || size / 8 > end - at) {
+        walk->copy->losses.damaged++;
+        return 0;
+    }
+    /* Pairs with the release that commits a record, and covers its arguments. */
+    prefix->ticks = load_acquire(&words[at + 1]);
+    return size / 8;
+}
+
+static void append_record(struct ring_copy *copy, const struct prefix *prefix,
+                          const uint64_t *record) {
+    size_t size = record_size(prefix->head) - RECORD_PREFIX_SIZE;
+    memcpy(mempcpy(copy->data + copy->size, prefix, sizeof *prefix), &record[2], size);
+    copy->size += sizeof *prefix + size;
+}
+
+static void copy_block(struct walk *walk, const struct block *block) {
+    struct prefix prefix = {.tid = (uint64_t)block->entry.tid};
+    for (size_t at = 0, step; (at = skip_gap(block->words, at, block->end)) < block->end;
+         at += step) {
+        if (!(step = read_prefix(walk, block->words, at, block->end, &prefix)))
             return;
-        }
         walk->records_seen++;
-        /* Pairs with the release that commits a record, and covers its arguments. */
-        uint64_t prefix[] = {(uint64_t)tid, head, load_acquire(&words[at + 1])};
-        if (prefix[2] == 0) {
-            copy->losses.incomplete++;
-        } else {
-            char *out = mempcpy(copy->data + copy->size, prefix, sizeof prefix);
-            memcpy(out, &words[at + 2], size - RECORD_PREFIX_SIZE);
-            copy->size += TID_SIZE + size;
-        }
-        at += size / 8;
+        if (prefix.ticks == 0)
+            walk->copy->losses.incomplete++;
+        else
+            append_record(walk->copy, &prefix, &block->words[at]);
     }
 }
 
-/* Returns the blocks to step over. */
-static uint64_t read_block(struct walk *walk, uint64_t number, uint64_t end) {
+/* False if it is not ready. One whose entry is damaged has no words. */
+static bool find_block(const struct walk *walk, uint64_t number, struct block *block) {
     size_t index = number % walk->block_count;
     const struct ring_block *shared = &walk->shared->blocks[index];
     /* Pairs with the release in open_block(), and covers the entry and the zeroing. */
     if (load_acquire(&shared->ready) != number + 1)
-        return 1;
-    struct ring_block block;
-    memcpy(&block, shared, sizeof block);
-    bool fits = block.span > 0 && block.span <= min_size(walk->block_count - index, end - number);
+        return false;
+    memcpy(&block->entry, shared, sizeof block->entry);
+    bool fits = block->entry.span <= min_size(walk->block_count - index, walk->end - number);
+    block->number = number;
+    block->words = (const uint64_t *)(walk->blocks + index * RING_BLOCK_SIZE);
+    block->end = fits ? (size_t)block->entry.span * RING_BLOCK_SIZE / 8 : 0;
+    return true;
+}
 
-    struct ring_copy *copy = walk->copy;
-    uint64_t seen_before = walk->records_seen;
-    if (fits)
-        copy_block(walk, (const uint64_t *)(walk->blocks + index * RING_BLOCK_SIZE),
-                   (size_t)block.span * RING_BLOCK_SIZE / 8, block.tid);
-
+static bool is_lapped(const struct walk *walk, uint64_t number) {
     /* Pairs with the fence in open_block(): if we saw any reuse, we see the claim. */
     fence_acquire();
-    if (load_relaxed(&walk->shared->next_block) - number > walk->block_count) {
-        /* Lapped. Older blocks go too, so that what is kept has no gap. */
+    return load_relaxed(&walk->shared->next_block) - number > walk->block_count;
+}
+
+/* Returns the blocks to step over. */
+static uint64_t read_block(struct walk *walk, uint64_t number) {
+    struct block block;
+    if (!find_block(walk, number, &block))
+        return 1;
+    struct ring_copy *copy = walk->copy;
+    uint64_t seen_before = walk->records_seen;
+    copy_block(walk, &block);
+    if (is_lapped(walk, number)) {
+        /* Older blocks go too, so that what is kept has no gap. */
         copy->size = walk->records_seen = 0;
-        copy->losses = (struct losses){.overwritten = block.records_before};
+        copy->losses = (struct losses){.overwritten = block.entry.records_before};
         return 1;
     }
     if (seen_before == 0)
-        copy->losses.overwritten = block.records_before;
-    copy->losses.damaged += !fits;
-    return fits ? block.span : 1;
+        copy->losses.overwritten = block.entry.records_before;
+    copy->losses.damaged += !block.end;
+    return block.end ? block.entry.span : 1;
 }
 
-int ring_copy_init(struct ring_copy *copy, const void *ring, size_t size) {
+/* Makes room for the blocks from `first` on. The walk over a damaged ring is empty. */
+static int walk_init(struct walk *walk, struct ring_copy *copy, const void *ring, size_t size,
+                     uint64_t first) {
+    *walk = (struct walk){.shared = ring, .copy = copy};
     *copy = (struct ring_copy){.losses.damaged = 1};
     struct ring header;
     if (size < sizeof header)
@@ -96,16 +139,99 @@ int ring_copy_init(struct ring_copy *copy, const void *ring, size_t size) {
         header.block_count > (size - header.data_offset) / RING_BLOCK_SIZE)
         return 0;
 
-    struct walk walk = {ring, (const char *)ring + header.data_offset, header.block_count, copy, 0};
-    uint64_t end = load_relaxed(&walk.shared->next_block);
-    size_t count = min_size(end, header.block_count);
+    uint64_t end = load_relaxed(&walk->shared->next_block);
+    size_t count = min_size(end - min_size(first, end), header.block_count);
     size_t most_records = count * RING_BLOCK_SIZE / RECORD_PREFIX_SIZE;
     copy->losses.damaged = 0;
-    if (!(copy->data = malloc(most_records * (RECORD_PREFIX_SIZE + TID_SIZE) + 1)))
+    if (!(copy->data = malloc(most_records * sizeof(struct prefix) + 1)))
         return -ENOMEM;
-    for (uint64_t number = end - count; number < end;)
-        number += read_block(&walk, number, end);
+    walk->blocks = (const char *)ring + header.data_offset;
+    walk->block_count = header.block_count;
+    walk->first = end - count;
+    walk->end = end;
     return 0;
+}
+
+int ring_copy_init(struct ring_copy *copy, const void *ring, size_t size) {
+    struct walk walk;
+    int result = walk_init(&walk, copy, ring, size, 0);
+    for (uint64_t number = walk.first; number < walk.end;)
+        number += read_block(&walk, number);
+    return result;
+}
+
+/*
+ * The cursor moves only past a whole record: a block may stay empty while the writer goes on in the
+ * one before it. What was missed is the difference between the cursor's count and the writer's.
+ */
+struct follower {
+    struct ring_cursor cursor;
+    struct ring_horizon horizon;
+    uint64_t unfinished; /* calls seen since the cursor */
+    bool overtaken;      /* blocks since the cursor are gone */
+    bool waits;
+};
+
+static void follow_block(struct walk *walk, struct follower *follower, const struct block *block) {
+    struct ring_cursor *cursor = &follower->cursor;
+    struct prefix prefix = {.tid = (uint64_t)block->entry.tid};
+    size_t from = block->number == cursor->block ? cursor->word : 0;
+    uint64_t ordinal = from ? cursor->records : block->entry.records_before;
+    for (size_t at, step; (at = skip_gap(block->words, from, block->end)) < block->end; ordinal++) {
+        if (!(step = read_prefix(walk, block->words, at, block->end, &prefix)))
+            return;
+        ordinal += at > from;
+        follower->unfinished += (at > from) + (prefix.ticks == 0);
+        from = at + step;
+        if (prefix.ticks == 0)
+            continue;
+        uint64_t missed = ordinal - min_size(ordinal, cursor->records);
+        unsigned patience = follower->unfinished             ? WAITS_FOR_CALL
+                            : missed && !follower->overtaken ? WAITS_IN_DOUBT
+                                                             : 0;
+        follower->waits = prefix.ticks > follower->horizon.ticks ||
+                          (!follower->horizon.is_last && cursor->waits < patience);
+        if (follower->waits)
+            return;
+        if (follower->overtaken)
+            walk->copy->losses.overwritten += missed - min_size(missed, follower->unfinished);
+        walk->copy->losses.incomplete += follower->unfinished;
+        follower->unfinished = follower->overtaken = 0;
+        append_record(walk->copy, &prefix, &block->words[at]);
+        *cursor = (struct ring_cursor){block->number, from, ordinal + 1, 0};
+    }
+}
+
+int ring_copy_init_since(struct ring_copy *copy, const void *ring, size_t size,
+                         struct ring_cursor *cursor, struct ring_horizon horizon) {
+    struct walk walk;
+    int result = walk_init(&walk, copy, ring, size, cursor->block);
+    struct follower follower = {*cursor, horizon, .overtaken = walk.first > cursor->block};
+    /* Records that stay in the future are by a clock that is not ours. */
+    if (cursor->waits >= WAITS_IN_DOUBT)
+        follower.horizon.ticks = UINT64_MAX;
+    for (uint64_t number = walk.first, step; number < walk.end && !follower.waits; number += step) {
+        struct ring_copy copy_before = *copy;
+        struct ring_cursor cursor_before = follower.cursor;
+        struct block block;
+        bool found = find_block(&walk, number, &block);
+        if (found)
+            follow_block(&walk, &follower, &block);
+        step = 1;
+        if (is_lapped(&walk, number)) {
+            *copy = copy_before;
+            follower = (struct follower){cursor_before, follower.horizon, .overtaken = true};
+        } else if (found && block.end) {
+            step = block.entry.span;
+        } else {
+            copy->losses.damaged += found;
+        }
+    }
+    if (horizon.is_last)
+        copy->losses.incomplete += follower.unfinished;
+    *cursor = follower.cursor;
+    cursor->waits += follower.waits;
+    return result;
 }
 
 void ring_copy_done(struct ring_copy *copy) {
@@ -116,13 +242,13 @@ void ring_copy_done(struct ring_copy *copy) {
 bool ring_copy_next(const struct ring_copy *copy, size_t *position, struct raw_record *out) {
     if (*position >= copy->size)
         return false;
-    uint64_t prefix[3];
-    memcpy(prefix, copy->data + *position, sizeof prefix);
-    *out = (struct raw_record){.tid = (int32_t)prefix[0],
-                               .site_id = record_site_id(prefix[1]),
-                               .ticks = prefix[2],
+    struct prefix prefix;
+    memcpy(&prefix, copy->data + *position, sizeof prefix);
+    *out = (struct raw_record){.tid = (int32_t)prefix.tid,
+                               .site_id = record_site_id(prefix.head),
+                               .ticks = prefix.ticks,
                                .payload = copy->data + *position + sizeof prefix,
-                               .size = record_size(prefix[1]) - RECORD_PREFIX_SIZE};
+                               .size = record_size(prefix.head) - RECORD_PREFIX_SIZE};
     *position += sizeof prefix + out->size;
     return true;
 }

@@ -29,5 +29,22 @@ struct raw_record {
 int ring_copy_init(struct ring_copy *copy, const void *ring, size_t size);
 void ring_copy_done(struct ring_copy *copy);
 
+/* How far a ring has been read. Zeros are its start. */
+struct ring_cursor {
+    uint64_t block;
+    size_t word;
+    uint64_t records; /* that the writer had made up to here */
+    unsigned waits;
+};
+
+struct ring_horizon {
+    uint64_t ticks; /* later records are left for the next reading */
+    bool is_last;   /* there is no next reading, so calls that have not returned are lost */
+};
+
+/* Copies only what follows the cursor, and moves it. The losses are those since the cursor. */
+int ring_copy_init_since(struct ring_copy *copy, const void *ring, size_t size,
+                         struct ring_cursor *cursor, struct ring_horizon horizon);
+
 /* Oldest first. *position starts at 0. */
 bool ring_copy_next(const struct ring_copy *copy, size_t *position, struct raw_record *out);

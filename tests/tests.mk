@@ -8,7 +8,7 @@ SUPPORT := $(patsubst %.c,$(BUILD)/%.o,$(wildcard tests/support/*.c))
 UNIT_TESTS := $(patsubst tests/unit/%.c,$(BUILD)/tests/%,$(wildcard tests/unit/test_*.c))
 SYSTEM_TESTS := $(patsubst tests/system/%.c,$(BUILD)/tests/%,$(wildcard tests/system/test_*.c))
 TEST_PROGRAMS := $(addprefix $(BUILD)/programs/,attaches deaths deaths-static deny forks handlers \
-	host host-static loader logging logging-static)
+	host host-static loader logging logging-static obeys obeys-static)
 
 $(BUILD)/tests/%.o: tests/%.c | needs-build
 	$(call say,CC)

@@ -32,7 +32,8 @@ int mapped_segment_map(struct mapped_segment *segment) {
     size_t size = min_size((size_t)status.st_size, segment->size_max);
     if (size < sizeof(struct segment_header))
         size = sizeof(struct segment_header);
-    void *base = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, segment->fd, 0);
+    void *base = mmap(NULL, size, PROT_READ | (segment->read_only ? 0 : PROT_WRITE), MAP_SHARED,
+                      segment->fd, 0);
     if (base == MAP_FAILED)
         return -errno;
     segment->base = base;
@@ -50,6 +51,14 @@ int mapped_segment_map(struct mapped_segment *segment) {
         segment->reader.header.size = min_size(segment->reader.header.size, size);
     segment->header_damaged = result == -EBADMSG;
     return segment->header_damaged ? 0 : result;
+}
+
+void mapped_segment_unmap(struct mapped_segment *segment) {
+    if (guarded == segment)
+        guarded = NULL;
+    if (segment->base)
+        munmap(segment->base, segment->reader.size);
+    segment->base = NULL;
 }
 
 /* The description is shared with the client and other workers, so these locks go by process. */

@@ -8,8 +8,13 @@ static const struct {
     const char *alias;
     int (*run)(int argc, char **argv);
 } verbs[] = {
-    {"run", "run", verb_run}, {"list", "ls", verb_list},   {"show", "info", verb_show},
-    {"log", "log", verb_log}, {"dump", "dump", verb_dump}, {"recover", "recover", verb_recover},
+    {"run", "run", verb_run},
+    {"list", "ls", verb_list},
+    {"show", "info", verb_show},
+    {"log", "log", verb_log},
+    {"tail", "tail", verb_tail},
+    {"dump", "dump", verb_dump},
+    {"recover", "recover", verb_recover},
 };
 
 static const char help[] =
@@ -26,6 +31,7 @@ static const char help[] =
     "  list [MATCH]...    incidents, oldest first (the default verb)\n"
     "  show [ID]          the report: cause, stack, last records\n"
     "  log [ID]           every record\n"
+    "  tail [-f] PID      the last records of a running process\n"
     "\n"
     "ID is any unique prefix; without one, the newest incident is meant.\n"
     "`afterlog VERB --help` lists a verb's options, and `afterlog --version` the version.\n";

@@ -8,6 +8,7 @@ int verb_run(int argc, char **argv);
 int verb_list(int argc, char **argv);
 int verb_show(int argc, char **argv);
 int verb_log(int argc, char **argv);
+int verb_tail(int argc, char **argv);
 int verb_dump(int argc, char **argv);
 int verb_recover(int argc, char **argv);
 

@@ -70,6 +70,13 @@ static bool decompress_more(struct log_reader *reader) {
     return true;
 }
 
+bool log_record_split(char *line, struct log_record *out) {
+    size_t count = 0;
+    while (line && count < LOG_FIELD_COUNT)
+        out->fields[count++] = strsep(&line, "\t");
+    return count == LOG_FIELD_COUNT;
+}
+
 bool log_reader_next(struct log_reader *reader, struct log_record *out) {
     for (;;) {
         char *line = reader->text + reader->start;
@@ -81,10 +88,7 @@ bool log_reader_next(struct log_reader *reader, struct log_record *out) {
         }
         *end = '\0';
         reader->start = (size_t)(end + 1 - reader->text);
-        size_t count = 0;
-        while (line && count < LOG_FIELD_COUNT)
-            out->fields[count++] = strsep(&line, "\t");
-        if (count == LOG_FIELD_COUNT)
+        if (log_record_split(line, out))
             return true;
         reader->problem = "a line lacks fields";
     }

@@ -12,6 +12,9 @@ struct log_record {
     const char *fields[LOG_FIELD_COUNT];
 };
 
+/* In place, for a line without its newline. False if it lacks fields. */
+bool log_record_split(char *line, struct log_record *out);
+
 /* Takes `fd` over. A negative errno in its place becomes the reader's problem. */
 struct log_reader *log_reader_new(int fd);
 void log_reader_free(struct log_reader *reader);

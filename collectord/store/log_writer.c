@@ -14,8 +14,7 @@ static void append_field(struct text *line, const char *value) {
     text_append(line, "\t");
 }
 
-static void format_line(struct text *line, const struct history_record *record,
-                        int64_t realtime_ns) {
+void log_format_line(struct text *line, const struct history_record *record, int64_t realtime_ns) {
     text_append_time(line, realtime_ns);
     text_append(line, "\t");
     append_field(line, level_name(record->site.level));
@@ -59,7 +58,7 @@ int log_compress(struct history *history, const struct clock_scale *scale, struc
     for (struct history_record record; ok && history_next(history, &record); totals->records++) {
         struct text line = text_over(buffer, LOG_LINE_SIZE_MAX);
         totals->last_realtime_ns = clock_scale_realtime_ns(scale, record.ticks);
-        format_line(&line, &record, totals->last_realtime_ns);
+        log_format_line(&line, &record, totals->last_realtime_ns);
         ok = compress(context, &line, ZSTD_e_continue, stream);
     }
     struct text nothing = text_over(buffer, 1);

@@ -3,11 +3,15 @@
 
 #include "collectord/store/writer.h"
 #include "shm/history.h"
+#include "shm/text.h"
 
 struct log_totals {
     uint64_t records;
     int64_t last_realtime_ns;
 };
+
+/* With its newline. LOG_LINE_SIZE_MAX bytes hold any. */
+void log_format_line(struct text *line, const struct history_record *record, int64_t realtime_ns);
 
 /* Returns 0 or -ENOMEM. */
 int log_compress(struct history *history, const struct clock_scale *scale, struct blob *out,

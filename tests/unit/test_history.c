@@ -94,6 +94,57 @@ TEST(damage_is_counted_and_costs_only_its_surroundings) {
     assert_string_equal(messages(), "b");
 }
 
+static const char *new_messages(struct history *history, uint64_t until_ticks, bool is_last) {
+    static char buffer[256];
+    struct text text = text_over(buffer, sizeof buffer);
+    assert_int_equal(segment_reader_init(&reader, memory, sizeof memory, SEGMENT_ID), 0);
+    assert_true(history_renew(history, &reader, (struct ring_horizon){until_ticks, is_last}));
+    for (struct history_record record; history_next(history, &record);)
+        text_append(&text, record.message);
+    losses = history_losses(history);
+    return buffer;
+}
+
+TEST(a_follower_waits_for_a_call_that_has_not_returned) {
+    new_segment();
+    struct history *history = history_new_empty();
+    uint64_t *second = add_record(add_ring(1), 10, "a");
+    uint64_t *third = add_record(second, 0, "b");
+    for (int i = 0; i < 100; i++)
+        assert_string_equal(new_messages(history, 99, false), i ? "" : "a");
+    uint64_t *fourth = add_record(third, 30, "c");
+    assert_string_equal(new_messages(history, 99, false), "");
+    second[1] = 20;
+    assert_string_equal(new_messages(history, 99, false), "bc");
+    add_record(fourth, 0, "d");
+    assert_string_equal(new_messages(history, 99, true), "");
+    assert_int_equal(losses.incomplete, 1);
+    history_free(history);
+}
+
+TEST(a_follower_gives_up_on_a_call_that_later_ones_have_passed) {
+    new_segment();
+    struct history *history = history_new_empty();
+    add_record(add_record(add_ring(1), 0, "a"), 20, "b");
+    for (int i = 0; !*new_messages(history, 99, false); i++)
+        assert_in_range(i, 0, 1000);
+    assert_int_equal(losses.incomplete, 1);
+    assert_string_equal(new_messages(history, 99, true), "");
+    assert_int_equal(losses.incomplete, 0);
+    history_free(history);
+}
+
+TEST(a_follower_leaves_records_past_its_horizon_for_the_next_reading) {
+    new_segment();
+    struct history *history = history_new_empty();
+    uint64_t *next = add_record(add_ring(1), 10, "a");
+    add_record(add_ring(2), 30, "c");
+    assert_string_equal(new_messages(history, 15, false), "a");
+    add_record(next, 20, "b");
+    assert_string_equal(new_messages(history, 35, false), "bc");
+    history_free(history);
+}
+
 TEST(a_newer_format_is_refused) {
     new_segment();
     header->version++;
@@ -107,6 +158,9 @@ int main(void) {
         cmocka_unit_test(a_step_of_the_wall_clock_does_not_stretch_the_records_times),
         cmocka_unit_test(room_that_was_reserved_and_never_written_is_stepped_over),
         cmocka_unit_test(damage_is_counted_and_costs_only_its_surroundings),
+        cmocka_unit_test(a_follower_waits_for_a_call_that_has_not_returned),
+        cmocka_unit_test(a_follower_gives_up_on_a_call_that_later_ones_have_passed),
+        cmocka_unit_test(a_follower_leaves_records_past_its_horizon_for_the_next_reading),
         cmocka_unit_test(a_newer_format_is_refused),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -190,7 +190,7 @@ AFTERLOG_INLINE_ void afterlog_store_(struct afterlog_record_ *record,
     }
 }
 
-/* The release pairs with the acquire in copy_block(), and covers the arguments. */
+/* The release pairs with the acquire in read_prefix(), and covers the arguments. */
 AFTERLOG_INLINE_ void afterlog_commit_(const struct afterlog_record_ *record) {
     uint64_t ticks;
 #if defined(__x86_64__)

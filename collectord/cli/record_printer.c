@@ -1,0 +1,132 @@
+#include "collectord/cli/record_printer.h"
+
+#include <ctype.h>
+#include <locale.h>
+
+#include "collectord/cli/values.h"
+#include "shm/site.h"
+
+struct record_printer record_printer_new(uint64_t last_count) {
+    setlocale(LC_CTYPE, "C.UTF-8"); /* for patterns, as the log is UTF-8 */
+    return (struct record_printer){
+        .threads = json_object(), .last.limit = last_count, .screen = screen_on(stdout)};
+}
+
+void record_printer_done(struct record_printer *printer) {
+    json_decref(printer->threads);
+    if (printer->has_pattern)
+        regfree(&printer->pattern);
+    last_records_done(&printer->last);
+}
+
+static bool set_pattern(struct record_printer *printer, const char *pattern) {
+    int flags = REG_EXTENDED | REG_NOSUB | REG_ICASE;
+    for (const char *c = pattern; *c; c++)
+        if (isupper((unsigned char)*c))
+            flags &= ~REG_ICASE;
+    if (printer->has_pattern) {
+        complain("--grep is given twice; join the patterns with |");
+        return false;
+    }
+    int error = regcomp(&printer->pattern, pattern, flags);
+    char message[128];
+    if (error && regerror(error, &printer->pattern, message, sizeof message))
+        complain("--grep '%s': %s", pattern, message);
+    return printer->has_pattern = !error;
+}
+
+bool record_printer_apply_option(struct record_printer *printer, int option) {
+    switch (option) {
+    case 'S':
+        return time_parse(optarg, printer->range.since);
+    case 'U':
+        return time_parse(optarg, printer->range.until);
+    case 'g':
+        return set_pattern(printer, optarg);
+    case 'n':
+        return option_count("--lines", optarg, &printer->last.limit);
+    case 'p':
+        if ((printer->level = level_parse(optarg)) < 0)
+            complain("--level '%s': expected trace, debug, info, warn, error or fatal", optarg);
+        return printer->level >= 0;
+    case 't':
+        json_object_set_new_nocheck(printer->threads, optarg,
+                                    json_boolean(!optarg[strspn(optarg, "0123456789")]));
+        printer->has_thread_names |= optarg[strspn(optarg, "0123456789")] != '\0';
+        break;
+    case OPTION_RECORDS_UTC:
+        time_use_utc();
+        break;
+    default:
+        printer->json |= option == OPTION_JSON;
+    }
+    return option != '?';
+}
+
+void record_printer_name_thread(struct record_printer *printer, json_int_t tid, const char *name) {
+    if (!name[strspn(name, "0123456789")] || !json_object_get(printer->threads, name))
+        return;
+    auto_free char *id = string_printf("%lld", tid);
+    json_object_set_new_nocheck(printer->threads, name, json_true());
+    json_object_set_new(printer->threads, id, json_true());
+}
+
+const char *record_printer_unknown_thread(const struct record_printer *printer) {
+    const char *name;
+    const json_t *is_known;
+    json_object_foreach (printer->threads, name, is_known) {
+        if (json_is_false(is_known))
+            return name;
+    }
+    return NULL;
+}
+
+static bool is_wanted(const struct record_printer *printer, const struct log_record *record) {
+    const char *const *fields = record->fields;
+    return (!printer->level || level_parse(fields[LOG_LEVEL]) >= printer->level) &&
+           time_range_holds(&printer->range, fields[LOG_TIME]) &&
+           (!json_object_size(printer->threads) ||
+            json_object_get(printer->threads, fields[LOG_TID])) &&
+           (!printer->has_pattern ||
+            regexec(&printer->pattern, fields[LOG_MESSAGE], 0, NULL, 0) == 0);
+}
+
+static json_t *field_json(const struct log_record *record, enum log_field field) {
+    const char *text = record->fields[field];
+    if (field == LOG_TID || field == LOG_LINE)
+        return json_integer_if(*text, strtoll(text, NULL, 10));
+    if (!*text && field != LOG_MESSAGE)
+        return json_null();
+    json_t *string = json_string(text);
+    return string ? string : json_text(text);
+}
+
+static void print_record(struct record_printer *printer, const struct log_record *record) {
+    static const char *const keys[LOG_FIELD_COUNT] = {"time",     "level", "tid",  "component",
+                                                      "function", "file",  "line", "message"};
+    if (!printer->json) {
+        screen_put_record(&printer->screen, record);
+        return;
+    }
+    json_auto_t *object = json_object();
+    for (enum log_field field = 0; field < LOG_FIELD_COUNT; field++)
+        json_object_set_new(object, keys[field], field_json(record, field));
+    print_json(object);
+}
+
+void record_printer_add(struct record_printer *printer, const struct log_record *record) {
+    if (!is_wanted(printer, record))
+        return;
+    if (printer->last.limit == ALL_RECORDS)
+        print_record(printer, record);
+    else
+        last_records_add(&printer->last, record, 0);
+}
+
+void record_printer_flush(struct record_printer *printer) {
+    for (size_t i = 0; i < printer->last.slot_count; i++)
+        print_record(printer, &last_records_get(&printer->last, i)->record);
+    last_records_done(&printer->last);
+    printer->last.limit = ALL_RECORDS;
+    fflush(stdout);
+}
