@@ -53,7 +53,7 @@ static void save(const struct occasion *occasion, const char *cause) {
     }
     if (!captured)
         evidence_capture(evidence, occasion);
-    link_allow_tracing();
+    link_allow_tracing_to_the_end();
     incident_submit_and_wait(evidence, cause);
 }
 

@@ -19,6 +19,7 @@
 
 static struct descriptor connection = {.fd = -1};
 static pid_t collector_pid;
+static bool allows_any_successor;
 
 static bool is_connected(void) {
     struct pollfd peer = {.fd = descriptor_get(&connection)};
@@ -36,11 +37,15 @@ bool link_connect(void) {
     struct ucred peer = {0};
     getsockopt(connection.fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer});
     store_relaxed(&collector_pid, peer.pid);
+    /* Before the hello, on which the collector may already find evidence that is held. */
+    if (load_relaxed(&allows_any_successor))
+        link_allow_tracing();
     /* With no descriptor left to send, a collector that has the segment knows us by our pid. */
     return message_send(connection.fd, (struct message){.type = MESSAGE_HELLO}, segment_fd()) == 0;
 }
 
 void link_forget_parent(void) {
+    allows_any_successor = false;
     descriptor_close(&connection);
 }
 
@@ -49,6 +54,11 @@ void link_allow_tracing(void) {
     pid_t pid = load_relaxed(&collector_pid);
     if (pid > 1)
         prctl(PR_SET_PTRACER, (unsigned long)pid, 0, 0, 0);
+}
+
+void link_allow_tracing_to_the_end(void) {
+    store_relaxed(&allows_any_successor, true);
+    link_allow_tracing();
 }
 
 bool link_notify(enum message_type type) {

@@ -15,6 +15,11 @@ void link_forget_parent(void);
 
 /* Names the collector as the process that may trace us under Yama, in place of any other. */
 void link_allow_tracing(void);
+/*
+ * The same, and again for a restarted collector. Only for a dying process: one that goes on may
+ * need the tracer that its MPI library has named.
+ */
+void link_allow_tracing_to_the_end(void);
 
 /* False if no collector is listening. */
 bool link_notify(enum message_type type);
