@@ -1,6 +1,5 @@
 #include "config/lists.h"
 
-#include <ctype.h>
 #include <strings.h>
 
 #include "config/nearest.h"
@@ -8,6 +7,7 @@
 #include "shm/util.h"
 
 #define SEPARATORS " \t,"
+#define NAME_CHARACTERS "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_"
 #define ALL_REASONS ((1U << REASON_COUNT) - 1)
 
 bool means_none(const char *value) {
@@ -66,9 +66,8 @@ void text_append_reasons(struct text *text, uint32_t bits) {
 }
 
 static bool is_variable_pattern(const char *name) {
-    while (isalnum((unsigned char)*name) || *name == '_')
-        name++;
-    return !*name || strcmp(name, "*") == 0;
+    const char *rest = name + strspn(name, NAME_CHARACTERS);
+    return strcmp(rest, "") == 0 || strcmp(rest, "*") == 0;
 }
 
 bool parse_environment_list(const char *value, char list[ENVIRONMENT_LIST_SIZE],

@@ -82,12 +82,16 @@ const char *parse_count(const char *text, uint64_t *count) {
 }
 
 static void append(struct text *text, const struct unit *units, uint64_t value) {
-    const struct unit *best = units;
-    for (; value && units->factor; units++)
-        if (value % units->factor == 0)
-            best = units;
-    text_append_number(text, value / best->factor, 10, 1);
-    text_append(text, value ? best->names[0] : "");
+    uint64_t number = value;
+    const char *name = "";
+    for (; value && units->factor; units++) {
+        if (value % units->factor == 0) {
+            number = value / units->factor;
+            name = units->names[0];
+        }
+    }
+    text_append_number(text, number, 10, 1);
+    text_append(text, name);
 }
 
 void text_append_size(struct text *text, uint64_t bytes) {

@@ -1,7 +1,9 @@
 #include "collectord/cli/stores.h"
 
 #include <errno.h>
+#include <glob.h>
 #include <pwd.h>
+#include <sys/stat.h>
 
 #include "config/config.h"
 
@@ -41,10 +43,55 @@ static void add_default_store(struct catalog *catalog, const char *store) {
     catalog_add(catalog, path);
 }
 
+/* The caller frees it. */
+static char *glob_of_hosts(const char *pattern) {
+    char *wildcards = xmalloc(2 * strlen(pattern) + 1);
+    char *out = wildcards;
+    while (*pattern) {
+        if (strncmp(pattern, HOST_MARK, strlen(HOST_MARK)) == 0) {
+            *out++ = '*';
+            pattern += strlen(HOST_MARK);
+            continue;
+        }
+        if (strchr("*?[\\", *pattern))
+            *out++ = '\\';
+        *out++ = *pattern++;
+    }
+    *out = '\0';
+    return wildcards;
+}
+
+/* Where the nodes can add their stores, another user may be able to add one in our name. */
+static bool has_folder_of_ours(const char *store) {
+    auto_free char *path = string_printf("%s/%u", store, geteuid());
+    struct stat status;
+    return lstat(path, &status) == 0 && status.st_uid == geteuid();
+}
+
+static void add_configured_stores(struct catalog *catalog) {
+    static struct config config;
+    char buffer[256];
+    struct text error = text_over(buffer, sizeof buffer);
+    if (config_load(&config, NULL, &error) < 0 || strcmp(config.dir_pattern, DEFAULT_STORE) == 0)
+        return;
+    if (!strstr(config.dir_pattern, HOST_MARK)) {
+        add_default_store(catalog, config.dir);
+        return;
+    }
+    auto_free char *wildcards = glob_of_hosts(config.dir_pattern);
+    glob_t found = {0};
+    glob(wildcards, GLOB_NOSORT, NULL, &found);
+    for (size_t i = 0; i < found.gl_pathc; i++)
+        if (geteuid() == 0 || has_folder_of_ours(found.gl_pathv[i]))
+            add_default_store(catalog, found.gl_pathv[i]);
+    globfree(&found);
+}
+
 static void add_default_stores(struct catalog *catalog) {
     struct collector_info service;
     if (collector_info_read(service_socket_path(), &service) == 0)
         add_default_store(catalog, service.store);
+    add_configured_stores(catalog);
     add_default_store(catalog, DEFAULT_STORE);
     auto_free char *own = own_store_path();
     if (own)
