@@ -20,6 +20,7 @@
 #include "libclient/signals.h"
 #include "libclient/sites.h"
 #include "libclient/thread.h"
+#include "libclient/variables.h"
 #include "shm/util.h"
 
 /* Before glibc 2.34 these are in libdl, which a program that loads no plug-in may lack. */
@@ -42,6 +43,7 @@ static void attach(void) {
     segment_unmap_inherited();
     annotations_mirror(header);
     attachments_mirror(header);
+    variables_mirror();
     segment_publish();
     if (!link_connect())
         leftovers_trim();
@@ -86,6 +88,7 @@ void process_start(void) {
         known_pid = getpid();
         console_start();
         settings_read();
+        variables_select();
         threads_start();
         attach();
         /* Loaded late, we might undo what an MPI library has asked of Yama. */

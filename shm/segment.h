@@ -118,6 +118,7 @@ enum chunk_kind {
     CHUNK_RING,
     CHUNK_EVIDENCE,
     CHUNK_ATTACHMENT,
+    CHUNK_ENVIRONMENT,
 };
 
 /* Chunks follow the header. A reader skips kinds that it does not know. */
@@ -247,6 +248,15 @@ struct attachment_chunk {
     char name[ATTACHMENT_NAME_SIZE];
 };
 
+/* Followed by NAME=VALUE entries, each ended by NUL. A bare NAME had a value that did not fit. */
+struct environment_chunk {
+    struct chunk chunk;
+    uint32_t size;    /* of the entries */
+    uint32_t omitted; /* variables with no room even for their names */
+};
+
+#define ENVIRONMENT_ENTRIES_MAX (8192 - sizeof(struct environment_chunk))
+
 _Static_assert(offsetof(struct segment_header, pid) == 72, "segment format");
 _Static_assert(offsetof(struct segment_header, job) == 256, "segment format");
 _Static_assert(offsetof(struct segment_header, annotations) == 4096, "segment format");
@@ -258,3 +268,4 @@ _Static_assert(sizeof(struct module_entry) == 64, "segment format");
 _Static_assert(offsetof(struct evidence, registers) == 112, "segment format");
 _Static_assert(sizeof(struct evidence) == 3328, "segment format");
 _Static_assert(sizeof(struct attachment_chunk) == 88, "segment format");
+_Static_assert(sizeof(struct environment_chunk) == 32, "segment format");

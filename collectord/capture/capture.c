@@ -5,6 +5,7 @@
 #include "collectord/capture/attachments.h"
 #include "collectord/capture/summary.h"
 #include "collectord/capture/symbolizer.h"
+#include "collectord/capture/variables.h"
 #include "collectord/store/log_writer.h"
 #include "shm/owner.h"
 
@@ -153,6 +154,7 @@ int capture_incident(const struct capture_request *request, struct incident_file
             "its shared memory is larger than max_segment_size; the rest was not read");
     snapshot_init(&capture.snapshot, &reader->header);
     copy_and_release(&capture);
+    summary_set_environment(files->summary, reader, request->environment_list);
 
     struct symbolizer symbolizer;
     symbolizer_start(&symbolizer, &capture.snapshot, request->symbolize_timeout_ms);

@@ -89,6 +89,19 @@ static char *put_records(struct screen *screen, const struct incident *incident,
     return problem;
 }
 
+static void put_environment(struct screen *screen, json_t *variables) {
+    if (!json_object_size(variables))
+        return;
+    screen_begin_section(screen);
+    put_line(screen, STYLE_STRONG, "Environment");
+    const char *name;
+    const json_t *value;
+    json_object_foreach (variables, name, value) {
+        screen_printf(screen, STYLE_FAINT, "  %s=", name);
+        put_line(screen, STYLE_PLAIN, json_is_string(value) ? json_string_value(value) : "");
+    }
+}
+
 static void put_losses(struct screen *screen, const json_t *losses) {
     static const char *const kinds[][2] = {
         {"overwritten", "older records overwritten"},
@@ -166,6 +179,8 @@ bool report_print(FILE *out, const struct incident *incident,
     const json_t *focus = json_array_get(threads, 0);
     report_cause(&screen, incident->summary, thread_own_frame(focus));
     report_source(&screen, incident->summary, thread_own_frame(focus));
+    if (options->all)
+        put_environment(&screen, json_object_get(incident->summary, "environment"));
     if (focus)
         report_stacks(&screen, threads, focus, options);
     auto_free char *log_problem = put_records(
