@@ -101,12 +101,19 @@ test-all:
 	+@$(SUBMAKE) --output-sync=recurse test-sanitized fuzz test-runtimes soak test-aarch64 \
 		SOAK_DEATHS=300 FUZZ_OPTIONS='-seed=1 -runs=4000'
 
-$(BUILD)/bench/bench: tests/bench/bench.c $(HEADERS) $(BUILD)/lib/libafterlog.so
+$(BUILD)/bench/bench: tests/bench/bench.c tests/bench/median.h $(HEADERS) $(BUILD)/lib/libafterlog.so
 	$(call say,CC)
 	$(Q)$(LINK) $(LANGUAGE) $(WARNINGS) $< $(USE_CLIENT) -o $@
 
-bench: $(BUILD)/bench/bench
-	@AFTERLOG_SOCKET=$(abspath $(BUILD))/bench/no-collector $<
+$(BUILD)/bench/node: $(BUILD)/tests/bench/node.o $(SUPPORT) $(BUILD)/core/core.a
+	$(call say,LINK)
+	$(Q)$(LINK) $^ $(LIBRARY_LDLIBS) -lcmocka -o $@
+
+bench:
+	@$(NEEDS) install client build test
+	@$(SUBMAKE) all $(addprefix $(BUILD)/,bench/bench bench/node examples/demo programs/deaths)
+	@AFTERLOG_SOCKET=$(abspath $(BUILD))/bench/no-collector $(BUILD)/bench/bench
+	@echo; $(BUILD)/bench/node
 
 C_FILES = $(shell find shm libclient collectord config tests -name '*.[ch]' -o -name '*.cpp')
 TIDY_STAMPS = $(patsubst %,$(BUILD)/tidy/%.ok,$(filter %.c %.cpp,$(C_FILES)))

@@ -7,6 +7,7 @@
 
 #include "shm/machine.h"
 #include "shm/util.h"
+#include "tests/bench/median.h"
 
 #define CALLS 100000
 #define ROUNDS 101
@@ -85,17 +86,6 @@ static double time_loop(void (*loop)(void)) {
            CALLS;
 }
 
-static int compare(const void *left, const void *right) {
-    double a = *(const double *)left;
-    double b = *(const double *)right;
-    return (a > b) - (a < b);
-}
-
-static double median(double *values) {
-    qsort(values, ROUNDS, sizeof *values, compare);
-    return values[ROUNDS / 2];
-}
-
 int main(void) {
     afterlog_set_level(AFTERLOG_THRESHOLD_RECORD, AFTERLOG_LEVEL_DEBUG);
     afterlog_set_level(AFTERLOG_THRESHOLD_CONSOLE, AFTERLOG_LEVEL_WARN);
@@ -109,8 +99,8 @@ int main(void) {
     printf("Median of %d rounds of %d calls, through libafterlog.so\n\n", ROUNDS, CALLS);
     printf("%-32s %8s %8s  %s\n", "", "ns/call", "x floor", "target");
     for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
-        double ratio = median(cases[i].ratios);
-        printf("%-32s %8.2f %8.2f", cases[i].name, median(cases[i].ns), ratio);
+        double ratio = median(cases[i].ratios, ROUNDS);
+        printf("%-32s %8.2f %8.2f", cases[i].name, median(cases[i].ns, ROUNDS), ratio);
         if (cases[i].target > 0)
             printf("  %.2f, %s", cases[i].target, ratio <= cases[i].target ? "met" : "MISSED");
         putchar('\n');
