@@ -135,6 +135,8 @@ static const struct {
     {"rank", "RANK", true},     {"command", "COMMAND", false},
 };
 
+#define COLUMN_COUNT ARRAY_SIZE(columns)
+
 /* The caller frees it. */
 static char *cell_text(const json_t *summary, size_t column) {
     char local[LOCAL_TIME_SIZE];
@@ -143,39 +145,41 @@ static char *cell_text(const json_t *summary, size_t column) {
     return field_text(summary, columns[column].field);
 }
 
-/* Without a summary, the heading. */
-static void print_row(struct screen *screen, const json_t *summary, const size_t *widths) {
+static void print_row(struct screen *screen, enum style style, const char *const *cells,
+                      const size_t *widths) {
     size_t position = 0;
-    for (size_t i = 0; i < ARRAY_SIZE(columns); i++) {
+    for (size_t i = 0; i < COLUMN_COUNT; i++) {
         if (!widths[i])
             continue;
-        auto_free char *text = summary ? cell_text(summary, i) : xstrdup(columns[i].heading);
         screen_pad_to(screen, position);
-        screen_put(screen, summary ? STYLE_PLAIN : STYLE_STRONG, *text ? text : "-");
+        screen_put(screen, style, *cells[i] ? cells[i] : "-");
         position += widths[i] + 2;
     }
     screen_end_line(screen);
 }
 
 static void print_table(const json_t *rows, bool with_heading) {
-    size_t widths[ARRAY_SIZE(columns)] = {0};
-    size_t index;
-    const json_t *summary;
-    for (size_t i = 0; i < ARRAY_SIZE(columns); i++) {
-        json_array_foreach (rows, index, summary) {
-            auto_free char *text = cell_text(summary, i);
-            if (text_width(text) > widths[i])
-                widths[i] = text_width(text);
-        }
-        if ((widths[i] || !columns[i].optional) && widths[i] < strlen(columns[i].heading))
-            widths[i] = strlen(columns[i].heading);
+    size_t cell_count = json_array_size(rows) * COLUMN_COUNT;
+    char **cells = xcalloc(cell_count + 1, sizeof *cells);
+    size_t widths[COLUMN_COUNT] = {0};
+    for (size_t i = 0; i < cell_count; i++) {
+        cells[i] = cell_text(json_array_get(rows, i / COLUMN_COUNT), i % COLUMN_COUNT);
+        size_t width = text_width(cells[i]);
+        if (width > widths[i % COLUMN_COUNT])
+            widths[i % COLUMN_COUNT] = width;
+    }
+    const char *headings[COLUMN_COUNT];
+    for (size_t i = 0; i < COLUMN_COUNT; i++) {
+        headings[i] = columns[i].heading;
+        if ((widths[i] || !columns[i].optional) && widths[i] < strlen(headings[i]))
+            widths[i] = strlen(headings[i]);
     }
     struct screen screen = screen_on(stdout);
     if (with_heading)
-        print_row(&screen, NULL, widths);
-    json_array_foreach (rows, index, summary) {
-        print_row(&screen, summary, widths);
-    }
+        print_row(&screen, STYLE_STRONG, headings, widths);
+    for (size_t i = 0; i < cell_count; i += COLUMN_COUNT)
+        print_row(&screen, STYLE_PLAIN, (const char *const *)&cells[i], widths);
+    freeargv(cells);
 }
 
 static int list(const struct listing *listing) {

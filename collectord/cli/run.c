@@ -82,12 +82,12 @@ static bool report(const struct run *run) {
     __attribute__((cleanup(catalog_done))) struct catalog catalog = {0};
     auto_free char *own_folder = string_printf("%s/%u", run->config.dir, geteuid());
     catalog_add(&catalog, own_folder);
-    catalog_load(&catalog);
+    catalog_load_heads(&catalog);
     const struct incident *chosen = NULL;
     size_t count = 0;
-    for (const struct incident *each = catalog.incidents; each < catalog.incidents + catalog.count;
+    for (struct incident *each = catalog.incidents; each < catalog.incidents + catalog.count;
          each++) {
-        if (strcmp(member_text(each->summary, "run"), run->token) != 0)
+        if (strcmp(member_text(each->summary, "run"), run->token) != 0 || !incident_load(each))
             continue;
         count++;
         if (!chosen || weight(each->summary) > weight(chosen->summary))

@@ -111,7 +111,7 @@ bool stores_read(const struct stores *stores, const char *id_prefix, struct cata
     if (!catalog->count && catalog->closed_folders)
         complain("%zu folders there are other users', and cannot be read", catalog->closed_folders);
     catalog_select(catalog, id_prefix);
-    catalog_load(catalog);
+    catalog_load_heads(catalog);
     return true;
 }
 
@@ -140,6 +140,7 @@ const struct incident *stores_pick(const struct stores *stores, char **arguments
                  catalog->incidents[0].uid, catalog->incidents[0].id, last->uid, last->id);
         return NULL;
     }
+    catalog_complete_newest(catalog);
     /* Its time is unknown, so a damaged one may be the newest. */
     if (!catalog->incidents[0].summary)
         complain_of_damage(&catalog->incidents[0], catalog->incidents[0].problem);

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <pthread.h>
 #include <sys/stat.h>
 
 #include "collectord/store/format.h"
@@ -11,6 +12,14 @@
 #define STACKS_SIZE_MAX ((off_t)256 << 20)
 /* A folder of stores, a store, a user's folder. */
 #define FOLDER_LEVELS 3
+/* Whatever the number of cores, since loaders also wait for the disk. */
+#define LOADERS_MAX 4
+#define INCIDENTS_PER_LOADER 256
+
+enum summary_part {
+    SUMMARY_WHOLE,
+    SUMMARY_HEAD,
+};
 
 static bool is_incident_id(const char *name) {
     return strspn(name, "0123456789abcdef") == INCIDENT_ID_SIZE - 1 && !name[INCIDENT_ID_SIZE - 1];
@@ -101,15 +110,26 @@ void catalog_select(struct catalog *catalog, const char *id_prefix) {
     catalog->count = kept;
 }
 
-static json_t *load_object(int fd, const char *name, off_t size_max, char **problem) {
-    auto_fclose FILE *file = fd < 0 ? NULL : fdopen(fd, "r");
+/* Takes `fd` over. The text ends with NUL; its data is NULL on failure. */
+static struct text read_file(int fd, const char *name, off_t size_max, char **problem) {
+    auto_close int file = fd;
     struct stat status;
-    if (!file || fstat(fd, &status) < 0 || status.st_size > size_max) {
+    if (fd < 0 || fstat(fd, &status) < 0 || status.st_size > size_max) {
         *problem = string_printf("%s: %s", name, strerror(fd < 0 ? -fd : EFBIG));
-        return NULL;
+        return (struct text){0};
     }
+    size_t size = (size_t)status.st_size;
+    struct text text = text_over(xmalloc(size + 1), size + 1);
+    for (ssize_t step;
+         text.length < size && (step = read(fd, text.data + text.length, size - text.length)) > 0;)
+        text.length += (size_t)step;
+    text.data[text.length] = '\0';
+    return text;
+}
+
+static json_t *parse_object(const struct text *text, const char *name, char **problem) {
     json_error_t error;
-    json_t *json = json_loadf(file, 0, &error);
+    json_t *json = json_loadb(text->data, text->length, 0, &error);
     if (json_is_object(json))
         return json;
     *problem = string_printf("%s: %s", name, json ? "not an object" : error.text);
@@ -117,9 +137,42 @@ static json_t *load_object(int fd, const char *name, off_t size_max, char **prob
     return NULL;
 }
 
-json_t *summary_read(int folder, const char *path, char **problem) {
+/*
+ * Parsing is most of the cost of a large store, so this cuts the text after the line of "run".
+ * Returns NULL for a file that is cut short, or not laid out as the collector writes it.
+ */
+static json_t *parse_head(const struct text *text) {
+    static const char *const keys[] = {"format",    "time", "reason",     "signal",
+                                       "exit_code", "pid",  "host",       "command",
+                                       "job",       "rank", "executable", "run"};
+    const char *line = strstr(text->data, "\n  \"run\": ");
+    char *comma = line ? strstr(line, ",\n") : NULL;
+    if (!comma || !strstr(comma, "\n}"))
+        return NULL;
+    *comma = '}';
+    json_t *head = json_loadb(text->data, (size_t)(comma + 1 - text->data), 0, NULL);
+    *comma = ',';
+    for (size_t i = 0; i < ARRAY_SIZE(keys); i++)
+        if (!json_object_get(head, keys[i])) {
+            json_decref(head);
+            return NULL;
+        }
+    return head;
+}
+
+static json_t *load_object(int fd, const char *name, off_t size_max, enum summary_part part,
+                           char **problem) {
+    struct text text = read_file(fd, name, size_max, problem);
+    json_t *json = text.data && part == SUMMARY_HEAD ? parse_head(&text) : NULL;
+    if (text.data && !json)
+        json = parse_object(&text, name, problem);
+    free(text.data);
+    return json;
+}
+
+static json_t *load_summary(int folder, const char *path, enum summary_part part, char **problem) {
     json_t *summary = load_object(open_regular(folder, path, O_RDONLY | O_NOFOLLOW), SUMMARY_FILE,
-                                  SUMMARY_SIZE_MAX, problem);
+                                  SUMMARY_SIZE_MAX, part, problem);
     if (!summary)
         return NULL;
     json_int_t format = member_integer(summary, "format");
@@ -135,14 +188,18 @@ json_t *summary_read(int folder, const char *path, char **problem) {
     return NULL;
 }
 
+json_t *summary_read(int folder, const char *path, char **problem) {
+    return load_summary(folder, path, SUMMARY_WHOLE, problem);
+}
+
 int incident_open(const struct incident *incident, const char *name) {
     auto_close int folder = open(incident->path, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
     return folder < 0 ? -errno : open_regular(folder, name, O_RDONLY | O_NOFOLLOW);
 }
 
 json_t *stacks_read(const struct incident *incident, char **problem) {
-    json_t *stacks =
-        load_object(incident_open(incident, STACKS_FILE), STACKS_FILE, STACKS_SIZE_MAX, problem);
+    json_t *stacks = load_object(incident_open(incident, STACKS_FILE), STACKS_FILE, STACKS_SIZE_MAX,
+                                 SUMMARY_WHOLE, problem);
     if (!stacks || json_is_array(json_object_get(stacks, "threads")))
         return stacks;
     *problem = xstrdup(STACKS_FILE ": it lacks its threads");
@@ -150,28 +207,88 @@ json_t *stacks_read(const struct incident *incident, char **problem) {
     return NULL;
 }
 
+static void load(struct incident *incident, enum summary_part part) {
+    json_decref(incident->summary);
+    incident->summary = NULL;
+    auto_close int folder = open(incident->path, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    if (folder < 0)
+        incident->problem = xstrdup(strerror(errno));
+    else
+        incident->summary = load_summary(folder, SUMMARY_FILE, part, &incident->problem);
+    copy_string(incident->time, sizeof incident->time, member_text(incident->summary, "time"));
+    /* Its owner can edit the file, but not where it lies. */
+    if (incident->summary) {
+        json_object_set_new(incident->summary, "id", json_string(incident->id));
+        json_object_set_new(incident->summary, "uid", json_integer(incident->uid));
+    }
+}
+
+bool incident_load(struct incident *incident) {
+    load(incident, SUMMARY_WHOLE);
+    return incident->summary;
+}
+
+struct loading {
+    struct catalog *catalog;
+    enum summary_part part;
+    size_t taken;
+};
+
+static void *load_until_done(void *context) {
+    struct loading *loading = context;
+    /* The count only shares out the work; pthread_join() publishes the results. */
+    for (size_t taken; (taken = add_relaxed(&loading->taken, 1)) <= loading->catalog->count;)
+        load(&loading->catalog->incidents[taken - 1], loading->part);
+    return NULL;
+}
+
+/* Retention may remove an incident at any time, and that is no damage. */
+static void forget_removed(struct catalog *catalog) {
+    size_t kept = 0;
+    for (size_t i = 0; i < catalog->count; i++) {
+        struct incident *incident = &catalog->incidents[i];
+        struct stat status;
+        if (!incident->summary && lstat(incident->path, &status) < 0 && errno == ENOENT)
+            incident_done(incident);
+        else
+            catalog->incidents[kept++] = *incident;
+    }
+    catalog->count = kept;
+}
+
 static int compare_times(const void *left, const void *right) {
     const struct incident *a = left;
     const struct incident *b = right;
-    int order = strcmp(member_text(a->summary, "time"), member_text(b->summary, "time"));
+    int order = strcmp(a->time, b->time);
     return order ? order : compare_keys(a, b);
 }
 
-void catalog_load(struct catalog *catalog) {
-    for (size_t i = 0; i < catalog->count; i++) {
-        struct incident *incident = &catalog->incidents[i];
-        auto_close int folder = open(incident->path, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-        if (folder < 0)
-            incident->problem = xstrdup(strerror(errno));
-        else
-            incident->summary = summary_read(folder, SUMMARY_FILE, &incident->problem);
-        /* Its owner can edit the file, but not where it lies. */
-        if (incident->summary) {
-            json_object_set_new(incident->summary, "id", json_string(incident->id));
-            json_object_set_new(incident->summary, "uid", json_integer(incident->uid));
-        }
-    }
+static void load_all(struct catalog *catalog, enum summary_part part) {
+    struct loading loading = {catalog, part, 0};
+    pthread_t helpers[LOADERS_MAX - 1];
+    size_t count = 0;
+    while (count < min_size(ARRAY_SIZE(helpers), catalog->count / INCIDENTS_PER_LOADER) &&
+           pthread_create(&helpers[count], NULL, load_until_done, &loading) == 0)
+        count++;
+    load_until_done(&loading);
+    while (count > 0)
+        pthread_join(helpers[--count], NULL);
+    forget_removed(catalog);
     sort(catalog, compare_times);
+}
+
+void catalog_load(struct catalog *catalog) {
+    load_all(catalog, SUMMARY_WHOLE);
+}
+
+void catalog_load_heads(struct catalog *catalog) {
+    load_all(catalog, SUMMARY_HEAD);
+}
+
+void catalog_complete_newest(struct catalog *catalog) {
+    while (catalog->count && catalog->incidents[catalog->count - 1].summary &&
+           !incident_load(&catalog->incidents[catalog->count - 1]))
+        sort(catalog, compare_times);
 }
 
 void catalog_done(struct catalog *catalog) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "collectord/store/support.h"
+#include "shm/text.h"
 
 struct incident {
     char *path;
@@ -9,6 +10,7 @@ struct incident {
     uid_t uid;       /* of the folder that holds it, whatever it claims */
     json_t *summary; /* NULL until loaded, and if it is damaged */
     char *problem;
+    char time[TIME_TEXT_LENGTH + 1]; /* the summary's, for sorting */
 };
 
 struct catalog {
@@ -25,7 +27,14 @@ int catalog_add(struct catalog *catalog, const char *path);
 void catalog_select(struct catalog *catalog, const char *id_prefix);
 /* Loads every summary, and sorts oldest first, after the damaged ones. */
 void catalog_load(struct catalog *catalog);
+/* The same but quicker: a summary may end after the keys of `list`, "executable" and "run". */
+void catalog_load_heads(struct catalog *catalog);
+/* Then gives the last incident its whole summary. One that proves damaged moves to the front. */
+void catalog_complete_newest(struct catalog *catalog);
 void catalog_done(struct catalog *catalog);
+
+/* Replaces a head with the whole summary. False if that is damaged. */
+bool incident_load(struct incident *incident);
 
 /* Returns a descriptor or a negative errno. */
 int incident_open(const struct incident *incident, const char *name);

@@ -243,6 +243,34 @@ TEST(a_damaged_incident_hides_no_other) {
     assert_contains(run("afterlog show --dir store")->out.text, "Crashed by SIGSEGV");
 }
 
+TEST(a_summary_is_read_in_any_layout_and_its_damage_is_found_anywhere) {
+    record("deaths segv");
+    record("deaths aborts");
+    const char *listed = shell("afterlog list --json --dir store");
+    const char *file = format("store/%u/%s/incident.json", geteuid(),
+                              member_text(json_array_get(incidents(), 1), "id"));
+    shell("cp %s whole; sed -i '/\"pid\"/{h;d}; /\"notes\"/G' %s", file, file);
+    assert_string_equal(shell("afterlog list --json --dir store"), listed);
+    shell("head -n -3 whole >%s", file);
+    assert_one_complaint(run("afterlog list --dir store"), "incident.json");
+    shell("sed 's/\"notes\"/notes/' whole >%s", file);
+    const struct process *process = run("afterlog show --dir store");
+    assert_contains(process->err.text, "incident.json");
+    assert_contains(process->out.text, "Crashed by SIGSEGV");
+}
+
+TEST(a_large_store_is_listed_whole_and_in_order) {
+    record("deaths segv");
+    shell("cd store/*; model=$(echo *); mkdir $(seq -f %%016g 1000); awk '{ text = text $0 \"\\n\" "
+          "} END { "
+          "for (i = 1; i <= 1000; i++) { copy = text; sub(/\"time\": \"..../, \"\\\"time\\\": "
+          "\\\"\" 2001 - i, copy); "
+          "file = sprintf(\"%%016d/incident.json\", i); printf \"%%s\", copy >file; close(file) } "
+          "}' $model/incident.json; rm -r $model");
+    assert_string_equal(shell("afterlog list --reverse --dir store --field id"),
+                        shell("seq -f %%016g 1000"));
+}
+
 TEST(jq_and_zstdcat_read_an_incident) {
     skip_unless(has_command("jq") && has_command("zstdcat"), "jq or zstd is not installed");
     record("deaths segv");
@@ -271,6 +299,8 @@ int main(void) {
         RIGGED(mistakes_get_one_line),
         RIGGED(help_and_version_go_to_standard_output),
         RIGGED(a_damaged_incident_hides_no_other),
+        RIGGED(a_summary_is_read_in_any_layout_and_its_damage_is_found_anywhere),
+        RIGGED(a_large_store_is_listed_whole_and_in_order),
         RIGGED(jq_and_zstdcat_read_an_incident),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
