@@ -183,7 +183,8 @@ static void print_table(const json_t *rows, bool with_heading) {
 }
 
 static int list(const struct listing *listing) {
-    __attribute__((cleanup(catalog_done))) struct catalog catalog = {0};
+    __attribute__((cleanup(catalog_done))) struct catalog catalog = {
+        .last_key = listing->match_count ? "executable" : "rank"};
     if (!stores_read(&listing->stores, "", &catalog))
         return EXIT_FAILURE;
     int code = EXIT_SUCCESS;

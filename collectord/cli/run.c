@@ -79,10 +79,10 @@ static void explain_absence(const struct child *child, const char *program) {
 
 /* False if the run left no incident. */
 static bool report(const struct run *run) {
-    __attribute__((cleanup(catalog_done))) struct catalog catalog = {0};
+    __attribute__((cleanup(catalog_done))) struct catalog catalog = {.last_key = "run"};
     auto_free char *own_folder = string_printf("%s/%u", run->config.dir, geteuid());
     catalog_add(&catalog, own_folder);
-    catalog_load_heads(&catalog);
+    catalog_load(&catalog);
     const struct incident *chosen = NULL;
     size_t count = 0;
     for (struct incident *each = catalog.incidents; each < catalog.incidents + catalog.count;

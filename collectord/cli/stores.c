@@ -111,7 +111,7 @@ bool stores_read(const struct stores *stores, const char *id_prefix, struct cata
     if (!catalog->count && catalog->closed_folders)
         complain("%zu folders there are other users', and cannot be read", catalog->closed_folders);
     catalog_select(catalog, id_prefix);
-    catalog_load_heads(catalog);
+    catalog_load(catalog);
     return true;
 }
 
@@ -126,6 +126,7 @@ const struct incident *stores_pick(const struct stores *stores, char **arguments
         complain("expected one incident id; see --help");
         return NULL;
     }
+    catalog->last_key = "reason";
     if (!stores_read(stores, prefix ? prefix : "", catalog))
         return NULL;
     if (!catalog->count) {

@@ -10,7 +10,7 @@ struct stores {
 
 /* These three say what is wrong when they return false or NULL. */
 bool stores_add(struct stores *stores, const char *path);
-/* Loads the heads of the incidents whose id starts with `id_prefix`. */
+/* Loads the incidents whose id starts with `id_prefix`. */
 bool stores_read(const struct stores *stores, const char *id_prefix, struct catalog *catalog);
 /* By the verb's remaining arguments: one id, or none for the newest. */
 const struct incident *stores_pick(const struct stores *stores, char **arguments,

@@ -16,11 +16,6 @@
 #define LOADERS_MAX 4
 #define INCIDENTS_PER_LOADER 256
 
-enum summary_part {
-    SUMMARY_WHOLE,
-    SUMMARY_HEAD,
-};
-
 static bool is_incident_id(const char *name) {
     return strspn(name, "0123456789abcdef") == INCIDENT_ID_SIZE - 1 && !name[INCIDENT_ID_SIZE - 1];
 }
@@ -137,42 +132,49 @@ static json_t *parse_object(const struct text *text, const char *name, char **pr
     return NULL;
 }
 
-/*
- * Parsing is most of the cost of a large store, so this cuts the text after the line of "run".
- * Returns NULL for a file that is cut short, or not laid out as the collector writes it.
- */
-static json_t *parse_head(const struct text *text) {
+static bool has_keys_up_to(const json_t *head, const char *last_key) {
     static const char *const keys[] = {"format",    "time", "reason",     "signal",
                                        "exit_code", "pid",  "host",       "command",
                                        "job",       "rank", "executable", "run"};
-    const char *line = strstr(text->data, "\n  \"run\": ");
+    for (size_t i = 0; i < ARRAY_SIZE(keys) && json_object_get(head, keys[i]); i++)
+        if (strcmp(keys[i], last_key) == 0)
+            return true;
+    return false;
+}
+
+/*
+ * Parsing is most of the cost of a large store, so this closes the object after the line of
+ * `last_key`. Returns NULL for a file that is cut short, or not laid out as the collector writes
+ * it.
+ */
+static json_t *parse_head(const struct text *text, const char *last_key) {
+    auto_free char *label = concat("\n  \"", last_key, "\": ", NULL);
+    const char *line = strstr(text->data, label);
     char *comma = line ? strstr(line, ",\n") : NULL;
     if (!comma || !strstr(comma, "\n}"))
         return NULL;
     *comma = '}';
     json_t *head = json_loadb(text->data, (size_t)(comma + 1 - text->data), 0, NULL);
     *comma = ',';
-    for (size_t i = 0; i < ARRAY_SIZE(keys); i++)
-        if (!json_object_get(head, keys[i])) {
-            json_decref(head);
-            return NULL;
-        }
-    return head;
+    if (has_keys_up_to(head, last_key))
+        return head;
+    json_decref(head);
+    return NULL;
 }
 
-static json_t *load_object(int fd, const char *name, off_t size_max, enum summary_part part,
+static json_t *load_object(int fd, const char *name, off_t size_max, const char *last_key,
                            char **problem) {
     struct text text = read_file(fd, name, size_max, problem);
-    json_t *json = text.data && part == SUMMARY_HEAD ? parse_head(&text) : NULL;
+    json_t *json = text.data && last_key ? parse_head(&text, last_key) : NULL;
     if (text.data && !json)
         json = parse_object(&text, name, problem);
     free(text.data);
     return json;
 }
 
-static json_t *load_summary(int folder, const char *path, enum summary_part part, char **problem) {
+static json_t *load_summary(int folder, const char *path, const char *last_key, char **problem) {
     json_t *summary = load_object(open_regular(folder, path, O_RDONLY | O_NOFOLLOW), SUMMARY_FILE,
-                                  SUMMARY_SIZE_MAX, part, problem);
+                                  SUMMARY_SIZE_MAX, last_key, problem);
     if (!summary)
         return NULL;
     json_int_t format = member_integer(summary, "format");
@@ -189,7 +191,7 @@ static json_t *load_summary(int folder, const char *path, enum summary_part part
 }
 
 json_t *summary_read(int folder, const char *path, char **problem) {
-    return load_summary(folder, path, SUMMARY_WHOLE, problem);
+    return load_summary(folder, path, NULL, problem);
 }
 
 int incident_open(const struct incident *incident, const char *name) {
@@ -199,7 +201,7 @@ int incident_open(const struct incident *incident, const char *name) {
 
 json_t *stacks_read(const struct incident *incident, char **problem) {
     json_t *stacks = load_object(incident_open(incident, STACKS_FILE), STACKS_FILE, STACKS_SIZE_MAX,
-                                 SUMMARY_WHOLE, problem);
+                                 NULL, problem);
     if (!stacks || json_is_array(json_object_get(stacks, "threads")))
         return stacks;
     *problem = xstrdup(STACKS_FILE ": it lacks its threads");
@@ -207,14 +209,14 @@ json_t *stacks_read(const struct incident *incident, char **problem) {
     return NULL;
 }
 
-static void load(struct incident *incident, enum summary_part part) {
+static void load(struct incident *incident, const char *last_key) {
     json_decref(incident->summary);
     incident->summary = NULL;
     auto_close int folder = open(incident->path, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
     if (folder < 0)
         incident->problem = xstrdup(strerror(errno));
     else
-        incident->summary = load_summary(folder, SUMMARY_FILE, part, &incident->problem);
+        incident->summary = load_summary(folder, SUMMARY_FILE, last_key, &incident->problem);
     copy_string(incident->time, sizeof incident->time, member_text(incident->summary, "time"));
     /* Its owner can edit the file, but not where it lies. */
     if (incident->summary) {
@@ -224,13 +226,12 @@ static void load(struct incident *incident, enum summary_part part) {
 }
 
 bool incident_load(struct incident *incident) {
-    load(incident, SUMMARY_WHOLE);
+    load(incident, NULL);
     return incident->summary;
 }
 
 struct loading {
     struct catalog *catalog;
-    enum summary_part part;
     size_t taken;
 };
 
@@ -238,7 +239,7 @@ static void *load_until_done(void *context) {
     struct loading *loading = context;
     /* The count only shares out the work; pthread_join() publishes the results. */
     for (size_t taken; (taken = add_relaxed(&loading->taken, 1)) <= loading->catalog->count;)
-        load(&loading->catalog->incidents[taken - 1], loading->part);
+        load(&loading->catalog->incidents[taken - 1], loading->catalog->last_key);
     return NULL;
 }
 
@@ -263,8 +264,8 @@ static int compare_times(const void *left, const void *right) {
     return order ? order : compare_keys(a, b);
 }
 
-static void load_all(struct catalog *catalog, enum summary_part part) {
-    struct loading loading = {catalog, part, 0};
+void catalog_load(struct catalog *catalog) {
+    struct loading loading = {catalog, 0};
     pthread_t helpers[LOADERS_MAX - 1];
     size_t count = 0;
     while (count < min_size(ARRAY_SIZE(helpers), catalog->count / INCIDENTS_PER_LOADER) &&
@@ -275,14 +276,6 @@ static void load_all(struct catalog *catalog, enum summary_part part) {
         pthread_join(helpers[--count], NULL);
     forget_removed(catalog);
     sort(catalog, compare_times);
-}
-
-void catalog_load(struct catalog *catalog) {
-    load_all(catalog, SUMMARY_WHOLE);
-}
-
-void catalog_load_heads(struct catalog *catalog) {
-    load_all(catalog, SUMMARY_HEAD);
 }
 
 void catalog_complete_newest(struct catalog *catalog) {

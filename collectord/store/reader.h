@@ -17,6 +17,8 @@ struct catalog {
     struct incident *incidents;
     size_t count;
     size_t closed_folders;
+    /* For speed, summaries may end after this key: one of `list`, "executable" or "run". */
+    const char *last_key;
 };
 
 /* `path` is a store, a folder of stores, or one incident. Other users' private folders are passed
@@ -27,13 +29,11 @@ int catalog_add(struct catalog *catalog, const char *path);
 void catalog_select(struct catalog *catalog, const char *id_prefix);
 /* Loads every summary, and sorts oldest first, after the damaged ones. */
 void catalog_load(struct catalog *catalog);
-/* The same but quicker: a summary may end after the keys of `list`, "executable" and "run". */
-void catalog_load_heads(struct catalog *catalog);
 /* Then gives the last incident its whole summary. One that proves damaged moves to the front. */
 void catalog_complete_newest(struct catalog *catalog);
 void catalog_done(struct catalog *catalog);
 
-/* Replaces a head with the whole summary. False if that is damaged. */
+/* Loads the whole summary, whatever the catalog's last key. False if that is damaged. */
 bool incident_load(struct incident *incident);
 
 /* Returns a descriptor or a negative errno. */

@@ -124,20 +124,27 @@ static void fill_store(const char *store) {
     shell("sync --file-system %s", store);
 }
 
-static long count_incidents(const char *store) {
-    return number_from(shell("afterlog list --json --dir %s | wc -l", store));
+static void expect_incidents(const char *store, long expected) {
+    long count = number_from(shell("afterlog list --json --dir %s | wc -l", store));
+    if (count != expected)
+        fail_msg("the %s store holds %ld incidents, not %ld", store, count, expected);
 }
 
+/* After a command that fails, `run` looks through the store for its incidents. */
 static void measure_readers(const char *store) {
-    static const char *const verbs[] = {"list", "list --json", "show", "log"};
-    assert_int_equal(count_incidents(store), INCIDENTS);
+    static const char *const verbs[] = {"list", "list --json", "show", "log", "run false"};
+    struct process *collector = start_node(store);
+    expect_incidents(store, INCIDENTS);
     double seconds[ARRAY_SIZE(verbs)][READ_ROUNDS];
     for (size_t round = 0; round < READ_ROUNDS; round++)
         for (size_t i = 0; i < ARRAY_SIZE(verbs); i++) {
             int64_t start_ns = clock_ns(CLOCK_MONOTONIC);
-            shell("afterlog %s --dir %s >/dev/null", verbs[i], store);
+            assert_exited(run("AFTERLOG_SOCKET=%s/%s.sock afterlog %s >/dev/null", rig.folder,
+                              store, verbs[i]),
+                          strstr(verbs[i], "false") != NULL);
             seconds[i][round] = seconds_since(start_ns);
         }
+    end_with(collector, SIGTERM);
     printf("\nReading a store of %d incidents, median of %d runs\n", INCIDENTS, READ_ROUNDS);
     for (size_t i = 0; i < ARRAY_SIZE(verbs); i++) {
         double typical = median(seconds[i], READ_ROUNDS);
@@ -176,8 +183,8 @@ static void measure_storing(const char *empty_store, const char *full_store) {
         ratios[round] = nodes[1].seconds[round] / nodes[0].seconds[round];
     }
     /* Every incident was stored, and in the full store each evicted one. */
-    assert_int_equal(count_incidents(empty_store), STORE_ROUNDS + 1);
-    assert_int_equal(count_incidents(full_store), INCIDENTS);
+    expect_incidents(empty_store, STORE_ROUNDS + 1);
+    expect_incidents(full_store, INCIDENTS);
     char oldest[INCIDENT_ID_SIZE];
     incident_id(oldest, 0, STORE_ROUNDS + 1);
     assert_contains(shell("afterlog list --no-legend --dir %s | sed -n 1p", full_store), oldest);
