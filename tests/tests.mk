@@ -111,7 +111,7 @@ $(BUILD)/bench/node: $(BUILD)/tests/bench/node.o $(SUPPORT) $(BUILD)/core/core.a
 
 bench:
 	@$(NEEDS) install client build test
-	@$(SUBMAKE) all $(addprefix $(BUILD)/,bench/bench bench/node examples/demo programs/deaths)
+	+@$(SUBMAKE) all $(addprefix $(BUILD)/,bench/bench bench/node examples/demo programs/deaths)
 	@AFTERLOG_SOCKET=$(abspath $(BUILD))/bench/no-collector $(BUILD)/bench/bench
 	@echo; $(BUILD)/bench/node
 

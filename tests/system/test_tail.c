@@ -83,7 +83,7 @@ TEST(its_output_and_filters_are_those_of_log) {
 
     shell("afterlog dump %d", process->pid);
     assert_string_equal(shell("afterlog tail %d | cut -c 16-", process->pid),
-                        shell("afterlog log | cut -c 16-"));
+                        shell("afterlog log --dir store | cut -c 16-"));
     const char *time = member_text(
         json_array_get(json_lines(shell("afterlog tail --json %d", process->pid)), 0), "time");
     const json_t *incident = only_incident();
