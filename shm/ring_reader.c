@@ -125,39 +125,40 @@ static uint64_t read_block(struct walk *walk, uint64_t number) {
     return block.end ? block.entry.span : 1;
 }
 
-/* Makes room for the blocks from `first` on. The walk over a damaged ring is empty. */
-static int walk_init(struct walk *walk, struct ring_copy *copy, const void *ring, size_t size,
-                     uint64_t first) {
+/* Over the blocks from `first` on. The walk over a damaged ring is empty. */
+static void walk_init(struct walk *walk, struct ring_copy *copy, const void *ring, size_t size,
+                      uint64_t first) {
     *walk = (struct walk){.shared = ring, .copy = copy};
     *copy = (struct ring_copy){.losses.damaged = 1};
     struct ring header;
     if (size < sizeof header)
-        return 0;
+        return;
     memcpy(&header, ring, sizeof header);
     if (header.block_count == 0 || header.data_offset % 8 || header.data_offset > size ||
         header.data_offset < sizeof header + header.block_count * sizeof(struct ring_block) ||
         header.block_count > (size - header.data_offset) / RING_BLOCK_SIZE)
-        return 0;
+        return;
 
-    uint64_t end = load_relaxed(&walk->shared->next_block);
-    size_t count = min_size(end - min_size(first, end), header.block_count);
-    size_t most_records = count * RING_BLOCK_SIZE / RECORD_PREFIX_SIZE;
     copy->losses.damaged = 0;
-    if (!(copy->data = malloc(most_records * sizeof(struct prefix) + 1)))
-        return -ENOMEM;
     walk->blocks = (const char *)ring + header.data_offset;
     walk->block_count = header.block_count;
-    walk->first = end - count;
-    walk->end = end;
-    return 0;
+    walk->end = load_relaxed(&walk->shared->next_block);
+    walk->first = walk->end - min_size(walk->end - min_size(first, walk->end), header.block_count);
+}
+
+static bool make_room(const struct walk *walk) {
+    size_t most_records = (walk->end - walk->first) * RING_BLOCK_SIZE / RECORD_PREFIX_SIZE;
+    return (walk->copy->data = malloc(most_records * sizeof(struct prefix) + 1));
 }
 
 int ring_copy_init(struct ring_copy *copy, const void *ring, size_t size) {
     struct walk walk;
-    int result = walk_init(&walk, copy, ring, size, 0);
+    walk_init(&walk, copy, ring, size, 0);
+    if (!make_room(&walk))
+        return -ENOMEM;
     for (uint64_t number = walk.first; number < walk.end;)
         number += read_block(&walk, number);
-    return result;
+    return 0;
 }
 
 /*
@@ -202,10 +203,22 @@ static void follow_block(struct walk *walk, struct follower *follower, const str
     }
 }
 
+/* The cursor's block is still the newest, and no record is begun at the cursor. */
+static bool is_unchanged(const struct walk *walk, const struct ring_cursor *cursor) {
+    struct block block;
+    return walk->first < walk->end && find_block(walk, cursor->block, &block) &&
+           block.number + block.entry.span == walk->end &&
+           (cursor->word >= block.end || load_relaxed(&block.words[cursor->word]) == 0);
+}
+
 int ring_copy_init_since(struct ring_copy *copy, const void *ring, size_t size,
                          struct ring_cursor *cursor, struct ring_horizon horizon) {
     struct walk walk;
-    int result = walk_init(&walk, copy, ring, size, cursor->block);
+    walk_init(&walk, copy, ring, size, cursor->block);
+    if (!horizon.is_last && is_unchanged(&walk, cursor))
+        return 0;
+    if (!make_room(&walk))
+        return -ENOMEM;
     struct follower follower = {*cursor, horizon, .overtaken = walk.first > cursor->block};
     /* Records that stay in the future are by a clock that is not ours. */
     if (cursor->waits >= WAITS_IN_DOUBT)
@@ -231,7 +244,7 @@ int ring_copy_init_since(struct ring_copy *copy, const void *ring, size_t size,
         copy->losses.incomplete += follower.unfinished;
     *cursor = follower.cursor;
     cursor->waits += follower.waits;
-    return result;
+    return 0;
 }
 
 void ring_copy_done(struct ring_copy *copy) {
