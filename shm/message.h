@@ -22,6 +22,8 @@ enum message_type {
     MESSAGE_SYNC,      /* answered once what the sender's user has outstanding is stored */
     MESSAGE_PING,      /* answered at once */
     MESSAGE_ANSWER,    /* `value` is 0 or a negative errno */
+    MESSAGE_STATUS,    /* answered with one packet of JSON, and then the connection is closed */
+    MESSAGE_RESCAN,    /* the sender has changed the store; answered once that is taken in */
 };
 
 struct message {

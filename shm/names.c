@@ -50,6 +50,10 @@ void incident_id(char out[INCIDENT_ID_SIZE], uint64_t segment_id, uint32_t seque
     text_append_number(&id, scramble(segment_id + sequence), 16, 16);
 }
 
+bool incident_id_is_valid(const char *name) {
+    return strspn(name, "0123456789abcdef") == INCIDENT_ID_SIZE - 1 && !name[INCIDENT_ID_SIZE - 1];
+}
+
 /* sigabbrev_np() would do, but clusters run glibc older than 2.32. */
 static const char signal_names[][7] = {
     [SIGHUP] = "HUP",   [SIGINT] = "INT",       [SIGQUIT] = "QUIT", [SIGILL] = "ILL",

@@ -19,6 +19,7 @@ void segment_path(char out[SEGMENT_PATH_SIZE], const char *socket_path, uint64_t
 bool segment_name_is_valid(const char *name);
 
 void incident_id(char out[INCIDENT_ID_SIZE], uint64_t segment_id, uint32_t sequence);
+bool incident_id_is_valid(const char *name);
 
 /* "SIGSEGV", or "SIG42" for one that has no name. */
 void text_append_signal(struct text *text, int signal);

@@ -155,6 +155,8 @@ int capture_incident(const struct capture_request *request, struct incident_file
     snapshot_init(&capture.snapshot, &reader->header);
     copy_and_release(&capture);
     summary_set_environment(files->summary, reader, request->environment_list);
+    if (capture.snapshot.root_fd < 0)
+        capture.snapshot.root_fd = dup(request->root_fd);
 
     struct symbolizer symbolizer;
     symbolizer_start(&symbolizer, &capture.snapshot, request->symbolize_timeout_ms);

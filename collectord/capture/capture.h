@@ -8,7 +8,8 @@
 struct capture_request {
     const char *id;
     struct mapped_segment *segment;
-    pid_t pid; /* 0: unknown */
+    pid_t pid;   /* 0: unknown */
+    int root_fd; /* its container's files, or -1 */
     struct cause cause;
     const struct chunk_view *chunk; /* NULL if there is no evidence */
     const struct evidence *evidence;

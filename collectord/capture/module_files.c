@@ -5,6 +5,8 @@
 #include <sys/auxv.h>
 #include <sys/stat.h>
 
+#include "collectord/capture/mount_view.h"
+
 /* libdw's callbacks carry one pointer, the module's. A process unwinds one snapshot. */
 static const struct snapshot *current;
 
@@ -61,8 +63,7 @@ static int find_elf(Dwfl_Module *unused, void **user, const char *name, Dwarf_Ad
                  ? accept_file(dup(current->executable_fd), module, true, elf)
                  : -1;
     if (fd < 0 && current->root_fd >= 0)
-        fd = accept_file(open_regular(current->root_fd, module->path + 1, O_RDONLY), module, false,
-                         elf);
+        fd = accept_file(open_in_root(current->root_fd, module->path), module, false, elf);
     if (fd < 0)
         fd = accept_file(open_regular(AT_FDCWD, module->path, O_RDONLY), module, false, elf);
     /* Given a name and no descriptor, libdw would open the file after all. */
@@ -71,9 +72,29 @@ static int find_elf(Dwfl_Module *unused, void **user, const char *name, Dwarf_Ad
     return fd;
 }
 
+static char *debug_folders;
+
+/* Among the process's files first, then among ours. libdw checks the build id either way. */
+static int find_debug_file(Dwfl_Module *module, void **user, const char *name, Dwarf_Addr base,
+                           const char *file_name, const char *link, GElf_Word link_crc,
+                           char **found) {
+    int fd = -1;
+    if (current->root_fd >= 0) {
+        auto_free char *root = string_printf("/proc/self/fd/%d", current->root_fd);
+        auto_free char *inside = file_name ? concat(root, file_name, NULL) : NULL;
+        debug_folders = concat(":.debug:", root, "/usr/lib/debug", NULL);
+        fd = dwfl_standard_find_debuginfo(module, user, name, base, inside, link, link_crc, found);
+        free(debug_folders);
+        debug_folders = NULL;
+    }
+    return fd >= 0 ? fd
+                   : dwfl_standard_find_debuginfo(module, user, name, base, file_name, link,
+                                                  link_crc, found);
+}
+
 Dwfl *module_files_begin(const struct snapshot *snapshot) {
-    static const Dwfl_Callbacks callbacks = {.find_elf = find_elf,
-                                             .find_debuginfo = dwfl_standard_find_debuginfo};
+    static const Dwfl_Callbacks callbacks = {
+        .find_elf = find_elf, .find_debuginfo = find_debug_file, .debuginfo_path = &debug_folders};
     /* The collector makes no network connection. */
     unsetenv("DEBUGINFOD_URLS");
     current = snapshot;

@@ -48,7 +48,7 @@ static char *make_socket_folder(void) {
     return NULL;
 }
 
-static _Noreturn void serve(const struct config *config, const char *folder, int lifeline) {
+static _Noreturn void serve(struct config *config, const char *folder, int lifeline) {
     /* Out of reach of Ctrl-C and of a launcher that kills the process group, and off the pipes. */
     setsid();
     /* A scheduler signals every process of a job, and then there is most to save. */
@@ -59,9 +59,8 @@ static _Noreturn void serve(const struct config *config, const char *folder, int
     dup2(nothing, STDIN_FILENO);
     dup2(nothing, STDOUT_FILENO);
     close(nothing);
-    int result = collector_run(
-        config,
-        &(struct collector_options){.quiet = true, .is_private = true, .parent_fd = lifeline});
+    int result =
+        collector_run(config, &(struct collector_options){.quiet = true, .parent_fd = lifeline});
     rmdir(folder);
     _exit(result < 0 ? EXIT_FAILURE : EXIT_SUCCESS);
 }

@@ -19,51 +19,6 @@ struct rows {
     size_t count;
 };
 
-static bool starts_with(const char *text, const char *prefix) {
-    return strncmp(text, prefix, strlen(prefix)) == 0;
-}
-
-static bool is_in_module(const json_t *frame, const char *prefix) {
-    return starts_with(path_base(member_text(frame, "module")), prefix);
-}
-
-static bool is_standard_cxx(const json_t *frame) {
-    const char *function = member_text(frame, "function");
-    return starts_with(function, "std::") || starts_with(function, "__gnu_cxx::") ||
-           strstr(member_text(frame, "file"), "/include/c++/") ||
-           is_in_module(frame, "libstdc++.so") || is_in_module(frame, "libc++.so") ||
-           is_in_module(frame, "libc++abi.so");
-}
-
-static bool is_hidden(const json_t *frame) {
-    return member_is_set(frame, "internal") || is_standard_cxx(frame);
-}
-
-static bool is_c_runtime(const json_t *frame) {
-    static const char *const modules[] = {"libc.so",     "libc-2.",  "libm.so",    "libpthread",
-                                          "libgcc_s.so", "ld-linux", "linux-vdso", "[vdso]"};
-    for (size_t i = 0; i < ARRAY_SIZE(modules); i++)
-        if (is_in_module(frame, modules[i]))
-            return true;
-    return starts_with(member_text(frame, "file"), "/usr/include/") &&
-           strstr(member_text(frame, "file"), "/bits/");
-}
-
-static bool is_own(const json_t *frame) {
-    return member_is_set(frame, "module") && !is_hidden(frame) && !is_c_runtime(frame) &&
-           strcmp(member_text(frame, "function"), "_start") != 0;
-}
-
-const json_t *thread_own_frame(const json_t *thread) {
-    size_t index;
-    const json_t *frame;
-    json_array_foreach (json_object_get(thread, "frames"), index, frame) {
-        if (is_own(frame))
-            return frame;
-    }
-    return NULL;
-}
-
 static bool same_place(const json_t *a, const json_t *b) {
     const char *key = member_is_set(a, "line") ? "file" : "address";
     return strcmp(member_text(a, "function"), member_text(b, "function")) == 0 &&
@@ -80,7 +35,7 @@ static void rows_done(struct rows *rows) {
 static struct rows visible_rows(const json_t *frames, bool all) {
     /* What the C runtime does before main or a thread's function is the same everywhere. */
     size_t end = json_array_size(frames);
-    while (!all && end > 0 && !is_own(json_array_get(frames, end - 1)))
+    while (!all && end > 0 && !frame_is_own(json_array_get(frames, end - 1)))
         end--;
     struct rows rows = {0};
     json_int_t number = 0;
@@ -92,7 +47,7 @@ static struct rows visible_rows(const json_t *frames, bool all) {
             array_push(rows.items, rows.count)->remark =
                 string_printf("%lld frames not kept", omitted);
         number += omitted;
-        if (all || !is_hidden(frame))
+        if (all || !frame_is_hidden(frame))
             *array_push(rows.items, rows.count) = (struct row){.frame = frame, .number = number};
     }
     return rows;
@@ -192,7 +147,7 @@ static void put_rows(struct screen *screen, const struct rows *rows,
             /* A long name gives way to the place. */
             size_t width_max = screen->width_max;
             screen->width_max = width_max * 2 / 3;
-            screen_put(screen, is_own(row->frame) ? STYLE_STRONG : STYLE_PLAIN, label);
+            screen_put(screen, frame_is_own(row->frame) ? STYLE_STRONG : STYLE_PLAIN, label);
             screen->column =
                 width_max ? min_size(screen->column, screen->width_max) : screen->column;
             screen->width_max = width_max;
@@ -202,7 +157,7 @@ static void put_rows(struct screen *screen, const struct rows *rows,
             screen_put(screen, STYLE_FAINT,
                        member_is_set(row->frame, "inlined") ? " (inlined)" : "");
             if (!member_is_set(row->frame, "line") && member_is_set(row->frame, "build_id") &&
-                (options->all || !is_c_runtime(row->frame)))
+                (options->all || !frame_is_c_runtime(row->frame)))
                 screen_printf(screen, STYLE_FAINT, " (build id %s)",
                               member_text(row->frame, "build_id"));
         } else {
@@ -247,9 +202,9 @@ static char *thread_gist(const json_t *thread) {
     size_t shown = 0;
     for (size_t i = 0; i < json_array_size(frames) && shown < GROUP_FRAMES; i++) {
         const json_t *frame = json_array_get(frames, i);
-        if (!is_own(frame)) {
-            callee =
-                !shown && !is_hidden(frame) && member_is_set(frame, "function") ? frame : callee;
+        if (!frame_is_own(frame)) {
+            callee = !shown && !frame_is_hidden(frame) && member_is_set(frame, "function") ? frame
+                                                                                           : callee;
             continue;
         }
         if (!shown++ && callee)

@@ -1,7 +1,8 @@
 #include "collectord/daemon/accounts.h"
 
-#include <errno.h>
 #include <fcntl.h>
+
+#include "collectord/store/folders.h"
 
 #define ANSWERS_OWED_MAX 512
 #define RETRY_DELAY_MIN_NS (250 * NS_PER_MS)
@@ -39,17 +40,57 @@ void account_answer(struct account *user, int fd, struct message answer) {
     user->answers_owed--;
 }
 
-void account_count_refusal(struct account *user, enum refusal refusal) {
+const char *const refusal_names[REFUSAL_COUNT] = {
+    [REFUSED_CLIENT] = "max_clients_per_user",
+    [REFUSED_MESSAGE] = "invalid_message",
+    [REFUSED_RATE] = "max_incidents_per_minute",
+    [REFUSED_UNREADABLE] = "unreadable",
+    [REFUSED_UNSAVED] = "max_unsaved_size",
+    [REFUSED_REASON] = "reasons",
+    [REFUSED_SIZE_PER_USER] = "max_size_per_user",
+    [REFUSED_INCIDENTS] = "max_incidents",
+    [REFUSED_SIZE] = "max_size",
+    [REFUSED_FREE] = "keep_free",
+};
+
+bool is_worth_a_line(uint64_t count) {
+    return (count & (count - 1)) == 0;
+}
+
+static uint64_t count_refusal(struct collector *collector, struct account *user,
+                              enum refusal refusal) {
+    collector->counters.refused[refusal]++;
+    return ++user->refusals[refusal];
+}
+
+void account_count_refusal(struct collector *collector, struct account *user,
+                           enum refusal refusal) {
     static const char *const causes[REFUSAL_COUNT] = {
         [REFUSED_CLIENT] = "a process over max_clients_per_user, or over the limit on open files",
         [REFUSED_MESSAGE] = "a message or segment that is not valid",
-        [REFUSED_INCIDENT] =
-            "an incident over max_incidents_per_minute, or one that cannot be read",
+        [REFUSED_RATE] = "an incident over max_incidents_per_minute",
+        [REFUSED_UNREADABLE] = "an incident that cannot be read",
         [REFUSED_UNSAVED] = "an incident over max_unsaved_size, as the store cannot be written",
+        [REFUSED_REASON] = "an incident whose reason is not among [store] reasons",
     };
-    uint64_t count = ++user->refusals[refusal];
-    if ((count & (count - 1)) == 0)
+    uint64_t count = count_refusal(collector, user, refusal);
+    if (is_worth_a_line(count))
         complain("uid %u: refused %s (%lu so far)", user->uid, causes[refusal], count);
+}
+
+void account_refuse_room(struct collector *collector, struct account *user, const char *id,
+                         enum limit limit) {
+    static const enum refusal refusals[LIMIT_COUNT] = {[LIMIT_SIZE_PER_USER] =
+                                                           REFUSED_SIZE_PER_USER,
+                                                       [LIMIT_INCIDENTS] = REFUSED_INCIDENTS,
+                                                       [LIMIT_SIZE] = REFUSED_SIZE,
+                                                       [LIMIT_FREE] = REFUSED_FREE};
+    count_refusal(collector, user, refusals[limit]);
+    user->incident_allowance--;
+    complain("refused incident %s of uid %u, for %s: %s", id, user->uid, limit_names[limit],
+             collector->config->when_full == WHEN_FULL_REFUSE_NEW
+                 ? "when_full is refuse-new"
+                 : "it does not fit beside what is kept");
 }
 
 bool account_may_save(struct account *user, const struct config *config, bool is_ending) {
@@ -63,12 +104,12 @@ bool account_may_save(struct account *user, const struct config *config, bool is
     return user->incident_allowance >= (is_ending ? 1 : full / 2 + 1);
 }
 
-void account_note_store_failure(struct account *user, const struct config *config, int error) {
+void account_note_store_failure(struct collector *collector, struct account *user, int error) {
+    collector->counters.store_failures++;
     if (user->store_error != error)
         complain("uid %u: cannot store an incident in %s: %s; it is kept in memory and will be "
                  "tried again",
-                 user->uid, config->dir,
-                 error == -EPERM ? "the user's folder belongs to someone else" : strerror(-error));
+                 user->uid, collector->config->dir, store_error_text(error));
     user->retry_delay_ns = user->store_error ? 2 * user->retry_delay_ns : RETRY_DELAY_MIN_NS;
     if (user->retry_delay_ns > RETRY_DELAY_MAX_NS)
         user->retry_delay_ns = RETRY_DELAY_MAX_NS;

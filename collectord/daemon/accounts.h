@@ -10,11 +10,18 @@ void accounts_done(struct collector *collector);
 int account_owe_answer(struct account *user, int socket);
 void account_answer(struct account *user, int fd, struct message answer);
 
-/* Logs the first, and then ever fewer. */
-void account_count_refusal(struct account *user, enum refusal refusal);
+/* A setting's key, where one is the cause. */
+extern const char *const refusal_names[REFUSAL_COUNT];
+
+/* Of what a user can cause without end, the first is logged, and then ever fewer. */
+bool is_worth_a_line(uint64_t count);
+void account_count_refusal(struct collector *collector, struct account *user, enum refusal refusal);
+/* Each is logged, since the rate of incidents bounds them. */
+void account_refuse_room(struct collector *collector, struct account *user, const char *id,
+                         enum limit limit);
 
 /* Ends of processes may use the whole allowance, and other incidents half. */
 bool account_may_save(struct account *user, const struct config *config, bool is_ending);
 
-void account_note_store_failure(struct account *user, const struct config *config, int error);
+void account_note_store_failure(struct collector *collector, struct account *user, int error);
 void account_note_store_success(struct account *user);

@@ -7,6 +7,7 @@
 
 #include "collectord/daemon/accounts.h"
 #include "collectord/daemon/connections.h"
+#include "collectord/daemon/manager.h"
 #include "collectord/daemon/tasks.h"
 #include "collectord/daemon/untrusted_fd.h"
 #include "shm/owner.h"
@@ -35,11 +36,20 @@ static void stop_watching(struct client *client) {
     close_fd(&client->pidfd);
 }
 
+void client_release_view(struct client *client) {
+    /* The last reference to a namespace unmounts its file systems, which may take long. */
+    close_untrusted(client->view.root_fd);
+    close_untrusted(client->view.namespace_fd);
+    client->view = (struct mount_view){-1, -1};
+}
+
 void client_free(struct client *client) {
+    manager_withdraw(client);
     LIST_REMOVE(client, link);
     client->user->client_count--;
     stop_watching(client);
     close_fd(&client->segment.fd);
+    client_release_view(client);
     identity_done(&client->identity);
     oom_counter_done(&client->oom);
     free(client);
@@ -143,14 +153,22 @@ struct client *client_find(const struct collector *collector, pid_t pid) {
     return NULL;
 }
 
-static bool is_adopted(const struct collector *collector, const struct segment_file *segment,
-                       ino_t inode) {
-    const struct client *client;
+static struct client *find_adopted(const struct collector *collector,
+                                   const struct segment_file *segment, ino_t inode) {
+    struct client *client;
     LIST_FOREACH (client, &collector->clients, link) {
         if (client->inode == inode && client->segment.id == segment->id)
-            return true;
+            return client;
     }
-    return false;
+    return NULL;
+}
+
+struct client *client_of_segment(const struct collector *collector, int fd) {
+    struct segment_file segment;
+    struct stat status;
+    return fstat(fd, &status) == 0 && segment_file_init(&segment, fd)
+               ? find_adopted(collector, &segment, status.st_ino)
+               : NULL;
 }
 
 static void watch(struct client *client, int socket) {
@@ -159,10 +177,13 @@ static void watch(struct client *client, int socket) {
     if (proc_stat_read(client->pid, &stat))
         client->start_ticks = stat.start_ticks;
     uint32_t flags = 0;
-    client->only_forked = pread(client->segment.fd, &flags, sizeof flags,
-                                offsetof(struct segment_header, flags)) > 0 &&
-                          (flags & SEGMENT_FLAG_FORKED);
+    client->only_forked =
+        READ_HEADER_FIELD(client->segment.fd, flags, flags) && (flags & SEGMENT_FLAG_FORKED);
+    client->view = mount_view_of(client->pid);
     client->pidfd = pidfd_for(socket, client->pid);
+    /* If it has ended, the pid may have led to another's files. */
+    if (!segment_has_owner(client->segment.fd))
+        client_release_view(client);
     if (client->pidfd >= 0 && sd_event_add_io(collector->event, &client->exit_watch, client->pidfd,
                                               EPOLLIN, on_exit_of_process, client) < 0)
         close_fd(&client->pidfd);
@@ -189,12 +210,12 @@ int client_adopt(struct collector *collector, int fd, struct identity *identity,
     int result = 0;
     if (!is_segment_of(fd, identity->uid, &segment, &status)) {
         result = -EINVAL;
-        account_count_refusal(user, REFUSED_MESSAGE);
-    } else if (is_adopted(collector, &segment, status.st_ino)) {
+        account_count_refusal(collector, user, REFUSED_MESSAGE);
+    } else if (find_adopted(collector, &segment, status.st_ino)) {
         result = 0;
     } else if (user->client_count >= collector->clients_per_user) {
         result = -EMFILE;
-        account_count_refusal(user, REFUSED_CLIENT);
+        account_count_refusal(collector, user, REFUSED_CLIENT);
     } else {
         struct client *client = xmalloc(sizeof *client);
         *client = (struct client){.collector = collector,
@@ -207,6 +228,7 @@ int client_adopt(struct collector *collector, int fd, struct identity *identity,
         LIST_INSERT_HEAD(&collector->clients, client, link);
         user->client_count++;
         tasks_add_if_evidence(client);
+        manager_deposit_soon(collector);
         return 0;
     }
     close_untrusted(fd);

@@ -10,9 +10,12 @@
 int client_adopt(struct collector *collector, int fd, struct identity *identity, pid_t pid,
                  int socket);
 void client_free(struct client *client);
+/* Lets go of its container's files. */
+void client_release_view(struct client *client);
 
 /* The running process with this pid, or NULL. */
 struct client *client_find(const struct collector *collector, pid_t pid);
+struct client *client_of_segment(const struct collector *collector, int fd);
 
 /* Acts now on every message and death that the loop has yet to come to. */
 void clients_catch_up(struct collector *collector);

@@ -10,11 +10,14 @@
 #include "collectord/daemon/clients.h"
 #include "collectord/daemon/connections.h"
 #include "collectord/daemon/discovery.h"
-#include "collectord/daemon/listener.h"
+#include "collectord/daemon/hook.h"
+#include "collectord/daemon/keeper.h"
+#include "collectord/daemon/manager.h"
+#include "collectord/daemon/metrics.h"
 #include "collectord/daemon/tasks.h"
 #include "collectord/daemon/waiters.h"
 
-/* A connection, a segment and a pidfd. */
+/* A connection, a segment and a pidfd. One in a container has two more. */
 #define DESCRIPTORS_PER_CLIENT 3
 #define DESCRIPTORS_SPARE 64
 
@@ -23,6 +26,7 @@ static void begin_stopping(struct collector *collector) {
         return;
     collector->stopping = true;
     clients_catch_up(collector);
+    manager_deposit_now(collector);
     collector->stop_ticket = collector->last_ticket;
 }
 
@@ -67,6 +71,45 @@ static size_t clients_per_user(const struct config *config) {
     return min_size(config->max_clients_per_user, geteuid() == 0 ? fitting / 2 : fitting);
 }
 
+static void reload(struct collector *collector) {
+    auto_free struct config *fresh = xmalloc(sizeof *fresh);
+    char buffer[2 * PATH_MAX];
+    struct text error = text_over(buffer, sizeof buffer);
+    collector->reload_failed = config_load(fresh, collector->options->config_path, &error) < 0;
+    if (collector->reload_failed) {
+        complain("keeping the old settings: %s", error.data);
+        return;
+    }
+    if (strcmp(fresh->socket, collector->config->socket) != 0 && !collector->listener.is_inherited)
+        complain("still listening on %s; a new socket needs a restart", collector->config->socket);
+    memcpy(fresh->socket, collector->config->socket, sizeof fresh->socket);
+    *collector->config = *fresh;
+    collector->clients_per_user = clients_per_user(fresh);
+    int result = listener_describe(&collector->listener, fresh);
+    if (result < 0)
+        complain("cannot write %s" COLLECTOR_INFO_SUFFIX ": %s", fresh->socket, strerror(-result));
+    keeper_ask_for_reread(collector->keeper, 0);
+    inform("reloaded the settings; storing in %s", fresh->dir);
+}
+
+static int on_reload_signal(sd_event_source *source, const struct signalfd_siginfo *info,
+                            void *collector) {
+    (void)source;
+    (void)info;
+    reload(collector);
+    return 0;
+}
+
+static int start_service(struct collector *collector) {
+    sigset_t hang_up;
+    sigemptyset(&hang_up);
+    sigaddset(&hang_up, SIGHUP);
+    sigprocmask(SIG_BLOCK, &hang_up, NULL);
+    collector->metrics = metrics_new(collector);
+    int result = sd_event_add_signal(collector->event, NULL, SIGHUP, on_reload_signal, collector);
+    return result < 0 ? result : sd_event_set_watchdog(collector->event, true);
+}
+
 static int start_loop(struct collector *collector) {
     sigset_t handled;
     sigemptyset(&handled);
@@ -84,7 +127,9 @@ static int start_loop(struct collector *collector) {
         result = sd_event_add_signal(collector->event, NULL, SIGTERM, on_stop_signal, collector);
     if (result >= 0 && !parent_fd)
         result = sd_event_add_signal(collector->event, NULL, SIGINT, on_stop_signal, collector);
-    if (result >= 0 && collector->listener >= 0)
+    if (result >= 0 && collector->options->is_service)
+        result = start_service(collector);
+    if (result >= 0 && collector->listener.socket_fd >= 0)
         result = connections_listen(collector);
     if (result >= 0 && parent_fd)
         result =
@@ -94,22 +139,46 @@ static int start_loop(struct collector *collector) {
     return result;
 }
 
+/* Returns -EINPROGRESS until there is nothing more to wait for, and then the collector's result. */
+static int wind_down(struct collector *collector) {
+    if (!collector->leaving) {
+        collector->stop_result = tasks_outstanding(collector, NULL, collector->stop_ticket);
+        if (collector->stop_result == -EINPROGRESS)
+            return -EINPROGRESS;
+        if (collector->stop_result < 0)
+            complain("stopping with incidents unsaved; they stay in " SEGMENT_DIRECTORY
+                     " for `afterlog recover` or the next collector");
+        collector->leaving = true;
+        collector->stop_round = keeper_last_ticket(collector->keeper);
+    }
+    if (!keeper_has_finished(collector->keeper, collector->stop_round) ||
+        hooks_are_running(collector))
+        return -EINPROGRESS;
+    metrics_advance(collector->metrics);
+    if (metrics_are_due(collector->metrics))
+        return -EINPROGRESS;
+    uint64_t saved = 0;
+    for (size_t i = 0; i < REASON_COUNT; i++)
+        saved += collector->counters.saved[i];
+    return collector->stop_result < 0 ? collector->stop_result : (int)min_size(saved, INT_MAX);
+}
+
 static int serve(struct collector *collector) {
     for (;;) {
         if (collector->lingering && !has_running_client(collector))
             begin_stopping(collector);
         waiters_catch_up(collector);
+        keeper_advance(collector->keeper);
         tasks_advance(collector);
         waiters_answer(collector);
-        int left = collector->stopping ? tasks_outstanding(collector, NULL, collector->stop_ticket)
-                                       : -EINPROGRESS;
-        if (left < 0 && left != -EINPROGRESS)
-            complain("stopping with incidents unsaved; they stay in " SEGMENT_DIRECTORY
-                     " for `afterlog recover` or the next collector");
-        if (left != -EINPROGRESS)
-            return left < 0 ? left : (int)min_size(collector->saved_count, INT_MAX);
-        int result = sd_event_run(collector->event, UINT64_MAX);
-        if (result < 0) {
+        metrics_advance(collector->metrics);
+        if (collector->options->prunes &&
+            keeper_has_finished(collector->keeper, keeper_last_ticket(collector->keeper)))
+            return keeper_error(collector->keeper);
+        int result = collector->stopping ? wind_down(collector) : -EINPROGRESS;
+        if (result != -EINPROGRESS)
+            return result;
+        if ((result = sd_event_run(collector->event, UINT64_MAX)) < 0) {
             complain("the event loop failed: %s", strerror(-result));
             return result;
         }
@@ -117,44 +186,74 @@ static int serve(struct collector *collector) {
 }
 
 void collector_done(struct collector *collector) {
+    manager_free(collector->manager);
+    collector->manager = NULL;
     waiters_done(collector);
     tasks_done(collector);
     connections_done(collector);
     FOREACH_SAFE(client, LIST_FIRST(&collector->clients), LIST_NEXT) {
         client_free(client);
     }
+    hooks_done(collector);
+    keeper_free(collector->keeper);
+    metrics_free(collector->metrics);
     accounts_done(collector);
     oom_log_done(&collector->oom_log);
     sd_event_unref(collector->event);
 }
 
-int collector_run(const struct config *config, const struct collector_options *options) {
-    umask(022);
-    struct listener listener = {-1, -1};
-    int result = options->recovers ? 0 : listener_open(&listener, config);
-    if (result < 0)
+static void find_clients(struct collector *collector) {
+    /* A connection tells most about its process, so those that wait come first. */
+    if (collector->listener.is_inherited)
+        connections_drain(collector, -1);
+    /* After listening, so that a process either connects or is found. */
+    discover_segments(collector);
+    manager_restore(collector);
+}
+
+static int start(struct collector *collector) {
+    const struct collector_options *options = collector->options;
+    struct config *config = collector->config;
+    int result = 0;
+    if (!options->recovers && !options->prunes &&
+        (result = listener_open(&collector->listener, config,
+                                manager_take_socket(collector->manager))) < 0)
         return result;
+    if ((result = start_loop(collector)) < 0) {
+        complain("cannot start: %s", strerror(-result));
+        return result;
+    }
+    if (options->is_service || options->prunes) {
+        collector->keeper = keeper_new(collector);
+        keeper_ask_for_round(collector->keeper);
+    }
+    if (options->is_service || options->recovers)
+        find_clients(collector);
+    if (options->recovers)
+        begin_stopping(collector);
+    if (options->is_service)
+        inform("listening on %s, storing in %s", config->socket, config->dir);
+    manager_notify(collector->manager, "READY=1");
+    return 0;
+}
+
+int collector_run(struct config *config, const struct collector_options *options) {
+    umask(022);
     auto_free struct collector *collector = xmalloc(sizeof *collector);
     *collector = (struct collector){.config = config,
                                     .options = options,
-                                    .listener = listener.socket_fd,
-                                    .clients_per_user = clients_per_user(config)};
+                                    .pid = getpid(),
+                                    .started_ns = clock_ns(CLOCK_REALTIME),
+                                    .listener = {.socket_fd = -1, .info_fd = -1},
+                                    .clients_per_user = clients_per_user(config),
+                                    .manager = options->is_service ? manager_new() : NULL};
     TAILQ_INIT(&collector->tasks);
     oom_log_init(&collector->oom_log);
-
-    if ((result = start_loop(collector)) < 0) {
-        complain("cannot start: %s", strerror(-result));
-    } else {
-        /* After listening, so that a process either connects or is found. */
-        if (!options->is_private)
-            discover_segments(collector);
-        if (options->recovers)
-            begin_stopping(collector);
-        else if (!options->quiet)
-            complain("listening on %s, storing in %s", config->socket, config->dir);
+    int result = start(collector);
+    if (result == 0)
         result = serve(collector);
-    }
-    listener_close(&listener, config);
+    manager_deposit_now(collector);
+    listener_close(&collector->listener, config);
     collector_done(collector);
     return result;
 }

@@ -1,11 +1,21 @@
 /* The collector as a whole, for afterlog-collectord and for the `afterlog` command. */
 #pragma once
 
+#include "collectord/store/ledger.h"
 #include "config/config.h"
 
 struct collector_options {
-    bool quiet;      /* log only problems */
-    bool is_private; /* the socket is new, so no segment can be meant for it yet */
+    /* afterlog-collectord: it enforces retention, reloads, and talks to the service manager. */
+    bool is_service;
+    const char *config_path; /* to reload; NULL: the default */
+
+    /* No socket: enforce retention once, then return. */
+    bool prunes;
+    bool is_dry_run;
+    void (*on_eviction)(uid_t uid, const struct holding *holding,
+                        enum limit limit); /* else logged */
+
+    bool quiet; /* log only problems */
     /* No socket: save the user's own segments that no collector is there for, then return. */
     bool recovers;
     /*
@@ -16,4 +26,4 @@ struct collector_options {
 };
 
 /* Until SIGTERM or SIGINT. Returns the incidents saved, or a negative errno after saying why. */
-int collector_run(const struct config *config, const struct collector_options *options);
+int collector_run(struct config *config, const struct collector_options *options);

@@ -5,6 +5,8 @@
 
 #include "collectord/daemon/accounts.h"
 #include "collectord/daemon/clients.h"
+#include "collectord/daemon/keeper.h"
+#include "collectord/daemon/status.h"
 #include "collectord/daemon/tasks.h"
 #include "collectord/daemon/untrusted_fd.h"
 #include "collectord/daemon/waiters.h"
@@ -76,6 +78,13 @@ static bool on_message(struct connection *connection, const struct message *mess
         if ((result = on_dump(connection, message->value)) == 0)
             return true;
         break;
+    case MESSAGE_STATUS:
+        status_send(connection->collector, connection->peer.uid, connection->fd);
+        return false;
+    case MESSAGE_RESCAN:
+        connection->user->awaited_round =
+            keeper_ask_for_reread(connection->collector->keeper, connection->peer.uid);
+        __attribute__((fallthrough));
     case MESSAGE_SYNC:
         if ((result = waiters_add(connection->collector, connection->user, connection->fd)) == 0)
             return true;
@@ -105,7 +114,7 @@ static void read_messages(struct connection *connection) {
         if (result == -EAGAIN)
             return;
         if (result == -EBADMSG || passed_fd >= 0)
-            account_count_refusal(connection->user, REFUSED_MESSAGE);
+            account_count_refusal(connection->collector, connection->user, REFUSED_MESSAGE);
         stays = result == 0 && passed_fd < 0 && on_message(connection, &message);
     }
     if (stays)
@@ -138,7 +147,7 @@ static void admit(struct collector *collector, int fd) {
     if (user->connection_count++ >= collector->clients_per_user + SPARE_CONNECTIONS || !is_served ||
         sd_event_add_io(collector->event, &connection->watch, fd, EPOLLIN, on_readable,
                         connection) < 0) {
-        account_count_refusal(user, REFUSED_CLIENT);
+        account_count_refusal(collector, user, REFUSED_CLIENT);
         connection_free(connection);
         return;
     }
@@ -153,7 +162,8 @@ static int on_pause_over(sd_event_source *source, uint64_t now_us, void *context
 
 static void accept_up_to(struct collector *collector, int count) {
     for (int fd; count > 0; count--) {
-        if ((fd = accept4(collector->listener, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC)) < 0)
+        if ((fd = accept4(collector->listener.socket_fd, NULL, NULL,
+                          SOCK_NONBLOCK | SOCK_CLOEXEC)) < 0)
             break;
         admit(collector, fd);
     }
@@ -173,8 +183,8 @@ static int on_connection(sd_event_source *source, int fd, uint32_t events, void 
 }
 
 int connections_listen(struct collector *collector) {
-    return sd_event_add_io(collector->event, &collector->listener_watch, collector->listener,
-                           EPOLLIN, on_connection, collector);
+    return sd_event_add_io(collector->event, &collector->listener_watch,
+                           collector->listener.socket_fd, EPOLLIN, on_connection, collector);
 }
 
 void connections_drain(struct collector *collector, pid_t pid) {

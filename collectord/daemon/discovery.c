@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <linux/magic.h>
+#include <sys/fsuid.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/statfs.h>
@@ -17,16 +18,13 @@ struct claims {
     char socket[sizeof(((struct segment_header *)0)->socket)];
 };
 
-#define READ_FIELD(fd, field, out) \
-    (pread(fd, &(out), sizeof(out), offsetof(struct segment_header, field)) == sizeof(out))
-
 static bool read_claims(int fd, struct claims *claims) {
     uint64_t magic;
     *claims = (struct claims){0};
-    bool whole = READ_FIELD(fd, magic, magic) && magic == SEGMENT_MAGIC &&
-                 READ_FIELD(fd, pid, claims->pid) &&
-                 READ_FIELD(fd, pid_namespace, claims->pid_namespace) &&
-                 READ_FIELD(fd, socket, claims->socket);
+    bool whole = READ_HEADER_FIELD(fd, magic, magic) && magic == SEGMENT_MAGIC &&
+                 READ_HEADER_FIELD(fd, pid, claims->pid) &&
+                 READ_HEADER_FIELD(fd, pid_namespace, claims->pid_namespace) &&
+                 READ_HEADER_FIELD(fd, socket, claims->socket);
     claims->socket[sizeof claims->socket - 1] = '\0';
     return whole;
 }
@@ -83,6 +81,10 @@ static void consider(struct collector *collector, int fd, pid_t holder) {
         close(fd);
 }
 
+void discover_segment(struct collector *collector, int fd) {
+    consider(collector, fd, 0);
+}
+
 /* Another process's descriptor may be a device or on a FUSE mount, so look before opening it. */
 static int reopen_if_shared_memory(int folder, const char *name, int flags) {
     auto_close int handle = openat(folder, name, O_PATH | O_CLOEXEC | flags);
@@ -90,12 +92,17 @@ static int reopen_if_shared_memory(int folder, const char *name, int flags) {
     struct statfs file_system;
     /* FUSE does not ask its server about either on behalf of root, short of allow_other. */
     if (handle < 0 ||
-        statx(handle, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, STATX_TYPE, &status) < 0 ||
+        statx(handle, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, STATX_TYPE | STATX_UID, &status) <
+            0 ||
         !S_ISREG(status.stx_mode) || fstatfs(handle, &file_system) < 0 ||
         file_system.f_type != TMPFS_MAGIC)
         return -1;
     auto_free char *path = string_printf("/proc/self/fd/%d", handle);
-    return open(path, O_RDWR | O_CLOEXEC | O_NONBLOCK);
+    /* As its owner, so that the service needs no CAP_DAC_OVERRIDE. */
+    setfsuid(status.stx_uid);
+    int fd = open(path, O_RDWR | O_CLOEXEC | O_NONBLOCK);
+    setfsuid(geteuid());
+    return fd;
 }
 
 /* Reaches segments in a private /dev/shm, those whose name was removed, and memfds. */

@@ -4,3 +4,5 @@
 #include "collectord/daemon/state.h"
 
 void discover_segments(struct collector *collector);
+/* For one that has come with no process. Takes `fd` over. */
+void discover_segment(struct collector *collector, int fd);

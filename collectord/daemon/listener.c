@@ -7,24 +7,41 @@
 
 #include "collectord/store/support.h"
 
-static int write_info(struct listener *listener, const struct config *config) {
-    auto_free char *path = concat(config->socket, COLLECTOR_INFO_SUFFIX, NULL);
+int listener_describe(const struct listener *listener, const struct config *config) {
+    struct collector_info info = {.magic = MESSAGE_MAGIC,
+                                  .crash_timeout_ms = (uint32_t)config->crash_timeout_ms};
+    gethostname(info.host, sizeof info.host - 1);
+    copy_string(info.store, sizeof info.store, config->dir);
+    return collector_info_write(listener->info_fd, &info, config->environment);
+}
+
+static int lock_info(struct listener *listener, const char *socket_path) {
+    auto_free char *path = concat(socket_path, COLLECTOR_INFO_SUFFIX, NULL);
     auto_close int fd = open(path, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0644);
     if (fd < 0)
         return -errno;
     /* A lock of the process, which its workers do not inherit, so a successor can start at once. */
     if (fcntl(fd, F_SETLK, &(struct flock){.l_type = F_WRLCK}) < 0)
         return errno == EAGAIN || errno == EACCES ? -EADDRINUSE : -errno;
-    struct collector_info info = {.magic = MESSAGE_MAGIC,
-                                  .crash_timeout_ms = (uint32_t)config->crash_timeout_ms};
-    gethostname(info.host, sizeof info.host - 1);
-    copy_string(info.store, sizeof info.store, config->dir);
-    int result = collector_info_write(fd, &info, config->environment);
-    if (result < 0)
-        return result;
     listener->info_fd = fd;
     fd = -1;
     return 0;
+}
+
+static int take_over(struct listener *listener, struct config *config) {
+    struct sockaddr_un address = {0};
+    getsockname(listener->socket_fd, (struct sockaddr *)&address, &(socklen_t){sizeof address - 1});
+    if (address.sun_path[0] != '/')
+        return -EAFNOSUPPORT;
+    if (strcmp(address.sun_path, config->socket) != 0)
+        complain("the socket unit listens on %s, so `socket = %s` has no effect", address.sun_path,
+                 config->socket);
+    copy_string(config->socket, sizeof config->socket, address.sun_path);
+    /* Listening again makes us the peer that clients see, and so the one they let trace them. */
+    return fcntl(listener->socket_fd, F_SETFL, O_NONBLOCK) < 0 ||
+                   listen(listener->socket_fd, INT_MAX) < 0
+               ? -errno
+               : 0;
 }
 
 static int bind_socket(struct listener *listener, const char *path) {
@@ -42,14 +59,19 @@ static int bind_socket(struct listener *listener, const char *path) {
     return bound < 0 || listen(listener->socket_fd, INT_MAX) < 0 ? -errno : 0;
 }
 
-int listener_open(struct listener *listener, const struct config *config) {
-    *listener = (struct listener){-1, -1};
+int listener_open(struct listener *listener, struct config *config, int inherited_fd) {
+    *listener = (struct listener){
+        .socket_fd = inherited_fd, .is_inherited = inherited_fd >= 0, .info_fd = -1};
+    int result = listener->is_inherited ? take_over(listener, config) : 0;
     auto_free char *folder =
         xstrndup(config->socket, (size_t)(path_base(config->socket) - config->socket));
-    int result = make_directories(folder, 0755);
     if (result == 0)
-        result = write_info(listener, config);
+        result = make_directories(folder, 0755);
     if (result == 0)
+        result = lock_info(listener, config->socket);
+    if (result == 0)
+        result = listener_describe(listener, config);
+    if (result == 0 && !listener->is_inherited)
         result = bind_socket(listener, config->socket);
     if (result == 0)
         return 0;
@@ -64,9 +86,9 @@ int listener_open(struct listener *listener, const struct config *config) {
 
 void listener_close(struct listener *listener, const struct config *config) {
     auto_free char *path = concat(config->socket, COLLECTOR_INFO_SUFFIX, NULL);
-    if (listener->socket_fd >= 0)
+    if (listener->socket_fd >= 0 && !listener->is_inherited)
         unlink(config->socket);
-    if (listener->info_fd >= 0)
+    if (listener->info_fd >= 0 && !listener->is_inherited)
         unlink(path);
     close_fd(&listener->socket_fd);
     close_fd(&listener->info_fd);

@@ -33,7 +33,8 @@ static int serve(const char *config_path) {
         complain("%s", error.data);
         return EXIT_FAILURE;
     }
-    return collector_run(&config, &(struct collector_options){0}) < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
+    const struct collector_options options = {.is_service = true, .config_path = config_path};
+    return collector_run(&config, &options) < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
 }
 
 int main(int argc, char **argv) {

@@ -6,15 +6,40 @@
 
 #include "collectord/capture/oom.h"
 #include "collectord/daemon/collector.h"
+#include "collectord/daemon/listener.h"
 #include "collectord/daemon/worker.h"
 #include "collectord/store/support.h"
 
 enum refusal {
     REFUSED_CLIENT,
     REFUSED_MESSAGE,
-    REFUSED_INCIDENT,
+    REFUSED_RATE,
+    REFUSED_UNREADABLE,
     REFUSED_UNSAVED,
+    REFUSED_REASON,
+    REFUSED_SIZE_PER_USER,
+    REFUSED_INCIDENTS,
+    REFUSED_SIZE,
+    REFUSED_FREE,
     REFUSAL_COUNT,
+};
+
+enum hook_result {
+    HOOK_SUCCEEDED,
+    HOOK_FAILED,
+    HOOK_TIMED_OUT,
+    HOOK_SKIPPED,
+    HOOK_RESULT_COUNT,
+};
+
+/* Since the collector started. */
+struct counters {
+    uint64_t saved[REASON_COUNT];
+    uint64_t evicted[LIMIT_COUNT];
+    uint64_t refused[REFUSAL_COUNT];
+    uint64_t hooks[HOOK_RESULT_COUNT];
+    uint64_t store_failures;
+    uint64_t worker_deaths;
 };
 
 struct account {
@@ -33,6 +58,9 @@ struct account {
     int store_error; /* while it is set, one worker at a time tries again */
     int64_t retry_at_ns;
     int64_t retry_delay_ns;
+
+    uint64_t awaited_round; /* of the keeper, which follows their last incident */
+    struct hook *hook;
 };
 
 /* A segment, and the process that owns it. */
@@ -43,6 +71,8 @@ struct client {
     struct identity identity;
     struct segment_file segment;
     ino_t inode;
+    struct mount_view view;
+    uint32_t deposit; /* its name in the service manager's store; 0: none */
 
     pid_t pid; /* 0: unknown */
     uint64_t start_ticks;
@@ -65,15 +95,20 @@ struct task;
 struct waiter;
 
 struct collector {
-    const struct config *config;
+    struct config *config;
     const struct collector_options *options;
+    pid_t pid;
+    int64_t started_ns;
     sd_event *event;
-    int listener;
+    struct listener listener;
     sd_event_source *listener_watch;
     sd_event_source *accept_timer;
     sd_event_source *retry_timer;
     size_t clients_per_user;
     struct oom_log oom_log;
+    struct keeper *keeper;
+    struct manager *manager;
+    struct metrics *metrics;
 
     LIST_HEAD(, account) users;
     LIST_HEAD(, client) clients;
@@ -81,15 +116,22 @@ struct collector {
     LIST_HEAD(, waiter) waiters;
     TAILQ_HEAD(, task) tasks;
     uint64_t last_ticket;
-    uint64_t saved_count;
+    struct counters counters;
+    bool reload_failed;
 
     bool stopping;
     uint64_t stop_ticket; /* of the last task to finish first */
-    bool lingering;       /* stop once no client is left */
+    int stop_result;
+    uint64_t stop_round; /* of the keeper */
+    bool leaving;        /* those are finished */
+    bool lingering;      /* stop once no client is left */
 };
 
-/* Frees all that the loop holds, saving nothing. */
+/* Frees all that the loop holds, saving nothing and withdrawing nothing from the manager. */
 void collector_done(struct collector *collector);
+
+#define READ_HEADER_FIELD(fd, field, out) \
+    (pread(fd, &(out), sizeof(out), offsetof(struct segment_header, field)) == sizeof(out))
 
 /* Walks a sys/queue.h list whose current element may be freed. */
 /* NOLINTBEGIN(bugprone-macro-parentheses): `element` is a name */

@@ -2,10 +2,10 @@
 
 #include <errno.h>
 #include <sys/stat.h>
-#include <sys/wait.h>
 
 #include "collectord/daemon/accounts.h"
 #include "collectord/daemon/clients.h"
+#include "collectord/daemon/supervisor.h"
 #include "shm/segment.h"
 
 #define TASKS_PER_CLIENT_MAX EVIDENCE_COUNT_MAX
@@ -30,10 +30,7 @@ struct task {
     int answer_fd;
     char dump_id[INCIDENT_ID_SIZE];
 
-    sd_event_source *worker; /* NULL while it is queued */
-    pid_t worker_pid;
-    sd_event_source *deadline;
-    bool timed_out;
+    struct supervisor *worker; /* NULL while it is queued */
 };
 
 static bool is_urgent(const struct task *task) {
@@ -78,9 +75,7 @@ void tasks_add_evidence(struct client *client, bool held) {
 
 static bool has_had_evidence(const struct client *client) {
     uint32_t sequence = 0;
-    return pread(client->segment.fd, &sequence, sizeof sequence,
-                 offsetof(struct segment_header, last_sequence)) != sizeof sequence ||
-           sequence;
+    return !READ_HEADER_FIELD(client->segment.fd, last_sequence, sequence) || sequence;
 }
 
 void tasks_add_if_evidence(struct client *client) {
@@ -155,36 +150,56 @@ static void begin_round_if_due(const struct collector *collector, const struct a
     }
 }
 
-static void settle(struct task *task, struct outcome outcome) {
+static void count_refusal(const struct task *task, uint32_t discard) {
+    enum refusal refusal = discard == DISCARD_REASON                      ? REFUSED_REASON
+                           : task->over_unsaved_size                      ? REFUSED_UNSAVED
+                           : discard == DISCARD_TOO_NEW || discards(task) ? REFUSED_UNREADABLE
+                                                                          : REFUSED_RATE;
+    /* The supervisor has counted the one that it caused. */
+    if (discard != DISCARD_NONE && discard != DISCARD_NO_ROOM)
+        account_count_refusal(task->client->collector, task->client->user, refusal);
+}
+
+static int answer_of(const struct outcome *outcome) {
+    if (outcome->error || outcome->saved)
+        return outcome->error;
+    return outcome->discard == DISCARD_NONE      ? -EIO
+           : outcome->discard == DISCARD_REASON  ? -ECANCELED
+           : outcome->discard == DISCARD_NO_ROOM ? -ENOBUFS
+                                                 : -EDQUOT;
+}
+
+static void note_store_failure(const struct task *task, int error) {
+    account_note_store_failure(task->client->collector, task->client->user, error);
+    bound_unsaved(task->client->collector, task->client->user);
+    /* The store may fail for long, and an ended job's mounts must not stay busy. */
+    if (task->client->ended)
+        client_release_view(task->client);
+}
+
+static void settle(struct task *task, const struct outcome *outcome) {
     struct client *client = task->client;
     struct account *user = client->user;
-    if (outcome.saved) {
-        client->collector->saved_count++;
+    if (outcome->saved) {
         user->incident_allowance--;
         account_note_store_success(user);
     }
-    if (outcome.refused)
-        account_count_refusal(user, task->over_unsaved_size ? REFUSED_UNSAVED : REFUSED_INCIDENT);
-    if (outcome.crashed)
+    count_refusal(task, outcome->discard);
+    if (outcome->crashed) {
         complain("uid %u: the worker for pid %d died", user->uid, client->pid);
-    task->crashes += outcome.crashed;
-    task->had_its_turn = outcome.error;
-
-    if (outcome.error) {
-        account_note_store_failure(user, client->collector->config, outcome.error);
-        bound_unsaved(client->collector, user);
+        client->collector->counters.worker_deaths++;
+        task->crashes++;
     }
+    task->had_its_turn = outcome->error;
+    if (outcome->error)
+        note_store_failure(task, outcome->error);
 
-    bool again = outcome.error || outcome.more ||
-                 (outcome.crashed && task->crashes <= CRASHES_BEFORE_DISCARDING);
-    if (task->kind == TASK_DUMP || !again || (client->ended && task->kind != TASK_FINAL)) {
-        task_finish(task, outcome.error     ? outcome.error
-                          : outcome.saved   ? 0
-                          : outcome.refused ? -EDQUOT
-                                            : -EIO);
-    } else if (task->kind == TASK_HELD) {
+    bool again = outcome->error || outcome->more ||
+                 (outcome->crashed && task->crashes <= CRASHES_BEFORE_DISCARDING);
+    if (task->kind == TASK_DUMP || !again || (client->ended && task->kind != TASK_FINAL))
+        task_finish(task, answer_of(outcome));
+    else if (task->kind == TASK_HELD)
         task->kind = TASK_PENDING;
-    }
 }
 
 static size_t *worker_count_of(const struct task *task) {
@@ -192,65 +207,47 @@ static size_t *worker_count_of(const struct task *task) {
     return is_urgent(task) ? &user->urgent_workers : &user->background_workers;
 }
 
-static int on_worker_exit(sd_event_source *source, const siginfo_t *info, void *context) {
-    (void)source;
+static void on_worker_end(void *context, const struct outcome *outcome) {
     struct task *task = context;
-    task->worker = sd_event_source_unref(task->worker);
-    task->deadline = sd_event_source_disable_unref(task->deadline);
+    auto_free struct supervisor *worker = task->worker;
+    task->worker = NULL;
     task->client->worker_count--;
     --*worker_count_of(task);
-    struct outcome outcome = worker_outcome(info->si_code == CLD_EXITED, info->si_status);
-    if (task->timed_out && outcome.crashed)
-        outcome = (struct outcome){.error = -ETIMEDOUT};
     settle(task, outcome);
-    return 0;
 }
 
-static int on_deadline(sd_event_source *source, uint64_t now_us, void *context) {
-    (void)source;
-    (void)now_us;
-    struct task *task = context;
-    task->timed_out = true;
-    kill(task->worker_pid, SIGKILL);
-    /* One that is stuck on a dead file server may take long to die. */
-    account_note_store_failure(task->client->user, task->client->collector->config, -ETIMEDOUT);
-    bound_unsaved(task->client->collector, task->client->user);
-    return 0;
+/* One that is stuck on a dead file server may take long to die. */
+static void on_worker_late(void *task) {
+    note_store_failure(task, -ETIMEDOUT);
 }
 
 static void start(struct task *task) {
     struct client *client = task->client;
-    struct collector *collector = client->collector;
-    const struct config *config = collector->config;
+    const struct config *config = client->collector->config;
     struct work work = {
         .config = config,
         .identity = &client->identity,
         .segment = &client->segment,
+        .view = &client->view,
         .pid = client->pid,
         .death = task->kind == TASK_FINAL ? &client->death : NULL,
         .dump_id = task->kind == TASK_DUMP ? task->dump_id : NULL,
         .may_store = !ended_cleanly(task) && !discards(task),
+        .store_has_failed = waits_for_store(task),
         .saves_endings = !discards(task) && account_may_save(client->user, config, true),
         .saves_others = !discards(task) && account_may_save(client->user, config, false),
-        .logs_saves = !collector->options->quiet,
     };
-    task->timed_out = false;
-    int result = task->worker_pid = worker_start(&work);
-    if (result > 0 &&
-        (result = sd_event_add_child(collector->event, &task->worker, task->worker_pid, WEXITED,
-                                     on_worker_exit, task)) < 0) {
-        kill(task->worker_pid, SIGKILL);
-        waitpid(task->worker_pid, NULL, 0);
-    }
-    if (result < 0) {
-        settle(task, (struct outcome){.error = result});
-        return;
-    }
+    task->worker = xmalloc(sizeof *task->worker);
+    *task->worker = (struct supervisor){.collector = client->collector,
+                                        .user = client->user,
+                                        .on_end = on_worker_end,
+                                        .on_late = on_worker_late,
+                                        .context = task};
     client->worker_count++;
     ++*worker_count_of(task);
-    timer_arm(collector->event, &task->deadline,
-              (int64_t)(config->symbolize_timeout_ms + config->store_timeout_ms) * NS_PER_MS,
-              on_deadline, task);
+    int result = supervisor_start(task->worker, &work);
+    if (result < 0)
+        on_worker_end(task, &(struct outcome){.error = result});
 }
 
 static bool may_start(const struct task *task, int64_t now_ns) {
@@ -296,6 +293,8 @@ void tasks_advance(struct collector *collector) {
         if (!task->looked_at && user->store_error)
             bound_unsaved(collector, user);
         task->looked_at = true;
+        if (task->worker)
+            supervisor_advance(task->worker);
         if (may_start(task, now_ns))
             start(task); /* may free the task */
         if (user->store_error && user->retry_at_ns > now_ns && user->retry_at_ns < retry_at_ns)
@@ -313,7 +312,7 @@ int tasks_outstanding(const struct collector *collector, const struct account *u
     TAILQ_FOREACH (task, &collector->tasks, link) {
         if ((user && task->client->user != user) || task->ticket > ticket)
             continue;
-        if (task->worker ? !task->timed_out : !waits_for_store(task))
+        if (task->worker ? !task->worker->process.is_late : !waits_for_store(task))
             return -EINPROGRESS;
         result = task->client->user->store_error;
     }
@@ -322,8 +321,9 @@ int tasks_outstanding(const struct collector *collector, const struct account *u
 
 void tasks_done(struct collector *collector) {
     FOREACH_SAFE(task, TAILQ_FIRST(&collector->tasks), TAILQ_NEXT) {
-        sd_event_source_disable_unref(task->worker);
-        sd_event_source_disable_unref(task->deadline);
+        if (task->worker)
+            supervisor_done(task->worker);
+        free(task->worker);
         task_finish(task, -ESHUTDOWN);
     }
     collector->retry_timer = sd_event_source_disable_unref(collector->retry_timer);

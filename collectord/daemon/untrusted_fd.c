@@ -25,7 +25,11 @@ static void set_timer(suseconds_t interval_us) {
 }
 
 void impatience_begin(void) {
-    sigaction(SIGALRM, &(struct sigaction){.sa_handler = interrupt, .sa_flags = SA_RESTART}, NULL);
+    static bool has_handler;
+    if (!has_handler)
+        has_handler =
+            sigaction(SIGALRM, &(struct sigaction){.sa_handler = interrupt, .sa_flags = SA_RESTART},
+                      NULL) == 0;
     set_timer(IMPATIENCE_US);
 }
 

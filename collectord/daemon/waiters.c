@@ -4,6 +4,7 @@
 
 #include "collectord/daemon/accounts.h"
 #include "collectord/daemon/clients.h"
+#include "collectord/daemon/keeper.h"
 #include "collectord/daemon/tasks.h"
 
 struct waiter {
@@ -12,6 +13,9 @@ struct waiter {
     int fd;
     bool caught_up;
     uint64_t ticket; /* of the last task that it waits for */
+    bool tasks_are_done;
+    int result;
+    uint64_t round; /* of the keeper, which it then waits for */
 };
 
 int waiters_add(struct collector *collector, struct account *user, int socket) {
@@ -49,9 +53,13 @@ void waiters_answer(struct collector *collector) {
     FOREACH_SAFE(waiter, LIST_FIRST(&collector->waiters), LIST_NEXT) {
         if (!waiter->caught_up)
             waiter->ticket = collector->last_ticket;
-        int result = tasks_outstanding(collector, waiter->user, waiter->ticket);
-        if (result != -EINPROGRESS)
-            answer(waiter, result);
+        if (!waiter->tasks_are_done) {
+            waiter->result = tasks_outstanding(collector, waiter->user, waiter->ticket);
+            waiter->tasks_are_done = waiter->result != -EINPROGRESS;
+            waiter->round = waiter->user->awaited_round;
+        }
+        if (waiter->tasks_are_done && keeper_has_finished(collector->keeper, waiter->round))
+            answer(waiter, waiter->result);
     }
 }
 

@@ -1,4 +1,5 @@
-/* Commands that wait until their user's incidents so far are durable. */
+/* Commands that wait until their user's incidents so far are durable, and retention has followed.
+ */
 #pragma once
 
 #include "collectord/daemon/state.h"

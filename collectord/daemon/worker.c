@@ -3,31 +3,21 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
-#include <sys/prctl.h>
 #include <sys/resource.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 #include <sys/wait.h>
 
 #include "collectord/capture/capture.h"
 #include "collectord/capture/summary.h"
-
-#ifndef SYS_close_range
-#define SYS_close_range 436
-#endif
-
-/* The outcome travels as the exit code, clear of those that libraries exit with. */
-#define EXIT_FLAGS_BASE 96
-#define EXIT_SAVED 1
-#define EXIT_REFUSED 2
-#define EXIT_MORE 4
-#define EXIT_ERRNO_BASE 112
-
-#define MEMORY_MAX ((rlim_t)16 << 30)
+#include "collectord/daemon/subprocess.h"
+#include "collectord/store/folders.h"
+#include "collectord/store/holding.h"
 
 struct worker {
     const struct work *work;
     struct mapped_segment segment;
+    struct death death;
     pid_t folder_maker;
     struct outcome outcome;
 };
@@ -42,38 +32,72 @@ static int open_folder(struct worker *worker) {
     if (worker->folder_maker > 0)
         waitpid(worker->folder_maker, NULL, 0);
     worker->folder_maker = 0;
-    return store_open_own_folder(worker->work->config->dir);
+    return store_open_own_folder(worker->work->config->dir, true);
+}
+
+static int ask_for_room(const struct worker *worker, struct holding holding) {
+    int verdict;
+    if (send(worker->work->channel, &holding, sizeof holding, 0) < 0 ||
+        recv(worker->work->channel, &verdict, sizeof verdict, 0) != sizeof verdict)
+        return -EPIPE;
+    return verdict;
+}
+
+/* Spares the work of symbolizing for a store that is sure to fail again. */
+static int try_store(struct worker *worker) {
+    auto_close int folder = open_folder(worker);
+    if (folder < 0)
+        return folder;
+    return faccessat(folder, ".", W_OK, 0) < 0 ? -errno : ask_for_room(worker, (struct holding){0});
+}
+
+static int write_incident(struct worker *worker, const char *id,
+                          const struct incident_files *files) {
+    auto_close int folder = open_folder(worker);
+    if (folder < 0 || store_has(folder, id))
+        return folder < 0 ? folder : 0;
+    int result = ask_for_room(worker, holding_of_files(id, files));
+    if (result == ROOM_REFUSED) {
+        worker->outcome.discard = DISCARD_NO_ROOM;
+        return 0;
+    }
+    if (result == 0)
+        result = store_write(folder, id, files);
+    worker->outcome.saved = result == 0;
+    notice_init(&worker->outcome.notice, files);
+    return result;
 }
 
 static int store(struct worker *worker, struct capture_request *request) {
     const struct work *work = worker->work;
     request->segment = &worker->segment;
     request->pid = work->pid;
+    request->root_fd = work->view->root_fd;
     request->death = work->death;
     request->symbolize_timeout_ms = work->config->symbolize_timeout_ms;
-    request->environment_list = work->config->environment;
 
     /* The store comes last, so that a process never waits on it. */
+    bool is_held = request->evidence && request->evidence->state == EVIDENCE_HELD && !work->death;
+    int result = work->store_has_failed && !is_held ? try_store(worker) : 0;
     struct incident_files files = {0};
-    int result = capture_incident(request, &files);
-    auto_close int folder = result < 0 ? result : open_folder(worker);
-    bool is_new = folder >= 0 && !store_has(folder, request->id);
-    result = is_new ? store_write(folder, request->id, &files) : folder < 0 ? folder : 0;
-    worker->outcome.saved = is_new && result == 0;
-    if (worker->outcome.saved && work->logs_saves)
-        complain("saved incident %s: %s, pid %lld, uid %u", request->id, request->cause.reason,
-                 member_integer(files.summary, "pid"), geteuid());
+    if (result == 0)
+        result = capture_incident(request, &files);
+    if (result == 0)
+        result = write_incident(worker, request->id, &files);
     incident_files_done(&files);
     return result == -ENODATA ? 0 : result;
 }
 
 static bool save(struct worker *worker, struct capture_request request, bool is_ending) {
-    if (is_ending ? worker->work->saves_endings : worker->work->saves_others) {
+    const struct work *work = worker->work;
+    if (!(work->config->saved_reasons >> reason_parse(request.cause.reason) & 1))
+        worker->outcome.discard = DISCARD_REASON;
+    else if (is_ending ? work->saves_endings : work->saves_others)
         worker->outcome.error = store(worker, &request);
-    } else {
-        worker->outcome.refused = true;
+    else
+        worker->outcome.discard = DISCARD_AS_TOLD;
+    if (worker->outcome.discard)
         mapped_segment_count_dropped(&worker->segment);
-    }
     return worker->outcome.error == 0;
 }
 
@@ -168,13 +192,19 @@ static void store_final_error_counts(struct worker *worker) {
     store_amend(folder, id, "repeated_errors", repeated);
 }
 
-static void remove_segment(const struct segment_file *segment) {
-    auto_free char *path = concat(SEGMENT_DIRECTORY "/", segment->name, NULL);
+static void remove_name(int root_fd, const char *path, int segment_fd) {
     struct stat named;
     struct stat ours;
-    if (lstat(path, &named) == 0 && fstat(segment->fd, &ours) == 0 && named.st_ino == ours.st_ino &&
-        named.st_dev == ours.st_dev)
-        unlink(path);
+    if (fstatat(root_fd, path, &named, AT_SYMLINK_NOFOLLOW) == 0 && fstat(segment_fd, &ours) == 0 &&
+        is_same_file(&named, &ours))
+        unlinkat(root_fd, path, 0);
+}
+
+static void remove_segment(const struct work *work) {
+    auto_free char *path = concat(SEGMENT_DIRECTORY "/", work->segment->name, NULL);
+    remove_name(AT_FDCWD, path, work->segment->fd);
+    if (work->view->root_fd >= 0)
+        remove_name(work->view->root_fd, path + 1, work->segment->fd);
 }
 
 static void do_work(struct worker *worker) {
@@ -190,28 +220,13 @@ static void do_work(struct worker *worker) {
         worker->outcome.more |= work->death != NULL;
     } else if (work->death && save_death(worker)) {
         store_final_error_counts(worker);
-        remove_segment(work->segment);
+        remove_segment(work);
     }
 }
 
-/* Leaves the segment as descriptor 3, and none of any other client. */
-static int close_all_but(int fd) {
-    const int kept = STDERR_FILENO + 1;
-    dup2(fd, kept);
-    if (syscall(SYS_close_range, kept + 1, ~0U, 0) == 0)
-        return kept;
-    auto_closedir DIR *listing = listing_open(AT_FDCWD, "/proc/self/fd");
-    for (const char *name; (name = listing_next(listing));) {
-        int other = (int)strtol(name, NULL, 10);
-        if (other > kept && other != dirfd(listing))
-            close(other);
-    }
-    return listing ? kept : -1;
-}
-
-static void limit_memory(void) {
+static void limit_memory(__attribute__((unused)) rlim_t size) {
 #if !defined(AFTERLOG_SANITIZE)
-    setrlimit(RLIMIT_DATA, &(struct rlimit){MEMORY_MAX, MEMORY_MAX});
+    setrlimit(RLIMIT_DATA, &(struct rlimit){size, size});
 #endif
     /* When the node runs short, a worker goes before any job does. */
     auto_fclose FILE *score = fopen("/proc/self/oom_score_adj", "we");
@@ -228,66 +243,46 @@ static pid_t start_folder_maker(const struct work *work) {
     if (maker != 0)
         return maker;
     close(work->segment->fd);
+    close(work->channel);
     store_make_user_folder(work->config->dir, work->identity->uid, work->identity->gid);
     _exit(EXIT_SUCCESS);
 }
 
-static struct outcome run(struct work work, pid_t collector) {
-    struct segment_file file = *work.segment;
-    file.fd = close_all_but(file.fd);
-    work.segment = &file;
-    limit_memory();
-    pid_t folder_maker = start_folder_maker(&work);
-    int result = identity_assume(work.identity);
-    /* A later collector takes the work over, and must not find us still at it. */
-    prctl(PR_SET_PDEATHSIG, SIGKILL, 0, 0, 0);
-    if (result < 0 || getppid() != collector)
-        return (struct outcome){.error = result < 0 ? result : -ESRCH};
+static void run(struct worker *worker, struct work *work) {
+    limit_memory(work->config->max_worker_memory);
+    worker->folder_maker = start_folder_maker(work);
+    if ((worker->outcome.error = identity_assume(work->identity)) < 0)
+        return;
+    subprocess_die_with_parent();
 
-    static struct worker worker;
-    worker = (struct worker){
-        .work = &work,
-        .folder_maker = folder_maker,
-        .segment = {.fd = file.fd, .id = file.id, .size_max = work.config->max_segment_size}};
     /* `afterlog recover` and a collector may both have found a dead process. */
-    if (work.death)
-        mapped_segment_lock(&worker.segment, SEGMENT_LOCK_TRACER, true);
-    result = mapped_segment_map(&worker.segment);
+    if (work->death)
+        mapped_segment_lock(&worker->segment, SEGMENT_LOCK_TRACER, true);
+    int result = mapped_segment_map(&worker->segment);
     if (result == -EPROTONOSUPPORT) {
         complain(
             "pid %d uses a newer libafterlog than this collector can read; upgrade the collector",
-            work.pid);
-        return (struct outcome){.refused = true};
+            work->pid);
+        worker->outcome.discard = DISCARD_TOO_NEW;
+        return;
     }
-    if (result < 0)
-        return (struct outcome){.error = result};
-    struct death death;
-    if (work.death) {
-        death = death_recall(work.death, &worker.segment.reader.header);
-        work.death = &death;
+    if ((worker->outcome.error = result) < 0)
+        return;
+    if (work->death) {
+        worker->death = death_recall(work->death, &worker->segment.reader.header);
+        work->death = &worker->death;
     }
-    do_work(&worker);
-    return worker.outcome;
+    do_work(worker);
 }
 
-pid_t worker_start(const struct work *work) {
-    pid_t collector = getpid();
-    pid_t child = fork();
-    if (child != 0)
-        return child < 0 ? -errno : child;
-    struct outcome outcome = run(*work, collector);
-    if (outcome.error)
-        _exit((int)min_size((size_t)(EXIT_ERRNO_BASE - outcome.error), UINT8_MAX));
-    _exit(EXIT_FLAGS_BASE + outcome.saved * EXIT_SAVED + outcome.refused * EXIT_REFUSED +
-          outcome.more * EXIT_MORE);
-}
-
-struct outcome worker_outcome(bool exited, int exit_code) {
-    if (!exited || exit_code < EXIT_FLAGS_BASE)
-        return (struct outcome){.crashed = true};
-    if (exit_code >= EXIT_ERRNO_BASE)
-        return (struct outcome){.error = EXIT_ERRNO_BASE - exit_code};
-    int flags = exit_code - EXIT_FLAGS_BASE;
-    return (struct outcome){
-        .saved = flags & EXIT_SAVED, .refused = flags & EXIT_REFUSED, .more = flags & EXIT_MORE};
+_Noreturn void worker_run(const struct work *work) {
+    static struct worker worker;
+    struct work own = *work;
+    worker = (struct worker){.work = &own,
+                             .segment = {.fd = work->segment->fd,
+                                         .id = work->segment->id,
+                                         .size_max = work->config->max_segment_size}};
+    run(&worker, &own);
+    _exit(send(work->channel, &worker.outcome, sizeof worker.outcome, 0) < 0 ? EXIT_FAILURE
+                                                                             : EXIT_SUCCESS);
 }

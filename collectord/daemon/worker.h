@@ -5,7 +5,9 @@
 #pragma once
 
 #include "collectord/capture/death.h"
+#include "collectord/capture/mount_view.h"
 #include "collectord/daemon/identity.h"
+#include "collectord/daemon/notice.h"
 #include "config/config.h"
 
 struct segment_file {
@@ -18,23 +20,39 @@ struct work {
     const struct config *config;
     const struct identity *identity;
     const struct segment_file *segment;
+    const struct mount_view *view;
+    int channel; /* to its supervisor */
     pid_t pid;
     const struct death *death; /* NULL while the process lives */
     const char *dump_id;       /* set for a dump from outside */
     bool may_store;            /* false if the segment is known to need only removing */
+    bool store_has_failed;
     bool saves_endings;
     bool saves_others; /* what may not be saved is discarded */
-    bool logs_saves;
 };
 
+/*
+ * Before it writes, a worker sends the incident's struct holding, or a zeroed one to try the store.
+ * The answer is an int: 0, a negative errno, or this.
+ */
+#define ROOM_REFUSED 1
+
+enum discard {
+    DISCARD_NONE,
+    DISCARD_AS_TOLD,
+    DISCARD_REASON,
+    DISCARD_NO_ROOM,
+    DISCARD_TOO_NEW,
+};
+
+/* The worker's last packet. */
 struct outcome {
-    bool saved;
-    bool refused;
-    bool more; /* another worker has something to do */
-    int error; /* a negative errno; the work may be tried again */
-    bool crashed;
+    uint8_t saved;
+    uint8_t more;    /* another worker has something to do */
+    uint8_t crashed; /* set in its place, if none comes */
+    uint32_t discard;
+    int32_t error; /* a negative errno; the work may be tried again */
+    struct notice notice;
 };
 
-/* Returns the child's pid or a negative errno. */
-pid_t worker_start(const struct work *work);
-struct outcome worker_outcome(bool exited, int exit_code);
+_Noreturn void worker_run(const struct work *work);

@@ -7,7 +7,11 @@
 #define STACKS_FILE "stacks.json"
 #define LOG_FILE "log.tsv.zst"
 #define ATTACHMENTS_FOLDER "attachments"
+#define KEEP_FILE "keep"
 #define PARTIAL_FOLDER ".partial"
+
+#define SUMMARY_JSON_FLAGS JSON_INDENT(2)
+#define STACKS_JSON_FLAGS JSON_COMPACT
 
 enum log_field {
     LOG_TIME,

@@ -6,6 +6,7 @@
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 /* For xmalloc() and its kin, which end the process when memory runs out. */
@@ -23,6 +24,10 @@ static inline void close_fd(int *fd) {
     if (*fd >= 0)
         close(*fd);
     *fd = -1;
+}
+
+static inline bool is_same_file(const struct stat *a, const struct stat *b) {
+    return a->st_ino == b->st_ino && a->st_dev == b->st_dev;
 }
 
 static inline void close_listing(DIR **listing) {
@@ -52,6 +57,10 @@ void *array_push_bytes(void *array, size_t *count, size_t element_size);
 
 /* One line on stderr, after the program's name, with control characters escaped. */
 __attribute__((format(printf, 1, 2))) void complain(const char *format, ...);
+/* The same for what is no problem. */
+__attribute__((format(printf, 1, 2))) void inform(const char *format, ...);
+/* True if stderr is the journal's, and then those two give a priority in place of the name. */
+bool logs_to_journal(void);
 
 /* Does not follow a final symbolic link. Leaves errno set on failure. */
 DIR *listing_open(int parent, const char *name);

@@ -5,10 +5,11 @@
 #include <sys/stat.h>
 
 #include "collectord/store/disk.h"
+#include "collectord/store/folders.h"
 #include "collectord/store/format.h"
 #include "collectord/store/reader.h"
+#include "shm/names.h"
 
-#define FOLDER_FLAGS (O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC)
 #define ABANDONED_AFTER_SECONDS 86400
 
 /* Everything opened for one incident, to be synced together. */
@@ -26,33 +27,6 @@ void incident_files_done(struct incident_files *files) {
     for (size_t i = 0; i < files->attachment_count; i++)
         free(files->attachments[i].content.data);
     *files = (struct incident_files){0};
-}
-
-void store_make_user_folder(const char *store, uid_t uid, gid_t gid) {
-    make_directories(store, 0755);
-    auto_close int parent = open(store, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    auto_free char *name = string_printf("%u", uid);
-    mkdirat(parent, name, 0700);
-    /* One that is still root's may also be left by a worker that was killed just here. */
-    auto_close int folder = openat(parent, name, FOLDER_FLAGS);
-    struct stat status;
-    if (fstat(folder, &status) == 0 && status.st_uid != uid && status.st_uid == geteuid() &&
-        fchown(folder, uid, gid) < 0)
-        unlinkat(parent, name, AT_REMOVEDIR);
-    fsync(parent);
-}
-
-int store_open_own_folder(const char *store) {
-    auto_free char *path = string_printf("%s/%u", store, geteuid());
-    int made = make_directories(path, 0700);
-    int folder = open(path, FOLDER_FLAGS);
-    if (folder < 0)
-        return made < 0 ? made : -errno;
-    struct stat status;
-    if (fstat(folder, &status) == 0 && status.st_uid == geteuid())
-        return folder;
-    close(folder);
-    return -EPERM;
 }
 
 bool store_has(int folder, const char *id) {
@@ -109,7 +83,7 @@ static void remove_abandoned(int partials) {
     auto_closedir DIR *listing = listing_open(partials, ".");
     struct stat status;
     for (const char *id; (id = listing_next(listing));)
-        if (fstatat(partials, id, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
+        if (incident_id_is_valid(id) && fstatat(partials, id, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
             status.st_mtime < time(NULL) - ABANDONED_AFTER_SECONDS)
             remove_partial(partials, id);
 }
@@ -146,8 +120,8 @@ static int finish(struct batch *batch, const char *id, int from_folder, int to_f
 int store_write(int folder, const char *id, const struct incident_files *files) {
     struct batch batch;
     int partial = begin(&batch, folder, id);
-    add_json(&batch, partial, SUMMARY_FILE, files->summary, JSON_INDENT(2));
-    add_json(&batch, partial, STACKS_FILE, files->stacks, JSON_COMPACT);
+    add_json(&batch, partial, SUMMARY_FILE, files->summary, SUMMARY_JSON_FLAGS);
+    add_json(&batch, partial, STACKS_FILE, files->stacks, STACKS_JSON_FLAGS);
     add_file(&batch, partial, LOG_FILE, files->log);
     int attachments =
         files->attachment_count ? add_folder(&batch, partial, ATTACHMENTS_FOLDER) : -1;
@@ -167,6 +141,18 @@ int store_amend(int folder, const char *id, const char *key, json_t *value) {
     json_object_set(summary, key, value);
     struct batch batch;
     int partial = begin(&batch, folder, id);
-    add_json(&batch, partial, SUMMARY_FILE, summary, JSON_INDENT(2));
+    add_json(&batch, partial, SUMMARY_FILE, summary, SUMMARY_JSON_FLAGS);
     return finish(&batch, id, partial, incident, SUMMARY_FILE);
+}
+
+int store_discard(int folder, const char *id) {
+    mkdirat(folder, PARTIAL_FOLDER, 0700);
+    auto_close int partials = openat(folder, PARTIAL_FOLDER, FOLDER_FLAGS);
+    if (partials < 0)
+        return -errno;
+    remove_partial(partials, id);
+    if (renameat(folder, id, partials, id) < 0)
+        return errno == ENOTEMPTY ? -EBUSY : -errno;
+    remove_partial(partials, id);
+    return 0;
 }

@@ -24,14 +24,10 @@ struct incident_files {
 
 void incident_files_done(struct incident_files *files);
 
-/* The one step that root takes for a user: it follows no path that the user controls. */
-void store_make_user_folder(const char *store, uid_t uid, gid_t gid);
-
-/* Returns a descriptor or a negative errno; -EPERM if somebody else owns the folder. */
-int store_open_own_folder(const char *store);
-
 bool store_has(int folder, const char *id);
 /* Returns once the incident is durable. One that is already there is left as it is. */
 int store_write(int folder, const char *id, const struct incident_files *files);
 /* Replaces one member of a stored summary, atomically. */
 int store_amend(int folder, const char *id, const char *key, json_t *value);
+/* Moves it out of sight, then deletes its files. */
+int store_discard(int folder, const char *id);

@@ -27,7 +27,7 @@ int LLVMFuzzerInitialize(int *argc, char ***argv) { /* NOLINT(readability-non-co
     auto_free char *path = string_printf("/proc/self/fd/%d", descriptors[1]);
     auto_fclose FILE *owner = fopen(path, "r+e");
     if (!owner || segment_take_ownership(fileno(owner)) < 0 ||
-        listener_open(&listener, &config) < 0)
+        listener_open(&listener, &config, -1) < 0)
         abort();
     return 0;
 }
@@ -41,7 +41,7 @@ static void act(struct collector *collector, int *fd, const uint8_t *step, size_
     } else if (step[0] % 8 == 2) {
         clients_catch_up(collector);
     } else {
-        struct message message = {.type = step[1] % 9,
+        struct message message = {.type = step[1] % 11,
                                   .value = step[2] % 2 ? getpid() : (int8_t)step[2]};
         message_send(*fd, message, descriptors[step[3] % ARRAY_SIZE(descriptors)]);
     }
@@ -53,7 +53,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     static struct collector collector;
     collector = (struct collector){.config = &config,
                                    .options = &options,
-                                   .listener = listener.socket_fd,
+                                   .listener = listener,
                                    .clients_per_user = 2,
                                    .oom_log.fd = -1};
     TAILQ_INIT(&collector.tasks);

@@ -1,0 +1,157 @@
+#include "collectord/daemon/supervisor.h"
+
+#include <errno.h>
+#include <sys/socket.h>
+
+#include "collectord/daemon/accounts.h"
+#include "collectord/daemon/hook.h"
+#include "collectord/daemon/keeper.h"
+
+static enum limit promise(struct supervisor *supervisor) {
+    struct keeper *keeper = supervisor->collector->keeper;
+    enum limit obstacle = keeper_promise(keeper, supervisor->user->uid, &supervisor->holding);
+    supervisor->is_promised = !obstacle;
+    return obstacle;
+}
+
+static void settle_promise(struct supervisor *supervisor, bool stored) {
+    if (supervisor->is_promised)
+        keeper_settle(supervisor->collector->keeper, supervisor->user->uid, &supervisor->holding,
+                      stored);
+    supervisor->is_promised = false;
+}
+
+static void answer(struct supervisor *supervisor, enum limit obstacle) {
+    bool is_trial = !*supervisor->holding.id;
+    if (is_trial)
+        settle_promise(supervisor, false);
+    /* A full disk may be what the job died of, so the incident waits for room as on any failure. */
+    bool waits = obstacle == LIMIT_FREE &&
+                 supervisor->collector->config->when_full == WHEN_FULL_DELETE_OLDEST;
+    if (waits && supervisor->user->store_error != -ENOSPC)
+        complain(
+            "uid %u: an incident would leave less than keep_free, even with all others deleted",
+            supervisor->user->uid);
+    else if (obstacle && !waits && !is_trial)
+        account_refuse_room(supervisor->collector, supervisor->user, supervisor->holding.id,
+                            obstacle);
+    int verdict = waits ? -ENOSPC : obstacle && !is_trial ? ROOM_REFUSED : 0;
+    send(supervisor->channel, &verdict, sizeof verdict, MSG_DONTWAIT | MSG_NOSIGNAL);
+    supervisor->awaited_round = 0;
+}
+
+static void on_request(struct supervisor *supervisor, const struct holding *holding) {
+    const struct collector *collector = supervisor->collector;
+    settle_promise(supervisor, false);
+    supervisor->holding = *holding;
+    supervisor->holding.id[INCIDENT_ID_SIZE - 1] = '\0';
+    if (!incident_id_is_valid(supervisor->holding.id))
+        supervisor->holding = (struct holding){0};
+    supervisor->holding.size = min_size(holding->size, HOLDING_SIZE_MAX);
+    /* Too much room is taken back afterwards, but a refusal is for good, and so needs fresh facts.
+     */
+    if ((!collector->keeper || collector->config->when_full == WHEN_FULL_DELETE_OLDEST) &&
+        !promise(supervisor))
+        answer(supervisor, LIMIT_NONE);
+    else
+        supervisor->awaited_round = keeper_ask_for_round(collector->keeper);
+}
+
+void supervisor_advance(struct supervisor *supervisor) {
+    if (supervisor->awaited_round &&
+        keeper_has_planned(supervisor->collector->keeper, supervisor->awaited_round))
+        answer(supervisor, promise(supervisor));
+}
+
+/* The two kinds of packet differ in size. False once no more can come. */
+static bool receive(struct supervisor *supervisor) {
+    union {
+        struct holding holding;
+        struct outcome outcome;
+    } packet;
+    ssize_t size = recv(supervisor->channel, &packet, sizeof packet, MSG_DONTWAIT);
+    if (size == sizeof packet.holding)
+        on_request(supervisor, &packet.holding);
+    else if (size == sizeof packet.outcome)
+        supervisor->outcome = packet.outcome;
+    return size == sizeof packet.holding;
+}
+
+static int on_readable(sd_event_source *source, int fd, uint32_t events, void *supervisor) {
+    (void)fd;
+    (void)events;
+    return receive(supervisor) ? 0 : sd_event_source_set_enabled(source, SD_EVENT_OFF);
+}
+
+static void announce(struct supervisor *supervisor) {
+    struct collector *collector = supervisor->collector;
+    struct notice *notice = &supervisor->outcome.notice;
+    notice_clean(notice);
+    copy_string(notice->fields[NOTICE_ID], INCIDENT_ID_SIZE,
+                supervisor->holding.id);
+    int reason = reason_parse(notice->fields[NOTICE_REASON]);
+    collector->counters.saved[reason < 0 ? REASON_UNKNOWN : reason]++;
+    if (!collector->options->quiet)
+        notice_log(notice, supervisor->user->uid, collector->config->dir);
+    hook_queue(collector, supervisor->user, notice);
+}
+
+static void close_channel(struct supervisor *supervisor) {
+    supervisor->watch = sd_event_source_disable_unref(supervisor->watch);
+    close_fd(&supervisor->channel);
+    supervisor->awaited_round = 0;
+}
+
+static void on_worker_end(void *context, int wait_status) {
+    (void)wait_status;
+    struct supervisor *supervisor = context;
+    receive(supervisor);
+    close_channel(supervisor);
+    struct outcome *outcome = &supervisor->outcome;
+    if (outcome->crashed && supervisor->process.is_late)
+        *outcome = (struct outcome){.error = -ETIMEDOUT};
+    outcome->saved = outcome->saved && *supervisor->holding.id;
+    settle_promise(supervisor, outcome->saved);
+    if (outcome->saved)
+        announce(supervisor);
+    /* After a failure, deleting may make room. */
+    if (outcome->saved || outcome->error)
+        supervisor->user->awaited_round = keeper_ask_for_round(supervisor->collector->keeper);
+    supervisor->on_end(supervisor->context, outcome);
+}
+
+static void on_worker_late(void *context) {
+    struct supervisor *supervisor = context;
+    supervisor->on_late(supervisor->context);
+}
+
+int supervisor_start(struct supervisor *supervisor, struct work *work) {
+    const struct config *config = supervisor->collector->config;
+    sd_event *event = supervisor->collector->event;
+    int ends[2];
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
+        return -errno;
+    auto_close int far_end = work->channel = ends[1];
+    supervisor->channel = ends[0];
+    supervisor->holding = (struct holding){0};
+    supervisor->outcome = (struct outcome){.crashed = true};
+    supervisor->process = (struct subprocess){
+        .on_end = on_worker_end, .on_late = on_worker_late, .context = supervisor};
+    const int kept[] = {far_end, work->segment->fd, work->view->root_fd, work->view->namespace_fd};
+    int result =
+        sd_event_add_io(event, &supervisor->watch, ends[0], EPOLLIN, on_readable, supervisor);
+    if (result >= 0 &&
+        (result = subprocess_fork(&supervisor->process, event,
+                                  config->symbolize_timeout_ms + config->store_timeout_ms, kept,
+                                  ARRAY_SIZE(kept))) == 0)
+        worker_run(work);
+    if (result < 0)
+        close_channel(supervisor);
+    return result < 0 ? result : 0;
+}
+
+void supervisor_done(struct supervisor *supervisor) {
+    if (supervisor->process.pid)
+        close_channel(supervisor);
+    subprocess_done(&supervisor->process);
+}

@@ -1,0 +1,28 @@
+/* The main loop's side of one worker: starts it, grants it room in the store, takes its outcome. */
+#pragma once
+
+#include "collectord/daemon/state.h"
+#include "collectord/daemon/subprocess.h"
+
+struct supervisor {
+    /* Set by the caller. on_end() may free the supervisor. */
+    struct collector *collector;
+    struct account *user;
+    void (*on_end)(void *context, const struct outcome *outcome);
+    void (*on_late)(void *context);
+    void *context;
+
+    struct subprocess process;
+    int channel;
+    sd_event_source *watch;
+    struct holding holding;
+    bool is_promised;
+    uint64_t awaited_round; /* of the keeper, while the worker waits for an answer; else 0 */
+    struct outcome outcome;
+};
+
+/* Returns 0 or a negative errno. */
+int supervisor_start(struct supervisor *supervisor, struct work *work);
+/* Answers a worker that has had to wait. Call it after keeper_advance(). */
+void supervisor_advance(struct supervisor *supervisor);
+void supervisor_done(struct supervisor *supervisor);

@@ -1,0 +1,33 @@
+/* The users' folders in a store. Root may be squashed there, and then owns nothing that it makes.
+ */
+#pragma once
+
+#include <fcntl.h>
+
+#include "collectord/store/support.h"
+
+#define FOLDER_FLAGS (O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC)
+
+/* The one step that root takes for a user: it follows no path that the user controls. */
+void store_make_user_folder(const char *store, uid_t uid, gid_t gid);
+
+/* Returns a descriptor or a negative errno; -EPERM if somebody else owns the folder. */
+int store_open_own_folder(const char *store, bool create);
+
+/* For a negative errno from a store. */
+const char *store_error_text(int error);
+
+struct user_folder {
+    uid_t uid;
+    gid_t gid;
+    uint64_t links; /* two more than its folders, on file systems that count them */
+};
+
+struct survey {
+    uint64_t free_bytes;         /* UINT64_MAX: unknown */
+    struct user_folder *folders; /* those that we can act for; the caller frees them */
+    size_t count;
+};
+
+/* Looks at the top of the store only. One that does not exist yet is empty. */
+int store_survey(const char *store, struct survey *out);

@@ -1,0 +1,46 @@
+#include "collectord/store/frames.h"
+
+static bool starts_with(const char *text, const char *prefix) {
+    return strncmp(text, prefix, strlen(prefix)) == 0;
+}
+
+static bool is_in_module(const json_t *frame, const char *prefix) {
+    return starts_with(path_base(member_text(frame, "module")), prefix);
+}
+
+static bool is_standard_cxx(const json_t *frame) {
+    const char *function = member_text(frame, "function");
+    return starts_with(function, "std::") || starts_with(function, "__gnu_cxx::") ||
+           strstr(member_text(frame, "file"), "/include/c++/") ||
+           is_in_module(frame, "libstdc++.so") || is_in_module(frame, "libc++.so") ||
+           is_in_module(frame, "libc++abi.so");
+}
+
+bool frame_is_hidden(const json_t *frame) {
+    return member_is_set(frame, "internal") || is_standard_cxx(frame);
+}
+
+bool frame_is_c_runtime(const json_t *frame) {
+    static const char *const modules[] = {"libc.so",     "libc-2.",  "libm.so",    "libpthread",
+                                          "libgcc_s.so", "ld-linux", "linux-vdso", "[vdso]"};
+    for (size_t i = 0; i < ARRAY_SIZE(modules); i++)
+        if (is_in_module(frame, modules[i]))
+            return true;
+    return starts_with(member_text(frame, "file"), "/usr/include/") &&
+           strstr(member_text(frame, "file"), "/bits/");
+}
+
+bool frame_is_own(const json_t *frame) {
+    return member_is_set(frame, "module") && !frame_is_hidden(frame) && !frame_is_c_runtime(frame) &&
+           strcmp(member_text(frame, "function"), "_start") != 0;
+}
+
+const json_t *thread_own_frame(const json_t *thread) {
+    size_t index;
+    const json_t *frame;
+    json_array_foreach (json_object_get(thread, "frames"), index, frame) {
+        if (frame_is_own(frame))
+            return frame;
+    }
+    return NULL;
+}

@@ -1,0 +1,167 @@
+#include "collectord/store/holding.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <time.h>
+
+#include "collectord/store/format.h"
+#include "collectord/store/reader.h"
+#include "config/reasons.h"
+
+#define BLOCK_SIZE 4096
+/* What an NFS client leaves in place of a replaced file that is still open. */
+#define NFS_GHOST_PREFIX ".nfs"
+
+static enum gravity gravity_of(const json_t *summary) {
+    switch (reason_parse(member_text(summary, "reason"))) {
+    case REASON_PEER:
+        return GRAVITY_PEER;
+    case REASON_ERROR:
+    case REASON_REQUEST:
+        return GRAVITY_SURVIVED;
+    case REASON_CRASH:
+    case REASON_KILLED:
+    case REASON_OOM:
+    case REASON_EXIT:
+        return GRAVITY_FAILED;
+    default:
+        return GRAVITY_STOPPED;
+    }
+}
+
+static struct holding holding_of_summary(const char *id, const json_t *summary, time_t fallback) {
+    const char *job = member_text(summary, "job");
+    struct holding holding = {
+        .gravity = gravity_of(summary), .size = BLOCK_SIZE, .job = *job ? hash_string(job) : 0};
+    copy_string(holding.id, sizeof holding.id, id);
+    struct tm parts = {0};
+    const char *fraction = strptime(member_text(summary, "time"), "%Y-%m-%dT%H:%M:%S.", &parts);
+    time_t seconds = fraction ? timegm(&parts) : fallback;
+    holding.time_ns =
+        (int64_t)min_size(seconds < 0 ? 0 : (size_t)seconds, UINT32_MAX) * NS_PER_SECOND;
+    if (fraction)
+        holding.time_ns += (int64_t)(strtoull(fraction, NULL, 10) % NS_PER_SECOND);
+    return holding;
+}
+
+static void add_size(struct holding *holding, size_t size) {
+    holding->size = min_size(holding->size + round_up(size, BLOCK_SIZE), HOLDING_SIZE_MAX);
+}
+
+struct holding holding_of_files(const char *id, const struct incident_files *files) {
+    struct holding holding = holding_of_summary(id, files->summary, 0);
+    add_size(&holding, json_dumpb(files->summary, NULL, 0, SUMMARY_JSON_FLAGS) + 1);
+    add_size(&holding, json_dumpb(files->stacks, NULL, 0, STACKS_JSON_FLAGS) + 1);
+    add_size(&holding, files->log.size);
+    add_size(&holding, files->attachment_count ? BLOCK_SIZE : 0);
+    for (size_t i = 0; i < files->attachment_count; i++)
+        add_size(&holding, files->attachments[i].content.size);
+    return holding;
+}
+
+struct inspection {
+    struct holding holding;
+    json_t *summary; /* NULL if it is damaged */
+    bool has_summary_file;
+    bool is_marked;
+    bool has_foreign_file;
+};
+
+static const char *next_entry(DIR *listing, struct stat *status) {
+    for (const struct dirent *entry; listing && (entry = readdir(listing));) {
+        const char *name = entry->d_name;
+        if (strcmp(name, ".") != 0 && strcmp(name, "..") != 0 &&
+            strncmp(name, NFS_GHOST_PREFIX, strlen(NFS_GHOST_PREFIX)) != 0 &&
+            fstatat(dirfd(listing), name, status, AT_SYMLINK_NOFOLLOW) == 0)
+            return name;
+    }
+    return NULL;
+}
+
+static bool names_attachment(const json_t *summary, const char *name) {
+    size_t index;
+    const json_t *attachment;
+    json_array_foreach (json_object_get(summary, "attachments"), index, attachment) {
+        if (strcmp(member_text(attachment, "name"), name) == 0)
+            return true;
+    }
+    return false;
+}
+
+static void inspect_attachments(struct inspection *found, int incident) {
+    auto_closedir DIR *listing = listing_open(incident, ATTACHMENTS_FOLDER);
+    found->has_foreign_file |= !listing;
+    add_size(&found->holding, BLOCK_SIZE);
+    struct stat status;
+    for (const char *name; (name = next_entry(listing, &status));) {
+        if (S_ISREG(status.st_mode) && names_attachment(found->summary, name))
+            add_size(&found->holding, (size_t)status.st_size);
+        else
+            found->has_foreign_file = true;
+    }
+}
+
+static void inspect_entry(struct inspection *found, int incident, const char *name,
+                          const struct stat *status) {
+    bool is_file = S_ISREG(status->st_mode);
+    bool is_summary = is_file && strcmp(name, SUMMARY_FILE) == 0;
+    found->has_summary_file |= is_summary;
+    if (S_ISDIR(status->st_mode) && strcmp(name, ATTACHMENTS_FOLDER) == 0)
+        inspect_attachments(found, incident);
+    else if (is_file && strcmp(name, KEEP_FILE) == 0 && status->st_size == 0)
+        found->is_marked = true;
+    else if (is_summary ||
+             (is_file && (strcmp(name, STACKS_FILE) == 0 || strcmp(name, LOG_FILE) == 0)))
+        add_size(&found->holding, (size_t)status->st_size);
+    else
+        found->has_foreign_file = true;
+}
+
+static bool inspect(int folder, const char *id, struct inspection *found) {
+    auto_closedir DIR *listing = incident_id_is_valid(id) ? listing_open(folder, id) : NULL;
+    struct stat status;
+    if (!listing || fstat(dirfd(listing), &status) < 0)
+        return false;
+    auto_free char *problem = NULL;
+    json_auto_t *summary = summary_read(dirfd(listing), SUMMARY_FILE, &problem);
+    *found = (struct inspection){.holding = holding_of_summary(id, summary, status.st_mtime),
+                                 .summary = summary};
+    for (const char *name; (name = next_entry(listing, &status));)
+        inspect_entry(found, dirfd(listing), name, &status);
+    found->summary = NULL;
+    found->holding.kept = found->is_marked || found->has_foreign_file;
+    return found->has_summary_file;
+}
+
+bool holding_read(int folder, const char *id, struct holding *out) {
+    struct inspection found;
+    if (!inspect(folder, id, &found))
+        return false;
+    *out = found.holding;
+    return true;
+}
+
+int holding_remove(int folder, const char *id, bool even_if_marked) {
+    struct inspection found;
+    if (!inspect(folder, id, &found))
+        return -ENOENT;
+    if (found.has_foreign_file || (found.is_marked && !even_if_marked))
+        return -ENOTEMPTY;
+    return store_discard(folder, id);
+}
+
+int holding_mark_kept(int folder, const char *id, bool kept) {
+    struct inspection found;
+    auto_closedir DIR *incident = listing_open(folder, id);
+    if (!incident || !inspect(folder, id, &found))
+        return -ENOENT;
+    if (!kept) {
+        if (found.is_marked && unlinkat(dirfd(incident), KEEP_FILE, 0) < 0)
+            return -errno;
+        return found.has_foreign_file ? -ENOTEMPTY : 0;
+    }
+    auto_close int mark =
+        openat(dirfd(incident), KEEP_FILE, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    return (mark < 0 && errno != EEXIST) || fsync(dirfd(incident)) < 0 ? -errno : 0;
+}
