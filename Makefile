@@ -27,6 +27,7 @@ HEADERS := libclient/include/afterlog.h $(wildcard libclient/include/afterlog/*.
 
 CLIENT := $(BUILD)/lib/libafterlog.so $(BUILD)/lib/libafterlog.a
 PROGRAMS := $(BUILD)/bin/afterlog $(BUILD)/bin/afterlog-collectord
+PROBE := $(BUILD)/libexec/afterlog/afterlog-probe
 NEEDS = CC='$(CC)' CPPFLAGS='$(CPPFLAGS)' CFLAGS='$(CFLAGS)' packaging/needs
 SUBMAKE = $(MAKE) --silent --no-print-directory $(if $(findstring j,$(firstword $(MAKEFLAGS))$(filter -j%,$(MAKEFLAGS))),,-j$(shell nproc))
 
@@ -40,7 +41,7 @@ say = $(if $(V),,@printf '  %-6s %s\n' $(1) $@;) mkdir -p $(@D)
 .PHONY: all client install demo clean needs-client needs-build
 .DELETE_ON_ERROR:
 
-all: needs-build $(CLIENT) $(PROGRAMS)
+all: needs-build $(CLIENT) $(PROGRAMS) $(PROBE)
 client: $(CLIENT)
 
 needs-client:
@@ -82,6 +83,12 @@ $(PROGRAMS):
 	$(call say,LINK)
 	$(Q)$(LINK) $^ $(LIBRARY_LDLIBS) -o $@
 
+# Unoptimized, so that its functions keep their names.
+$(PROBE): libclient/examples/probe.c $(HEADERS) $(BUILD)/lib/libafterlog.a
+	$(call say,LINK)
+	$(Q)$(CC) -pthread $(LANGUAGE) $(WARNINGS) $(CFLAGS) -O0 $(LDFLAGS) -Ilibclient/include $< \
+		$(BUILD)/lib/libafterlog.a $(CLIENT_SANITIZE) -fno-sanitize=null -lrt -o $@
+
 # The run path lets a program find the library under a prefix that the loader does not search.
 comma := ,
 RPATH := $(if $(filter /usr,$(PREFIX)),,-Wl$(comma)-rpath$(comma)$${libdir})
@@ -89,6 +96,7 @@ ROOT = $(DESTDIR)$(PREFIX)
 
 install: all
 	install -D -m 755 -t '$(ROOT)/bin' $(PROGRAMS)
+	install -D -m 755 -t '$(ROOT)/libexec/afterlog' $(PROBE)
 	install -D -m 644 -t '$(ROOT)/include' $(firstword $(HEADERS))
 	install -D -m 644 -t '$(ROOT)/include/afterlog' $(wordlist 2,$(words $(HEADERS)),$(HEADERS))
 	install -D -m 755 -t '$(ROOT)/lib' $(BUILD)/lib/$(SONAME)

@@ -12,8 +12,6 @@
 #include "shm/owner.h"
 #include "shm/util.h"
 
-/* The job needs the last of /dev/shm more than we do. */
-#define SHM_HEADROOM ((uint64_t)16 << 20)
 #define MAPPINGS_MAX 2560
 
 struct mapping {
@@ -91,7 +89,7 @@ static int open_named(void) {
     struct statfs space;
     if (statfs(SEGMENT_DIRECTORY, &space) < 0 ||
         (space.f_blocks &&
-         space.f_bavail * (uint64_t)space.f_bsize < SHM_HEADROOM + settings.ring_size))
+         space.f_bavail * (uint64_t)space.f_bsize < SEGMENT_HEADROOM + settings.ring_size))
         return -1;
     return shm_open(shm_name(), O_RDWR | O_CREAT | O_EXCL, 0600);
 }

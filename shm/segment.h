@@ -11,6 +11,8 @@
 #define SEGMENT_VERSION 1
 #define SEGMENT_SIZE_MAX (UINT64_C(4) << 30)
 #define SEGMENT_ALIGNMENT 4096
+/* The job needs the last of /dev/shm more than we do. */
+#define SEGMENT_HEADROOM ((uint64_t)16 << 20)
 
 /* Bytes of the segment file that serve as locks. Workers also lock an evidence chunk's offset. */
 #define SEGMENT_LOCK_OWNER 0

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/magic.h>
+#include <sys/fsuid.h>
 #include <sys/stat.h>
 #include <sys/statfs.h>
 
@@ -21,14 +22,20 @@ int open_if_shared_memory(int folder, const char *name, int flags) {
     struct statfs file_system;
     /* FUSE does not ask its server about either on behalf of root, short of allow_other. */
     if (handle < 0 ||
-        statx(handle, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, STATX_TYPE, &status) < 0 ||
+        statx(handle, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, STATX_TYPE | STATX_UID, &status) <
+            0 ||
         fstatfs(handle, &file_system) < 0)
         return -errno;
     if (!S_ISREG(status.stx_mode) || file_system.f_type != TMPFS_MAGIC)
         return -EINVAL;
     auto_free char *path = string_printf("/proc/self/fd/%d", handle);
+    /* As its owner, so that the service needs no CAP_DAC_OVERRIDE. Others are refused the change.
+     */
+    setfsuid(status.stx_uid);
     int fd = open(path, (flags & O_ACCMODE) | O_CLOEXEC | O_NONBLOCK);
-    return fd < 0 ? -errno : fd;
+    int result = fd < 0 ? -errno : fd;
+    setfsuid(geteuid());
+    return result;
 }
 
 /*

@@ -6,6 +6,7 @@
 #include "collectord/cli/stores.h"
 #include "collectord/cli/values.h"
 #include "collectord/cli/verbs.h"
+#include "collectord/store/folders.h"
 
 static const char help[] =
     "Usage: afterlog dump PID\n"
@@ -33,8 +34,12 @@ static const char *explain(int error) {
                "and, if it was forked, have logged";
     case -EDQUOT:
         return "over the collector's max_incidents_per_minute";
+    case -ECANCELED:
+        return "request is not among the collector's [store] reasons";
+    case -ENOBUFS:
+        return "the store is at one of its limits; see `afterlog status`";
     default:
-        return strerror(-error);
+        return store_error_text(error);
     }
 }
 

@@ -15,6 +15,11 @@ static const struct {
     {"tail", "tail", verb_tail},
     {"dump", "dump", verb_dump},
     {"recover", "recover", verb_recover},
+    {"keep", "keep", verb_keep},
+    {"rm", "rm", verb_rm},
+    {"prune", "prune", verb_prune},
+    {"status", "status", verb_status},
+    {"doctor", "doctor", verb_doctor},
 };
 
 static const char help[] =
@@ -32,6 +37,13 @@ static const char help[] =
     "  show [ID]          the report: cause, stack, last records\n"
     "  log [ID]           every record\n"
     "  tail [-f] PID      the last records of a running process\n"
+    "\n"
+    "Look after:\n"
+    "  keep [ID]...       exempt incidents from retention\n"
+    "  rm ID...           delete incidents\n"
+    "  prune              delete what is past the retention limits\n"
+    "  status             the collector, its clients, its store and its losses\n"
+    "  doctor             crash a probe, and say what is wrong with this node\n"
     "\n"
     "ID is any unique prefix; without one, the newest incident is meant.\n"
     "`afterlog VERB --help` lists a verb's options, and `afterlog --version` the version.\n";

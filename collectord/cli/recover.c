@@ -1,4 +1,5 @@
 #include "collectord/cli/own_collector.h"
+#include "collectord/cli/values.h"
 #include "collectord/cli/verbs.h"
 #include "collectord/daemon/collector.h"
 #include "collectord/store/support.h"
@@ -18,10 +19,8 @@ int verb_recover(int argc, char **argv) {
     for (int option; (option = next_option(argc, argv, ":D:h", options)) != -1; store = optarg)
         if (option != 'D')
             return option == 'h' ? fputs(help, stdout) < 0 : EXIT_USAGE;
-    if (optind < argc) {
-        complain("unexpected argument '%s'; see --help", argv[optind]);
+    if (!expect_no_arguments(argv + optind))
         return EXIT_USAGE;
-    }
     static struct config config;
     if (!own_config_init(&config, store))
         return EXIT_FAILURE;

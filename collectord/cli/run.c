@@ -4,6 +4,7 @@
 #include "collectord/cli/service.h"
 #include "collectord/cli/stores.h"
 #include "collectord/cli/verbs.h"
+#include "collectord/store/folders.h"
 
 static const char help[] =
     "Usage: afterlog run [OPTION]... -- COMMAND [ARGUMENT]...\n"
@@ -50,7 +51,7 @@ static bool wait_until_durable(struct run *run) {
                  strerror(-result));
     else if (answer.value < 0 && !run->own.pid)
         complain("the collector cannot write to %s (%s); it keeps trying", run->config.dir,
-                 strerror(-answer.value));
+                 store_error_text(answer.value));
     if (run->own.pid)
         own_collector_release(&run->own);
     return result == 0 && answer.value == 0;

@@ -4,9 +4,10 @@
 #include <poll.h>
 #include <sys/socket.h>
 
-#include "collectord/store/support.h"
+#include "collectord/cli/stores.h"
 
 #define PATIENCE_MS 3000
+#define STATUS_SIZE_MAX ((size_t)256 << 10)
 
 static int send_question(const char *socket_path, struct message question) {
     int fd = collector_connect(socket_path, SOCK_NONBLOCK);
@@ -17,9 +18,12 @@ static int send_question(const char *socket_path, struct message question) {
     return result;
 }
 
+static bool answers_in_time(int fd) {
+    return poll(&(struct pollfd){.fd = fd, .events = POLLIN}, 1, PATIENCE_MS) == 1;
+}
+
 static int receive_answer(int fd, struct message *answer) {
-    struct pollfd collector = {.fd = fd, .events = POLLIN};
-    if (poll(&collector, 1, PATIENCE_MS) != 1)
+    if (!answers_in_time(fd))
         return -ETIMEDOUT;
     auto_close int passed_fd = -1;
     return message_receive(fd, answer, &passed_fd);
@@ -38,4 +42,27 @@ int service_ask(const char *socket_path, struct message question, struct message
            service_answers(socket_path))
         continue;
     return result;
+}
+
+int service_status(const char *socket_path, json_t **status) {
+    auto_close int fd = send_question(socket_path, (struct message){.type = MESSAGE_STATUS});
+    if (fd < 0 || !answers_in_time(fd))
+        return fd < 0 ? fd : -ETIMEDOUT;
+    auto_free char *packet = xmalloc(STATUS_SIZE_MAX);
+    ssize_t size = recv(fd, packet, STATUS_SIZE_MAX, 0);
+    if (size <= 0)
+        return -EPIPE;
+    *status = json_loadb(packet, (size_t)size, 0, NULL);
+    return *status ? 0 : -EOPNOTSUPP;
+}
+
+const char *service_error_text(int error) {
+    return error == -EOPNOTSUPP ? "the one that runs is older than this command"
+           : error == -EPIPE    ? "it refused the connection"
+                                : strerror(-error);
+}
+
+void service_report_change(void) {
+    struct message answer;
+    service_ask(service_socket_path(), (struct message){.type = MESSAGE_RESCAN}, &answer);
 }

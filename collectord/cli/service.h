@@ -1,6 +1,7 @@
 /* Asks a collector for something, and never waits on one that is stopped or wedged. */
 #pragma once
 
+#include "collectord/store/support.h"
 #include "shm/message.h"
 
 bool service_answers(const char *socket_path);
@@ -10,3 +11,10 @@ bool service_answers(const char *socket_path);
  * silent. A slow answer is waited for as long as the collector shows signs of life.
  */
 int service_ask(const char *socket_path, struct message question, struct message *answer);
+
+/* Returns 0 and a new object, or a negative errno. */
+int service_status(const char *socket_path, json_t **status);
+const char *service_error_text(int error);
+
+/* Tells the node's collector, if there is one, that we have changed a store. */
+void service_report_change(void);

@@ -119,28 +119,39 @@ void complain_of_damage(const struct incident *incident, const char *problem) {
     complain("cannot read incident %s: %s (in %s)", incident->id, problem, incident->path);
 }
 
+const struct incident *stores_find(const struct stores *stores, const char *id_prefix,
+                                   struct catalog *catalog) {
+    if (!*id_prefix) {
+        complain("expected an incident id; see --help");
+        return NULL;
+    }
+    catalog->last_key = "reason";
+    if (!stores_read(stores, id_prefix, catalog))
+        return NULL;
+    const struct incident *found = catalog->incidents;
+    if (!catalog->count)
+        complain("no incident has an id that starts with '%s'; see `afterlog list`", id_prefix);
+    else if (catalog->count > 1)
+        complain("'%s' matches %zu incidents, such as %u/%s and %u/%s", id_prefix, catalog->count,
+                 found[0].uid, found[0].id, found[1].uid, found[1].id);
+    return catalog->count == 1 ? found : NULL;
+}
+
 const struct incident *stores_pick(const struct stores *stores, char **arguments,
                                    struct catalog *catalog) {
     const char *prefix = arguments[0];
-    if (prefix && (arguments[1] || !*prefix)) {
+    if (prefix && arguments[1]) {
         complain("expected one incident id; see --help");
         return NULL;
     }
     catalog->last_key = "reason";
-    if (!stores_read(stores, prefix ? prefix : "", catalog))
+    if (prefix ? !stores_find(stores, prefix, catalog) : !stores_read(stores, "", catalog))
         return NULL;
     if (!catalog->count) {
-        complain(prefix ? "no incident has an id that starts with '%s'; see `afterlog list`"
-                        : "there is no incident%s",
-                 prefix ? prefix : "");
+        complain("there is no incident");
         return NULL;
     }
     const struct incident *last = &catalog->incidents[catalog->count - 1];
-    if (prefix && catalog->count > 1) {
-        complain("'%s' matches %zu incidents, such as %u/%s and %u/%s", prefix, catalog->count,
-                 catalog->incidents[0].uid, catalog->incidents[0].id, last->uid, last->id);
-        return NULL;
-    }
     catalog_complete_newest(catalog);
     /* Its time is unknown, so a damaged one may be the newest. */
     if (!catalog->incidents[0].summary)

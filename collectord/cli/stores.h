@@ -8,10 +8,13 @@ struct stores {
     size_t count; /* 0: the system's and the user's own */
 };
 
-/* These three say what is wrong when they return false or NULL. */
+/* These say what is wrong when they return false or NULL. */
 bool stores_add(struct stores *stores, const char *path);
 /* Loads the incidents whose id starts with `id_prefix`. */
 bool stores_read(const struct stores *stores, const char *id_prefix, struct catalog *catalog);
+/* The one incident with such an id. It may be damaged. */
+const struct incident *stores_find(const struct stores *stores, const char *id_prefix,
+                                   struct catalog *catalog);
 /* By the verb's remaining arguments: one id, or none for the newest. */
 const struct incident *stores_pick(const struct stores *stores, char **arguments,
                                    struct catalog *catalog);

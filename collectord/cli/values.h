@@ -1,7 +1,12 @@
-/* Values of options that several verbs take. Each says what is wrong when it returns false. */
+/* Values that several verbs take or print. Each says what is wrong when it returns false. */
 #pragma once
 
 #include <stdbool.h>
 #include <stdint.h>
 
 bool option_count(const char *option, const char *text, uint64_t *count);
+bool expect_no_arguments(char **arguments);
+
+#define SIZE_TEXT_SIZE 16
+/* "1.5 GiB". Returns `out`. */
+const char *size_text(uint64_t bytes, char out[SIZE_TEXT_SIZE]);

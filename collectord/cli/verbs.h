@@ -11,6 +11,11 @@ int verb_log(int argc, char **argv);
 int verb_tail(int argc, char **argv);
 int verb_dump(int argc, char **argv);
 int verb_recover(int argc, char **argv);
+int verb_keep(int argc, char **argv);
+int verb_rm(int argc, char **argv);
+int verb_prune(int argc, char **argv);
+int verb_status(int argc, char **argv);
+int verb_doctor(int argc, char **argv);
 
 /* Long options without a letter. */
 enum {

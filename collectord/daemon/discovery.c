@@ -1,12 +1,10 @@
 #include "collectord/daemon/discovery.h"
 
 #include <fcntl.h>
-#include <linux/magic.h>
-#include <sys/fsuid.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
-#include <sys/statfs.h>
 
+#include "collectord/capture/segment_file.h"
 #include "collectord/daemon/clients.h"
 #include "shm/owner.h"
 #include "shm/segment.h"
@@ -85,26 +83,6 @@ void discover_segment(struct collector *collector, int fd) {
     consider(collector, fd, 0);
 }
 
-/* Another process's descriptor may be a device or on a FUSE mount, so look before opening it. */
-static int reopen_if_shared_memory(int folder, const char *name, int flags) {
-    auto_close int handle = openat(folder, name, O_PATH | O_CLOEXEC | flags);
-    struct statx status;
-    struct statfs file_system;
-    /* FUSE does not ask its server about either on behalf of root, short of allow_other. */
-    if (handle < 0 ||
-        statx(handle, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, STATX_TYPE | STATX_UID, &status) <
-            0 ||
-        !S_ISREG(status.stx_mode) || fstatfs(handle, &file_system) < 0 ||
-        file_system.f_type != TMPFS_MAGIC)
-        return -1;
-    auto_free char *path = string_printf("/proc/self/fd/%d", handle);
-    /* As its owner, so that the service needs no CAP_DAC_OVERRIDE. */
-    setfsuid(status.stx_uid);
-    int fd = open(path, O_RDWR | O_CLOEXEC | O_NONBLOCK);
-    setfsuid(geteuid());
-    return fd;
-}
-
 /* Reaches segments in a private /dev/shm, those whose name was removed, and memfds. */
 static void search_process(struct collector *collector, const char *prefix, pid_t pid) {
     auto_free char *path = string_printf("/proc/%d/fd", pid);
@@ -113,7 +91,7 @@ static void search_process(struct collector *collector, const char *prefix, pid_
         char target[PATH_MAX] = "";
         if (readlinkat(dirfd(listing), name, target, sizeof target - 1) > 0 &&
             strstr(path_base(target), prefix))
-            consider(collector, reopen_if_shared_memory(dirfd(listing), name, 0), pid);
+            consider(collector, open_if_shared_memory(dirfd(listing), name, O_RDWR), pid);
     }
 }
 
@@ -134,5 +112,5 @@ void discover_segments(struct collector *collector) {
     auto_closedir DIR *names = opendir(SEGMENT_DIRECTORY);
     for (const char *name; (name = listing_next(names));)
         if (segment_name_is_valid(name) && strncmp(name, prefix.data, prefix.length) == 0)
-            consider(collector, reopen_if_shared_memory(dirfd(names), name, O_NOFOLLOW), 0);
+            consider(collector, open_if_shared_memory(dirfd(names), name, O_RDWR | O_NOFOLLOW), 0);
 }

@@ -87,8 +87,7 @@ static void announce(struct supervisor *supervisor) {
     struct collector *collector = supervisor->collector;
     struct notice *notice = &supervisor->outcome.notice;
     notice_clean(notice);
-    copy_string(notice->fields[NOTICE_ID], INCIDENT_ID_SIZE,
-                supervisor->holding.id);
+    copy_string(notice->fields[NOTICE_ID], INCIDENT_ID_SIZE, supervisor->holding.id);
     int reason = reason_parse(notice->fields[NOTICE_REASON]);
     collector->counters.saved[reason < 0 ? REASON_UNKNOWN : reason]++;
     if (!collector->options->quiet)

@@ -31,8 +31,8 @@ bool frame_is_c_runtime(const json_t *frame) {
 }
 
 bool frame_is_own(const json_t *frame) {
-    return member_is_set(frame, "module") && !frame_is_hidden(frame) && !frame_is_c_runtime(frame) &&
-           strcmp(member_text(frame, "function"), "_start") != 0;
+    return member_is_set(frame, "module") && !frame_is_hidden(frame) &&
+           !frame_is_c_runtime(frame) && strcmp(member_text(frame, "function"), "_start") != 0;
 }
 
 const json_t *thread_own_frame(const json_t *thread) {

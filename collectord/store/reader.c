@@ -16,10 +16,6 @@
 #define LOADERS_MAX 4
 #define INCIDENTS_PER_LOADER 256
 
-static bool is_incident_id(const char *name) {
-    return strspn(name, "0123456789abcdef") == INCIDENT_ID_SIZE - 1 && !name[INCIDENT_ID_SIZE - 1];
-}
-
 static void parse_uid(const char *name, uid_t *uid) {
     char *end;
     unsigned long value = strtoul(name, &end, 10);
@@ -39,7 +35,7 @@ static void add_folder(struct catalog *catalog, DIR *listing, const char *path, 
 
     for (const char *name; (name = listing_next(listing));) {
         char *child = concat(path, "/", name, NULL);
-        if (is_incident_id(name)) {
+        if (incident_id_is_valid(name)) {
             *array_push(catalog->incidents, catalog->count) =
                 (struct incident){.path = child, .id = path_base(child), .uid = uid};
             continue;
@@ -59,7 +55,7 @@ int catalog_add(struct catalog *catalog, const char *path) {
         return -errno;
     char *whole = realpath(path, NULL);
     struct stat status;
-    if (whole && is_incident_id(path_base(whole)) &&
+    if (whole && incident_id_is_valid(path_base(whole)) &&
         fstatat(dirfd(listing), SUMMARY_FILE, &status, 0) == 0) {
         *array_push(catalog->incidents, catalog->count) =
             (struct incident){.path = whole, .id = path_base(whole), .uid = status.st_uid};

@@ -162,7 +162,7 @@ static void mount_small_store(void) {
 TEST(a_full_store_keeps_the_evidence_until_there_is_room) {
     skip_unless_root();
     mount_small_store();
-    start_collector();
+    start_collector_with("", "[retention]\nkeep_free = none");
     run("dd if=/dev/zero of=store/filler bs=4k count=254");
     assert_died_of(run("deaths segv"), SIGSEGV);
     assert_int_equal(settle(), -ENOSPC);
@@ -178,7 +178,7 @@ TEST(a_read_only_store_keeps_the_oldest_within_the_bound) {
     skip_unless_root();
     mount_small_store();
     shell("mount -o remount,ro store");
-    start_collector_with("", "[limits]\nmax_unsaved_size = 1300K");
+    start_collector_with("", "[limits]\nmax_unsaved_size = 1300K\n[retention]\nkeep_free = none");
     for (int code = 1; code <= 6; code++) {
         run("deaths exits %d", code);
         assert_int_equal(settle(), -EROFS);
@@ -213,8 +213,8 @@ TEST(a_store_that_hangs_holds_no_process_and_is_tried_again) {
                     "fsfreeze -u store'")
                         ->status == 0,
                 "cannot mount and freeze a loop device");
-    start_collector_with("",
-                         "crash_timeout = 10min\nsymbolize_timeout = 2s\n[store]\ntimeout = 1ms");
+    start_collector_with("", "crash_timeout = 10min\nsymbolize_timeout = 2s\n[store]\ntimeout = "
+                             "1ms\n[retention]\nkeep_free = none");
     /* Thaws when its input closes, also if the test fails. */
     struct process *freezer = await_ready(
         start("setsid -w sh -c 'fsfreeze -f store; echo ready; read line; fsfreeze -u store'"));

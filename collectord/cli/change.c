@@ -1,0 +1,56 @@
+#include "collectord/cli/change.h"
+
+#include <errno.h>
+#include <sys/wait.h>
+
+#include "collectord/cli/service.h"
+#include "collectord/daemon/identity.h"
+#include "collectord/store/folders.h"
+#include "collectord/store/holding.h"
+
+static int change_as_owner(const struct incident *incident, enum change change) {
+    auto_free char *path = xstrndup(incident->path, (size_t)(incident->id - incident->path));
+    struct stat status;
+    auto_close int handle = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    if (handle < 0 || fstat(handle, &status) < 0)
+        return -errno;
+    int result =
+        geteuid() ? 0
+                  : identity_assume(&(struct identity){.uid = status.st_uid, .gid = status.st_gid});
+    if (result < 0)
+        return result;
+    return change == CHANGE_REMOVE ? holding_remove(handle, incident->id, true)
+                                   : holding_mark_kept(handle, incident->id, change == CHANGE_KEEP);
+}
+
+bool change_incident(const struct incident *incident, enum change change) {
+    static const char *const verbs[] = {
+        [CHANGE_REMOVE] = "delete", [CHANGE_KEEP] = "keep", [CHANGE_RELEASE] = "release"};
+    pid_t child = fork();
+    if (child == 0)
+        _exit(-change_as_owner(incident, change));
+    int status;
+    int error = child < 0 || waitpid(child, &status, 0) < 0 ? errno
+                : WIFEXITED(status)                         ? WEXITSTATUS(status)
+                                                            : EINTR;
+    if (error)
+        complain("cannot %s incident %s: %s (in %s)", verbs[change], incident->id,
+                 error == ENOTEMPTY ? "its folder holds a file that afterlog did not write"
+                 : error == ENOENT  ? "its folder holds no incident"
+                                    : strerror(error),
+                 incident->path);
+    return !error;
+}
+
+int change_incidents(const struct stores *stores, char **ids, enum change change) {
+    size_t changed = 0;
+    size_t count = 0;
+    for (; ids[count]; count++) {
+        __attribute__((cleanup(catalog_done))) struct catalog catalog = {0};
+        const struct incident *incident = stores_find(stores, ids[count], &catalog);
+        changed += incident && change_incident(incident, change);
+    }
+    if (changed)
+        service_report_change();
+    return changed == count ? EXIT_SUCCESS : EXIT_FAILURE;
+}

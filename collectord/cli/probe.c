@@ -1,0 +1,146 @@
+#include "collectord/cli/probe.h"
+
+#include <errno.h>
+#include <libgen.h>
+#include <spawn.h>
+#include <sys/wait.h>
+
+#include "collectord/cli/change.h"
+#include "collectord/cli/findings.h"
+#include "collectord/cli/service.h"
+#include "collectord/store/folders.h"
+#include "shm/clock.h"
+
+#define PROBE_FROM_BIN "/../libexec/afterlog/afterlog-probe"
+#define PROBE_THREADS 2
+
+static char *probe_path(void) {
+    auto_free char *self = realpath("/proc/self/exe", NULL);
+    return concat(self ? dirname(self) : "", PROBE_FROM_BIN, NULL);
+}
+
+static bool crash(const char *job) {
+    auto_free char *path = probe_path();
+    posix_spawn_file_actions_t quiet;
+    posix_spawn_file_actions_init(&quiet);
+    posix_spawn_file_actions_addopen(&quiet, STDERR_FILENO, "/dev/null", O_WRONLY, 0);
+    /* A job of its own, or it would count as a failure of the one that we run in. */
+    setenv("AFTERLOG_JOB", job, true);
+    signal(SIGCHLD, SIG_DFL);
+    pid_t pid;
+    int error = posix_spawn(&pid, path, &quiet, NULL, (char *[]){path, NULL}, environ);
+    posix_spawn_file_actions_destroy(&quiet);
+    if (error)
+        return found_fault("probe", "install afterlog again", "cannot run %s: %s", path,
+                           strerror(error));
+    int status = 0;
+    waitpid(pid, &status, 0);
+    return (WIFSIGNALED(status) && WTERMSIG(status) == SIGSEGV) ||
+           found_fault("probe", "run it by hand to see why", "%s ended without crashing", path);
+}
+
+static bool has_frame(const json_t *thread, const char *function) {
+    size_t index;
+    const json_t *frame;
+    json_array_foreach (json_object_get(thread, "frames"), index, frame) {
+        if (strcmp(member_text(frame, "function"), function) == 0)
+            return true;
+    }
+    return false;
+}
+
+static bool judge(const struct incident *incident, int64_t took_ns) {
+    auto_free char *problem = NULL;
+    json_auto_t *stacks = stacks_read(incident, &problem);
+    const json_t *threads = json_object_get(stacks, "threads");
+    const char *note =
+        json_string_value(json_array_get(json_object_get(incident->summary, "notes"), 0));
+    if (!note)
+        note = problem ? problem : "no cause was noted";
+    if (!member_integer(incident->summary, "records"))
+        return found_fault("probe",
+                           "unset AFTERLOG_LEVEL; check `ulimit -f` and " SEGMENT_DIRECTORY,
+                           "its crash was saved without its record");
+    if (!json_array_size(threads))
+        return found_fault("probe", "unset AFTERLOG_SIGNALS",
+                           "its crash was saved without a stack");
+    if (!has_frame(json_array_get(threads, 0), "probe_crash"))
+        return found_fault(
+            "probe", "the collector must be able to read afterlog-probe, unstripped, as your user",
+            "its stack has no names: %s", note);
+    if (json_array_size(threads) < PROBE_THREADS ||
+        !has_frame(json_array_get(threads, 1), "probe_wait"))
+        return found_fault("probe",
+                           "let the collector use ptrace (seccomp, SELinux, Yama, its pid "
+                           "namespace), and leave crash_timeout above 1s",
+                           "only the failing thread has a stack: %s", note);
+    return found_well("probe",
+                      "its crash was saved in %ld ms, with its record and both threads' stacks",
+                      took_ns / NS_PER_MS);
+}
+
+/* The first key of `section` whose count has risen, or NULL. */
+static const char *risen(const json_t *before, const json_t *after, const char *section) {
+    const char *key;
+    const json_t *count;
+    json_object_foreach (json_object_get(after, section), key, count) {
+        if (json_integer_value(count) > member_integer(json_object_get(before, section), key))
+            return key;
+    }
+    return NULL;
+}
+
+static bool explain_absence(const json_t *before, const char *folder) {
+    json_auto_t *after = NULL;
+    service_status(service_socket_path(), &after);
+    const char *refusal = risen(before, after, "refused");
+    if (refusal)
+        return found_fault(
+            "probe", "change that setting, or make room with `afterlog rm`; see `afterlog status`",
+            "its crash was refused, for %s", refusal);
+    if (!risen(before, after, "saved"))
+        return found_fault("probe", "see the collector's log: journalctl -u afterlog",
+                           "the collector did not save its crash");
+    if (access(folder, R_OK | X_OK) < 0)
+        return found_fault("probe",
+                           "read incidents on the node itself, or bind the store in; let users "
+                           "through its parent folders",
+                           "its crash was saved, but %s cannot be read from here: %s", folder,
+                           strerror(errno));
+    return found_fault("probe", "raise the [retention] limits",
+                       "its crash was saved, but deleted at once");
+}
+
+bool probe_collector(const json_t *status) {
+    auto_free char *job = string_printf("afterlog-doctor-%lx", random_id());
+    auto_free char *store = unescape(member_text(json_object_get(status, "store"), "dir"));
+    int64_t start_ns = clock_ns(CLOCK_MONOTONIC);
+    if (!crash(job))
+        return false;
+    struct message answer;
+    int result =
+        service_ask(service_socket_path(), (struct message){.type = MESSAGE_SYNC}, &answer);
+    int64_t took_ns = clock_ns(CLOCK_MONOTONIC) - start_ns;
+    if (result < 0)
+        return found_fault("probe", "see the collector's log: journalctl -u afterlog",
+                           "the collector stopped answering: %s", service_error_text(result));
+    if (answer.value < 0)
+        return found_fault("probe", STORE_REMEDY, "the store %s cannot be written: %s", store,
+                           store_error_text(answer.value));
+
+    __attribute__((cleanup(catalog_done))) struct catalog catalog = {0};
+    auto_free char *folder = string_printf("%s/%u", store, geteuid());
+    catalog.last_key = "job";
+    catalog_add(&catalog, folder);
+    catalog_load(&catalog);
+    for (struct incident *each = catalog.incidents; each < catalog.incidents + catalog.count;
+         each++) {
+        if (strcmp(member_text(each->summary, "job"), job) != 0 || !incident_load(each))
+            continue;
+        bool is_well = judge(each, took_ns);
+        change_incident(each, CHANGE_REMOVE);
+        service_report_change();
+        return is_well;
+    }
+    return explain_absence(status, folder);
+}

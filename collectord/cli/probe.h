@@ -1,0 +1,11 @@
+/* Crashes a program that is linked with libafterlog, and judges what the collector made of it. */
+#pragma once
+
+#include "collectord/store/support.h"
+
+#define STORE_REMEDY                                                                        \
+    "see that it is mounted, writable and not full; under systemd, a store in /home needs " \
+    "ReadWritePaths="
+
+/* `status` is the collector's, from just before. Prints its findings; true if all is well. */
+bool probe_collector(const json_t *status);
