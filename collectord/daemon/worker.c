@@ -74,6 +74,7 @@ static int store(struct worker *worker, struct capture_request *request) {
     request->pid = work->pid;
     request->root_fd = work->view->root_fd;
     request->death = work->death;
+    request->environment_list = work->config->environment;
     request->symbolize_timeout_ms = work->config->symbolize_timeout_ms;
 
     /* The store comes last, so that a process never waits on it. */
