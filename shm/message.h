@@ -31,7 +31,9 @@ struct message {
     uint32_t type;
     int32_t value;
     char incident[INCIDENT_ID_SIZE];
-    char reserved[35];
+    char padding[3];
+    uint32_t refusals; /* in an answer: how often the user has been refused so far */
+    char reserved[28];
 };
 
 _Static_assert(sizeof(struct message) == 64, "socket protocol");

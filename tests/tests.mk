@@ -126,7 +126,7 @@ $(BUILD)/tidy/%.ok: % .clang-tidy $(filter %.h,$(C_FILES))
 lint:
 	@$(NEEDS) install client build test lint
 	@clang-format --dry-run --Werror $(C_FILES)
-	@shellcheck .ci/run packaging/needs tests/run tests/fuzz/run tests/heavy/aarch64
+	@shellcheck .ci/run packaging/needs tests/run tests/fuzz/run tests/heavy/aarch64 tests/programs/contain
 	+@$(SUBMAKE) -k $(TIDY_STAMPS)
 
 format:

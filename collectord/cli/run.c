@@ -24,13 +24,15 @@ struct run {
     const char *named_store;
     bool quiet;
     char token[INCIDENT_ID_SIZE]; /* marks the incidents of this run among the others in a store */
+    struct message greeting;      /* the service's answer before the command ran */
+    bool was_refused;
     struct config config;
     struct own_collector own; /* its pid is 0 if the service is used */
 };
 
 static bool find_collector(struct run *run) {
     struct collector_info service;
-    if (!run->named_store && service_answers(service_socket_path()) &&
+    if (!run->named_store && service_answers(service_socket_path(), &run->greeting) &&
         collector_info_read(service_socket_path(), &service) == 0) {
         copy_string(run->config.dir, sizeof run->config.dir, service.store);
         return true;
@@ -52,6 +54,7 @@ static bool wait_until_durable(struct run *run) {
     else if (answer.value < 0 && !run->own.pid)
         complain("the collector cannot write to %s (%s); it keeps trying", run->config.dir,
                  store_error_text(answer.value));
+    run->was_refused = result == 0 && answer.refusals != run->greeting.refusals;
     if (run->own.pid)
         own_collector_release(&run->own);
     return result == 0 && answer.value == 0;
@@ -67,8 +70,12 @@ static int weight(const json_t *summary) {
     return 0;
 }
 
-static void explain_absence(const struct child *child, const char *program) {
-    if (!child->signal || child->signal == SIGINT || child->signal == SIGPIPE)
+static void explain_absence(const struct run *run, const struct child *child, const char *program) {
+    if (run->was_refused)
+        complain("%s left no incident: the collector refused it, or another of yours; see "
+                 "`afterlog status`",
+                 program);
+    if (run->was_refused || !child->signal || child->signal == SIGINT || child->signal == SIGPIPE)
         return;
     char buffer[16];
     struct text name = text_over(buffer, sizeof buffer);
@@ -137,6 +144,6 @@ int verb_run(int argc, char **argv) {
     struct child child = child_run(argv + optind, run.own.pid, &child_action);
     bool durable = wait_until_durable(&run);
     if (child.exit_code != 0 && !run.quiet && !report(&run) && durable)
-        explain_absence(&child, argv[optind]);
+        explain_absence(&run, &child, argv[optind]);
     return child_end_alike(&child);
 }

@@ -29,17 +29,16 @@ static int receive_answer(int fd, struct message *answer) {
     return message_receive(fd, answer, &passed_fd);
 }
 
-bool service_answers(const char *socket_path) {
+bool service_answers(const char *socket_path, struct message *answer) {
     auto_close int fd = send_question(socket_path, (struct message){.type = MESSAGE_PING});
-    struct message answer;
-    return fd >= 0 && receive_answer(fd, &answer) == 0;
+    return fd >= 0 && receive_answer(fd, answer) == 0;
 }
 
 int service_ask(const char *socket_path, struct message question, struct message *answer) {
     auto_close int fd = send_question(socket_path, question);
     int result = fd;
     while (fd >= 0 && (result = receive_answer(fd, answer)) == -ETIMEDOUT &&
-           service_answers(socket_path))
+           service_answers(socket_path, answer))
         continue;
     return result;
 }

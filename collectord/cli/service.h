@@ -4,7 +4,7 @@
 #include "collectord/store/support.h"
 #include "shm/message.h"
 
-bool service_answers(const char *socket_path);
+bool service_answers(const char *socket_path, struct message *answer);
 
 /*
  * Returns 0 and the answer, or a negative errno if none came: -ETIMEDOUT if the collector fell

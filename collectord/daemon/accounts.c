@@ -33,9 +33,21 @@ int account_owe_answer(struct account *user, int socket) {
     return fd;
 }
 
-void account_answer(struct account *user, int fd, struct message answer) {
+uint64_t account_refusals(const struct account *user) {
+    uint64_t total = 0;
+    for (size_t i = 0; i < REFUSAL_COUNT; i++)
+        total += user->refusals[i];
+    return total;
+}
+
+int account_answer_now(const struct account *user, int socket, struct message answer) {
     answer.type = MESSAGE_ANSWER;
-    message_send(fd, answer, -1);
+    answer.refusals = (uint32_t)account_refusals(user);
+    return message_send(socket, answer, -1);
+}
+
+void account_answer(struct account *user, int fd, struct message answer) {
+    account_answer_now(user, fd, answer);
     close(fd);
     user->answers_owed--;
 }

@@ -6,12 +6,15 @@
 struct account *account_get(struct collector *collector, uid_t uid);
 void accounts_done(struct collector *collector);
 
+int account_answer_now(const struct account *user, int socket, struct message answer);
 /* A duplicate of `socket` to answer on later, or -1 if the user is owed too many answers. */
 int account_owe_answer(struct account *user, int socket);
 void account_answer(struct account *user, int fd, struct message answer);
 
 /* A setting's key, where one is the cause. */
 extern const char *const refusal_names[REFUSAL_COUNT];
+
+uint64_t account_refusals(const struct account *user);
 
 /* Of what a user can cause without end, the first is logged, and then ever fewer. */
 bool is_worth_a_line(uint64_t count);

@@ -94,8 +94,8 @@ static bool on_message(struct connection *connection, const struct message *mess
     default:
         result = -EOPNOTSUPP;
     }
-    return message_send(connection->fd, (struct message){.type = MESSAGE_ANSWER, .value = result},
-                        -1) == 0;
+    return account_answer_now(connection->user, connection->fd,
+                              (struct message){.value = result}) == 0;
 }
 
 static void read_messages(struct connection *connection) {

@@ -46,7 +46,7 @@ static void *list(int folder, const struct holder *holder, size_t known_count,
             known_count ? bsearch(id, holder->entries, known_count, sizeof *known, compare_ids)
                         : NULL;
         struct holding holding = known ? known->holding : (struct holding){0};
-        if ((known && !holding.kept) || holding_read(folder, id, &holding))
+        if ((known && holding.kept != true) || holding_read(folder, id, &holding))
             *array_push(holdings, answer->count) = holding;
     }
     return holdings;

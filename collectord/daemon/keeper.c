@@ -32,6 +32,7 @@ struct folder {
     bool is_surveyed;
     bool needs_listing;
     bool has_doomed;
+    bool removal_failed;
     int error;
 };
 
@@ -70,6 +71,10 @@ static void clear_dooms(struct folder *folder) {
 }
 
 static void note_error(struct folder *folder, int error) {
+    /* A folder that can be listed may still be read-only. */
+    if (!error && folder->removal_failed && folder->errand.kind == ERRAND_LIST)
+        return;
+    folder->removal_failed = error && folder->errand.kind == ERRAND_REMOVE;
     if (error && error != folder->error)
         complain("uid %u: cannot %s incidents in %s: %s", folder->holder->uid,
                  folder->errand.kind == ERRAND_REMOVE ? "delete" : "read the",
@@ -102,9 +107,8 @@ static void take_removals(struct folder *folder, const struct removal *removals,
         if (removal->result == 0 || removal->result == -ENOENT) {
             retention_note_removed(&keeper->ledger, folder->holder, entry);
         } else {
-            entry->holding.kept = true;
+            entry->holding.kept = removal->result == -ENOTEMPTY ? true : KEPT_BY_FAILURE;
             entry->doomed_by = LIMIT_NONE;
-            folder->needs_listing |= removal->result != -ENOTEMPTY;
             keeper_ask_for_round(keeper);
         }
     }
@@ -183,6 +187,7 @@ static void on_survey_end(void *context, int wait_status) {
             folder->holder->entries[i].recent = false;
         folder->needs_listing = false;
         folder->read_at_ns = 0;
+        folder->removal_failed = false;
         note_error(folder, 0);
     }
     enter(keeper, PHASE_LIST, 0);
@@ -293,6 +298,7 @@ static void ask_for_timed_round(struct keeper *keeper) {
     struct folder *folder;
     LIST_FOREACH (folder, &keeper->folders, link) {
         folder->needs_listing |= folder->error != 0;
+        folder->holder->stuck = false;
     }
     keeper_ask_for_round(keeper);
 }

@@ -70,9 +70,7 @@ static json_t *json_users(const struct collector *collector, uid_t viewer) {
     json_auto_t *rows = json_object();
     const struct account *user;
     LIST_FOREACH (user, &collector->users, link) {
-        uint64_t refused = 0;
-        for (size_t i = 0; i < REFUSAL_COUNT; i++)
-            refused += user->refusals[i];
+        uint64_t refused = account_refusals(user);
         json_t *row = user->client_count || refused || user->store_error
                           ? row_of(rows, user->uid, viewer)
                           : NULL;

@@ -40,18 +40,18 @@ static void answer(struct supervisor *supervisor, enum limit obstacle) {
     supervisor->awaited_round = 0;
 }
 
-static void on_request(struct supervisor *supervisor, const struct holding *holding) {
+static void on_request(struct supervisor *supervisor, const struct room_request *request) {
     const struct collector *collector = supervisor->collector;
     settle_promise(supervisor, false);
-    supervisor->holding = *holding;
+    supervisor->holding = request->holding;
     supervisor->holding.id[INCIDENT_ID_SIZE - 1] = '\0';
     if (!incident_id_is_valid(supervisor->holding.id))
         supervisor->holding = (struct holding){0};
-    supervisor->holding.size = min_size(holding->size, HOLDING_SIZE_MAX);
-    /* Too much room is taken back afterwards, but a refusal is for good, and so needs fresh facts.
-     */
-    if ((!collector->keeper || collector->config->when_full == WHEN_FULL_DELETE_OLDEST) &&
-        !promise(supervisor))
+    supervisor->holding.size = min_size(request->holding.size, HOLDING_SIZE_MAX);
+    /* Most room is given at once and made afterwards. Anything less needs fresh facts. */
+    bool is_likely = collector->config->when_full == WHEN_FULL_DELETE_OLDEST &&
+                     request->free_bytes >= collector->config->keep_free + supervisor->holding.size;
+    if ((is_likely || !collector->keeper) && !promise(supervisor))
         answer(supervisor, LIMIT_NONE);
     else
         supervisor->awaited_round = keeper_ask_for_round(collector->keeper);
@@ -66,15 +66,15 @@ void supervisor_advance(struct supervisor *supervisor) {
 /* The two kinds of packet differ in size. False once no more can come. */
 static bool receive(struct supervisor *supervisor) {
     union {
-        struct holding holding;
+        struct room_request request;
         struct outcome outcome;
     } packet;
     ssize_t size = recv(supervisor->channel, &packet, sizeof packet, MSG_DONTWAIT);
-    if (size == sizeof packet.holding)
-        on_request(supervisor, &packet.holding);
+    if (size == sizeof packet.request)
+        on_request(supervisor, &packet.request);
     else if (size == sizeof packet.outcome)
         supervisor->outcome = packet.outcome;
-    return size == sizeof packet.holding;
+    return size == sizeof packet.request;
 }
 
 static int on_readable(sd_event_source *source, int fd, uint32_t events, void *supervisor) {

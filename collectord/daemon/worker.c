@@ -12,7 +12,6 @@
 #include "collectord/capture/summary.h"
 #include "collectord/daemon/subprocess.h"
 #include "collectord/store/folders.h"
-#include "collectord/store/holding.h"
 
 struct worker {
     const struct work *work;
@@ -36,8 +35,9 @@ static int open_folder(struct worker *worker) {
 }
 
 static int ask_for_room(const struct worker *worker, struct holding holding) {
+    const struct room_request request = {holding, store_free_bytes(worker->work->config->dir)};
     int verdict;
-    if (send(worker->work->channel, &holding, sizeof holding, 0) < 0 ||
+    if (send(worker->work->channel, &request, sizeof request, 0) < 0 ||
         recv(worker->work->channel, &verdict, sizeof verdict, 0) != sizeof verdict)
         return -EPIPE;
     return verdict;

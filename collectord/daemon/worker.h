@@ -8,6 +8,7 @@
 #include "collectord/capture/mount_view.h"
 #include "collectord/daemon/identity.h"
 #include "collectord/daemon/notice.h"
+#include "collectord/store/holding.h"
 #include "config/config.h"
 
 struct segment_file {
@@ -31,10 +32,12 @@ struct work {
     bool saves_others; /* what may not be saved is discarded */
 };
 
-/*
- * Before it writes, a worker sends the incident's struct holding, or a zeroed one to try the store.
- * The answer is an int: 0, a negative errno, or this.
- */
+/* Sent before the worker writes. The answer is an int: 0, a negative errno, or ROOM_REFUSED. */
+struct room_request {
+    struct holding holding; /* zeroed, to try the store */
+    uint64_t free_bytes;
+};
+
 #define ROOM_REFUSED 1
 
 enum discard {

@@ -60,7 +60,7 @@ const char *store_error_text(int error) {
     return error == -EPERM ? "the user's folder belongs to someone else" : strerror(-error);
 }
 
-static uint64_t free_bytes_at(const char *store) {
+uint64_t store_free_bytes(const char *store) {
     auto_free char *copy = xstrdup(store);
     struct statvfs space;
     for (char *path = copy; statvfs(path, &space) < 0; path = dirname(path))
@@ -70,7 +70,7 @@ static uint64_t free_bytes_at(const char *store) {
 }
 
 int store_survey(const char *store, struct survey *out) {
-    *out = (struct survey){.free_bytes = free_bytes_at(store)};
+    *out = (struct survey){.free_bytes = store_free_bytes(store)};
     auto_closedir DIR *listing = opendir(store);
     struct stat top;
     if (!listing || fstat(dirfd(listing), &top) < 0)

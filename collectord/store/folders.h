@@ -17,6 +17,9 @@ int store_open_own_folder(const char *store, bool create);
 /* For a negative errno from a store. */
 const char *store_error_text(int error);
 
+/* UINT64_MAX if unknown. */
+uint64_t store_free_bytes(const char *store);
+
 struct user_folder {
     uid_t uid;
     gid_t gid;
@@ -24,7 +27,7 @@ struct user_folder {
 };
 
 struct survey {
-    uint64_t free_bytes;         /* UINT64_MAX: unknown */
+    uint64_t free_bytes;
     struct user_folder *folders; /* those that we can act for; the caller frees them */
     size_t count;
 };

@@ -15,10 +15,13 @@ enum gravity {
     GRAVITY_FAILED,
 };
 
+/* Removing it failed, so looking at it again would not show why it stays. */
+#define KEPT_BY_FAILURE 2
+
 struct holding {
     char id[INCIDENT_ID_SIZE];
     uint8_t gravity;
-    uint8_t kept;
+    uint8_t kept; /* true, or KEPT_BY_FAILURE */
     int64_t time_ns;
     uint64_t size; /* each file and folder in whole blocks of 4 KiB */
     uint64_t job;  /* a hash; 0: none */

@@ -35,11 +35,13 @@ static void exits_bare(void) {
     _exit(number_argument());
 }
 
-static void waits(void) {
+NOINLINE static void waits(void) {
     log_records();
     wait_for_test();
     if (strcmp(argument, "segv") == 0)
         write_nowhere();
+    if (strcmp(argument, "exit") == 0)
+        exit(3); /* line: exit-later */
 }
 
 static void logs_forever(void) {

@@ -95,16 +95,44 @@ int rig_teardown(void **state) {
     return chdir("/") == 0 && collector_ok ? 0 : -1;
 }
 
-void start_collector_with(const char *wrapper, const char *settings) {
+static void write_settings(const char *settings) {
     FILE *file = fopen("collector.ini", "we");
     assert_non_null(file);
     fprintf(file, "[store]\ndir = %s/store\n[collector]\nsocket = %s\n%s\n", rig.folder, rig.socket,
             settings);
     fclose(file);
+}
+
+void await_log(const char *text) {
+    await_text(rig.collector, &rig.collector->err, text);
+}
+
+void reload_collector_with(const char *settings) {
+    write_settings(settings);
+    /* So that an earlier reload's line does not count. */
+    char *earlier;
+    while ((earlier = strstr(rig.collector->err.text, "reloaded the")))
+        *earlier = 'R';
+    kill(rig.collector->pid, SIGHUP);
+    await_log("reloaded the");
+    service_report_change();
+}
+
+json_t *collector_status(const char *as_user) {
+    return json_array_get(json_lines(shell("%s afterlog status --json", as_user)), 0);
+}
+
+void share_programs(void) {
+    skip_unless_root();
+    shell("mkdir bin; cp $BUILD/bin/afterlog $BUILD/programs/*-static bin");
+}
+
+void start_collector_with(const char *wrapper, const char *settings) {
+    write_settings(settings);
     rig.collector = start("%s afterlog-collectord --config collector.ini", wrapper);
     /* Its log must never fill the pipe while a test waits for something else. */
     fcntl(rig.collector->err.fd, F_SETPIPE_SZ, 1 << 20);
-    await_text(rig.collector, &rig.collector->err, "listening on");
+    await_log("listening on");
 }
 
 void start_collector(void) {

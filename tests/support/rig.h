@@ -30,6 +30,19 @@ int rig_teardown(void **state);
 /* `wrapper` is a command to run it under, and `settings` more of its INI file. Both may be "". */
 void start_collector_with(const char *wrapper, const char *settings);
 void start_collector(void);
+/* Returns once retention has acted on them. */
+void reload_collector_with(const char *settings);
+void await_log(const char *text);
+json_t *collector_status(const char *as_user);
+
+#define ALICE 61001
+#define BOB 61002
+#define AS(uid) "setpriv --reuid " #uid " --regid " #uid " --clear-groups "
+#define AS_ALICE AS(61001) "env PATH=bin:/usr/bin:/bin "
+#define AS_BOB AS(61002) "env PATH=bin:/usr/bin:/bin "
+
+/* Needs root. Copies the command and the static programs for them: the checkout may be closed. */
+void share_programs(void);
 
 /* Waits until the collector has stored all that is due for this user. Returns its answer. */
 int settle(void);

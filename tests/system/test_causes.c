@@ -70,7 +70,7 @@ TEST(an_old_kernel_gives_the_status_of_a_zombie) {
     settle();
     kill(process->pid, SIGKILL);
     await_zombie(process);
-    await_text(rig.collector, &rig.collector->err, "saved incident");
+    await_log("saved incident");
     assert_member(only_incident(), "reason", "killed");
     await_zombie(start("deaths exits_bare 7"));
     assert_number(incident_at(incidents(), 1), "exit_code", 7);

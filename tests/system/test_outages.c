@@ -166,10 +166,10 @@ TEST(a_full_store_keeps_the_evidence_until_there_is_room) {
     run("dd if=/dev/zero of=store/filler bs=4k count=254");
     assert_died_of(run("deaths segv"), SIGSEGV);
     assert_int_equal(settle(), -ENOSPC);
-    await_text(rig.collector, &rig.collector->err, "No space left on device; it is kept");
+    await_log("No space left on device; it is kept");
     assert_string_equal(shell("afterlog list --json --dir store"), "");
     shell("rm store/filler");
-    await_text(rig.collector, &rig.collector->err, "can be written again");
+    await_log("can be written again");
     assert_whole_segfault(only_incident());
     assert_string_equal(shell("find store/0/.partial -mindepth 1"), "");
 }
@@ -183,11 +183,10 @@ TEST(a_read_only_store_keeps_the_oldest_within_the_bound) {
         run("deaths exits %d", code);
         assert_int_equal(settle(), -EROFS);
     }
-    await_text(rig.collector, &rig.collector->err,
-               "over max_unsaved_size, as the store cannot be written (4 so far)");
+    await_log("over max_unsaved_size, as the store cannot be written (4 so far)");
     assert_int_equal(count_segments(), 2);
     shell("mount -o remount,rw store");
-    await_text(rig.collector, &rig.collector->err, "can be written again");
+    await_log("can be written again");
     incidents();
     assert_string_equal(shell("afterlog list --dir store -F exit_code | xargs"), "1 2\n");
 }
@@ -198,7 +197,7 @@ TEST(the_cause_of_death_survives_a_restart_before_it_is_stored) {
     struct process *process = await_ready(start("deaths waits"));
     settle();
     kill(process->pid, SIGKILL);
-    await_text(rig.collector, &rig.collector->err, "cannot store an incident");
+    await_log("cannot store an incident");
     end_with(rig.collector, SIGKILL);
     finish(process);
     shell("rm store");
@@ -220,9 +219,9 @@ TEST(a_store_that_hangs_holds_no_process_and_is_tried_again) {
         start("setsid -w sh -c 'fsfreeze -f store; echo ready; read line; fsfreeze -u store'"));
     assert_died_of(run("deaths segv"), SIGSEGV);
     assert_died_of(run("deaths segv"), SIGSEGV);
-    await_text(rig.collector, &rig.collector->err, "timed out");
+    await_log("timed out");
     finish(freezer);
-    await_text(rig.collector, &rig.collector->err, "can be written again");
+    await_log("can be written again");
     const json_t *list = incidents();
     assert_int_equal(json_array_size(list), 2);
     assert_whole_segfault(incident_at(list, 1));

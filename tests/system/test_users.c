@@ -10,37 +10,27 @@
 #include "collectord/cli/service.h"
 #include "tests/support/rig.h"
 
-#define ALICE 61001
-#define BOB 61002
-#define AS(uid) "setpriv --reuid " #uid " --regid " #uid " --clear-groups "
-#define AS_ALICE AS(61001)
-#define AS_BOB AS(61002)
-
-/* The checkout may be closed to other users. */
 static void start_service(const char *settings) {
-    skip_unless_root();
-    shell("cp $BUILD/bin/afterlog $BUILD/programs/deaths-static $BUILD/programs/logging-static "
-          "$BUILD/programs/host-static .");
+    share_programs();
     start_collector_with("", settings);
 }
 
 /* `run` returns once all of the user's incidents are stored. */
 static json_t *incidents_of(const char *as_user) {
-    return json_lines(
-        shell("%s ./afterlog run -- true; %s ./afterlog list --json", as_user, as_user));
+    return json_lines(shell("%s afterlog run -- true; %s afterlog list --json", as_user, as_user));
 }
 
 TEST(each_user_reads_only_their_own_incidents) {
     start_service("");
-    assert_died_of(run(AS_ALICE "./deaths-static threads segv"), SIGSEGV);
-    assert_died_of(run(AS_BOB "./deaths-static raises 9"), SIGKILL);
+    assert_died_of(run(AS_ALICE "deaths-static threads segv"), SIGSEGV);
+    assert_died_of(run(AS_BOB "deaths-static raises 9"), SIGKILL);
     const json_t *alices = incidents_of(AS_ALICE);
     assert_int_equal(json_array_size(alices), 1);
     assert_number(json_array_get(alices, 0), "uid", ALICE);
     assert_non_null(frame_in_any_thread(incident_at(alices, 0), "idle_worker"));
     assert_member(json_array_get(incidents_of(AS_BOB), 0), "reason", "killed");
     assert_exited(
-        run(AS_BOB "./afterlog show --dir store %s", member_text(json_array_get(alices, 0), "id")),
+        run(AS_BOB "afterlog show --dir store %s", member_text(json_array_get(alices, 0), "id")),
         1);
     assert_int_equal(json_array_size(incidents()), 2);
     assert_string_equal(shell("find store/%d ! -uid %d -o -perm /077", ALICE, ALICE), "");
@@ -49,7 +39,7 @@ TEST(each_user_reads_only_their_own_incidents) {
 
 TEST(an_incident_cannot_pose_as_another_users) {
     start_service("");
-    run(AS_BOB "./deaths-static segv");
+    run(AS_BOB "deaths-static segv");
     incidents_of(AS_BOB);
     shell(AS_BOB "sh -c \"cd store/%d; sed -i s/%d/%d/ */incident.json; mkdir %d; cp -r "
                  "???????????????? %d; chmod -R a+rX .\"",
@@ -60,15 +50,15 @@ TEST(an_incident_cannot_pose_as_another_users) {
 
 TEST(a_user_cannot_dump_anothers_process) {
     start_service("");
-    struct process *process = await_ready(start(AS_ALICE "./deaths-static waits"));
-    assert_exited(run(AS_BOB "./afterlog dump %d", process->pid), 1);
+    struct process *process = await_ready(start(AS_ALICE "deaths-static waits"));
+    assert_exited(run(AS_BOB "afterlog dump %d", process->pid), 1);
     shell("afterlog dump %d", process->pid);
     assert_number(only_incident(), "uid", ALICE);
 }
 
 TEST(a_process_that_its_user_may_not_trace_is_not_traced) {
     start_service("");
-    assert_died_of(run(AS_ALICE "./host-static forbids_tracing"), SIGSEGV);
+    assert_died_of(run(AS_ALICE "host-static forbids_tracing"), SIGSEGV);
     const json_t *incident = incident_at(incidents_of(AS_ALICE), 0);
     assert_contains(as_text(json_object_get(incident, "notes")), "ptrace: Operation not permitted");
     assert_faulted_at(incident, "write_nowhere", "scenario.h", "segv");
@@ -76,12 +66,12 @@ TEST(a_process_that_its_user_may_not_trace_is_not_traced) {
 
 TEST(files_that_the_user_cannot_read_are_not_read) {
     start_service("");
-    shell("objcopy --only-keep-debug deaths-static debug; strip deaths-static; objcopy "
+    shell("cd bin; objcopy --only-keep-debug deaths-static debug; strip deaths-static; objcopy "
           "--add-gnu-debuglink=debug deaths-static; chmod 600 debug");
-    run(AS_ALICE "./deaths-static segv");
+    run(AS_ALICE "deaths-static segv");
     assert_null(frame_in(faulting_thread(incident_at(incidents_of(AS_ALICE), 0)), "write_nowhere"));
-    shell("chgrp 61050 debug; chmod 640 debug");
-    run("setpriv --reuid %d --regid %d --groups 61050 ./deaths-static segv", ALICE, ALICE);
+    shell("cd bin; chgrp 61050 debug; chmod 640 debug");
+    run("setpriv --reuid %d --regid %d --groups 61050 bin/deaths-static segv", ALICE, ALICE);
     assert_faulted_at(incident_at(incidents_of(AS_ALICE), 1), "write_nowhere", "scenario.h",
                       "segv");
 }
@@ -91,10 +81,10 @@ TEST(links_and_squatters_in_the_store_redirect_nothing) {
     shell("mkdir -m 1777 store; mkdir -m 755 target;" AS_BOB
           "sh -c 'mkdir -m 777 store/%d; mkdir store/%d; ln -s $PWD/target store/%d/.partial'",
           ALICE, BOB, BOB);
-    run(AS_ALICE "./deaths-static segv");
-    run(AS_BOB "./deaths-static segv");
-    await_text(rig.collector, &rig.collector->err, "the user's folder belongs to someone else");
-    await_text(rig.collector, &rig.collector->err, format("uid %d: cannot store", BOB));
+    run(AS_ALICE "deaths-static segv");
+    run(AS_BOB "deaths-static segv");
+    await_log("the user's folder belongs to someone else");
+    await_log(format("uid %d: cannot store", BOB));
     assert_string_equal(shell("find target store/%d -mindepth 1", ALICE), "");
     /* One user's broken folder is no other's problem. */
     run("deaths segv");
@@ -103,11 +93,11 @@ TEST(links_and_squatters_in_the_store_redirect_nothing) {
 
 TEST(one_users_storm_is_refused_and_counted_and_spares_the_rest) {
     start_service("[limits]\nmax_incidents_per_minute = 8");
-    run(AS_ALICE "./logging-static errors_at_many_sites 20");
+    run(AS_ALICE "logging-static errors_at_many_sites 20");
     incidents_of(AS_ALICE);
-    await_text(rig.collector, &rig.collector->err, "over max_incidents_per_minute");
-    run(AS_ALICE "./deaths-static segv");
-    run(AS_BOB "./logging-static errors_at_many_sites 2");
+    await_log("over max_incidents_per_minute");
+    run(AS_ALICE "deaths-static segv");
+    run(AS_BOB "logging-static errors_at_many_sites 2");
     const json_t *alices = incidents_of(AS_ALICE);
     assert_in_range(json_array_size(alices), 5, 8);
     assert_member(incident_at(alices, json_array_size(alices) - 1), "reason", "crash");
@@ -116,11 +106,11 @@ TEST(one_users_storm_is_refused_and_counted_and_spares_the_rest) {
 
 TEST(clients_over_the_limit_are_refused_without_a_wait) {
     start_service("crash_timeout = 10min\n[limits]\nmax_clients_per_user = 2");
-    await_ready(start(AS_ALICE "./deaths-static waits"));
-    await_ready(start(AS_ALICE "./deaths-static waits"));
-    assert_died_of(run(AS_ALICE "./deaths-static segv"), SIGSEGV);
-    await_text(rig.collector, &rig.collector->err, "over max_clients_per_user");
-    run(AS_BOB "./deaths-static segv");
+    await_ready(start(AS_ALICE "deaths-static waits"));
+    await_ready(start(AS_ALICE "deaths-static waits"));
+    assert_died_of(run(AS_ALICE "deaths-static segv"), SIGSEGV);
+    await_log("over max_clients_per_user");
+    run(AS_BOB "deaths-static segv");
     assert_int_equal(json_array_size(incidents_of(AS_BOB)), 1);
     assert_int_equal(json_array_size(incidents_of(AS_ALICE)), 0);
 }
@@ -154,7 +144,7 @@ TEST(nonsense_on_the_socket_ends_only_that_connection) {
     int fd = collector_connect(rig.socket, 0);
     assert_int_equal(write(fd, "GET / HTTP/1.1", 14), 14);
     assert_hangs_up(fd);
-    await_text(rig.collector, &rig.collector->err, "not valid (4 so far)");
+    await_log("not valid (4 so far)");
     run("deaths segv");
     assert_member(only_incident(), "reason", "crash");
 }
