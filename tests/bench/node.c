@@ -1,5 +1,6 @@
 /* What the collector and the command cost on a node with many clients and a full store. */
 #include <fcntl.h>
+#include <ftw.h>
 #include <signal.h>
 #include <sys/stat.h>
 
@@ -206,8 +207,15 @@ static void measure_storing(const char *empty_store, const char *full_store) {
            cpu_ms[1] / cpu_ms[0]);
 }
 
+static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *place) {
+    (void)status, (void)kind, (void)place;
+    return remove(path);
+}
+
 /* Also after a failed check, which cmocka turns into exit() outside a test. */
 static void clean_up(void) {
+    /* On a disk that discards, this takes longer than the rig would wait. */
+    nftw("full", remove_entry, 8, FTW_DEPTH | FTW_PHYS);
     rig_teardown(NULL);
 }
 
