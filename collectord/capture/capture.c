@@ -3,6 +3,7 @@
 #include <errno.h>
 
 #include "collectord/capture/attachments.h"
+#include "collectord/capture/mount_view.h"
 #include "collectord/capture/summary.h"
 #include "collectord/capture/symbolizer.h"
 #include "collectord/capture/variables.h"
@@ -72,7 +73,7 @@ static bool copy_memory(void *context) {
     return reachable;
 }
 
-static void copy_and_release(struct capture *capture) {
+static void copy_process(struct capture *capture) {
     const struct capture_request *request = capture->request;
     json_t *summary = capture->files->summary;
     if (request->evidence)
@@ -95,6 +96,9 @@ static void copy_and_release(struct capture *capture) {
     if (!capture->copied)
         copy_memory(capture);
     live_process_done(&capture->process);
+}
+
+static void release(const struct capture_request *request) {
     if (request->chunk)
         mapped_segment_move_evidence(request->segment, request->chunk->offset, EVIDENCE_HELD,
                                      EVIDENCE_PENDING);
@@ -153,7 +157,11 @@ int capture_incident(const struct capture_request *request, struct incident_file
             files->summary,
             "its shared memory is larger than max_segment_size; the rest was not read");
     snapshot_init(&capture.snapshot, &reader->header);
-    copy_and_release(&capture);
+    copy_process(&capture);
+    /* The process waits no longer than crash_timeout in any case. */
+    bool needs_process = root_may_end_with_process(request->root_fd);
+    if (!needs_process)
+        release(request);
     summary_set_environment(files->summary, reader, request->environment_list);
     if (capture.snapshot.root_fd < 0)
         capture.snapshot.root_fd = dup(request->root_fd);
@@ -163,6 +171,8 @@ int capture_incident(const struct capture_request *request, struct incident_file
     int result = format_log(&capture);
     const char *problem = NULL;
     files->stacks = symbolizer_finish(&symbolizer, &problem);
+    if (needs_process)
+        release(request);
     if (problem)
         summary_add_note(files->summary, "%s", problem);
     history_free(capture.history);

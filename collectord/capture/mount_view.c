@@ -2,6 +2,8 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/magic.h>
+#include <sys/statfs.h>
 #include <sys/syscall.h>
 
 #include "collectord/store/support.h"
@@ -11,6 +13,7 @@
 #define SYS_openat2 437
 #endif
 #define RESOLVE_INSIDE_ROOT 0x10
+#define FUSE_MAGIC 0x65735546
 
 static bool link_is(const char *path, const char *expected) {
     char target[64] = "";
@@ -27,6 +30,16 @@ struct mount_view mount_view_of(pid_t pid) {
         return (struct mount_view){-1, -1};
     /* O_PATH asks nothing of the file system, which may be the user's own FUSE server. */
     return (struct mount_view){open(root, O_PATH | O_CLOEXEC), open(mounts, O_RDONLY | O_CLOEXEC)};
+}
+
+bool root_may_end_with_process(int root_fd) {
+    struct statfs file_system;
+    struct stat theirs;
+    struct stat ours;
+    /* A diskless node's own root is often an overlay too. */
+    return fstatfs(root_fd, &file_system) == 0 &&
+           (file_system.f_type == OVERLAYFS_SUPER_MAGIC || file_system.f_type == FUSE_MAGIC) &&
+           fstat(root_fd, &theirs) == 0 && stat("/", &ours) == 0 && !is_same_file(&theirs, &ours);
 }
 
 int open_in_root(int root_fd, const char *path) {

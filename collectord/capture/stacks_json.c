@@ -42,8 +42,8 @@ static json_t *frames_at(struct builder *builder, struct frame frame) {
  */
 static bool enters_client(const json_t *frame) {
     static const char *const entries[] = {
-        "afterlog_emit_v1", "afterlog_fail_v1",   "afterlog_log",    "afterlog_vlog",
-        "afterlog_dump",    "afterlog_on_signal", "afterlog_on_exit"};
+        "afterlog_emit_v1",   "afterlog_fail_v1", "afterlog_log",  "afterlog_vlog", "afterlog_dump",
+        "afterlog_on_signal", "afterlog_on_exit", "ending_by_exit" /* by a tail call */};
     for (size_t i = 0; i < ARRAY_SIZE(entries); i++)
         if (strcmp(member_text(frame, "function"), entries[i]) == 0)
             return true;

@@ -15,7 +15,7 @@ static void start_with_image(void) {
           "cp $BUILD/lib/libafterlog.so.1 real; ln -s /app/real/libafterlog.so.1 lib; "
           "objcopy --only-keep-debug deaths .debug/deaths.debug; strip deaths; objcopy "
           "--add-gnu-debuglink=.debug/deaths.debug deaths");
-    start_collector();
+    start_collector_with("", "crash_timeout = 1min");
 }
 
 TEST(a_crash_has_every_stack_from_the_containers_own_files) {
@@ -27,6 +27,12 @@ TEST(a_crash_has_every_stack_from_the_containers_own_files) {
     assert_numbered_records(incident, 1000);
     assert_member(incident, "executable", "/app/deaths");
     assert_in_range(member_integer(incident, "inner_pid"), 2, 100);
+}
+
+TEST(a_crash_is_held_while_files_are_read_that_may_end_with_it) {
+    start_with_image();
+    run(CONTAIN "sh -c '/app/deaths segv; : >/app/.debug/deaths.debug'");
+    assert_faulted_at(only_incident(), "write_nowhere", "scenario.h", "segv");
 }
 
 TEST(symbols_outlive_a_container_that_has_ended) {
@@ -71,6 +77,7 @@ TEST(a_private_dev_shm_that_lives_on_is_cleared_of_what_was_saved) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         RIGGED(a_crash_has_every_stack_from_the_containers_own_files),
+        RIGGED(a_crash_is_held_while_files_are_read_that_may_end_with_it),
         RIGGED(symbols_outlive_a_container_that_has_ended),
         RIGGED(two_containers_with_the_same_pid_are_told_apart),
         RIGGED(a_private_dev_shm_that_lives_on_is_cleared_of_what_was_saved),

@@ -187,6 +187,12 @@ TEST(record_times_are_wall_clock_times) {
         strcmp(member_text(incident, "time"), shell("date -u +%%Y-%%m-%%dT%%H:%%M:%%S.%%NZ")) < 0);
 }
 
+TEST(a_static_librarys_frames_are_hidden_at_an_exit) {
+    const char *report = run("afterlog run --dir store -- deaths-static exits 3")->err.text;
+    assert_contains(report, "  in exits at ");
+    assert_lacks(report, "evidence_capture");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         RIGGED(a_segfault_keeps_every_record_and_the_line),
@@ -206,6 +212,7 @@ int main(void) {
         RIGGED(threads_are_found_after_main_has_ended),
         RIGGED(a_dump_saves_every_thread_and_the_process_goes_on),
         RIGGED(record_times_are_wall_clock_times),
+        RIGGED(a_static_librarys_frames_are_hidden_at_an_exit),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
