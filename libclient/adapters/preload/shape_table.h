@@ -1,0 +1,111 @@
+/* The shapes of library log lines. The first row that matches the start of a line wins.
+ *
+ * A row is SHAPE(component, pattern). A pattern joins these steps with && and ||:
+ *
+ *   IS("text")     that text, where # stands for any one digit
+ *   AHEAD("text")  the same, without moving past it
+ *   NUMBER         one or more digits
+ *   SPACES         any number of spaces, or none
+ *   NAME           a host name or an identifier
+ *   EXCEPTION      a name that ends in Error or Exception
+ *   PAST(']')      anything, up to and including that character
+ *   PLACE          file:line, each perhaps padded with spaces, which become the record's place
+ *   FUNCTION(']')  as PAST, and what stands before the character becomes the record's function
+ *   LEVEL(words)   the first of those words that fits, which gives the level
+ *   ALWAYS(level)  gives the level where the line has no word for it
+ *   CONTINUES      the line raises no marker
+ *   MESSAGE        the message starts here; without this step it starts where the pattern ends
+ *   TRY(pattern)   the pattern, or fails without moving: an alternative of several steps
+ *   MAYBE(pattern) the pattern, or nothing
+ *
+ * No step gives back what it took, so that matching stays linear. */
+#pragma once
+
+/* clang-format off */
+
+/* Levels of detail below info are all debug, which the default AFTERLOG_LEVEL records. */
+#define MIOPEN_WORDS \
+    WORD("Info2", DEBUG) WORD("Info", INFO) WORD("Trace", DEBUG) WORD("Command", INFO) \
+    WORD("Warning", WARN) WORD("Error", ERROR) WORD("Fatal", FATAL)
+#define HIP_WORDS \
+    WORD("3", INFO) WORD("4", DEBUG) WORD("5", DEBUG) WORD("2", WARN) WORD("1", ERROR)
+#define NCCL_WORDS \
+    WORD("INFO", INFO) WORD("TRACE", DEBUG) WORD("CALL", DEBUG) WORD("ATTN", WARN) WORD("WARN", ERROR)
+#define GLOG_WORDS \
+    WORD("I", INFO) WORD("W", WARN) WORD("E", ERROR) WORD("F", FATAL) WORD("V", DEBUG)
+#define CUDNN_WORDS WORD("I", INFO) WORD("W", WARN) WORD("E", ERROR) WORD("F", FATAL)
+#define CUDNN_LATER_WORDS WORD("i", INFO) WORD("w", WARN) WORD("e", ERROR) WORD("f", FATAL)
+#define UCX_WORDS \
+    WORD("DEBUG", DEBUG) WORD("TRACE", DEBUG) WORD("REQ", DEBUG) WORD("DATA", DEBUG) \
+    WORD("ASYNC", DEBUG) WORD("FUNC", DEBUG) WORD("POLL", DEBUG) WORD("INFO", INFO) \
+    WORD("DIAG", INFO) WORD("PRINT", INFO) WORD("WARN", WARN) WORD("ERROR", ERROR) WORD("FATAL", FATAL)
+#define ROCTRACER_WORDS \
+    WORD("info", INFO) WORD("warning", WARN) WORD("error", ERROR) WORD("fatal", FATAL)
+#define MLU_WORDS \
+    WORD("INFO", INFO) WORD("VLOG", DEBUG) WORD("CNPAPI", DEBUG) WORD("WARNING", WARN) \
+    WORD("ERROR", ERROR) WORD("FATAL", FATAL)
+
+#define DECIMAL (NUMBER && IS(".") && NUMBER)
+#define TORCH_RANK (IS("[rank") && NUMBER && IS("]:"))
+
+#define SHAPES \
+    /* n1:4242:4250 [0] init.cc:88 (initTransports) NCCL WARN text */ \
+    SHAPE("nccl", MAYBE(IS("[#") && PAST(']') && IS(" ")) && NAME && IS(":") && NUMBER && IS(":") && \
+          NUMBER && IS(" ") && MAYBE(IS("[") && MAYBE(IS("-")) && NUMBER && IS("] ")) && \
+          (AHEAD("NCCL ") || (MAYBE(DECIMAL && IS(" ")) && PLACE && \
+                              MAYBE(IS("(") && (IS("operator())") || FUNCTION(')')) && IS(" ")))) && \
+          IS("NCCL ") && LEVEL(NCCL_WORDS) && IS(" ")) \
+    /* n1 4243 MIOpen(HIP)   0.412 (date): Info2 [Run] text, or a line of a call's dump */ \
+    SHAPE("miopen", MAYBE(NAME && IS(" ")) && MAYBE(NUMBER && IS(" ")) && IS("MIOpen(") && NAME && \
+          IS(")") && MAYBE(SPACES && DECIMAL) && MAYBE(IS(" (") && PAST(')')) && IS(": ") && \
+          (TRY(LEVEL(MIOPEN_WORDS) && IS(" [") && FUNCTION(']') && IS(" ")) || \
+           TRY(NAME && IS(" ") && LEVEL(MIOPEN_WORDS) && IS(" [") && FUNCTION(']') && IS(" ")) || \
+           (ALWAYS(DEBUG) && MESSAGE && (IS("\t") || IS("}") || (NAME && IS(" ") && PAST(')') && PAST('{')))))) \
+    /* MIOpen Error: text */ \
+    SHAPE("miopen", IS("MIOpen Error: ") && ALWAYS(ERROR)) \
+    /* :3:rocvirtual.cpp           :3190: 0123456790 us: [pid:4242 tid: 0x7f3a] text */ \
+    SHAPE("hip", IS(":") && LEVEL(HIP_WORDS) && IS(":") && (PLACE || (SPACES && IS(":0") && SPACES)) && \
+          IS(": ") && NUMBER && MAYBE(IS("d")) && MAYBE(IS(" us")) && IS(": ") && \
+          MAYBE(NUMBER && SPACES && IS(": ")) && MAYBE((IS("[pid:") || IS("[tid:")) && PAST(']')) && SPACES) \
+    /* E! CuDNN (v91900 56) function cudnnBackendExecute() called: */ \
+    SHAPE("cudnn", LEVEL(CUDNN_WORDS) && IS("! CuDNN (v") && PAST(')') && IS(" ") && MESSAGE && \
+          MAYBE(IS("function ") && FUNCTION('('))) \
+    /* e!         Error: CUDNN_STATUS_BAD_PARAM; Reason: text */ \
+    SHAPE("cudnn", LEVEL(CUDNN_LATER_WORDS) && IS("! ") && SPACES && CONTINUES) \
+    /* E20261225 10:15:02.123456  4243 main.cc:41] text */ \
+    SHAPE("glog", MAYBE(TORCH_RANK) && LEVEL(GLOG_WORDS) && IS("####") && MAYBE(IS("####")) && \
+          IS(" ##:##:") && DECIMAL && IS(" ") && SPACES && NUMBER && IS(" ") && PLACE && IS("] ")) \
+    /* [rank3]:[E1225 10:15:02.123456789 ProcessGroupNCCL.cpp:616] text */ \
+    SHAPE("c10", MAYBE(TORCH_RANK) && IS("[") && LEVEL(GLOG_WORDS) && \
+          MAYBE(NUMBER && IS(" ##:##:##.") && NUMBER) && IS(" ") && PLACE && IS("] ")) \
+    /* [rank3]: RuntimeError: text. The incident is the rank's failure, which follows. */ \
+    SHAPE("c10", TORCH_RANK && IS(" ") && MESSAGE && ALWAYS(ERROR) && CONTINUES && \
+          (IS("Traceback (most recent call last):") || (EXCEPTION && IS(": ")))) \
+    /* [1798193702.123456] [n1:4242 :0]          ucp_ep.c:310  UCX  ERROR text */ \
+    SHAPE("ucx", IS("[") && NUMBER && IS(".######] ") && MAYBE(IS("[") && PAST(']')) && SPACES && \
+          PLACE && NAME && SPACES && LEVEL(UCX_WORDS) && IS(" ") && SPACES) \
+    /* [n1:4242 :0:4242]      ucp_ep.c:310  Assertion `ep != NULL' failed */ \
+    SHAPE("ucx", IS("[") && NAME && IS(":") && NUMBER && SPACES && IS(":") && PAST(']') && SPACES && \
+          PLACE && (AHEAD("Fatal: ") || AHEAD("Assertion `") || AHEAD("Bug: ")) && ALWAYS(FATAL)) \
+    /* <2026-12-25 10:15:02 pid4242 tid4243> error: text */ \
+    SHAPE("roctracer", IS("<####-##-## ##:##:## pid") && NUMBER && IS(" tid") && NUMBER && IS("> ") && \
+          LEVEL(ROCTRACER_WORDS) && IS(": ")) \
+    /* 1000:2000 4242:4243 hipLaunchKernel(args) kernel=saxpy :17 */ \
+    SHAPE("roctracer", NUMBER && IS(":") && NUMBER && IS(" ") && NUMBER && IS(":") && NUMBER && IS(" ") && \
+          MESSAGE && (AHEAD("hip") || AHEAD("__hip") || AHEAD("hsa_")) && FUNCTION('(') && ALWAYS(DEBUG)) \
+    /* [2026-12-25 10:15:02.123456][MLU-OPS][ERROR][4242][Card:0]: text */ \
+    SHAPE("mlu-ops", IS("[####-##-## ##:##:##.") && NUMBER && (IS("][MLU-OPS][") || IS("][MLUOP][")) && \
+          LEVEL(MLU_WORDS) && IS("][") && NUMBER && IS("][Card:") && PAST(']') && IS(": "))
+
+/* Messages that healthy runs print at a library's error level. They count as warnings. */
+static const struct {
+    const char *component, *message_start;
+} harmless_errors[] = {
+    {"hip", "Cannot find the function: "}, /* rocBLAS looks for a kernel in module after module */
+    {"nccl", "NUMA auto balancing enabled"}, /* RCCL's advice on the node's settings */
+    {"nccl", "Missing \"iommu=pt\""},
+    {"nccl", "Missing \"HSA_FORCE_FINE_GRAIN_PCIE=1\""},
+    {"glog", "Unable to register cu"}, /* TensorFlow's cuDNN, cuFFT and cuBLAS factories */
+};
+
+/* clang-format on */

@@ -1,0 +1,26 @@
+/* Recognizes the log lines of known libraries by their prefixes. shape_table.h lists them. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "shm/segment.h"
+
+struct piece {
+    const char *data;
+    size_t length;
+};
+
+/* The pieces point into the line. What it does not give is empty, or 0. */
+struct library_line {
+    const char *component;
+    enum level level;
+    struct piece file, function, message;
+    uint32_t line;
+    bool continues; /* part of a block, which keeps its level but raises no marker of its own */
+};
+
+/* `text` is a line or the start of one, without its newline and colour codes, and needs no NUL.
+ * Sets `out` only on success. Async-signal-safe, and linear in `length`. */
+bool shape_recognize(const char *text, size_t length, struct library_line *out);

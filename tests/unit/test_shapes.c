@@ -1,0 +1,314 @@
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "libclient/adapters/preload/shapes.h"
+#include "tests/support/check.h"
+
+#define COUNT(array) (sizeof(array) / sizeof *(array))
+
+/* A line is its prefix and its message. `meaning` is "component level file:line function". */
+static const struct sample {
+    const char *prefix, *message, *meaning;
+} samples[] = {
+    {"MIOpen(HIP): Warning [FindDb] ", "text", "miopen warn :0 FindDb"},
+    {"MIOpen(OpenCL): Error [Do] ", "text {}", "miopen error :0 Do"},
+    {"MIOpen(HIP): Fatal [Do] ", "text", "miopen fatal :0 Do"},
+    {"MIOpen(HIP): Info [operator()] ", "[x] text", "miopen info :0 operator()"},
+    {"4243 MIOpen(HIP): Trace [Run] ", "text", "miopen debug :0 Run"},
+    {"n1 4243 MIOpen(HIP)   0.412: Info2 [Run] ", "text", "miopen debug :0 Run"},
+    {"MIOpen(HIP)12345.678: Info [Run] ", "text", "miopen info :0 Run"},
+    {"MIOpen(HIP) (2026-12-25 10:15:02.123): Error [Run] ", "text", "miopen error :0 Run"},
+    {"n-1.site 7 MIOpen(HIP)   0.412 (2026-12-25 10:15:02): Info [A] ", "", "miopen info :0 A"},
+    {"MIOpen(HIP): CK Warning [Run] ", "text", "miopen warn :0 Run"},
+    {"MIOpen(HIP): Command [LogCmd] ", "./bin/MIOpenDriver conv", "miopen info :0 LogCmd"},
+    {"MIOpen(HIP): ", "miopenStatus_t miopenCreate(miopenHandle_t *){", "miopen debug :0 "},
+    {"MIOpen(HIP): ", "\thandle = stream: 0", "miopen debug :0 "},
+    {"MIOpen(HIP): ", "}", "miopen debug :0 "},
+    {"MIOpen Error: ", "text", "miopen error :0 "},
+
+    {":3:hip_memory.cpp           :612 : 0123456789 us:  ",
+     "hipMalloc: Returned hipErrorOutOfMemory :", "hip info hip_memory.cpp:612 "},
+    {":3:rocvirtual.cpp           :3190: 0123456790 us: [pid:4242 tid: 0x7f3a] ",
+     "ShaderName : saxpy", "hip info rocvirtual.cpp:3190 "},
+    {":1:a_name_longer_than_its_column.cpp:1   : 0123456790d us:  ", "text",
+     "hip error a_name_longer_than_its_column.cpp:1 "},
+    {":2:a.cpp                    :12  : 0123456790 us: 4242 : [tid:0x7f3a] ", "text",
+     "hip warn a.cpp:12 "},
+    {":4:a.cpp                    :12  : 0123456790: ", "text", "hip debug a.cpp:12 "},
+    {":5:                         :0   : 0123456790 us:  ", "text", "hip debug :0 "},
+    {":1:hip_module.cpp           :80  : 8552927075 us:  ", "Cannot find the function: Cijk",
+     "hip warn hip_module.cpp:80 "},
+
+    {"n1:4242:4250 [0] NCCL INFO ", "init.cc:88 NCCL WARN text", "nccl info :0 "},
+    {"gpu-node-17.cluster:4242:4250 [-1] NCCL INFO ", "text", "nccl info :0 "},
+    {"0123456789ab:1:1 [7] misc/socket.cc:49 NCCL WARN ", "text", "nccl error misc/socket.cc:49 "},
+    {"[2026-12-25 10:15:02] n1:4242:4250 [0] init.cc:88 NCCL WARN ", "text",
+     "nccl error init.cc:88 "},
+    {"[2026-12-25 10:15:02.123] n1:4242:4250 [0] init.cc:88 (commAlloc) NCCL WARN ", "text",
+     "nccl error init.cc:88 commAlloc"},
+    {"n1:4242:4250 [0] init.cc:88 (operator()) NCCL WARN ", "text", "nccl error init.cc:88 "},
+    {"n1:4242:4250 [0] init.cc:88 NCCL ATTN ", "text", "nccl warn init.cc:88 "},
+    {"n1:4242:4250 [0] 12.500000 ncclInit:88 NCCL TRACE ", "text", "nccl debug ncclInit:88 "},
+    {"n1:4242:4250 NCCL CALL ", "ncclAllReduce(1,2)", "nccl debug :0 "},
+    {"n1:4242:4250 [0] /src/init.cc:136 NCCL WARN ", "NUMA auto balancing enabled which can",
+     "nccl warn /src/init.cc:136 "},
+    {"n1:4242:4250 [0] init.cc:1 NCCL WARN ", "Cannot find the function: x",
+     "nccl error init.cc:1 "},
+
+    {"E! CuDNN (v91900 56) ",
+     "function cudnnBackendExecute() called:", "cudnn error :0 cudnnBackendExecute"},
+    {"W! CuDNN (v8902) ", "function cudnnCreate() called:", "cudnn warn :0 cudnnCreate"},
+    {"I! CuDNN (v8902) ", "function cudnnCreate() called:", "cudnn info :0 cudnnCreate"},
+    {"e!         ", "Error: CUDNN_STATUS_BAD_PARAM; Reason: text", "cudnn error :0  continues"},
+    {"w! ", "Time: 2026-12-25T10:15:02", "cudnn warn :0  continues"},
+    {"i!     ", "handle: type=cudnnHandle_t", "cudnn info :0  continues"},
+
+    {"E20261225 10:15:02.123456  4243 main.cc:41] ", "text", "glog error main.cc:41 "},
+    {"I1225 10:15:02.123456 140234567890 train.py:7] ", " text", "glog info train.py:7 "},
+    {"W0105 10:15:02.123456     7 3d.cc:41] ", "", "glog warn 3d.cc:41 "},
+    {"F1225 10:15:02.123456 4243 main.cc:41] ", "Check failed: x", "glog fatal main.cc:41 "},
+    {"[rank3]:V1225 10:15:02.123000 4243 torch/a.py:41] ", "text", "glog debug torch/a.py:41 "},
+    {"E0000 00:00:1798193702.123456    4243 cuda_dnn.cc:8310] ", "Unable to register cuDNN factory",
+     "glog warn cuda_dnn.cc:8310 "},
+
+    {"[rank3]:[E1225 10:15:02.123456789 ProcessGroupNCCL.cpp:616] ", "text",
+     "c10 error ProcessGroupNCCL.cpp:616 "},
+    {"[W105 10:15:02.123456789 socket.cpp:4] ", "[c10d] text", "c10 warn socket.cpp:4 "},
+    {"[I socket.cpp:4] ", "text", "c10 info socket.cpp:4 "},
+    {"[V socket.cpp:4] ", "text", "c10 debug socket.cpp:4 "},
+    {"[rank12]:[F socket.cpp:4] ", "text", "c10 fatal socket.cpp:4 "},
+    {"[rank3]: ", "RuntimeError: text", "c10 error :0  continues"},
+    {"[rank3]: ", "torch.multiprocessing.ProcessRaisedException: text", "c10 error :0  continues"},
+    {"[rank3]: ", "Traceback (most recent call last):", "c10 error :0  continues"},
+
+    {"[1798193702.123456] [n1:4242 :0]          ucp_ep.c:310  UCX  ERROR ", "text",
+     "ucx error ucp_ep.c:310 "},
+    {"[1798193702.123456] [n1:424242:async] a.c:31000 UCX  WARN  ", "text", "ucx warn a.c:31000 "},
+    {"[1798193702.123456] [0]   a.c:3    UCX  DIAG    ", "text", "ucx info a.c:3 "},
+    {"[1798193702.123456]   a.c:3    UCX  INFO  ", "text", "ucx info a.c:3 "},
+    {"[1798193702.123456] [n1:1    :0] a.c:3    TL_UCP FATAL ", "text", "ucx fatal a.c:3 "},
+    {"[1.123456] [n1:1    :0] a.c:3    UCX  PRINT ", "text", "ucx info a.c:3 "},
+    {"[1.123456] [n1:1    :0] a.c:3    UCX  DEBUG ", "text", "ucx debug a.c:3 "},
+    {"[1.123456] [n1:1    :0] a.c:3    UCX  TRACE ", "text", "ucx debug a.c:3 "},
+    {"[1.123456] [n1:1    :0] a.c:3    UCX  REQ   ", "text", "ucx debug a.c:3 "},
+    {"[1.123456] [n1:1    :0] a.c:3    UCX  DATA  ", "text", "ucx debug a.c:3 "},
+    {"[1.123456] [n1:1    :0] a.c:3    UCX  ASYNC ", "text", "ucx debug a.c:3 "},
+    {"[1.123456] [n1:1    :0] a.c:3    UCX  FUNC  ", "text", "ucx debug a.c:3 "},
+    {"[1.123456] [n1:1    :0] a.c:3    UCX  POLL  ", "text", "ucx debug a.c:3 "},
+    {"[n1:4242 :0:4242]      ucp_ep.c:310  ", "Assertion `ep' failed", "ucx fatal ucp_ep.c:310 "},
+    {"[n1:4242 :0:4242]      ucp_ep.c:310  ", "Fatal: text", "ucx fatal ucp_ep.c:310 "},
+
+    {"<2026-12-25 10:15:02 pid4242 tid4243> fatal: ", "text", "roctracer fatal :0 "},
+    {"<2026-12-25 10:15:02 pid4242 tid4243> error: ", "text", "roctracer error :0 "},
+    {"<2026-12-25 10:15:02 pid4242 tid4243> warning: ", "text", "roctracer warn :0 "},
+    {"<2026-12-25 10:15:02 pid4242 tid4243> info: ", "text", "roctracer info :0 "},
+    {"1000:2000 4242:4243 ", "hipLaunchKernel(args) kernel=saxpy :17",
+     "roctracer debug :0 hipLaunchKernel"},
+    {"1000:2000 4242:4243 ", "hsa_init() = 0", "roctracer debug :0 hsa_init"},
+
+    {"[2026-12-25 10:15:02.123456][MLU-OPS][ERROR][4242][Card:0]: ", "text", "mlu-ops error :0 "},
+    {"[2026-12-25 10:15:02.123456][MLUOP][WARNING][4242][Card:-1]: ", "text", "mlu-ops warn :0 "},
+    {"[2026-12-25 10:15:02.123456][MLU-OPS][INFO][4242][Card:0]: ", "text", "mlu-ops info :0 "},
+    {"[2026-12-25 10:15:02.123456][MLU-OPS][VLOG][4242][Card:0]: ", "text", "mlu-ops debug :0 "},
+    {"[2026-12-25 10:15:02.123456][MLU-OPS][FATAL][4242][Card:0]: ", "text", "mlu-ops fatal :0 "},
+};
+
+static const char *const ordinary[] = {
+    "",
+    "Error: x",
+    "ERROR something failed",
+    "I1 am",
+    "E1225 is the part's number",
+    "E! [agent] error",
+    "I! said it",
+    "main.c:12:5: error: expected ';' before '}' token",
+    "main.c:12:5 [0] warning",
+    "make[1]: *** [Makefile:12: all] Error 1",
+    "[ 50%] Building C object a.o",
+    "[3/10] Linking",
+    "1,2.5,E1225,10:15:02,ERROR",
+    "2026-12-25 10:15:02,123 ERROR text",
+    "[2026-12-25 10:15:02.123] [error] text",
+    "[2026-12-25 10:15:02.123456][OTHER][ERROR][4242][Card:0]: text",
+    "10:15:02 [0] started",
+    "10:15 11:30 lunch(break)",
+    "{\"level\":\"ERROR\",\"message\":\"n1:1:1 [0] init.cc:88 NCCL WARN text\"}",
+    "[E 10:15:02.123 NotebookApp] text",
+    "[E 10:15] text",
+    "[ERROR main.cc:41] text",
+    "[E main.cc:] text",
+    "[rank0]: loss: 0.25",
+    "[rank0]: Errors: 0",
+    "[rank0]: ",
+    "[    1.123456] usb 1-1: ERROR text",
+    "[1798193702.123456] [n1:4242 :0] a.c:3 UCX  ERRORS text",
+    "[n1:4242 :0:4242] Caught signal 11 (Segmentation fault)",
+    "NCCL version 2.26.2+cuda12.2",
+    "export NCCL_DEBUG=WARN",
+    "n1:4242:4250 [0] NCCL WARNING text",
+    "n1:4242 [0] NCCL INFO text",
+    "log.txt:n1:4242:4250 [0] init.cc:88 NCCL WARN text",
+    " E20261225 10:15:02.123456  4243 main.cc:41] text",
+    "X20261225 10:15:02.123456  4243 main.cc:41] text",
+    "E122 10:15:02.123456  4243 main.cc:41] text",
+    "E1225 10:15:02.123456  4243 main.cc:41 text",
+    "E1225 10:15:02.123456  4243 main.cc:99999999999] text",
+    "MIOpen is a library",
+    "MIOpen(HIP): Errors [Run] text",
+    "Building MIOpen(HIP) now",
+    ":1:2:3: 4",
+    ":9:a.cpp                    :12  : 0123456790 us:  text",
+    "::1 localhost",
+    "<2026-12-25 10:15:02 pid4242 tid4243> text",
+};
+
+/* The line ends where an unreadable page starts, so that reading past it faults. */
+static const char *fenced(const char *text, size_t length) {
+    static char *fence;
+    if (!fence) {
+        size_t room = 1 << 22, page = getpagesize();
+        char *pages =
+            mmap(NULL, room + page, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+        assert_true(pages != MAP_FAILED);
+        fence = pages + room;
+        assert_int_equal(mprotect(fence, page, PROT_NONE), 0);
+    }
+    return memcpy(fence - length, text, length);
+}
+
+static void assert_inside(struct piece piece, const char *text, size_t length) {
+    assert_true(!piece.length || (piece.data >= text && piece.length <= length &&
+                                  piece.data + piece.length <= text + length));
+}
+
+static bool recognize(const char *line, size_t length, struct library_line *found) {
+    const char *text = fenced(line, length);
+    *found = (struct library_line){.level = LEVEL_OFF};
+    if (!shape_recognize(text, length, found)) {
+        assert_true(!found->component && found->level == LEVEL_OFF);
+        return false;
+    }
+    assert_in_range(found->level, LEVEL_DEBUG, LEVEL_FATAL);
+    assert_inside(found->file, text, length);
+    assert_inside(found->function, text, length);
+    assert_inside(found->message, text, length);
+    assert_ptr_equal(found->message.data + found->message.length, text + length);
+    return true;
+}
+
+static const char *meaning_of(const struct library_line *found) {
+    static const char *const levels[] = {"trace", "debug", "info", "warn", "error", "fatal"};
+    static char meaning[512];
+    snprintf(meaning, sizeof meaning, "%s %s %.*s:%u %.*s%s", found->component,
+             levels[found->level], (int)found->file.length, found->file.data ?: "", found->line,
+             (int)found->function.length, found->function.data ?: "",
+             found->continues ? " continues" : "");
+    return meaning;
+}
+
+static size_t write_sample(char line[static 256], const struct sample *sample) {
+    return snprintf(line, 256, "%s%s", sample->prefix, sample->message);
+}
+
+TEST(every_variant_gives_its_level_place_and_message) {
+    for (size_t i = 0; i < COUNT(samples); i++) {
+        char line[256];
+        struct library_line found;
+        if (!recognize(line, write_sample(line, &samples[i]), &found))
+            fail_msg("not recognized: %s", line);
+        assert_string_equal(meaning_of(&found), samples[i].meaning);
+        if (found.message.length != strlen(samples[i].message))
+            fail_msg("a message of %zu bytes in: %s", found.message.length, line);
+    }
+}
+
+TEST(ordinary_text_and_near_misses_are_not_recognized) {
+    for (size_t i = 0; i < COUNT(ordinary); i++)
+        for (size_t length = 0; length <= strlen(ordinary[i]); length++) {
+            struct library_line found;
+            if (recognize(ordinary[i], length, &found))
+                fail_msg("%.*s is taken for %s", (int)length, ordinary[i], meaning_of(&found));
+        }
+}
+
+/* Otherwise an error would be hidden on the strength of its first write. */
+TEST(the_start_of_a_line_never_gets_a_lower_level_than_the_whole) {
+    for (size_t i = 0; i < COUNT(samples); i++) {
+        char line[256];
+        size_t whole_length = write_sample(line, &samples[i]);
+        struct library_line whole, part;
+        assert_true(recognize(line, whole_length, &whole));
+        bool was_recognized = false;
+        for (size_t length = 0; length < whole_length; length++) {
+            bool is_recognized = recognize(line, length, &part);
+            if (was_recognized && !is_recognized)
+                fail_msg("no longer recognized: %.*s", (int)length, line);
+            was_recognized = is_recognized;
+            if (!is_recognized)
+                continue;
+            assert_string_equal(part.component, whole.component);
+            assert_int_equal(part.line, whole.line);
+            assert_true(part.level == whole.level ||
+                        (part.level == LEVEL_ERROR && whole.level == LEVEL_WARN));
+        }
+    }
+}
+
+TEST(what_follows_a_line_does_not_change_its_meaning) {
+    uint64_t seed = 1;
+    for (int round = 0; round < 20000; round++) {
+        char line[512];
+        const struct sample *sample = &samples[random_below(&seed, COUNT(samples))];
+        size_t length = write_sample(line, sample);
+        length += write_sample(line + length, &samples[random_below(&seed, COUNT(samples))]);
+        struct library_line found;
+        assert_true(recognize(line, length, &found));
+        assert_string_equal(meaning_of(&found), sample->meaning);
+    }
+}
+
+TEST(damaged_lines_are_read_within_their_bounds) {
+    static const char alphabet[] = "  ::[]().019EIe!#\0\x80\xba\xff";
+    uint64_t seed = 2;
+    int recognized = 0, rounds = 200000;
+    for (int round = 0; round < rounds; round++) {
+        char line[256];
+        size_t length = write_sample(line, &samples[random_below(&seed, COUNT(samples))]);
+        for (size_t edits = 1 + random_below(&seed, 3); edits; edits--) {
+            size_t at = random_below(&seed, length);
+            if (random_below(&seed, 3))
+                line[at] = alphabet[random_below(&seed, sizeof alphabet - 1)];
+            else
+                memmove(line + at, line + at + 1, --length - at);
+        }
+        struct library_line found;
+        recognized += recognize(line, length - random_below(&seed, 4), &found);
+    }
+    assert_in_range(recognized, rounds / 20, rounds / 2);
+}
+
+/* A quadratic step would take hours here. */
+TEST(a_line_of_megabytes_is_read_through) {
+    static char line[1 << 21];
+    for (const char *filler = " 1a["; *filler; filler++)
+        for (size_t i = 0; i < COUNT(samples); i += 7) {
+            memset(line, *filler, sizeof line);
+            memcpy(line, samples[i].prefix, strlen(samples[i].prefix) / 3);
+            struct library_line found;
+            assert_false(recognize(line, sizeof line, &found) && !found.continues);
+        }
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(every_variant_gives_its_level_place_and_message),
+        cmocka_unit_test(ordinary_text_and_near_misses_are_not_recognized),
+        cmocka_unit_test(the_start_of_a_line_never_gets_a_lower_level_than_the_whole),
+        cmocka_unit_test(what_follows_a_line_does_not_change_its_meaning),
+        cmocka_unit_test(damaged_lines_are_read_within_their_bounds),
+        cmocka_unit_test(a_line_of_megabytes_is_read_through),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
