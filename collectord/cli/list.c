@@ -1,3 +1,5 @@
+#include <stdio_ext.h>
+
 #include "collectord/cli/screen.h"
 #include "collectord/cli/stores.h"
 #include "collectord/cli/times.h"
@@ -99,11 +101,11 @@ static bool is_wanted(const struct listing *listing, const json_t *summary) {
 static void print_json_rows(const json_t *rows) {
     size_t index;
     const json_t *summary;
+    json_auto_t *row = json_object();
     json_array_foreach (rows, index, summary) {
-        json_auto_t *row = json_object();
         for (size_t i = 0; i < ARRAY_SIZE(fields); i++) {
             json_t *value = json_object_get(summary, fields[i]);
-            json_object_set(row, fields[i], value ? value : json_null());
+            json_object_set_nocheck(row, fields[i], value ? value : json_null());
         }
         print_json(row);
     }
@@ -187,6 +189,8 @@ static int list(const struct listing *listing) {
         .last_key = listing->match_count ? "executable" : "rank"};
     if (!stores_read(&listing->stores, "", &catalog))
         return EXIT_FAILURE;
+    /* The loaders have ended, and jansson writes a token at a time. */
+    __fsetlocking(stdout, FSETLOCKING_BYCALLER);
     int code = EXIT_SUCCESS;
     json_auto_t *newest_first = json_array();
     for (size_t i = catalog.count; i-- > 0;) {
