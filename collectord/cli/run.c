@@ -87,15 +87,16 @@ static void explain_absence(const struct run *run, const struct child *child, co
 
 /* False if the run left no incident. */
 static bool report(const struct run *run) {
-    __attribute__((cleanup(catalog_done))) struct catalog catalog = {.last_key = "run"};
+    __attribute__((cleanup(catalog_done))) struct catalog catalog = {0};
     auto_free char *own_folder = string_printf("%s/%u", run->config.dir, geteuid());
     catalog_add(&catalog, own_folder);
+    catalog_select_by_text(&catalog, run->token);
     catalog_load(&catalog);
     const struct incident *chosen = NULL;
     size_t count = 0;
-    for (struct incident *each = catalog.incidents; each < catalog.incidents + catalog.count;
+    for (const struct incident *each = catalog.incidents; each < catalog.incidents + catalog.count;
          each++) {
-        if (strcmp(member_text(each->summary, "run"), run->token) != 0 || !incident_load(each))
+        if (strcmp(member_text(each->summary, "run"), run->token) != 0)
             continue;
         count++;
         if (!chosen || weight(each->summary) > weight(chosen->summary))

@@ -129,9 +129,8 @@ static json_t *parse_object(const struct text *text, const char *name, char **pr
 }
 
 static bool has_keys_up_to(const json_t *head, const char *last_key) {
-    static const char *const keys[] = {"format",    "time", "reason",     "signal",
-                                       "exit_code", "pid",  "host",       "command",
-                                       "job",       "rank", "executable", "run"};
+    static const char *const keys[] = {"format", "time",    "reason", "signal", "exit_code", "pid",
+                                       "host",   "command", "job",    "rank",   "executable"};
     for (size_t i = 0; i < ARRAY_SIZE(keys) && json_object_get(head, keys[i]); i++)
         if (strcmp(keys[i], last_key) == 0)
             return true;
@@ -195,6 +194,22 @@ int incident_open(const struct incident *incident, const char *name) {
     return folder < 0 ? -errno : open_regular(folder, name, O_RDONLY | O_NOFOLLOW);
 }
 
+void catalog_select_by_text(struct catalog *catalog, const char *text) {
+    size_t kept = 0;
+    for (size_t i = 0; i < catalog->count; i++) {
+        struct incident *incident = &catalog->incidents[i];
+        auto_free char *problem = NULL;
+        auto_free char *summary = read_file(incident_open(incident, SUMMARY_FILE), SUMMARY_FILE,
+                                            SUMMARY_SIZE_MAX, &problem)
+                                      .data;
+        if (summary && strstr(summary, text))
+            catalog->incidents[kept++] = *incident;
+        else
+            incident_done(incident);
+    }
+    catalog->count = kept;
+}
+
 json_t *stacks_read(const struct incident *incident, char **problem) {
     json_t *stacks = load_object(incident_open(incident, STACKS_FILE), STACKS_FILE, STACKS_SIZE_MAX,
                                  NULL, problem);
@@ -221,7 +236,7 @@ static void load(struct incident *incident, const char *last_key) {
     }
 }
 
-bool incident_load(struct incident *incident) {
+static bool load_whole(struct incident *incident) {
     load(incident, NULL);
     return incident->summary;
 }
@@ -276,7 +291,7 @@ void catalog_load(struct catalog *catalog) {
 
 void catalog_complete_newest(struct catalog *catalog) {
     while (catalog->count && catalog->incidents[catalog->count - 1].summary &&
-           !incident_load(&catalog->incidents[catalog->count - 1]))
+           !load_whole(&catalog->incidents[catalog->count - 1]))
         sort(catalog, compare_times);
 }
 

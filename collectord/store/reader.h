@@ -17,7 +17,7 @@ struct catalog {
     struct incident *incidents;
     size_t count;
     size_t closed_folders;
-    /* For speed, summaries may end after this key: one of `list`, "executable" or "run". */
+    /* For speed, summaries may end after this key: one of `list`, or "executable". */
     const char *last_key;
 };
 
@@ -27,14 +27,13 @@ int catalog_add(struct catalog *catalog, const char *path);
 /* Drops what two paths both lead to, and what `id_prefix` does not match. It may start with "UID/".
  */
 void catalog_select(struct catalog *catalog, const char *id_prefix);
+/* Drops those whose summary lacks `text`, without parsing any. */
+void catalog_select_by_text(struct catalog *catalog, const char *text);
 /* Loads every summary, and sorts oldest first, after the damaged ones. */
 void catalog_load(struct catalog *catalog);
 /* Then gives the last incident its whole summary. One that proves damaged moves to the front. */
 void catalog_complete_newest(struct catalog *catalog);
 void catalog_done(struct catalog *catalog);
-
-/* Loads the whole summary, whatever the catalog's last key. False if that is damaged. */
-bool incident_load(struct incident *incident);
 
 /* Returns a descriptor or a negative errno. */
 int incident_open(const struct incident *incident, const char *name);
