@@ -2,6 +2,7 @@ VERSION := 0.1.0
 SONAME := libafterlog.so.1
 
 PREFIX ?= /usr/local
+LIBDIR ?= $(PREFIX)/lib
 CFLAGS ?= -O2 -g
 BUILD ?= build
 # From the compiler, so that a cross build needs only CC.
@@ -38,7 +39,7 @@ USE_CLIENT = -Ilibclient/include -L$(BUILD)/lib -Wl,-rpath,'$$ORIGIN/../lib' -la
 Q := $(if $(V),,@)
 say = $(if $(V),,@printf '  %-6s %s\n' $(1) $@;) mkdir -p $(@D)
 
-.PHONY: all client install demo clean needs-client needs-build
+.PHONY: all client install deb rpm demo clean needs-client needs-build
 .DELETE_ON_ERROR:
 
 all: needs-build $(CLIENT) $(PROGRAMS) $(PROBE)
@@ -93,18 +94,44 @@ $(PROBE): libclient/examples/probe.c $(HEADERS) $(BUILD)/lib/libafterlog.a
 comma := ,
 RPATH := $(if $(filter /usr,$(PREFIX)),,-Wl$(comma)-rpath$(comma)$${libdir})
 ROOT = $(DESTDIR)$(PREFIX)
+LIBRARY_ROOT = $(DESTDIR)$(LIBDIR)
+MANUALS := $(wildcard packaging/man/*.[1358])
 
 install: all
 	install -D -m 755 -t '$(ROOT)/bin' $(PROGRAMS)
 	install -D -m 755 -t '$(ROOT)/libexec/afterlog' $(PROBE)
 	install -D -m 644 -t '$(ROOT)/include' $(firstword $(HEADERS))
 	install -D -m 644 -t '$(ROOT)/include/afterlog' $(wordlist 2,$(words $(HEADERS)),$(HEADERS))
-	install -D -m 755 -t '$(ROOT)/lib' $(BUILD)/lib/$(SONAME)
-	ln -sf $(SONAME) '$(ROOT)/lib/libafterlog.so'
-	install -m 644 -t '$(ROOT)/lib' $(BUILD)/lib/libafterlog.a
+	install -D -m 755 -t '$(LIBRARY_ROOT)' $(BUILD)/lib/$(SONAME)
+	ln -sf $(SONAME) '$(LIBRARY_ROOT)/libafterlog.so'
+	install -m 644 -t '$(LIBRARY_ROOT)' $(BUILD)/lib/libafterlog.a
 	install -D -m 644 -t '$(ROOT)/share/afterlog' config/afterlog.ini
 	sed -e "s|@PREFIX@|$$(realpath -ms '$(PREFIX)' | sed 's/ /\\\\ /g')|" -e 's|@VERSION@|$(VERSION)|' -e 's|@RPATH@|$(RPATH)|' \
-		libclient/afterlog.pc.in | install -D -m 644 /dev/stdin '$(ROOT)/lib/pkgconfig/afterlog.pc'
+		-e "s|@LIBDIR@|$$(realpath -ms --relative-base='$(PREFIX)' '$(LIBDIR)' | sed 's/ /\\\\ /g; s,^[^/],$${prefix}/&,')|" \
+		libclient/afterlog.pc.in | install -D -m 644 /dev/stdin '$(LIBRARY_ROOT)/pkgconfig/afterlog.pc'
+	install -D -m 644 -t '$(ROOT)/lib/systemd/system' systemd/afterlog.socket
+	sed "s|@BINDIR@|$$(realpath -ms '$(PREFIX)/bin' | sed 's/%/%%/g')|" systemd/afterlog.service.in | \
+		install -m 644 /dev/stdin '$(ROOT)/lib/systemd/system/afterlog.service'
+	for page in $(MANUALS); do install -D -m 644 -t '$(ROOT)/share/man/man'"$${page##*.}" $$page || exit; done
+	for script in $(wildcard packaging/*.bash); do \
+		install -D -m 644 $$script '$(ROOT)/share/bash-completion/completions/'"$$(basename $$script .bash)" || exit; done
+
+# The project names no maintainer. Whoever builds a package can name themselves.
+PACKAGER ?= Local build <build@afterlog.invalid>
+deb rpm: export PACKAGER := $(PACKAGER)
+
+deb:
+	@$(NEEDS) install client build deb
+	+@$(SUBMAKE) all
+	+@packaging/deb/build $(VERSION) $(BUILD)
+
+rpm:
+	@$(NEEDS) install client build rpm
+	+@$(SUBMAKE) all
+	+@rpmbuild -bb --quiet --build-in-place --nodeps packaging/afterlog.spec --define "packager $$PACKAGER" \
+		--define 'afterlog_version $(VERSION)' --define '_topdir $(abspath $(BUILD))/rpm' \
+		--define '_rpmdir $(abspath $(BUILD))' --define '_rpmfilename %%{name}-%%{version}-%%{release}.%%{arch}.rpm'
+	@ls $(BUILD)/afterlog-$(VERSION)-*.rpm
 
 $(BUILD)/examples/%: libclient/examples/%.c $(HEADERS) $(BUILD)/lib/libafterlog.so
 	$(call say,CC)

@@ -1,6 +1,7 @@
 # Tests, benchmarks and linters. The top Makefile includes this.
 
-.PHONY: test run-tests test-all test-sanitized test-runtimes test-aarch64 soak fuzz bench lint format
+.PHONY: test run-tests test-all test-sanitized test-runtimes test-aarch64 test-service test-slurm soak fuzz \
+	bench lint format
 .SECONDARY:
 
 TEST_FLAGS = -Ilibclient/include -DSOURCE_DIR='"$(CURDIR)"' -DBUILD_DIR='"$(abspath $(BUILD))"'
@@ -24,7 +25,7 @@ $(BUILD)/tests/%: $(BUILD)/tests/system/%.o $(SUPPORT) $(BUILD)/core/core.a
 
 $(BUILD)/tests/%: $(BUILD)/tests/heavy/%.o $(SUPPORT) $(BUILD)/core/core.a
 	$(call say,LINK)
-	$(Q)$(LINK) $^ $(LIBRARY_LDLIBS) -lcmocka -o $@
+	$(Q)$(LINK) $(filter %.o,$^) $(filter %.a,$^) $(LIBRARY_LDLIBS) -lcmocka -o $@
 
 # Without the collector's libraries, so that it also builds for another architecture.
 $(BUILD)/tests/test_ring: tests/unit/test_ring.c $(patsubst %.c,$(BUILD)/client/%.o,$(wildcard shm/*.c)) \
@@ -76,6 +77,20 @@ test-aarch64:
 	@$(NEEDS) install client build test aarch64
 	+@tests/heavy/aarch64 $(BUILD)/aarch64
 
+test-service:
+	@$(NEEDS) install client build test deb rpm service
+	+@$(SUBMAKE) all $(TEST_PROGRAMS) $(BUILD)/tests/test_service $(BUILD)/tests/test_packages
+	+@$(SUBMAKE) deb rpm >/dev/null
+	+@tests/heavy/prepare-machine $(BUILD)/machine $(BUILD)/afterlog_$(VERSION)_*.deb
+	@tests/run $(BUILD)/tests/test_service $(BUILD)/tests/test_packages
+
+$(BUILD)/tests/test_service $(BUILD)/tests/test_packages: $(BUILD)/tests/heavy/machine.o
+
+test-slurm:
+	@$(NEEDS) install client build test slurm
+	+@$(SUBMAKE) all $(TEST_PROGRAMS) $(BUILD)/tests/test_slurm
+	@tests/run $(BUILD)/tests/test_slurm
+
 soak:
 	@$(NEEDS) install client build test
 	+@$(SUBMAKE) all $(TEST_PROGRAMS) $(BUILD)/tests/test_soak
@@ -96,10 +111,10 @@ fuzz:
 
 # The stages run side by side, so what they share is installed and built first.
 test-all:
-	@$(NEEDS) install client build test runtimes aarch64 fuzz
+	@$(NEEDS) install client build test runtimes aarch64 fuzz deb rpm service slurm
 	+@$(SUBMAKE) all $(TEST_PROGRAMS) $(SUPPORT)
-	+@$(SUBMAKE) --output-sync=recurse test-sanitized fuzz test-runtimes soak test-aarch64 \
-		SOAK_DEATHS=300 FUZZ_OPTIONS='-seed=1 -runs=4000'
+	+@$(SUBMAKE) --output-sync=recurse test-service test-sanitized fuzz test-runtimes soak \
+		test-aarch64 test-slurm SOAK_DEATHS=300 FUZZ_OPTIONS='-seed=1 -runs=4000'
 
 $(BUILD)/bench/bench: tests/bench/bench.c tests/bench/median.h $(HEADERS) $(BUILD)/lib/libafterlog.so
 	$(call say,CC)
@@ -126,7 +141,9 @@ $(BUILD)/tidy/%.ok: % .clang-tidy $(filter %.h,$(C_FILES))
 lint:
 	@$(NEEDS) install client build test lint
 	@clang-format --dry-run --Werror $(C_FILES)
-	@shellcheck .ci/run packaging/needs tests/run tests/fuzz/run tests/heavy/aarch64 tests/programs/contain
+	@shellcheck .ci/run packaging/needs tests/run tests/fuzz/run tests/programs/contain packaging/afterlog.bash \
+		$(addprefix packaging/deb/,build postinst prerm postrm) \
+		$(addprefix tests/heavy/,aarch64 boot prepare-machine slurm)
 	+@$(SUBMAKE) -k $(TIDY_STAMPS)
 
 format:
