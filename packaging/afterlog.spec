@@ -3,6 +3,7 @@
 # The library and the probe appear in stacks, which need their symbols.
 %global debug_package %{nil}
 %global __strip /bin/true
+%global _build_id_links none
 
 Name: afterlog
 Version: %{afterlog_version}
@@ -34,8 +35,8 @@ make -s install DESTDIR=%{buildroot} PREFIX=%{_prefix} LIBDIR=%{_libdir}
 install -D -m 644 -t %{buildroot}/etc/afterlog config/afterlog.ini
 mkdir %{buildroot}/etc/afterlog/afterlog.conf.d
 
-# systemd's macros are spelled out, so that the package is the same wherever it is built.
 %post
+# systemd's macros are spelled out, since not every host that builds this has them.
 if [ "$1" = 1 ]; then
     systemctl --no-reload preset afterlog.socket afterlog.service >/dev/null 2>&1 || :
 fi
@@ -45,8 +46,8 @@ if [ "$1" = 0 ]; then
     systemctl disable --now afterlog.socket afterlog.service >/dev/null 2>&1 || :
 fi
 
-# A restart of the service alone keeps the socket and the stored descriptors, so no ring is lost.
 %postun
+# A restart of the service alone keeps the socket and the stored descriptors, so no ring is lost.
 if [ -d /run/systemd/system ]; then
     systemctl daemon-reload || :
     [ "$1" = 0 ] || systemctl try-restart afterlog.service || :
