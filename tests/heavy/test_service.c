@@ -45,28 +45,29 @@ TEST(each_incident_is_one_journal_entry) {
             "AFTERLOG_RANK=3 AFTERLOG_JOB=$(printf 'j\\nPRIORITY=0\\n\\033[2J%%%%n') " CRASH);
     const json_t *crash = await_incident("alice", "reason=crash");
     as_user("bob", "./deaths exits 7 || true");
-    await_condition("journalctl -q AFTERLOG_EXIT_CODE=7 AFTERLOG_REASON=exit | grep .");
+    await_condition(
+        "journalctl -q AFTERLOG_INCIDENT_EXIT_CODE=7 AFTERLOG_INCIDENT_REASON=exit | grep .");
     const char *id = member_text(crash, "id");
     const json_t *entries =
         json_lines(as_root("journalctl -u afterlog --all -o json | grep %s", id));
     assert_int_equal(json_array_size(entries), 1);
 
     const json_t *entry = json_array_get(entries, 0);
-    assert_int_equal(strlen(member_text(entry, "MESSAGE_ID")), 32);
+    assert_member(entry, "MESSAGE_ID", "45ef546afd534765b0f2fa873520f0ec");
     assert_member(entry, "AFTERLOG_INCIDENT_ID", id);
-    assert_member(entry, "AFTERLOG_REASON", "crash");
-    assert_member(entry, "AFTERLOG_SIGNAL", "SIGSEGV");
-    assert_member(entry, "AFTERLOG_PID", format("%lld", member_integer(crash, "pid")));
-    assert_member(entry, "AFTERLOG_UID", "1000");
-    assert_member(entry, "AFTERLOG_EXECUTABLE", "/home/alice/deaths");
-    assert_member(entry, "AFTERLOG_RANK", "3");
-    assert_member(entry, "AFTERLOG_FUNCTION", "write_nowhere");
-    assert_contains(member_text(entry, "AFTERLOG_FILE"), "scenario.h");
-    assert_member(entry, "AFTERLOG_LINE", format("%d", marked_line("scenario.h", "segv")));
-    as_root("test -f %s/incident.json", member_text(entry, "AFTERLOG_PATH"));
+    assert_member(entry, "AFTERLOG_INCIDENT_REASON", "crash");
+    assert_member(entry, "AFTERLOG_INCIDENT_SIGNAL", "SIGSEGV");
+    assert_member(entry, "AFTERLOG_INCIDENT_PID", format("%lld", member_integer(crash, "pid")));
+    assert_member(entry, "AFTERLOG_INCIDENT_UID", "1000");
+    assert_member(entry, "AFTERLOG_INCIDENT_EXECUTABLE", "/home/alice/deaths");
+    assert_member(entry, "AFTERLOG_INCIDENT_RANK", "3");
+    assert_member(entry, "AFTERLOG_INCIDENT_FUNCTION", "write_nowhere");
+    assert_contains(member_text(entry, "AFTERLOG_INCIDENT_FILE"), "scenario.h");
+    assert_member(entry, "AFTERLOG_INCIDENT_LINE", format("%d", marked_line("scenario.h", "segv")));
+    as_root("test -f %s/incident.json", member_text(entry, "AFTERLOG_INCIDENT_PATH"));
 
-    assert_contains(member_text(entry, "AFTERLOG_JOB"), "PRIORITY=0");
-    assert_contains(member_text(entry, "AFTERLOG_JOB"), "[2J%n");
+    assert_contains(member_text(entry, "AFTERLOG_INCIDENT_JOB"), "PRIORITY=0");
+    assert_contains(member_text(entry, "AFTERLOG_INCIDENT_JOB"), "[2J%n");
     assert_string_equal(as_root("journalctl -q PRIORITY=0"), "");
     assert_lacks(as_root("journalctl -u afterlog --all -o export"), "\033");
 }
@@ -98,8 +99,10 @@ TEST(the_watchdog_replaces_a_stuck_collector_and_no_ring_is_lost) {
 TEST(a_reload_takes_good_settings_and_fails_on_bad_ones) {
     start_service();
     long pid = service_number("MainPID");
-    reload_with("[store]\ndir = /srv/incidents/%h\n[metrics]\nfile = /opt/afterlog.prom");
-    await_condition("test -s /opt/afterlog.prom");
+    /* node_exporter's folder is often its own user's. */
+    as_root("install -d -o bob /opt/exporter");
+    reload_with("[store]\ndir = /srv/incidents/%h\n[metrics]\nfile = /opt/exporter/afterlog.prom");
+    await_condition("test -s /opt/exporter/afterlog.prom");
     as_root("printf '[retention]\\nmax_sise = 1G\\n' >" SETTINGS);
     assert_true(fails_as("root", "systemctl reload afterlog"));
     await_condition("journalctl -u afterlog | grep 'test.conf:2.*max_size'");

@@ -29,6 +29,8 @@ TEST(tasks_with_a_private_tmp_and_shm_are_saved_with_job_rank_and_symbols) {
             NOBODY, NOBODY);
     assert_contains(job->err.text, "task 0: Killed");
     assert_contains(job->err.text, "task 1: Segmentation fault");
+    await_text(rig.collector, &rig.collector->err, ": killed, ");
+    await_text(rig.collector, &rig.collector->err, ": crash, ");
 
     const json_t *list = incidents();
     assert_int_equal(json_array_size(list), 2);
