@@ -35,7 +35,7 @@ struct process *start_as(const char *user, const char *template, ...) {
     va_end(arguments);
     fclose(script);
     return start("-i PATH=/usr/local/bin:/usr/sbin:/usr/bin nsenter --target %ld --all "
-                 "setpriv --reuid %s --regid %s --init-groups sh -ex /test/%s",
+                 "setpriv --reuid %s --regid %s --init-groups sh -ev /test/%s",
                  machine.init_pid, user, user, name);
 }
 
