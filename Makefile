@@ -113,8 +113,7 @@ install: all
 	sed "s|@BINDIR@|$$(realpath -ms '$(PREFIX)/bin' | sed 's/%/%%/g')|" systemd/afterlog.service.in | \
 		install -m 644 /dev/stdin '$(ROOT)/lib/systemd/system/afterlog.service'
 	for page in $(MANUALS); do install -D -m 644 -t '$(ROOT)/share/man/man'"$${page##*.}" $$page || exit; done
-	for script in $(wildcard packaging/*.bash); do \
-		install -D -m 644 $$script '$(ROOT)/share/bash-completion/completions/'"$$(basename $$script .bash)" || exit; done
+	install -D -m 644 packaging/afterlog.bash '$(ROOT)/share/bash-completion/completions/afterlog'
 
 # The project names no maintainer. Whoever builds a package can name themselves.
 PACKAGER ?= Local build <build@afterlog.invalid>

@@ -66,3 +66,5 @@ fi
 %{_libdir}/pkgconfig/afterlog.pc
 %{_prefix}/lib/systemd/system/afterlog.*
 %{_datadir}/afterlog
+%{_datadir}/bash-completion/completions/afterlog*
+%{_mandir}/man?/*
