@@ -68,3 +68,4 @@ fi
 %{_datadir}/afterlog
 %{_datadir}/bash-completion/completions/afterlog*
 %{_mandir}/man?/*
+%{_prefix}/libexec/afterlog
