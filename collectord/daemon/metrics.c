@@ -2,8 +2,11 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <libgen.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 
+#include "collectord/daemon/identity.h"
 #include "collectord/daemon/status.h"
 #include "collectord/daemon/subprocess.h"
 
@@ -86,8 +89,17 @@ static char *render(const struct collector *collector) {
     return text;
 }
 
+/* The folder is often node_exporter's own, where the service's root may not write. */
+static void become_owner_of_folder(const char *path) {
+    auto_free char *copy = xstrdup(path);
+    struct stat folder;
+    if (geteuid() == 0 && stat(dirname(copy), &folder) == 0)
+        identity_assume(&(struct identity){.uid = folder.st_uid, .gid = folder.st_gid});
+}
+
 /* Renamed into place, as node_exporter may read at any time. It ignores the other name. */
 static int replace_file(const char *path, const char *text) {
+    become_owner_of_folder(path);
     auto_free char *aside = concat(path, ".new", NULL);
     unlink(aside);
     int fd = open(aside, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0644);
