@@ -128,7 +128,7 @@ rpm:
 	@$(NEEDS) install client build rpm
 	+@$(SUBMAKE) all
 	+@rpmbuild -bb --quiet --build-in-place --nodeps packaging/afterlog.spec --define "packager $$PACKAGER" \
-		--define 'afterlog_version $(VERSION)' --define '_topdir $(abspath $(BUILD))/rpm' \
+		--define 'afterlog_version $(VERSION)' --define '_smp_mflags %{nil}' --define '_topdir $(abspath $(BUILD))/rpm' \
 		--define '_rpmdir $(abspath $(BUILD))' --define '_rpmfilename %%{name}-%%{version}-%%{release}.%%{arch}.rpm'
 	@ls $(BUILD)/afterlog-$(VERSION)-*.rpm
 

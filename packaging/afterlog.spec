@@ -4,6 +4,8 @@
 %global debug_package %{nil}
 %global __strip /bin/true
 %global _build_id_links none
+# Debian runs this script with a shell that cannot.
+%global __brp_compress bash %{_rpmconfigdir}/brp-compress
 
 Name: afterlog
 Version: %{afterlog_version}
