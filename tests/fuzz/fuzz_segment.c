@@ -5,6 +5,7 @@
 #include "collectord/capture/attachments.h"
 #include "collectord/capture/stacks_json.h"
 #include "collectord/capture/summary.h"
+#include "collectord/capture/variables.h"
 #include "collectord/store/log_writer.h"
 #include "tests/fuzz/fuzz.h"
 
@@ -46,6 +47,7 @@ static void read_incident(const struct segment_reader *reader, const struct chun
     summary_set_annotations(files.summary,
                             (const struct annotation *)(chunk->data + evidence.annotations.offset),
                             evidence.annotations.size / sizeof(struct annotation));
+    summary_set_environment(files.summary, reader, "LD_* OMP_NUM_THREADS");
     attachments_copy_regions(&files, &reader->header, NULL);
     attachments_copy_output(&files, reader, evidence.sequence);
 
