@@ -102,21 +102,26 @@ static int prune(const struct request *request) {
     static struct config config;
     if (!find_limits(&config, request))
         return EXIT_FAILURE;
+    auto_free char *configured = realpath(config.dir, NULL);
     if (request->store && !realpath(request->store, config.dir)) {
         complain("cannot read the store %s: %s", request->store, strerror(errno));
         return EXIT_FAILURE;
     }
+    /* The node's settings say nothing of the file system that holds another store, or a home. */
+    if (request->store && !request->config_path &&
+        (!configured || strcmp(configured, config.dir) != 0))
+        config.keep_free = 0;
+    /* So that an interrupted run has told what it deleted. */
+    setlinebuf(stdout);
     bool ok = prune_store(&config, request);
     auto_free char *own = request->store || request->config_path ? NULL : own_store_path();
     if (own && strcmp(own, config.dir) != 0 && realpath(own, config.dir)) {
-        /* The node's settings say nothing of the file system that holds a home. */
         config.keep_free = 0;
         ok &= prune_store(&config, request);
     }
     if (evicted.count && !request->is_dry_run)
         service_report_change();
     char size[SIZE_TEXT_SIZE];
-    fflush(stdout);
     if (evicted.count)
         inform("%s %lu %s, %s", request->is_dry_run ? "would delete" : "deleted", evicted.count,
                evicted.count == 1 ? "incident" : "incidents", size_text(evicted.size, size));

@@ -113,8 +113,12 @@ static int start_service(struct collector *collector) {
 static int start_loop(struct collector *collector) {
     sigset_t handled;
     sigemptyset(&handled);
-    sigaddset(&handled, SIGTERM);
-    sigaddset(&handled, SIGINT);
+    /* Whoever interrupts `afterlog prune` wants no more deleted, and it has nothing to finish. */
+    bool prunes = collector->options->prunes;
+    if (!prunes) {
+        sigaddset(&handled, SIGTERM);
+        sigaddset(&handled, SIGINT);
+    }
     sigaddset(&handled, SIGCHLD);
     sigprocmask(SIG_SETMASK, &handled, NULL);
     signal(SIGCHLD, SIG_DFL);
@@ -123,9 +127,9 @@ static int start_loop(struct collector *collector) {
 
     int parent_fd = collector->options->parent_fd;
     int result = sd_event_new(&collector->event);
-    if (result >= 0 && !parent_fd)
+    if (result >= 0 && !parent_fd && !prunes)
         result = sd_event_add_signal(collector->event, NULL, SIGTERM, on_stop_signal, collector);
-    if (result >= 0 && !parent_fd)
+    if (result >= 0 && !parent_fd && !prunes)
         result = sd_event_add_signal(collector->event, NULL, SIGINT, on_stop_signal, collector);
     if (result >= 0 && collector->options->is_service)
         result = start_service(collector);
