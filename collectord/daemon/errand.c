@@ -69,11 +69,13 @@ static void *remove_doomed(int folder, const struct holder *holder, struct erran
 
 static void *work_in_folder(enum errand_kind kind, const char *store, const struct holder *holder,
                             gid_t gid, struct errand_answer *answer) {
-    int result = identity_assume(&(struct identity){.uid = holder->uid, .gid = gid});
+    /* First, since the way there may need one of the user's other groups, which we do not know. */
+    int folder = store_reach_user_folder(store, holder->uid);
+    int result =
+        folder < 0 ? folder : identity_assume(&(struct identity){.uid = holder->uid, .gid = gid});
     subprocess_die_with_parent();
-    int folder = result < 0 ? result : store_open_own_folder(store, false);
-    if (folder < 0) {
-        answer->error = folder == -ENOENT && kind != ERRAND_REMOVE ? 0 : folder;
+    if (result < 0) {
+        answer->error = result == -ENOENT && kind != ERRAND_REMOVE ? 0 : result;
         return NULL;
     }
     if (kind == ERRAND_REMOVE)

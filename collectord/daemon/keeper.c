@@ -47,6 +47,7 @@ struct keeper {
     enum phase phase;
     int64_t phase_ends_ns;
     int64_t next_round_ns;
+    int64_t next_retry_ns; /* of the folders that failed */
     uint64_t wanted_round;
     uint64_t begun_round;
     uint64_t planned_round;
@@ -68,6 +69,17 @@ static void clear_dooms(struct folder *folder) {
     for (size_t i = 0; i < folder->holder->count; i++)
         folder->holder->entries[i].doomed_by = LIMIT_NONE;
     folder->has_doomed = false;
+}
+
+/* From here on, the store shows every entry that is not promised. */
+static void clear_recent(struct folder *folder) {
+    for (size_t i = 0; i < folder->holder->count; i++)
+        folder->holder->entries[i].recent = false;
+}
+
+static void retry_if_failed(struct folder *folder) {
+    folder->needs_listing |= folder->error != 0;
+    folder->holder->stuck = false;
 }
 
 static void note_error(struct folder *folder, int error) {
@@ -106,7 +118,9 @@ static void take_removals(struct folder *folder, const struct removal *removals,
             announce_eviction(keeper, folder->holder->uid, removal);
         if (removal->result == 0 || removal->result == -ENOENT) {
             retention_note_removed(&keeper->ledger, folder->holder, entry);
-        } else {
+        } else if (removal->result != -EROFS && removal->result != -ENOSPC &&
+                   removal->result != -EDQUOT) {
+            /* Any other failure may be this incident's alone, so the next one goes instead. */
             entry->holding.kept = removal->result == -ENOTEMPTY ? true : KEPT_BY_FAILURE;
             entry->doomed_by = LIMIT_NONE;
             keeper_ask_for_round(keeper);
@@ -119,6 +133,7 @@ static void on_errand_end(void *context, int wait_status) {
     struct folder *folder = context;
     auto_free void *items = NULL;
     struct errand_answer answer = errand_finish(&folder->errand, &items);
+    size_t known_count = folder->holder->count;
     if (folder->errand.kind == ERRAND_REMOVE) {
         take_removals(folder, items, answer.count);
     } else if (!answer.error) {
@@ -126,9 +141,10 @@ static void on_errand_end(void *context, int wait_status) {
         folder->other_links = answer.links - answer.count;
     }
     note_error(folder, (int)answer.error);
-    /* The plan was made without this answer. */
-    if (folder->errand.kind != ERRAND_REMOVE && folder->keeper->phase != PHASE_LIST &&
-        !answer.error)
+    /* The plan was made without this answer. A round for no news could list it again, for ever. */
+    bool is_news = folder->errand.kind == ERRAND_REREAD ||
+                   (folder->errand.kind == ERRAND_LIST && folder->holder->count != known_count);
+    if (is_news && folder->keeper->phase != PHASE_LIST && !answer.error)
         keeper_ask_for_round(folder->keeper);
 }
 
@@ -183,8 +199,6 @@ static void on_survey_end(void *context, int wait_status) {
             continue;
         /* What was stored after the survey had looked is found by the next one. */
         holder_replace(folder->holder, NULL, 0);
-        for (size_t i = 0; i < folder->holder->count; i++)
-            folder->holder->entries[i].recent = false;
         folder->needs_listing = false;
         folder->read_at_ns = 0;
         folder->removal_failed = false;
@@ -194,6 +208,16 @@ static void on_survey_end(void *context, int wait_status) {
 }
 
 static void begin_round(struct keeper *keeper) {
+    bool retries = now_ns() >= keeper->next_retry_ns;
+    if (retries)
+        keeper->next_retry_ns = now_ns() + SURVEY_INTERVAL_NS;
+    struct folder *folder;
+    LIST_FOREACH (folder, &keeper->folders, link) {
+        if (retries)
+            retry_if_failed(folder);
+        if (!folder->errand.process.pid && !keeper->survey.process.pid)
+            clear_recent(folder);
+    }
     keeper->begun_round = keeper->wanted_round;
     enter(keeper, PHASE_SURVEY, keeper->patience_ns);
     /* One that hangs is not joined by another. */
@@ -231,8 +255,7 @@ static void send_on(struct folder *folder, enum errand_kind kind) {
 }
 
 static void send_to_list(struct folder *folder) {
-    for (size_t i = 0; i < folder->holder->count; i++)
-        folder->holder->entries[i].recent = false;
+    clear_recent(folder);
     send_on(folder, folder->read_at_ns ? ERRAND_LIST : ERRAND_REREAD);
     folder->needs_listing = false;
     if (!folder->read_at_ns)
@@ -293,16 +316,6 @@ static void plan(struct keeper *keeper) {
     enter(keeper, PHASE_IDLE, 0);
 }
 
-/* A folder that failed gets another chance with each round that time alone brings. */
-static void ask_for_timed_round(struct keeper *keeper) {
-    struct folder *folder;
-    LIST_FOREACH (folder, &keeper->folders, link) {
-        folder->needs_listing |= folder->error != 0;
-        folder->holder->stuck = false;
-    }
-    keeper_ask_for_round(keeper);
-}
-
 static int on_timer(sd_event_source *source, uint64_t now_us, void *keeper) {
     (void)source;
     (void)now_us;
@@ -346,7 +359,7 @@ void keeper_advance(struct keeper *keeper) {
     if (keeper->phase == PHASE_IDLE && !count_awaited(keeper)) {
         keeper->finished_round = keeper->planned_round;
         if (now_ns() >= keeper->next_round_ns)
-            ask_for_timed_round(keeper);
+            keeper_ask_for_round(keeper);
         if (keeper->wanted_round > keeper->begun_round)
             begin_round(keeper);
     }
@@ -424,12 +437,15 @@ enum limit keeper_promise(struct keeper *keeper, uid_t uid, const struct holding
 }
 
 void keeper_settle(struct keeper *keeper, uid_t uid, const struct holding *holding, bool stored) {
-    struct holder *holder = keeper ? folder_of(keeper, uid)->holder : NULL;
-    struct entry *entry = holder ? holder_find(holder, holding) : NULL;
-    if (entry && stored)
-        retention_note_stored(&keeper->ledger, holder, entry);
-    else if (entry)
-        holder_drop(holder, entry);
+    struct folder *folder = keeper ? folder_of(keeper, uid) : NULL;
+    struct entry *entry = folder ? holder_find(folder->holder, holding) : NULL;
+    if (entry && stored) {
+        retention_note_stored(&keeper->ledger, folder->holder, entry);
+        /* A folder that takes incidents must give them up too, or no limit would hold there. */
+        retry_if_failed(folder);
+    } else if (entry) {
+        holder_drop(folder->holder, entry);
+    }
 }
 
 const struct ledger *keeper_ledger(const struct keeper *keeper) {

@@ -31,7 +31,7 @@ static int open_folder(struct worker *worker) {
     if (worker->folder_maker > 0)
         waitpid(worker->folder_maker, NULL, 0);
     worker->folder_maker = 0;
-    return store_open_own_folder(worker->work->config->dir, true);
+    return store_open_own_folder(worker->work->config->dir);
 }
 
 static int ask_for_room(const struct worker *worker, struct holding holding) {

@@ -40,20 +40,30 @@ static bool belongs_to(const struct stat *folder, uid_t uid, const struct stat *
     return folder->st_uid == uid || (uid == 0 && folder->st_uid == store->st_uid);
 }
 
-int store_open_own_folder(const char *store, bool create) {
-    struct stat top = {0};
-    auto_close int parent = create && geteuid() == 0 ? open_store(store, &top) : -1;
-    auto_free char *path = string_printf("%s/%u", store, geteuid());
-    int made = create ? make_directories(path, 0700) : 0;
-    int folder = open(path, FOLDER_FLAGS);
+static int open_folder_of(const char *store, uid_t uid, int flags) {
+    auto_free char *path = string_printf("%s/%u", store, uid);
+    int folder = open(path, flags);
     if (folder < 0)
-        return made < 0 ? made : -errno;
+        return -errno;
     struct stat status;
-    if (fstat(folder, &status) == 0 && stat(store, &top) == 0 &&
-        belongs_to(&status, geteuid(), &top))
+    struct stat top;
+    if (fstat(folder, &status) == 0 && stat(store, &top) == 0 && belongs_to(&status, uid, &top))
         return folder;
     close(folder);
     return -EPERM;
+}
+
+int store_reach_user_folder(const char *store, uid_t uid) {
+    return open_folder_of(store, uid, FOLDER_FLAGS | O_PATH);
+}
+
+int store_open_own_folder(const char *store) {
+    struct stat top;
+    auto_close int parent = geteuid() == 0 ? open_store(store, &top) : -1;
+    auto_free char *path = string_printf("%s/%u", store, geteuid());
+    int made = make_directories(path, 0700);
+    int folder = open_folder_of(store, geteuid(), FOLDER_FLAGS);
+    return folder < 0 && made < 0 ? made : folder;
 }
 
 const char *store_error_text(int error) {

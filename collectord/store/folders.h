@@ -11,8 +11,10 @@
 /* The one step that root takes for a user: it follows no path that the user controls. */
 void store_make_user_folder(const char *store, uid_t uid, gid_t gid);
 
-/* Returns a descriptor or a negative errno; -EPERM if somebody else owns the folder. */
-int store_open_own_folder(const char *store, bool create);
+/* Makes it if need be. Returns a descriptor or a negative errno; -EPERM if it is someone else's. */
+int store_open_own_folder(const char *store);
+/* The same for one that exists, as an O_PATH descriptor, which grants nothing inside it. */
+int store_reach_user_folder(const char *store, uid_t uid);
 
 /* For a negative errno from a store. */
 const char *store_error_text(int error);

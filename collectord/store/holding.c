@@ -65,6 +65,7 @@ struct inspection {
     json_t *summary; /* NULL if it is damaged */
     bool has_summary_file;
     bool is_marked;
+    bool is_read_only;
     bool has_foreign_file;
 };
 
@@ -126,11 +127,12 @@ static bool inspect(int folder, const char *id, struct inspection *found) {
     auto_free char *problem = NULL;
     json_auto_t *summary = summary_read(dirfd(listing), SUMMARY_FILE, &problem);
     *found = (struct inspection){.holding = holding_of_summary(id, summary, status.st_mtime),
-                                 .summary = summary};
+                                 .summary = summary,
+                                 .is_read_only = !(status.st_mode & S_IWUSR)};
     for (const char *name; (name = next_entry(listing, &status));)
         inspect_entry(found, dirfd(listing), name, &status);
     found->summary = NULL;
-    found->holding.kept = found->is_marked || found->has_foreign_file;
+    found->holding.kept = found->is_marked || found->is_read_only || found->has_foreign_file;
     return found->has_summary_file;
 }
 
@@ -146,7 +148,7 @@ int holding_remove(int folder, const char *id, bool even_if_marked) {
     struct inspection found;
     if (!inspect(folder, id, &found))
         return -ENOENT;
-    if (found.has_foreign_file || (found.is_marked && !even_if_marked))
+    if (found.has_foreign_file || (found.holding.kept && !even_if_marked))
         return -ENOTEMPTY;
     return store_discard(folder, id);
 }
@@ -159,7 +161,7 @@ int holding_mark_kept(int folder, const char *id, bool kept) {
     if (!kept) {
         if (found.is_marked && unlinkat(dirfd(incident), KEEP_FILE, 0) < 0)
             return -errno;
-        return found.has_foreign_file ? -ENOTEMPTY : 0;
+        return found.has_foreign_file ? -ENOTEMPTY : found.is_read_only ? -EACCES : 0;
     }
     auto_close int mark =
         openat(dirfd(incident), KEEP_FILE, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);

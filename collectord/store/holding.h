@@ -29,9 +29,10 @@ struct holding {
 
 struct holding holding_of_files(const char *id, const struct incident_files *files);
 
-/* False if `id` in a user's folder is not an incident. Any file that we did not write keeps it. */
+/* False if `id` in a user's folder is not an incident. A file that we did not write keeps it, and
+ * so does making its folder read-only. */
 bool holding_read(int folder, const char *id, struct holding *out);
 
-/* Whole or not at all. -ENOTEMPTY if it is kept, unless only by our mark and `even_if_marked`. */
+/* Whole or not at all. -ENOTEMPTY if it is kept, unless by no file and `even_if_marked`. */
 int holding_remove(int folder, const char *id, bool even_if_marked);
 int holding_mark_kept(int folder, const char *id, bool kept);

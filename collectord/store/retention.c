@@ -127,9 +127,9 @@ static void shrink_to(struct plan *plan, enum limit limit, uint64_t capacity) {
         if (payer->evictable) {
             doom(plan, payer, choose_victim(plan, payer), limit);
         } else {
-            /* What one user keeps must not cost the others theirs. */
+            /* What one user keeps must not cost the others theirs, but a disk does not stretch. */
             payer->passed_over = true;
-            capacity += less(measure(payer->held, limit), reserve);
+            capacity += limit == LIMIT_FREE ? 0 : less(measure(payer->held, limit), reserve);
         }
     }
 }

@@ -1,5 +1,6 @@
 /* Retention in a real store: by the collector, and by prune, keep and rm. */
 #include <errno.h>
+#include <poll.h>
 #include <signal.h>
 
 #include "tests/support/rig.h"
@@ -213,6 +214,67 @@ TEST(a_read_only_store_is_reported_once_and_loses_nothing) {
     assert_string_equal(stored_codes(""), "1 2 3\n");
 }
 
+TEST(a_users_folder_deleted_by_hand_makes_room_for_the_others) {
+    share_programs();
+    start_collector_with("", "[retention]\nmax_incidents = 3");
+    exit_with_each(AS_BOB, "1");
+    exit_with_each(AS_ALICE, "2 3 4 5");
+    shell("rm -r store/%d", ALICE);
+    exit_with_each(AS_BOB, "6");
+    assert_string_equal(stored_codes(""), "1 6\n");
+}
+
+TEST(an_incident_made_read_only_is_kept_and_the_rest_are_still_pruned) {
+    share_programs();
+    start_collector_with("", "[retention]\nmax_incidents = 3");
+    exit_with_each(AS_ALICE, "1 2 3");
+    shell("chmod -R a-w store/*/%s", id_of(1));
+    exit_with_each(AS_ALICE, "4 5");
+    assert_string_equal(stored_codes(""), "1 4 5\n");
+    assert_string_equal(shell("afterlog keep --list"), format("%s\n", id_of(1)));
+    assert_contains(run("afterlog keep --undo %s", id_of(1))->err.text, "Permission denied");
+    assert_lacks(shell("afterlog status"), "Problem");
+}
+
+TEST(pruning_resumes_with_the_oldest_once_the_store_can_be_written_again) {
+    skip_unless_root();
+    fill_store("1 2 3");
+    shell("mount --bind -o ro store store");
+    start_collector_with("", "[retention]\nmax_incidents = 2");
+    await_log("cannot delete incidents in");
+    shell("mount -o remount,bind,rw store");
+    exit_with_each("", "4");
+    assert_string_equal(stored_codes(""), "3 4\n");
+    assert_lacks(shell("afterlog status"), "Problem");
+}
+
+TEST(a_store_that_users_reach_through_a_group_is_pruned) {
+    share_programs();
+    shell("install -d -m 750 -g 61000 store");
+    start_collector_with("", "[retention]\nmax_incidents = 2");
+    exit_with_each("setpriv --reuid 61001 --regid 61001 --groups 61000 env PATH=bin", "1 2 3");
+    assert_string_equal(stored_codes(""), "2 3\n");
+}
+
+TEST(the_nodes_keep_free_deletes_nothing_in_another_store) {
+    fill_store("1 2");
+    shell("mv store other");
+    start_collector_with("", "[retention]\nkeep_free = 100000T");
+    assert_contains(run("afterlog prune --dir other --max-age 3d")->err.text, "nothing to delete");
+    assert_contains(shell("afterlog prune --dir other --config collector.ini"), "keep_free");
+}
+
+TEST(a_signal_stops_prune) {
+    /* More lines than a pipe holds, so that it cannot finish first. */
+    shell("mkdir -p store/$(id -u); cd store/*; seq -f %%016.0f 3000 | xargs mkdir; "
+          "seq -f %%016.0f/incident.json 3000 | xargs touch");
+    struct process *prune = start("afterlog prune --dir store --max-age 1ms");
+    assert_int_equal(poll(&(struct pollfd){.fd = prune->out.fd, .events = POLLIN}, 1, DEADLINE_MS),
+                     1);
+    assert_died_of(end_with(prune, SIGTERM), SIGTERM);
+    assert_string_not_equal(shell("ls store/*"), "");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         RIGGED(each_new_incident_evicts_the_oldest_and_that_is_logged_and_counted),
@@ -229,6 +291,12 @@ int main(void) {
         RIGGED(a_kept_incident_stays_until_it_is_released_or_removed),
         RIGGED(a_dry_run_names_what_prune_then_deletes),
         RIGGED(a_read_only_store_is_reported_once_and_loses_nothing),
+        RIGGED(a_users_folder_deleted_by_hand_makes_room_for_the_others),
+        RIGGED(an_incident_made_read_only_is_kept_and_the_rest_are_still_pruned),
+        RIGGED(pruning_resumes_with_the_oldest_once_the_store_can_be_written_again),
+        RIGGED(a_store_that_users_reach_through_a_group_is_pruned),
+        RIGGED(the_nodes_keep_free_deletes_nothing_in_another_store),
+        RIGGED(a_signal_stops_prune),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

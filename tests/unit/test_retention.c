@@ -148,6 +148,14 @@ TEST(what_one_user_keeps_costs_no_other_theirs) {
     assert_int_equal(held_by(BOB).count, 0);
 }
 
+TEST(keep_free_holds_whatever_the_largest_holder_keeps) {
+    put_many(ALICE, 30, kept);
+    put_many(BOB, 4, plain);
+    config.keep_free = 10 * KIB;
+    ledger.free_bytes = 8 * KIB;
+    assert_string_equal(enforce(), "xx");
+}
+
 TEST(an_incident_that_can_never_fit_deletes_nothing) {
     config.max_size_per_user = 10 * KIB;
     put_many(ALICE, 5, plain);
@@ -229,6 +237,7 @@ int main(void) {
         FRESH(a_store_that_one_user_filled_still_gives_another_a_twentieth),
         FRESH(a_lowered_limit_takes_from_the_largest_holder),
         FRESH(what_one_user_keeps_costs_no_other_theirs),
+        FRESH(keep_free_holds_whatever_the_largest_holder_keeps),
         FRESH(an_incident_that_can_never_fit_deletes_nothing),
         FRESH(refuse_new_deletes_only_by_age_and_counts_what_is_being_written),
         FRESH(a_listing_loses_nothing_that_was_stored_meanwhile),
