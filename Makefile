@@ -148,5 +148,9 @@ demo:
 clean:
 	rm -rf $(BUILD)
 
+# Else make searches long chains of rules for a way to remake each of these, which takes seconds.
+$(BUILD)/%.d: ;
+.SUFFIXES:
+
 -include tests/tests.mk
 -include $(CLIENT_OBJECTS:.o=.d) $(wildcard $(BUILD)/core/*/*.d $(BUILD)/core/*/*/*.d)
