@@ -130,12 +130,12 @@ bool probe_collector(const json_t *status) {
 
     __attribute__((cleanup(catalog_done))) struct catalog catalog = {0};
     auto_free char *folder = string_printf("%s/%u", store, geteuid());
-    catalog.last_key = "job";
     catalog_add(&catalog, folder);
+    catalog_select_by_text(&catalog, job);
     catalog_load(&catalog);
     for (struct incident *each = catalog.incidents; each < catalog.incidents + catalog.count;
          each++) {
-        if (strcmp(member_text(each->summary, "job"), job) != 0 || !incident_load(each))
+        if (strcmp(member_text(each->summary, "job"), job) != 0)
             continue;
         bool is_well = judge(each, took_ns);
         change_incident(each, CHANGE_REMOVE);
