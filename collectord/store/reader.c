@@ -236,7 +236,7 @@ static void load(struct incident *incident, const char *last_key) {
     }
 }
 
-static bool load_whole(struct incident *incident) {
+bool incident_load(struct incident *incident) {
     load(incident, NULL);
     return incident->summary;
 }
@@ -291,7 +291,7 @@ void catalog_load(struct catalog *catalog) {
 
 void catalog_complete_newest(struct catalog *catalog) {
     while (catalog->count && catalog->incidents[catalog->count - 1].summary &&
-           !load_whole(&catalog->incidents[catalog->count - 1]))
+           !incident_load(&catalog->incidents[catalog->count - 1]))
         sort(catalog, compare_times);
 }
 
