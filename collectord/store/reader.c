@@ -236,7 +236,7 @@ static void load(struct incident *incident, const char *last_key) {
     }
 }
 
-bool incident_load(struct incident *incident) {
+static bool load_whole(struct incident *incident) {
     load(incident, NULL);
     return incident->summary;
 }
@@ -291,7 +291,7 @@ void catalog_load(struct catalog *catalog) {
 
 void catalog_complete_newest(struct catalog *catalog) {
     while (catalog->count && catalog->incidents[catalog->count - 1].summary &&
-           !incident_load(&catalog->incidents[catalog->count - 1]))
+           !load_whole(&catalog->incidents[catalog->count - 1]))
         sort(catalog, compare_times);
 }
 

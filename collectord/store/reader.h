@@ -35,9 +35,6 @@ void catalog_load(struct catalog *catalog);
 void catalog_complete_newest(struct catalog *catalog);
 void catalog_done(struct catalog *catalog);
 
-/* Loads the whole summary, whatever the catalog's last key. False if that is damaged. */
-bool incident_load(struct incident *incident);
-
 /* Returns a descriptor or a negative errno. */
 int incident_open(const struct incident *incident, const char *name);
 
