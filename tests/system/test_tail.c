@@ -3,8 +3,6 @@
 
 #include "tests/support/rig.h"
 
-#define AS_ALICE "setpriv --reuid 61001 --regid 61001 --clear-groups "
-#define AS_BOB "setpriv --reuid 61002 --regid 61002 --clear-groups "
 #define RACERS 3
 
 static void send_line(const struct process *process, const char *line) {
