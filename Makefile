@@ -21,12 +21,15 @@ LIBRARY_LDLIBS = $(shell pkg-config --libs $(LIBRARIES)) -liberty
 # The client does not read segments, so it leaves that half of shm/ out.
 READER_SOURCES := shm/decode.c shm/history.c shm/ring_reader.c
 CLIENT_SOURCES := $(wildcard libclient/*.c) $(filter-out $(READER_SOURCES),$(wildcard shm/*.c))
+PRELOAD_SOURCES := $(wildcard libclient/adapters/preload/*.c)
 CORE_SOURCES := $(filter-out %/main.c,$(wildcard shm/*.c config/*.c collectord/*/*.c))
 CLIENT_OBJECTS := $(CLIENT_SOURCES:%.c=$(BUILD)/client/%.o)
+PRELOAD_OBJECTS := $(PRELOAD_SOURCES:%.c=$(BUILD)/client/%.o)
 CORE_OBJECTS := $(CORE_SOURCES:%.c=$(BUILD)/core/%.o)
 HEADERS := libclient/include/afterlog.h $(wildcard libclient/include/afterlog/*.h)
 
-CLIENT := $(BUILD)/lib/libafterlog.so $(BUILD)/lib/libafterlog.a
+PRELOAD := libafterlog-preload.so
+CLIENT := $(BUILD)/lib/libafterlog.so $(BUILD)/lib/libafterlog.a $(BUILD)/lib/$(PRELOAD)
 PROGRAMS := $(BUILD)/bin/afterlog $(BUILD)/bin/afterlog-collectord
 PROBE := $(BUILD)/libexec/afterlog/afterlog-probe
 NEEDS = CC='$(CC)' CPPFLAGS='$(CPPFLAGS)' CFLAGS='$(CFLAGS)' packaging/needs
@@ -42,7 +45,7 @@ say = $(if $(V),,@printf '  %-6s %s\n' $(1) $@;) mkdir -p $(@D)
 .PHONY: all client install deb rpm demo clean needs-client needs-build
 .DELETE_ON_ERROR:
 
-all: needs-build $(CLIENT) $(PROGRAMS) $(PROBE)
+all: needs-build $(CLIENT) $(PROGRAMS) $(PROBE) $(BUILD)/libexec/afterlog/$(PRELOAD)
 client: $(CLIENT)
 
 needs-client:
@@ -67,6 +70,17 @@ $(BUILD)/lib/$(SONAME): $(CLIENT_OBJECTS) libclient/libafterlog.map
 
 $(BUILD)/lib/libafterlog.so: $(BUILD)/lib/$(SONAME)
 	$(Q)ln -sf $(SONAME) $@
+
+# It holds the whole client, so that it never meets another release's inner functions. Its symbols
+# have no version, and so stand in for every version of libc's.
+$(BUILD)/lib/$(PRELOAD): $(PRELOAD_OBJECTS) $(CLIENT_OBJECTS)
+	$(call say,LINK)
+	$(Q)$(LINK) -shared -Wl,-soname,$(PRELOAD),-z,nodelete,-z,now,--as-needed $^ -ldl -lrt -o $@
+
+# Where `afterlog run` finds it, whatever LIBDIR is.
+$(BUILD)/libexec/afterlog/$(PRELOAD): $(BUILD)/lib/$(PRELOAD)
+	$(call say,LINK)
+	$(Q)ln -sfr $< $@
 
 $(BUILD)/lib/libafterlog.a: $(CLIENT_OBJECTS)
 	$(call say,AR)
@@ -102,7 +116,8 @@ install: all
 	install -D -m 755 -t '$(ROOT)/libexec/afterlog' $(PROBE)
 	install -D -m 644 -t '$(ROOT)/include' $(firstword $(HEADERS))
 	install -D -m 644 -t '$(ROOT)/include/afterlog' $(wordlist 2,$(words $(HEADERS)),$(HEADERS))
-	install -D -m 755 -t '$(LIBRARY_ROOT)' $(BUILD)/lib/$(SONAME)
+	install -D -m 755 -t '$(LIBRARY_ROOT)' $(BUILD)/lib/$(SONAME) $(BUILD)/lib/$(PRELOAD)
+	ln -sfr '$(LIBRARY_ROOT)/$(PRELOAD)' '$(ROOT)/libexec/afterlog'
 	ln -sf $(SONAME) '$(LIBRARY_ROOT)/libafterlog.so'
 	install -m 644 -t '$(LIBRARY_ROOT)' $(BUILD)/lib/libafterlog.a
 	install -D -m 644 -t '$(ROOT)/share/afterlog' config/afterlog.ini
@@ -153,4 +168,4 @@ $(BUILD)/%.d: ;
 .SUFFIXES:
 
 -include tests/tests.mk
--include $(CLIENT_OBJECTS:.o=.d) $(wildcard $(BUILD)/core/*/*.d $(BUILD)/core/*/*/*.d)
+-include $(CLIENT_OBJECTS:.o=.d) $(PRELOAD_OBJECTS:.o=.d) $(wildcard $(BUILD)/core/*/*.d $(BUILD)/core/*/*/*.d)

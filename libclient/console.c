@@ -18,6 +18,11 @@
 static bool had_stderr;
 static struct stat first_stderr;
 
+/* Past the preload library, which would make a second record of the line. */
+static ssize_t write_unrecorded(int fd, const char *data, size_t size) {
+    return syscall(SYS_write, fd, data, size);
+}
+
 /* A closed pipe or a file size limit must not kill a program that wrote nothing itself. */
 static void write_quietly(int fd, const struct text *line, const struct guard *guard) {
     /* The write may block, and the program must stay killable meanwhile. */
@@ -31,7 +36,8 @@ static void write_quietly(int fd, const struct text *line, const struct guard *g
 
     ssize_t written = 0;
     for (size_t done = 0; done<line->length; done += written> 0 ? (size_t)written : 0)
-        if ((written = write(fd, line->data + done, line->length - done)) <= 0 && errno != EINTR)
+        if ((written = write_unrecorded(fd, line->data + done, line->length - done)) <= 0 &&
+            errno != EINTR)
             break;
     int raised = errno == EPIPE ? SIGPIPE : SIGXFSZ;
     if (written < 0 && (errno == EPIPE || errno == EFBIG) &&

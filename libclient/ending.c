@@ -3,6 +3,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "libclient/adapter.h"
 #include "libclient/guard.h"
 #include "libclient/incident.h"
 #include "libclient/link.h"
@@ -13,6 +14,8 @@
 
 #define CLAIM_ATTEMPTS 500
 #define DYING_MARGIN_NS NS_PER_SECOND
+#define SUSPICIONS_UNLIMITED 64
+#define SUSPICION_INTERVAL_NS (10 * NS_PER_MS)
 
 static pid_t first_thread;
 static int first_signal; /* 0 once that thread has finished with the collector */
@@ -40,8 +43,11 @@ static bool repeats_suspicion(const struct evidence *evidence, const struct occa
 }
 
 static void save(const struct occasion *occasion, const char *cause) {
-    if (!process_segment())
+    struct segment_header *header = process_segment();
+    if (!header)
         return;
+    header->flags &= ~SEGMENT_FLAG_DISMISSED;
+    adapter_add_last_words(occasion->signal ? occasion->signal->si_signo : SIGABRT);
     struct evidence *evidence = evidence_final();
     bool captured = repeats_suspicion(evidence, occasion);
     /* Another thread may be in the middle of a provisional capture. */
@@ -97,16 +103,6 @@ static void end_by(const struct occasion *occasion, int number, const char *caus
     }
 }
 
-void ending_by_signal(siginfo_t *info, ucontext_t *context) {
-    char name[16];
-    struct text cause = text_over(name, sizeof name);
-    text_append_signal(&cause, info->si_signo);
-    if (process_is_known())
-        end_by(&(struct occasion){.kind = EVIDENCE_SIGNAL, .signal = info, .context = context},
-               info->si_signo, name);
-    hand_on(info, context);
-}
-
 static void capture_provisionally(const struct occasion *occasion) {
     if (load_relaxed(&first_thread) || !process_is_known() || !evidence_claim_final())
         return;
@@ -114,7 +110,68 @@ static void capture_provisionally(const struct occasion *occasion) {
     evidence_publish(evidence_final(), EVIDENCE_PROVISIONAL);
 }
 
+static bool is_helper(void) {
+    const struct segment_header *header = segment_header();
+    return header ? header->flags & SEGMENT_FLAG_HELPER : adapter_is_helper(true);
+}
+
+void ending_dismiss(void) {
+    struct segment_header *header = segment_header();
+    if (!header)
+        return;
+    header->flags |= SEGMENT_FLAG_DISMISSED;
+    if (!evidence_is_unsaved())
+        segment_unlink();
+}
+
+void ending_expect_exec(void) {
+    if (segment_header() && !evidence_is_unsaved())
+        segment_unlink();
+}
+
+/* True if there is nothing to wait for, because the parent wants this end or may do. */
+static bool ends_as_helper(const struct occasion *occasion) {
+    const siginfo_t *info = occasion->signal;
+    if (signal_is_crash(info->si_signo) || info->si_code > 0 || !is_helper())
+        return false;
+    if (info->si_pid && info->si_pid == getppid())
+        ending_dismiss();
+    else if (info->si_pid ==
+             getpid()) /* its handler has raised it again; the collector knows who began */
+        capture_provisionally(occasion);
+    else
+        return false;
+    return true;
+}
+
+void ending_by_signal(siginfo_t *info, ucontext_t *context) {
+    char name[16];
+    struct text cause = text_over(name, sizeof name);
+    text_append_signal(&cause, info->si_signo);
+    const struct occasion occasion = {.kind = EVIDENCE_SIGNAL, .signal = info, .context = context};
+    if (process_is_known() && !ends_as_helper(&occasion))
+        end_by(&occasion, info->si_signo, name);
+    hand_on(info, context);
+}
+
+/* A garbage collector may fault a million times a second, and a capture costs ten faults. */
+static bool is_suspicion_due(void) {
+    static unsigned count;
+    static int64_t next_ns;
+    if (load_relaxed(&count) < SUSPICIONS_UNLIMITED && add_relaxed(&count, 1))
+        return true;
+    int64_t now_ns = clock_ns(CLOCK_MONOTONIC);
+    if (now_ns < load_relaxed(&next_ns))
+        return false;
+    store_relaxed(&next_ns, now_ns + SUSPICION_INTERVAL_NS);
+    return true;
+}
+
 void ending_suspect(const siginfo_t *info, const ucontext_t *context) {
+    if (info->si_signo != SIGABRT && !is_suspicion_due()) {
+        ending_withdraw_suspicion();
+        return;
+    }
     capture_provisionally(&(struct occasion){
         .kind = EVIDENCE_SIGNAL, .signal = info, .context = context, .may_be_mended = true});
 }
@@ -148,9 +205,13 @@ void ending_by_exit(int code) {
     pid_t failed = load_relaxed(&first_thread);
     if (failed && failed != own_tid())
         wait_for_first_thread();
+    adapter_add_last_words(0);
     struct segment_header *header = segment_header();
     if (header) {
-        if (code != 0 && !is_in_handler_of_suspect(&guard.mask))
+        bool has_crashed = code != 0 && is_in_handler_of_suspect(&guard.mask);
+        if (!has_crashed && is_helper())
+            ending_dismiss();
+        else if (code != 0 && !has_crashed)
             capture_provisionally(&(struct occasion){.kind = EVIDENCE_EXIT});
         header->exit_code = code;
         header->ended = clock_anchor_now(settings.clock);

@@ -18,3 +18,8 @@ void ending_by_fatal(const struct site *site, const struct text *message);
 void ending_by_exit(int code);
 
 void ending_forget_parent(void);
+
+/* The end of this process will be no incident, unless it crashes yet. */
+void ending_dismiss(void);
+/* Removes the segment's name, which no exit handler will do. */
+void ending_expect_exec(void);

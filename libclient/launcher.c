@@ -39,12 +39,15 @@ int32_t rank_parse(const char *text) {
     return end == text || *end || rank < 0 || rank > INT32_MAX ? -1 : (int32_t)rank;
 }
 
+const char *launcher_rank_variable(void) {
+    for (size_t i = 0; i < ARRAY_SIZE(launchers); i++)
+        if (launcher_applies(i) && rank_parse(variable(launchers[i].rank)) >= 0)
+            return launchers[i].rank;
+    return NULL;
+}
+
 int32_t launcher_rank(void) {
-    int32_t rank = -1;
-    for (size_t i = 0; i < ARRAY_SIZE(launchers) && rank < 0; i++)
-        if (launcher_applies(i))
-            rank = rank_parse(variable(launchers[i].rank));
-    return rank;
+    return rank_parse(variable(launcher_rank_variable()));
 }
 
 void launcher_job(char *out, size_t size) {

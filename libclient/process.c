@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "libclient/adapter.h"
 #include "libclient/annotations.h"
 #include "libclient/attachments.h"
 #include "libclient/console.h"
@@ -30,11 +31,13 @@
 static bool started;
 static bool forked;
 static bool attach_failed;
+static bool is_retired;
 static pid_t known_pid;
 
 /* The caller holds the lock. */
 static void attach(void) {
-    struct segment_header *header = segment_create(forked);
+    struct segment_header *header = segment_create(
+        (forked ? SEGMENT_FLAG_FORKED : 0) | (adapter_is_helper(forked) ? SEGMENT_FLAG_HELPER : 0));
     if (!header || !sites_inherit() || !evidence_reserve_final()) {
         segment_abandon();
         store_relaxed(&attach_failed, true);
@@ -83,7 +86,8 @@ void process_start(void) {
     /* The acquire pairs with the release below, and covers the settings. */
     if (load_acquire(&started) || !guard_lock(&guard))
         return;
-    bool ours = !started;
+    bool ours = !started && adapter_allows_start();
+    attach_failed |= !started && !ours;
     if (ours) {
         known_pid = getpid();
         console_start();
@@ -97,8 +101,9 @@ void process_start(void) {
         signals_install();
         pthread_atfork(thread_begin_fork, thread_end_fork, forget_parent);
         on_exit(afterlog_on_exit, NULL);
-        store_release(&started, true);
+        adapter_start();
     }
+    store_release(&started, true);
     guard_unlock(&guard);
     if (ours)
         thread_get();
@@ -144,7 +149,13 @@ struct segment_header *process_segment(void) {
 }
 
 bool process_is_known(void) {
-    return getpid() == known_pid;
+    return getpid() == known_pid && !is_retired;
+}
+
+void process_retire(void) {
+    afterlog_restore_signals();
+    ending_dismiss();
+    is_retired = attach_failed = true;
 }
 
 void process_stay_detached(void) {

@@ -17,5 +17,8 @@ struct segment_header *process_segment(void);
 /* False in a child of vfork or of a raw clone, where our state is another process's. */
 bool process_is_known(void);
 
+/* Another copy of the client serves this process from now on. */
+void process_retire(void);
+
 /* For a copy of the process that must never make a segment of its own. */
 void process_stay_detached(void);

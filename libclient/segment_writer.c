@@ -109,6 +109,7 @@ static bool take_ownership(void) {
 
 static void describe_process(struct segment_header *header) {
     header->pid = getpid();
+    header->parent_pid = getppid();
     header->rank = settings.rank;
     struct stat pid_namespace;
     if (stat("/proc/self/ns/pid", &pid_namespace) == 0)
@@ -123,7 +124,7 @@ static void describe_process(struct segment_header *header) {
         header->directory[0] = '\0';
 }
 
-struct segment_header *segment_create(bool forked) {
+struct segment_header *segment_create(uint32_t flags) {
     segment.id = random_id();
     segment.size = 0;
     segment_path(segment.path, settings.socket, segment.id);
@@ -147,7 +148,7 @@ struct segment_header *segment_create(bool forked) {
     header->header_size = (uint32_t)segment.size;
     header->size = segment.size;
     header->id = segment.id;
-    header->flags = forked ? SEGMENT_FLAG_FORKED : 0;
+    header->flags = flags;
     header->clock = settings.clock;
     header->started = clock_anchor_now(settings.clock);
     describe_process(header);

@@ -9,7 +9,7 @@
 struct segment_header *segment_header(void);
 
 /* Returns the header of a segment that nobody can see yet, or NULL if there is no room. */
-struct segment_header *segment_create(bool forked);
+struct segment_header *segment_create(uint32_t flags);
 void segment_publish(void);
 void segment_abandon(void);
 

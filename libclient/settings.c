@@ -49,7 +49,7 @@ static void complain(const char *name, const char *expected) {
     console_notice(parts, ARRAY_SIZE(parts));
 }
 
-static int read_level(const char *name, int fallback) {
+int settings_read_level(const char *name, int fallback) {
     const char *value = variable(name);
     int level = value ? level_parse(value) : fallback;
     if (level >= 0)
@@ -147,7 +147,10 @@ void settings_read(void) {
     if (variable("AFTERLOG_RANK") && rank_parse(variable("AFTERLOG_RANK")) < 0)
         complain("AFTERLOG_RANK", "a number from 0");
 
-    settings.levels[AFTERLOG_THRESHOLD_CONSOLE] = read_level("AFTERLOG_CONSOLE", LEVEL_WARN);
-    settings.levels[AFTERLOG_THRESHOLD_DUMP] = read_level("AFTERLOG_DUMP_LEVEL", LEVEL_ERROR);
-    settings_set_level(AFTERLOG_THRESHOLD_RECORD, read_level("AFTERLOG_LEVEL", LEVEL_DEBUG));
+    settings.levels[AFTERLOG_THRESHOLD_CONSOLE] =
+        settings_read_level("AFTERLOG_CONSOLE", LEVEL_WARN);
+    settings.levels[AFTERLOG_THRESHOLD_DUMP] =
+        settings_read_level("AFTERLOG_DUMP_LEVEL", LEVEL_ERROR);
+    settings_set_level(AFTERLOG_THRESHOLD_RECORD,
+                       settings_read_level("AFTERLOG_LEVEL", LEVEL_DEBUG));
 }

@@ -25,6 +25,8 @@ struct settings {
 extern struct settings settings;
 
 void settings_read(void);
+/* Says so if the variable holds no level. */
+int settings_read_level(const char *name, int fallback);
 /* The caller holds the lock, or is starting the client. */
 void settings_set_level(enum afterlog_threshold threshold, int level);
 bool settings_reaches(enum afterlog_threshold threshold, enum level level);

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "libclient/adapter.h"
 #include "libclient/ending.h"
 #include "libclient/guard.h"
 #include "libclient/marker.h"
@@ -14,7 +15,11 @@
 
 #define CLASSIC_SIGNALS 32
 
-static struct sigaction previous[CLASSIC_SIGNALS];
+/* What the program has asked for. A change fills the spare one, so a handler never reads half. */
+static struct {
+    struct sigaction actions[2];
+    unsigned current;
+} programs[CLASSIC_SIGNALS];
 static bool restored;
 
 static void afterlog_on_signal(int number, siginfo_t *info, void *context);
@@ -27,16 +32,30 @@ static bool is_function(const struct sigaction *action) {
     return action->sa_handler != SIG_DFL && action->sa_handler != SIG_IGN;
 }
 
-static void take(int number, const struct sigaction *found) {
-    previous[number] = *found;
-    int restart = is_function(found) ? found->sa_flags & SA_RESTART : SA_RESTART;
+static const struct sigaction *programs_action(int number) {
+    /* Pairs with the release below. */
+    return &programs[number].actions[load_acquire(&programs[number].current)];
+}
+
+static void remember(int number, const struct sigaction *action) {
+    unsigned spare = !load_relaxed(&programs[number].current);
+    programs[number].actions[spare] = *action;
+    store_release(&programs[number].current, spare);
+}
+
+static int take(int number, const struct sigaction *found) {
+    remember(number, found);
+    int flags = SA_RESTART | SA_ONSTACK;
+    /* The program's handler keeps its own stack, unless that may be what has overflowed. */
+    if (is_function(found))
+        flags &= found->sa_flags | (number == SIGSEGV || number == SIGBUS ? SA_ONSTACK : 0);
     struct sigaction ours = {.sa_sigaction = afterlog_on_signal,
-                             .sa_flags = SA_SIGINFO | SA_ONSTACK | SA_NODEFER | restart};
+                             .sa_flags = SA_SIGINFO | SA_NODEFER | flags};
     /* A fault inside the handler must reach it, or that fault would become the exit status. */
     sigfillset(&ours.sa_mask);
     sigdelset(&ours.sa_mask, SIGSEGV);
     sigdelset(&ours.sa_mask, SIGBUS);
-    sigaction(number, &ours, NULL);
+    return adapter_sigaction(number, &ours, NULL);
 }
 
 /* The collector knows this name: frames that it calls are the program's, not ours. */
@@ -60,9 +79,9 @@ __attribute__((noinline)) static void afterlog_call_program(const struct sigacti
 /* `saved_errno` is what the handler would have found, and what it leaves is what the program gets.
  */
 static void let_program_handle(int number, siginfo_t *info, ucontext_t *context, int saved_errno) {
-    struct sigaction action = previous[number];
+    struct sigaction action = *programs_action(number);
     if (action.sa_flags & SA_RESETHAND)
-        previous[number].sa_handler = SIG_DFL;
+        remember(number, &(struct sigaction){.sa_handler = SIG_DFL});
     ending_suspect(info, context);
     errno = saved_errno;
     afterlog_call_program(&action, number, info, context);
@@ -70,10 +89,11 @@ static void let_program_handle(int number, siginfo_t *info, ucontext_t *context,
 
     /* A handler that gives up resets the signal and lets it come again. It should come to us. */
     struct sigaction now;
-    if (sigaction(number, NULL, &now) == 0 && now.sa_handler == SIG_DFL && !load_relaxed(&restored))
+    if (adapter_sigaction(number, NULL, &now) == 0 && now.sa_handler == SIG_DFL &&
+        !load_relaxed(&restored))
         take(number, &now);
     /* abort() goes on to end the process whatever the handler did. */
-    if (is_function(&previous[number]) && !(number == SIGABRT && info->si_code == SI_TKILL))
+    if (is_function(programs_action(number)) && !(number == SIGABRT && info->si_code == SI_TKILL))
         ending_withdraw_suspicion();
     errno = saved_errno;
 }
@@ -99,7 +119,7 @@ static void dump_and_go_on(siginfo_t *info, const ucontext_t *context) {
 static void afterlog_on_signal(int number, siginfo_t *info, void *context) {
     int saved_errno = errno;
     struct sigaction now = {0};
-    sigaction(number, NULL, &now);
+    adapter_sigaction(number, NULL, &now);
     /* A later handler may have the signal, and merely call us as the one before it. */
     bool by_successor = !is_ours(&now) && (is_function(&now) || (now.sa_flags & SA_RESETHAND));
     /* Through signal(), which knows one argument, we get whatever the registers held. */
@@ -111,7 +131,7 @@ static void afterlog_on_signal(int number, siginfo_t *info, void *context) {
 
     if (sigismember(&settings.dump_signals, number)) {
         dump_and_go_on(info, context);
-    } else if (is_function(&previous[number])) {
+    } else if (is_function(programs_action(number))) {
         let_program_handle(number, info, context, saved_errno);
         return;
     } else if (signal_is_crash(number) || !by_successor) {
@@ -120,20 +140,52 @@ static void afterlog_on_signal(int number, siginfo_t *info, void *context) {
     errno = saved_errno;
 }
 
+static bool is_wanted(int number) {
+    return sigismember(&settings.dump_signals, number) ||
+           sigismember(&settings.fatal_signals, number);
+}
+
+/* An ignored signal stays so, also across exec. A container's init ignores what it does not handle.
+ */
+static bool is_ignored(int number, const struct sigaction *action) {
+    return action->sa_handler == SIG_IGN ||
+           (action->sa_handler == SIG_DFL && !signal_is_crash(number) && getpid() == 1);
+}
+
 void signals_install(void) {
     for (int number = 1; number < CLASSIC_SIGNALS; number++) {
         struct sigaction found;
-        bool dumps = sigismember(&settings.dump_signals, number);
-        if ((!dumps && !sigismember(&settings.fatal_signals, number)) ||
-            sigaction(number, NULL, &found) < 0)
-            continue;
-        /* An ignored signal stays so, also across exec. A container's init ignores what it does not
-         * handle. */
-        bool ignored = found.sa_handler == SIG_IGN ||
-                       (found.sa_handler == SIG_DFL && getpid() == 1 && !signal_is_crash(number));
-        if (dumps || !ignored)
+        if (is_wanted(number) && adapter_sigaction(number, NULL, &found) == 0 &&
+            (sigismember(&settings.dump_signals, number) || !is_ignored(number, &found)))
             take(number, &found);
     }
+}
+
+bool signals_stand_in_for(int number) {
+    return number > 0 && number < CLASSIC_SIGNALS && is_wanted(number) && !load_relaxed(&restored);
+}
+
+/* Other handlers mean to go on, and SIGSYS and SIGTRAP may come from the calls that ours makes. */
+static bool is_fault(int number) {
+    return signal_is_crash(number) && number != SIGSYS && number != SIGTRAP;
+}
+
+int signals_exchange(int number, const struct sigaction *action, struct sigaction *old) {
+    struct sigaction before;
+    if (adapter_sigaction(number, NULL, &before) < 0)
+        return -1;
+    if (is_ours(&before))
+        before = *programs_action(number);
+    int result = 0;
+    /* A child of vfork has dispositions of its own, but shares our memory. */
+    if (action && (is_ours(action) || is_ignored(number, action) ||
+                   (is_function(action) && !is_fault(number)) || !process_is_known()))
+        result = adapter_sigaction(number, action, NULL);
+    else if (action)
+        result = take(number, action);
+    if (old && result == 0)
+        *old = before;
+    return result;
 }
 
 void afterlog_restore_signals(void) {
@@ -143,8 +195,8 @@ void afterlog_restore_signals(void) {
     store_relaxed(&restored, true);
     for (int number = 1; number < CLASSIC_SIGNALS; number++) {
         struct sigaction now;
-        if (sigaction(number, NULL, &now) == 0 && is_ours(&now))
-            sigaction(number, &previous[number], NULL);
+        if (adapter_sigaction(number, NULL, &now) == 0 && is_ours(&now))
+            adapter_sigaction(number, programs_action(number), NULL);
     }
     guard_end(&guard);
 }

@@ -33,6 +33,7 @@ static THREAD_LOCAL uint64_t cursor_aside;
 
 static struct thread slots[RING_COUNT_MAX];
 static size_t slot_count;
+static size_t occupied_count;
 static uint64_t last_freed_order;
 static pthread_key_t exit_key;
 static bool has_exit_key;
@@ -56,6 +57,7 @@ static void release_thread(void *slot) {
         afterlog_thread_v1 = (struct afterlog_thread_v1){0};
         current = NULL;
         thread->tid = 0;
+        add_relaxed(&occupied_count, -1);
         thread->freed_order = ++last_freed_order;
     }
     guard_unlock(&guard);
@@ -95,6 +97,7 @@ static struct thread *find_slot(void) {
 }
 
 static void occupy(struct thread *thread) {
+    add_relaxed(&occupied_count, !thread->tid);
     thread->tid = (pid_t)syscall(SYS_gettid);
     thread->ring.openings = thread->ring.failures = 0;
     if (thread->freed_order)
@@ -121,6 +124,12 @@ struct thread *thread_get(void) {
     }
     guard_unlock(&guard);
     return current;
+}
+
+void thread_prepare(void) {
+    /* The rest are kept for threads that log. */
+    if (load_relaxed(&occupied_count) < RING_COUNT_MAX * 3 / 4)
+        thread_get();
 }
 
 void thread_begin_fork(void) {
@@ -153,6 +162,7 @@ uint64_t *thread_cursor(void) {
 }
 
 void threads_forget_parent(void) {
+    occupied_count = current != NULL;
     forking = false;
     for (struct thread *slot = slots; slot < slots + slot_count; slot++) {
         slot->ring = (struct ring_writer){0};

@@ -46,3 +46,5 @@ uint64_t *thread_cursor(void);
 struct thread *thread_peek(void);
 /* NULL if there is no room for another. */
 struct thread *thread_get(void);
+/* For a thread that may never log, so that it has a signal stack. */
+void thread_prepare(void);

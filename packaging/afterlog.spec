@@ -65,6 +65,7 @@ fi
 %{_includedir}/afterlog.h
 %{_includedir}/afterlog
 %{_libdir}/libafterlog.*
+%{_libdir}/libafterlog-preload.so
 %{_libdir}/pkgconfig/afterlog.pc
 %{_prefix}/lib/systemd/system/afterlog.*
 %{_datadir}/afterlog

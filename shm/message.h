@@ -24,6 +24,7 @@ enum message_type {
     MESSAGE_ANSWER,    /* `value` is 0 or a negative errno */
     MESSAGE_STATUS,    /* answered with one packet of JSON, and then the connection is closed */
     MESSAGE_RESCAN,    /* the sender has changed the store; answered once that is taken in */
+    MESSAGE_KILLS,     /* the sender is ending its child `value`, or with 0 all; needs no hello */
 };
 
 struct message {
@@ -32,8 +33,9 @@ struct message {
     int32_t value;
     char incident[INCIDENT_ID_SIZE];
     char padding[3];
-    uint32_t refusals; /* in an answer: how often the user has been refused so far */
-    char reserved[28];
+    uint32_t refusals;  /* in an answer: how often the user has been refused so far */
+    int32_t sender_pid; /* in MESSAGE_KILLS, as it sees itself */
+    char reserved[24];
 };
 
 _Static_assert(sizeof(struct message) == 64, "socket protocol");

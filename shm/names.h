@@ -10,6 +10,7 @@
 #define SEGMENT_NAME_PREFIX "afterlog-"
 #define SEGMENT_PATH_SIZE 48
 #define INCIDENT_ID_SIZE 17
+#define PRELOAD_NAME "libafterlog-preload.so"
 
 uint64_t random_id(void);
 

@@ -62,6 +62,10 @@ struct region {
 };
 
 #define SEGMENT_FLAG_FORKED 1U /* made in a child of fork, not by a program's start */
+#define SEGMENT_FLAG_HELPER                                               \
+    2U /* preloaded, and neither a rank nor the command of `afterlog run` \
+        */
+#define SEGMENT_FLAG_DISMISSED 4U /* its end is no incident */
 
 /* Written by a collector, so that its successor knows it too. */
 struct noted_death {
@@ -99,7 +103,7 @@ struct segment_header {
     uint32_t last_sequence;
     uint32_t last_error_sequence;
     uint32_t incidents_dropped;
-    uint32_t reserved_word;
+    int32_t parent_pid; /* as the process saw it at its start; 0: unknown */
     struct noted_death noted_death;
     uint8_t reserved[88];
 

@@ -9,7 +9,7 @@ SUPPORT := $(patsubst %.c,$(BUILD)/%.o,$(wildcard tests/support/*.c))
 UNIT_TESTS := $(patsubst tests/unit/%.c,$(BUILD)/tests/%,$(wildcard tests/unit/test_*.c))
 SYSTEM_TESTS := $(patsubst tests/system/%.c,$(BUILD)/tests/%,$(wildcard tests/system/test_*.c))
 TEST_PROGRAMS := $(addprefix $(BUILD)/programs/,attaches deaths deaths-static deny forks handlers \
-	host host-static loader logging logging-static obeys obeys-static)
+	host host-static loader logging logging-static printing printing-fortified unmodified obeys obeys-static)
 
 $(BUILD)/tests/%.o: tests/%.c | needs-build
 	$(call say,CC)
@@ -48,6 +48,14 @@ $(BUILD)/programs/%-static: tests/programs/%.c tests/programs/scenario.h $(HEADE
 	$(Q)$(BUILD_PROGRAM) -Ilibclient/include $(BUILD)/lib/libafterlog.a \
 		$(CLIENT_SANITIZE) -fno-sanitize=null -lrt -lm -o $@
 
+$(BUILD)/programs/unmodified $(BUILD)/programs/printing: $(BUILD)/programs/%: tests/programs/%.c tests/programs/scenario.h
+	$(call say,CC)
+	$(Q)$(BUILD_PROGRAM) -Ilibclient/include -U_FORTIFY_SOURCE -o $@
+
+$(BUILD)/programs/printing-fortified: tests/programs/printing.c tests/programs/scenario.h
+	$(call say,CC)
+	$(Q)$(BUILD_PROGRAM) -Ilibclient/include -U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2 -o $@
+
 $(BUILD)/programs/deny: tests/programs/deny.c
 	$(call say,CC)
 	$(Q)$(BUILD_PROGRAM) -o $@
@@ -69,7 +77,7 @@ test-sanitized:
 		SANITIZE='-fsanitize=address $(UBSAN) -DAFTERLOG_SANITIZE' \
 		SYSTEM_TESTS='$(filter-out %/test_build,$(SYSTEM_TESTS:$(BUILD)/%=$(BUILD)/sanitized/%))'
 
-$(BUILD)/client/%.o $(BUILD)/lib/$(SONAME) $(BUILD)/tests/test_ring: override SANITIZE = $(CLIENT_SANITIZE)
+$(BUILD)/client/%.o $(BUILD)/lib/$(SONAME) $(BUILD)/lib/$(PRELOAD) $(BUILD)/tests/test_ring: override SANITIZE = $(CLIENT_SANITIZE)
 
 test-runtimes:
 	@$(NEEDS) install client build test runtimes

@@ -83,6 +83,8 @@ struct cause cause_of_death(const struct death *death, const struct segment_head
     if (death->replaced)
         return (struct cause){0};
     struct cause cause = cause_of_status(death, header, provisional);
+    if ((header->flags & SEGMENT_FLAG_HELPER) && (!cause.signal || cause.signal == SIGHUP))
+        return (struct cause){0};
     if (provisional && provisional->kind == EVIDENCE_SIGNAL && !cause.uses_evidence)
         cause.uses_evidence = cause.evidence_is_earlier = true;
     return cause;

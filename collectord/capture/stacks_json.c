@@ -1,5 +1,7 @@
 #include "collectord/capture/stacks_json.h"
 
+#include "shm/names.h"
+
 #include "collectord/capture/symbols.h"
 #include "shm/text.h"
 
@@ -53,6 +55,11 @@ static bool enters_client(const json_t *frame) {
             member_is_set(frame, "inlined"));
 }
 
+/* What one calls is the program's doing: a crash in printf is not ours. */
+static bool is_wrapper(const json_t *frame) {
+    return strcmp(path_base(member_text(frame, "module")), PRELOAD_NAME) == 0;
+}
+
 static json_t *thread_json(struct builder *builder, const struct thread_copy *thread,
                            const struct backtrace *backtrace) {
     json_t *frames = json_array();
@@ -63,7 +70,7 @@ static json_t *thread_json(struct builder *builder, const struct thread_copy *th
         for (size_t j = json_array_size(here); j-- > 0;) {
             json_t *frame = json_copy(json_array_get(here, j));
             internal |= enters_client(frame);
-            if (internal)
+            if (internal || is_wrapper(frame))
                 json_object_set_new(frame, "internal", json_true());
             if (i == INNER_FRAMES && j == 0 && backtrace->omitted)
                 json_object_set_new(frame, "omitted_before",

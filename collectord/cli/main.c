@@ -49,9 +49,11 @@ static const char help[] =
     "`afterlog VERB --help` lists a verb's options, and `afterlog --version` the version.\n";
 
 static bool takes_value(const char *option) {
-    static const char *const options[] = {"-D",      "--dir", "--directory", "-S", "--since", "-U",
-                                          "--until", "-n",    "--lines",     "-F", "--field", "-g",
-                                          "--grep",  "-p",    "--level",     "-t", "--thread"};
+    static const char *const options[] = {
+        "-D",        "--dir", "--directory", "-S", "--since",  "-U",
+        "--until",   "-n",    "--lines",     "-F", "--field",  "-g",
+        "--grep",    "-p",    "--level",     "-t", "--thread", "--quiet-below",
+        "--error-on"};
     for (size_t i = 0; i < ARRAY_SIZE(options); i++)
         if (strcmp(option, options[i]) == 0)
             return true;

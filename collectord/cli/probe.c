@@ -1,26 +1,20 @@
 #include "collectord/cli/probe.h"
 
 #include <errno.h>
-#include <libgen.h>
 #include <spawn.h>
 #include <sys/wait.h>
 
 #include "collectord/cli/change.h"
 #include "collectord/cli/findings.h"
+#include "collectord/cli/installation.h"
 #include "collectord/cli/service.h"
 #include "collectord/store/folders.h"
 #include "shm/clock.h"
 
-#define PROBE_FROM_BIN "/../libexec/afterlog/afterlog-probe"
 #define PROBE_THREADS 2
 
-static char *probe_path(void) {
-    auto_free char *self = realpath("/proc/self/exe", NULL);
-    return concat(self ? dirname(self) : "", PROBE_FROM_BIN, NULL);
-}
-
 static bool crash(const char *job) {
-    auto_free char *path = probe_path();
+    auto_free char *path = installed_path("afterlog-probe");
     posix_spawn_file_actions_t quiet;
     posix_spawn_file_actions_init(&quiet);
     posix_spawn_file_actions_addopen(&quiet, STDERR_FILENO, "/dev/null", O_WRONLY, 0);

@@ -1,21 +1,37 @@
+#include <regex.h>
+
 #include "collectord/cli/child.h"
 #include "collectord/cli/own_collector.h"
+#include "collectord/cli/preloading.h"
 #include "collectord/cli/report.h"
 #include "collectord/cli/service.h"
 #include "collectord/cli/stores.h"
 #include "collectord/cli/verbs.h"
 #include "collectord/store/folders.h"
+#include "shm/site.h"
 
 static const char help[] =
     "Usage: afterlog run [OPTION]... -- COMMAND [ARGUMENT]...\n"
     "\n"
-    "Runs a command that is linked with libafterlog, prints the report on stderr if it fails, and\n"
-    "ends as the command ended. It uses the node's collector if one answers, and else runs its "
-    "own,\n"
-    "which stores in ~/.local/state/afterlog.\n"
+    "Runs a command, prints the report on stderr if it or a child fails, and ends as the command\n"
+    "ended. Programs need no rebuild: their crashes and output are recorded through LD_PRELOAD. "
+    "It\n"
+    "uses the node's collector if one answers, and else its own, which stores in\n"
+    "~/.local/state/afterlog.\n"
     "\n"
     "  -D, --dir DIR       run a collector of its own, which stores in DIR\n"
+    "      --quiet-below LEVEL\n"
+    "                      record but do not print the lines of known libraries under this level\n"
+    "      --error-on REGEX\n"
+    "                      save an incident at each line that matches; may be repeated\n"
+    "      --no-preload    record only programs that are linked with libafterlog\n"
     "  -q, --quiet         print no report\n";
+
+enum {
+    OPTION_QUIET_BELOW = OPTION_OF_VERB,
+    OPTION_ERROR_ON,
+    OPTION_NO_PRELOAD,
+};
 
 /* As env(1) and timeout(1) have it. */
 #define EXIT_RUN_FAILED 125
@@ -23,8 +39,12 @@ static const char help[] =
 struct run {
     const char *named_store;
     bool quiet;
-    char token[INCIDENT_ID_SIZE]; /* marks the incidents of this run among the others in a store */
-    struct message greeting;      /* the service's answer before the command ran */
+    bool skips_preload;
+    bool is_preloaded;
+    char *error_pattern;
+    /* Marks the incidents of this run. It ends in our pid, by which the command knows itself. */
+    char token[sizeof(((struct segment_header *)0)->run)];
+    struct message greeting; /* the service's answer before the command ran */
     bool was_refused;
     struct config config;
     struct own_collector own; /* its pid is 0 if the service is used */
@@ -80,9 +100,11 @@ static void explain_absence(const struct run *run, const struct child *child, co
     char buffer[16];
     struct text name = text_over(buffer, sizeof buffer);
     text_append_signal(&name, child->signal);
-    complain("%s was ended by %s and left no incident; only programs linked with libafterlog are "
-             "recorded",
-             program, name.data);
+    complain(
+        "%s was ended by %s and left no incident%s", program, name.data,
+        run->is_preloaded
+            ? ""
+            : "; without the preload library, only programs linked with libafterlog are recorded");
 }
 
 /* False if the run left no incident. */
@@ -118,18 +140,56 @@ static bool report(const struct run *run) {
     return true;
 }
 
+static bool add_error_pattern(struct run *run, const char *pattern) {
+    regex_t compiled;
+    char problem[128] = "it would match every line";
+    int error = *pattern ? regcomp(&compiled, pattern, REG_EXTENDED | REG_NOSUB) : REG_BADPAT;
+    if (error) {
+        if (*pattern)
+            regerror(error, &compiled, problem, sizeof problem);
+        complain("--error-on '%s': %s", pattern, problem);
+        return false;
+    }
+    regfree(&compiled);
+    auto_free char *earlier = run->error_pattern;
+    run->error_pattern = earlier ? concat(earlier, "|", pattern, NULL) : xstrdup(pattern);
+    return setenv("AFTERLOG_ERROR_ON", run->error_pattern, true) == 0;
+}
+
+static bool apply_option(struct run *run, int option) {
+    switch (option) {
+    case 'D':
+        run->named_store = optarg;
+        return true;
+    case OPTION_ERROR_ON:
+        return add_error_pattern(run, optarg);
+    case OPTION_QUIET_BELOW:
+        if (level_parse(optarg) >= 0)
+            return setenv("AFTERLOG_QUIET_BELOW", optarg, true) == 0;
+        complain("--quiet-below '%s': expected debug, info, warn, error or fatal", optarg);
+        return false;
+    default:
+        run->quiet |= option == 'q';
+        run->skips_preload |= option == OPTION_NO_PRELOAD;
+        return option != '?';
+    }
+}
+
 int verb_run(int argc, char **argv) {
-    static const struct option options[] = {{"dir", required_argument, NULL, 'D'},
-                                            {"quiet", no_argument, NULL, 'q'},
-                                            {"help", no_argument, NULL, 'h'},
-                                            {0}};
+    static const struct option options[] = {
+        {"dir", required_argument, NULL, 'D'},
+        {"quiet", no_argument, NULL, 'q'},
+        {"quiet-below", required_argument, NULL, OPTION_QUIET_BELOW},
+        {"error-on", required_argument, NULL, OPTION_ERROR_ON},
+        {"no-preload", no_argument, NULL, OPTION_NO_PRELOAD},
+        {"help", no_argument, NULL, 'h'},
+        {0}};
     static struct run run;
     for (int option; (option = next_option(argc, argv, "+:D:qh", options)) != -1;) {
-        if (option == 'h' || option == '?')
-            return option == 'h' ? fputs(help, stdout) < 0 : EXIT_USAGE;
-        if (option == 'D')
-            run.named_store = optarg;
-        run.quiet |= option == 'q';
+        if (option == 'h')
+            return fputs(help, stdout) < 0;
+        if (!apply_option(&run, option))
+            return EXIT_USAGE;
     }
     if (optind == argc) {
         complain("expected a command to run; see --help");
@@ -139,9 +199,10 @@ int verb_run(int argc, char **argv) {
     /* If it is ignored, children leave no status to wait for. The command gets it as it was. */
     struct sigaction child_action;
     sigaction(SIGCHLD, &(struct sigaction){.sa_handler = SIG_DFL}, &child_action);
-    incident_id(run.token, random_id(), 0);
+    snprintf(run.token, sizeof run.token, "%016lx-%d", random_id(), getpid());
     if (!find_collector(&run) || setenv("AFTERLOG_RUN", run.token, 1) < 0)
         return EXIT_RUN_FAILED;
+    run.is_preloaded = !run.skips_preload && preloading_prepare(argv[optind], run.quiet);
     struct child child = child_run(argv + optind, run.own.pid, &child_action);
     bool durable = wait_until_durable(&run);
     if (child.exit_code != 0 && !run.quiet && !report(&run) && durable)

@@ -23,6 +23,7 @@ struct account *account_get(struct collector *collector, uid_t uid) {
 
 void accounts_done(struct collector *collector) {
     FOREACH_SAFE(user, LIST_FIRST(&collector->users), LIST_NEXT) {
+        free(user->kills);
         free(user);
     }
 }

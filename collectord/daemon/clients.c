@@ -7,6 +7,7 @@
 
 #include "collectord/daemon/accounts.h"
 #include "collectord/daemon/connections.h"
+#include "collectord/daemon/kills.h"
 #include "collectord/daemon/manager.h"
 #include "collectord/daemon/tasks.h"
 #include "collectord/daemon/untrusted_fd.h"
@@ -74,6 +75,25 @@ static bool look_at_process(struct client *client, struct proc_stat *stat) {
     return true;
 }
 
+/* By its own word, or as a helper that its parent has ended. */
+static bool is_dismissed(const struct client *client) {
+    uint32_t flags = 0;
+    pid_t pid = 0;
+    pid_t parent = 0;
+    if (!READ_HEADER_FIELD(client->segment.fd, flags, flags))
+        return false;
+    if (flags & SEGMENT_FLAG_DISMISSED)
+        return true;
+    int signal = WTERMSIG(client->death.wait_status);
+    if (!(flags & SEGMENT_FLAG_HELPER) || client->death.oom ||
+        (signal != SIGKILL && signal != SIGTERM && signal != SIGQUIT))
+        return false;
+    connections_drain(client->collector, -1);
+    return READ_HEADER_FIELD(client->segment.fd, pid, pid) &&
+           READ_HEADER_FIELD(client->segment.fd, parent_pid, parent) &&
+           kills_explain(client->user->kills, parent, pid);
+}
+
 static void end(struct client *client, bool replaced) {
     struct death *death = &client->death;
     death->replaced = replaced;
@@ -81,8 +101,13 @@ static void end(struct client *client, bool replaced) {
     death->realtime_ns = client->pid ? clock_ns(CLOCK_REALTIME) : 0;
     if (!replaced)
         death->wait_status = death_wait_status(client->pidfd, client->pid, client->start_ticks);
-    if (death->wait_status == SIGKILL)
+    /* The kernel log names its victims, also where the status is lost. */
+    if (death->wait_status == SIGKILL ||
+        (death->wait_status < 0 && !replaced && client->collector->oom_log.fd >= 0))
         death->oom = check_oom(client);
+    if (death->oom)
+        death->wait_status = SIGKILL;
+    death->replaced |= is_dismissed(client);
     if (death->realtime_ns && death->wait_status != 0)
         death_note(death, client->segment.fd);
     client->ended = true;

@@ -6,6 +6,7 @@
 #include "collectord/daemon/accounts.h"
 #include "collectord/daemon/clients.h"
 #include "collectord/daemon/keeper.h"
+#include "collectord/daemon/kills.h"
 #include "collectord/daemon/status.h"
 #include "collectord/daemon/tasks.h"
 #include "collectord/daemon/untrusted_fd.h"
@@ -89,6 +90,9 @@ static bool on_message(struct connection *connection, const struct message *mess
         if ((result = waiters_add(connection->collector, connection->user, connection->fd)) == 0)
             return true;
         break;
+    case MESSAGE_KILLS:
+        kills_note(&connection->user->kills, message);
+        return true;
     case MESSAGE_PING:
         break;
     default:

@@ -61,6 +61,7 @@ struct account {
 
     uint64_t awaited_round; /* of the keeper, which follows their last incident */
     struct hook *hook;
+    struct kills *kills;
 };
 
 /* A segment, and the process that owns it. */

@@ -1,0 +1,96 @@
+#include "collectord/cli/preloading.h"
+
+#include <fcntl.h>
+#include <gelf.h>
+#include <sys/xattr.h>
+
+#include "collectord/cli/installation.h"
+#include "collectord/store/support.h"
+#include "shm/machine.h"
+#include "shm/names.h"
+
+/* What the loader splits LD_PRELOAD at, with no way to quote. */
+#define SEPARATORS " :"
+
+/* As execvp() would find it, or NULL. */
+static char *find_program(const char *name) {
+    if (strchr(name, '/'))
+        return xstrdup(name);
+    const char *search = getenv("PATH");
+    auto_free char *folders = xstrdup(search ? search : "/bin:/usr/bin");
+    for (char *rest = folders, *folder; (folder = strsep(&rest, ":"));) {
+        char *path = concat(*folder ? folder : ".", "/", name, NULL);
+        struct stat status;
+        if (access(path, X_OK) == 0 && stat(path, &status) == 0 && S_ISREG(status.st_mode))
+            return path;
+        free(path);
+    }
+    return NULL;
+}
+
+static bool gains_privilege(const char *path) {
+    struct stat status;
+    return stat(path, &status) == 0 &&
+           (((status.st_mode & S_ISUID) && status.st_uid != getuid()) ||
+            ((status.st_mode & S_ISGID) && status.st_gid != getgid()) ||
+            (getuid() != 0 && getxattr(path, "security.capability", NULL, 0) > 0));
+}
+
+enum linkage {
+    LINKAGE_USUAL,
+    LINKAGE_STATIC,
+    LINKAGE_FOREIGN,
+};
+
+static enum linkage linkage_of(const char *path) {
+    auto_close int fd = open_regular(AT_FDCWD, path, O_RDONLY);
+    elf_version(EV_CURRENT);
+    Elf *elf = fd < 0 ? NULL : elf_begin(fd, ELF_C_READ, NULL);
+    GElf_Ehdr header;
+    enum linkage linkage = LINKAGE_USUAL;
+    if (elf && gelf_getehdr(elf, &header)) {
+        linkage = LINKAGE_STATIC;
+        GElf_Phdr segment;
+        for (int i = 0; gelf_getphdr(elf, i, &segment); i++)
+            if (segment.p_type == PT_INTERP)
+                linkage = header.e_machine == MACHINE ? LINKAGE_USUAL : LINKAGE_FOREIGN;
+    }
+    elf_end(elf);
+    return linkage;
+}
+
+static void add_to_preloads(const char *library) {
+    const char *others = getenv("LD_PRELOAD");
+    if (others && strstr(others, PRELOAD_NAME))
+        return;
+    /* Last, since sanitizers and allocators must be first. */
+    auto_free char *all = others && *others ? concat(others, ":", library, NULL) : xstrdup(library);
+    setenv("LD_PRELOAD", all, true);
+}
+
+/* Returns NULL, or why the program's own process will not have the library. */
+static const char *prepare(const char *program) {
+    auto_free char *link = installed_path(PRELOAD_NAME);
+    auto_free char *library = realpath(link, NULL);
+    auto_free char *path = find_program(program);
+    enum linkage linkage = path ? linkage_of(path) : LINKAGE_USUAL;
+    if (!library)
+        return "this installation lacks " PRELOAD_NAME;
+    if (strpbrk(library, SEPARATORS))
+        return "LD_PRELOAD cannot hold the blank or colon in the path of " PRELOAD_NAME;
+    if (linkage == LINKAGE_FOREIGN)
+        return "it is for another architecture";
+    add_to_preloads(library);
+    if (path && gains_privilege(path))
+        return "it is set-id";
+    return linkage == LINKAGE_STATIC ? "it is statically linked" : NULL;
+}
+
+bool preloading_prepare(const char *program, bool quiet) {
+    const char *obstacle = prepare(program);
+    if (obstacle && !quiet)
+        complain("cannot record the output of %s, nor its crashes unless it was built with "
+                 "libafterlog: %s",
+                 program, obstacle);
+    return !obstacle;
+}

@@ -1,0 +1,8 @@
+/* Has a command's processes load the preload library. */
+#pragma once
+
+#include <stdbool.h>
+
+/* Sets LD_PRELOAD. Unless `quiet`, says what cannot be recorded of `program`, and then returns
+ * false. */
+bool preloading_prepare(const char *program, bool quiet);

@@ -1,0 +1,24 @@
+#include "libclient/adapter.h"
+
+#define REPLACEABLE __attribute__((weak))
+
+REPLACEABLE bool adapter_allows_start(void) {
+    return true;
+}
+
+REPLACEABLE void adapter_start(void) {
+}
+
+REPLACEABLE bool adapter_is_helper(bool forked) {
+    (void)forked;
+    return false;
+}
+
+REPLACEABLE void adapter_add_last_words(int signal) {
+    (void)signal;
+}
+
+REPLACEABLE int adapter_sigaction(int number, const struct sigaction *action,
+                                  struct sigaction *old) {
+    return sigaction(number, action, old);
+}

@@ -1,0 +1,20 @@
+/* Makes a record, and perhaps an error marker, of one line of output. Async-signal-safe, but see
+ * AFTERLOG_ERROR_ON. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+enum origin {
+    FROM_STDOUT,
+    FROM_STDERR,
+};
+
+void lines_start(void);
+
+/* `text` has no newline. */
+void line_record(enum origin origin, const char *text, size_t length, bool is_cut);
+
+bool lines_may_be_hidden(void);
+/* By its start, which need not be the whole line. */
+bool line_is_hidden(const char *text, size_t length);

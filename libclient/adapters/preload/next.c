@@ -1,0 +1,15 @@
+#include "libclient/adapters/preload/next.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+
+struct next_functions next_functions;
+
+#define FIND(name) \
+    store_relaxed(&next_functions.real_##name, (__typeof__(name) *)dlsym(RTLD_NEXT, #name));
+
+void next_find_all(void) {
+    int saved_errno = errno;
+    EACH_NEXT(FIND)
+    errno = saved_errno;
+}

@@ -1,0 +1,233 @@
+#include "libclient/adapters/preload/output.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <pthread.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "libclient/adapters/preload/lines.h"
+#include "libclient/adapters/preload/preload.h"
+#include "libclient/memory.h"
+#include "libclient/process.h"
+#include "libclient/settings.h"
+#include "libclient/thread.h"
+#include "shm/record.h"
+#include "shm/util.h"
+
+#define BINARY_PROBE_SIZE 1024
+#define LOCK_ATTEMPTS 400
+#define ABORT_MESSAGE_SIZE 1024
+
+struct unfinished {
+    bool is_locked;
+    bool is_cut;
+    size_t length;
+    char text[STRING_LIMIT];
+};
+
+enum line_fate {
+    LINE_UNDECIDED,
+    LINE_SHOWN,
+    LINE_HIDDEN,
+};
+
+static struct unfinished unfinished[CHANNEL_COUNT];
+/* By thread, so that one thread's hidden line cannot swallow another's output. */
+static __thread uint8_t fates[CHANNEL_COUNT] __attribute__((tls_model("initial-exec")));
+/* On a page that any fork wipes. A child that ran no fork handlers must not write our rings. */
+static bool *is_own_process;
+/* glibc's: a size of 4 bytes, then the text. */
+static const char *const *abort_message;
+
+static enum origin origin_of(enum channel channel) {
+    return channel == CHANNEL_STDOUT || channel == CHANNEL_FD_1 ? FROM_STDOUT : FROM_STDERR;
+}
+
+static void forget_parent(void) {
+    for (size_t i = 0; i < CHANNEL_COUNT; i++) {
+        unfinished[i].is_locked = unfinished[i].is_cut = false;
+        unfinished[i].length = 0;
+    }
+    *is_own_process = true;
+}
+
+void output_start(void) {
+    static bool without_a_page;
+    void *page = mmap(NULL, 1, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    madvise(page, 1, MADV_WIPEONFORK);
+    is_own_process = page == MAP_FAILED ? &without_a_page : page;
+    *is_own_process = true;
+    pthread_atfork(NULL, NULL, forget_parent);
+    abort_message = dlsym(RTLD_DEFAULT, "__abort_msg");
+    dlerror();
+    lines_start();
+}
+
+/* Never waits for long: the holder may be the code that this signal handler interrupted. */
+static bool try_lock(struct unfinished *line) {
+    if (!load_relaxed(&preload_has_threads)) {
+        bool was_free = !load_relaxed(&line->is_locked);
+        store_relaxed(&line->is_locked, true);
+        __atomic_signal_fence(__ATOMIC_SEQ_CST);
+        return was_free;
+    }
+    /* Pairs with the release in unlock(), and covers the line. */
+    for (int i = 0; i < LOCK_ATTEMPTS; i++)
+        if (!load_relaxed(&line->is_locked) && swap_if(&line->is_locked, false, true))
+            return true;
+    return false;
+}
+
+static void unlock(struct unfinished *line) {
+    store_release(&line->is_locked, false);
+}
+
+static void extend(struct unfinished *line, const char *data, size_t size) {
+    size_t length = load_relaxed(&line->length);
+    /* A progress bar redraws its line for hours, and only the last drawing counts. */
+    const char *rewind = size > 1 ? memrchr(data, '\r', size - 1) : NULL;
+    if (rewind || (size && *data != '\r' && length && line->text[length - 1] == '\r')) {
+        size -= rewind ? (size_t)(rewind + 1 - data) : 0;
+        data = rewind ? rewind + 1 : data;
+        length = 0;
+        line->is_cut = false;
+    }
+    size_t fitting = min_size(size, sizeof line->text - length);
+    memcpy(line->text + length, data, fitting);
+    line->is_cut |= fitting < size;
+    store_relaxed(&line->length, length + fitting);
+}
+
+static void finish(enum channel channel) {
+    struct unfinished *line = &unfinished[channel];
+    line_record(origin_of(channel), line->text, load_relaxed(&line->length), line->is_cut);
+    line->is_cut = false;
+    store_relaxed(&line->length, 0);
+}
+
+static void add_whole_lines(enum channel channel, const char *data, size_t size) {
+    for (const char *end = data + size; data < end;) {
+        const char *newline = memchr(data, '\n', (size_t)(end - data));
+        line_record(origin_of(channel), data, (size_t)((newline ? newline : end) - data), false);
+        data = newline ? newline + 1 : end;
+    }
+}
+
+static void add_pieces(enum channel channel, const char *data, size_t size) {
+    struct unfinished *line = &unfinished[channel];
+    const char *first = memchr(data, '\n', size);
+    const char *rest = first ? (const char *)memrchr(data, '\n', size) + 1 : data;
+    if (first) {
+        extend(line, data, (size_t)(first - data));
+        finish(channel);
+        add_whole_lines(channel, first + 1, (size_t)(rest - first - 1));
+    }
+    if (rest < data + size)
+        extend(line, rest, (size_t)(data + size - rest));
+}
+
+__attribute__((noinline)) static void note_binary(enum channel channel, size_t size) {
+    char buffer[48];
+    struct text note = text_over(buffer, sizeof buffer);
+    text_append(&note, "[");
+    text_append_number(&note, size, 10, 1);
+    text_append(&note, " bytes of binary data]");
+    line_record(origin_of(channel), note.data, note.length, false);
+}
+
+/* A child of vfork may use its parent's ring, but must not make one: its descriptors are its own.
+ */
+static bool may_record(void) {
+    const struct thread *thread = thread_peek();
+    if (!*is_own_process || !settings_reaches(AFTERLOG_THRESHOLD_RECORD, LEVEL_FATAL))
+        return false;
+    return (thread && thread->ring.shared && !thread_is_forking()) ||
+           (process_is_known() && process_segment());
+}
+
+void output_add(enum channel channel, const char *data, size_t size) {
+    int saved_errno = errno;
+    if (!size || !may_record()) {
+        errno = saved_errno;
+        return;
+    }
+    struct unfinished *line = &unfinished[channel];
+    if (size >= BINARY_PROBE_SIZE && memchr(data, '\0', BINARY_PROBE_SIZE)) {
+        note_binary(channel, size);
+    } else if ((data[size - 1] == '\n' && !load_relaxed(&line->length)) || !try_lock(line)) {
+        add_whole_lines(channel, data, size);
+    } else {
+        add_pieces(channel, data, size);
+        unlock(line);
+    }
+    errno = saved_errno;
+}
+
+void output_add_line(enum channel channel, const char *text, size_t length) {
+    int saved_errno = errno;
+    if (load_relaxed(&unfinished[channel].length)) {
+        output_add(channel, text, length);
+        output_add(channel, "\n", 1);
+    } else if (may_record()) {
+        add_whole_lines(channel, text, length);
+    }
+    errno = saved_errno;
+}
+
+static enum line_fate fate_of(const char *line, const char *end) {
+    const char *newline = memchr(line, '\n', (size_t)(end - line));
+    return line_is_hidden(line, (size_t)((newline ? newline : end) - line)) ? LINE_HIDDEN
+                                                                            : LINE_SHOWN;
+}
+
+/* The end of the lines from `data` on that share the first one's fate. */
+static const char *end_of_run(const char *data, const char *end, enum line_fate fate) {
+    for (const char *newline; (newline = memchr(data, '\n', (size_t)(end - data)));) {
+        data = newline + 1;
+        if (data == end || fate_of(data, end) != fate)
+            return data;
+    }
+    return end;
+}
+
+ssize_t output_filter(enum channel channel, const char *data, size_t size, output_sink *sink,
+                      void *target) {
+    int saved_errno = errno;
+    bool records = size && may_record();
+    errno = saved_errno;
+    if (!records)
+        return sink(target, data, size);
+    const char *at = data;
+    for (const char *end = data + size; at < end;) {
+        enum line_fate fate = fates[channel] ? fates[channel] : fate_of(at, end);
+        size_t length = (size_t)(end_of_run(at, end, fate) - at);
+        ssize_t taken = fate == LINE_HIDDEN ? (ssize_t)length : sink(target, at, length);
+        if (taken <= 0)
+            return at == data ? taken : at - data;
+        output_add(channel, at, (size_t)taken);
+        at += taken;
+        fates[channel] = at[-1] == '\n' ? LINE_UNDECIDED : fate;
+        if ((size_t)taken < length)
+            break;
+    }
+    return at - data;
+}
+
+void output_finish(void) {
+    for (enum channel channel = 0; channel < CHANNEL_COUNT; channel++) {
+        if (!load_relaxed(&unfinished[channel].length) || !may_record() ||
+            !try_lock(&unfinished[channel]))
+            continue;
+        finish(channel);
+        unlock(&unfinished[channel]);
+    }
+}
+
+void output_add_abort_message(void) {
+    char text[ABORT_MESSAGE_SIZE];
+    if (!abort_message || !*abort_message || !may_record())
+        return;
+    size_t size = memory_copy((uintptr_t)*abort_message + sizeof(uint32_t), text, sizeof text);
+    add_whole_lines(CHANNEL_STDERR, text, strnlen(text, size));
+}

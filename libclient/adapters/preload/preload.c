@@ -1,0 +1,75 @@
+#include "libclient/adapters/preload/preload.h"
+
+#include <dlfcn.h>
+#include <sys/auxv.h>
+
+#include "libclient/adapter.h"
+#include "libclient/adapters/preload/error_pattern.h"
+#include "libclient/adapters/preload/next.h"
+#include "libclient/adapters/preload/output.h"
+#include "libclient/adapters/preload/role.h"
+#include "libclient/adapters/preload/streams.h"
+#include "libclient/process.h"
+#include "shm/names.h"
+#include "shm/util.h"
+
+bool preload_is_on;
+bool preload_has_threads;
+
+static bool is_linked;
+
+bool adapter_allows_start(void) {
+    return !role_is_afterlog();
+}
+
+bool adapter_is_helper(bool forked) {
+    if (forked)
+        return !is_linked;
+    is_linked = role_is_linked();
+    return !is_linked && !role_is_principal();
+}
+
+/* Never called in a program that exports a static copy of the client, which starts in our place. */
+void adapter_start(void) {
+    output_start();
+    preload_is_on = true;
+}
+
+void adapter_add_last_words(int signal) {
+    if (!preload_is_on)
+        return;
+    if (signal)
+        error_pattern_stop();
+    streams_catch_up();
+    output_finish();
+    if (signal == SIGABRT)
+        output_add_abort_message();
+}
+
+int adapter_sigaction(int number, const struct sigaction *action, struct sigaction *old) {
+    return NEXT(sigaction)(number, action, old);
+}
+
+static bool is_in_executable(const void *address) {
+    Dl_info caller;
+    Dl_info executable;
+    return dladdr(address, &caller) && dladdr((void *)getauxval(AT_PHDR), &executable) &&
+           caller.dli_fbase == executable.dli_fbase;
+}
+
+/* A static copy that the program does not export shows itself only by making its segment. */
+int wrap_shm_open(const char *name, int flags, mode_t mode) WRAPPER(shm_open);
+int wrap_shm_open(const char *name, int flags, mode_t mode) {
+    if (preload_is_on && name && segment_name_is_valid(path_base(name)) &&
+        is_in_executable(__builtin_return_address(0))) {
+        preload_is_on = false;
+        process_retire();
+    }
+    return NEXT(shm_open)(name, flags, mode);
+}
+
+/* AddressSanitizer would refuse to run behind a preloaded library. A program's own options win. */
+const char *asan_options(void) WRAPPER(__asan_default_options);
+const char *asan_options(void) {
+    return "verify_asan_link_order=0";
+}

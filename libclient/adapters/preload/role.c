@@ -1,0 +1,85 @@
+#include "libclient/adapters/preload/role.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <link.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "libclient/launcher.h"
+#include "shm/text.h"
+#include "shm/util.h"
+
+#define LAUNCHERS                                                                               \
+    " mpirun mpiexec orterun orted prterun prte prted hydra_pmi_proxy srun sattach flux jsrun " \
+    "palsd "
+#define FILTERS                                                                                   \
+    " tee cat tac head tail grep egrep zgrep rg sed awk gawk mawk cut tr sort uniq ts less more " \
+    "zcat gzip zstd zstdcat journalctl ssh script git diff "
+
+/* "mpiexec.hydra" is mpiexec. */
+static bool is_named(const char *names) {
+    char buffer[32];
+    struct text word = text_over(buffer, sizeof buffer);
+    text_append(&word, " ");
+    text_append_bytes(&word, program_invocation_short_name,
+                      strcspn(program_invocation_short_name, "."));
+    text_append(&word, " ");
+    return !word.cut && strstr(names, buffer);
+}
+
+bool role_is_afterlog(void) {
+    return is_named(" afterlog afterlog-collectord ");
+}
+
+static int is_client_library(struct dl_phdr_info *module, size_t size, void *unused) {
+    (void)size;
+    (void)unused;
+    return strncmp(path_base(module->dlpi_name), "libafterlog.so", strlen("libafterlog.so")) == 0;
+}
+
+bool role_is_linked(void) {
+    return dl_iterate_phdr(is_client_library, NULL);
+}
+
+/* The token of `afterlog run` ends in its pid. */
+static bool is_command_of_run(void) {
+    const char *token = variable("AFTERLOG_RUN");
+    const char *pid = token ? strchr(token, '-') : NULL;
+    return pid && strtol(pid + 1, NULL, 10) == getppid();
+}
+
+static bool parent_started_with(const char *name) {
+    char entry[128];
+    char path[32];
+    snprintf(entry, sizeof entry, "%s=%s", name, variable(name));
+    snprintf(path, sizeof path, "/proc/%d/environ", getppid());
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    char block[4096];
+    size_t matched = 0; /* of the current entry; SIZE_MAX once it differs */
+    bool found = false;
+    for (ssize_t size; !found && (size = read(fd, block, sizeof block)) > 0;) {
+        for (const char *byte = block; byte < block + size && !found; byte++) {
+            bool fits = matched != SIZE_MAX && entry[matched] == *byte;
+            found = fits && !*byte;
+            matched = !*byte ? 0 : fits ? matched + 1 : SIZE_MAX;
+        }
+    }
+    close(fd);
+    return found;
+}
+
+/* A child that only inherited its rank is not one. */
+static bool is_rank(void) {
+    const char *name = launcher_rank_variable();
+    return name && !parent_started_with(name);
+}
+
+bool role_is_principal(void) {
+    return is_command_of_run() || is_rank();
+}
+
+bool role_is_relay(void) {
+    return is_named(LAUNCHERS) || (is_named(FILTERS) && !is_command_of_run());
+}

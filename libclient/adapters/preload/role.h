@@ -1,0 +1,12 @@
+/* What a process is to its job. Each of these is for the start of the process. */
+#pragma once
+
+#include <stdbool.h>
+
+/* The command or the collector, whose own failures and output are not the job's. */
+bool role_is_afterlog(void);
+bool role_is_linked(void);
+/* The command of `afterlog run`, or a rank. */
+bool role_is_principal(void);
+/* It prints other processes' lines, whose errors are theirs. */
+bool role_is_relay(void);

@@ -1,0 +1,85 @@
+#include "libclient/adapters/preload/streams.h"
+
+#include "libclient/adapters/preload/lines.h"
+#include "libclient/adapters/preload/output.h"
+#include "shm/util.h"
+
+/* How far each buffer had been filled when we last looked. */
+static const char *seen[2];
+/* The program may leave stdout pointing at a stream that it has freed. */
+static const FILE *closed[2];
+
+static enum channel channel_of(const FILE *stream) {
+    return stream == stdout ? CHANNEL_STDOUT : CHANNEL_STDERR;
+}
+
+/* Other threads would be changing the buffer as we read it. */
+static bool can_read_buffer(const FILE *stream) {
+    return !load_relaxed(&preload_has_threads) && stream && stream != closed[channel_of(stream)] &&
+           stream->_mode < 0;
+}
+
+/* putc_unlocked() is inline, and fills the buffer with no call. Its fields are therefore ABI. */
+void stream_before(FILE *stream) {
+    const char **from = &seen[channel_of(stream)];
+    if (!can_read_buffer(stream) || *from == stream->_IO_write_ptr)
+        return;
+    const char *to = stream->_IO_write_ptr;
+    const char *start =
+        *from >= stream->_IO_write_base && *from < to ? *from : stream->_IO_write_base;
+    *from = to;
+    if (start < to)
+        output_add(channel_of(stream), start, (size_t)(to - start));
+}
+
+void stream_after(FILE *stream, const char *data, size_t size) {
+    if (can_read_buffer(stream))
+        seen[channel_of(stream)] = stream->_IO_write_ptr;
+    if (size)
+        output_add(channel_of(stream), data, size);
+}
+
+bool stream_can_wait(const FILE *stream) {
+    return can_read_buffer(stream) && stream->_IO_write_ptr < stream->_IO_write_end &&
+           !lines_may_be_hidden();
+}
+
+void streams_catch_up(void) {
+    if (!preload_is_on)
+        return;
+    stream_before(stdout);
+    stream_before(stderr);
+}
+
+void streams_note_flushed(void) {
+    stream_after(stdout, NULL, 0);
+    stream_after(stderr, NULL, 0);
+}
+
+void stream_close(FILE *stream) {
+    stream_before(stream);
+    closed[channel_of(stream)] = stream;
+}
+
+struct target {
+    FILE *stream;
+    stream_writer *writer;
+};
+
+static ssize_t write_to_target(void *context, const char *data, size_t size) {
+    const struct target *target = context;
+    return (ssize_t)target->writer(data, 1, size, target->stream);
+}
+
+size_t stream_write(FILE *stream, const char *data, size_t size, stream_writer *writer) {
+    stream_before(stream);
+    if (lines_may_be_hidden()) {
+        size = (size_t)output_filter(channel_of(stream), data, size, write_to_target,
+                                     &(struct target){stream, writer});
+        stream_after(stream, NULL, 0);
+    } else {
+        size = writer(data, 1, size, stream);
+        stream_after(stream, data, size);
+    }
+    return size;
+}

@@ -1,0 +1,32 @@
+/* stdout and stderr as stdio has them. glibc's stdio calls no write() that can be wrapped. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "libclient/adapters/preload/preload.h"
+
+static inline bool stream_is_watched(const FILE *stream) {
+    return preload_is_on && (stream == stdout || stream == stderr);
+}
+
+static inline bool descriptor_is_watched(int fd) {
+    return preload_is_on && (fd == STDOUT_FILENO || fd == STDERR_FILENO);
+}
+
+typedef size_t stream_writer(const void *data, size_t size, size_t count, FILE *stream);
+
+/* The rest are for a watched stream. This returns the bytes that `writer` took. */
+size_t stream_write(FILE *stream, const char *data, size_t size, stream_writer *writer);
+
+/* Around a call that we make ourselves, with the bytes that it added. */
+void stream_before(FILE *stream);
+void stream_after(FILE *stream, const char *data, size_t size);
+
+/* True if a character can go into the buffer now, and be found there later. */
+bool stream_can_wait(const FILE *stream);
+/* Finds such characters in both streams. */
+void streams_catch_up(void);
+void streams_note_flushed(void);
+void stream_close(FILE *stream);

@@ -1,0 +1,132 @@
+/* The printf family. A line is formatted once, here, and then written as it is. */
+#include <errno.h>
+#include <stdlib.h>
+
+#include "libclient/adapters/preload/next.h"
+#include "libclient/adapters/preload/streams.h"
+
+#define USUAL_LINE_SIZE 1024
+/* The flag of the fortified calls that makes them the plain ones. */
+#define UNCHECKED 0
+
+int wrap_printf(const char *format, ...) WRAPPER(printf);
+int wrap_fprintf(FILE *stream, const char *format, ...) WRAPPER(fprintf);
+int wrap_dprintf(int fd, const char *format, ...) WRAPPER(dprintf);
+int wrap_vprintf(const char *format, va_list arguments) WRAPPER(vprintf);
+int wrap_vfprintf(FILE *stream, const char *format, va_list arguments) WRAPPER(vfprintf);
+int wrap_vdprintf(int fd, const char *format, va_list arguments) WRAPPER(vdprintf);
+int wrap_printf_chk(int flag, const char *format, ...) WRAPPER(__printf_chk);
+int wrap_fprintf_chk(FILE *stream, int flag, const char *format, ...) WRAPPER(__fprintf_chk);
+int wrap_dprintf_chk(int fd, int flag, const char *format, ...) WRAPPER(__dprintf_chk);
+int wrap_vprintf_chk(int flag, const char *format, va_list arguments) WRAPPER(__vprintf_chk);
+int wrap_vfprintf_chk(FILE *stream, int flag, const char *format, va_list arguments)
+    WRAPPER(__vfprintf_chk);
+int wrap_vdprintf_chk(int fd, int flag, const char *format, va_list arguments)
+    WRAPPER(__vdprintf_chk);
+
+struct target {
+    FILE *stream; /* NULL: the descriptor */
+    int fd;
+    int flag;
+};
+
+static int pass_on(struct target target, const char *format, va_list arguments) {
+    return target.stream ? NEXT(__vfprintf_chk)(target.stream, target.flag, format, arguments)
+                         : NEXT(__vdprintf_chk)(target.fd, target.flag, format, arguments);
+}
+
+static bool write_all(struct target target, const char *text, size_t length) {
+    if (target.stream)
+        return stream_write(target.stream, text, length, NEXT(fwrite)) == length;
+    /* This is our wrapper of write(). */
+    for (ssize_t written; length; text += written, length -= (size_t)written)
+        if ((written = write(target.fd, text, length)) < 0)
+            return false;
+    return true;
+}
+
+static int format_into(char *out, size_t size, int flag, const char *format, va_list arguments) {
+    va_list copy;
+    va_copy(copy, arguments);
+    int length = __vsnprintf_chk(out, size, flag, size, format, copy);
+    va_end(copy);
+    return length;
+}
+
+static int print_watched(struct target target, const char *format, va_list arguments) {
+    int saved_errno = errno; /* for %m */
+    char line[USUAL_LINE_SIZE];
+    int length = format_into(line, sizeof line, target.flag, format, arguments);
+    if (length >= 0 && (size_t)length < sizeof line)
+        return write_all(target, line, (size_t)length) ? length : -1;
+
+    char *text = length < 0 ? NULL : malloc((size_t)length + 1);
+    errno = saved_errno;
+    if (!text)
+        return pass_on(target, format, arguments);
+    format_into(text, (size_t)length + 1, target.flag, format, arguments);
+    bool is_written = write_all(target, text, (size_t)length);
+    saved_errno = errno;
+    free(text);
+    errno = saved_errno;
+    return is_written ? length : -1;
+}
+
+int wrap_vfprintf_chk(FILE *stream, int flag, const char *format, va_list arguments) {
+    if (!stream_is_watched(stream) || !format)
+        return NEXT(__vfprintf_chk)(stream, flag, format, arguments);
+    return print_watched((struct target){stream, -1, flag}, format, arguments);
+}
+
+int wrap_vdprintf_chk(int fd, int flag, const char *format, va_list arguments) {
+    const struct target target = {NULL, fd, flag};
+    return descriptor_is_watched(fd) && format ? print_watched(target, format, arguments)
+                                               : pass_on(target, format, arguments);
+}
+
+int wrap_vprintf_chk(int flag, const char *format, va_list arguments) {
+    return wrap_vfprintf_chk(stdout, flag, format, arguments);
+}
+
+int wrap_vprintf(const char *format, va_list arguments) {
+    return wrap_vfprintf_chk(stdout, UNCHECKED, format, arguments);
+}
+
+int wrap_vfprintf(FILE *stream, const char *format, va_list arguments) {
+    return wrap_vfprintf_chk(stream, UNCHECKED, format, arguments);
+}
+
+int wrap_vdprintf(int fd, const char *format, va_list arguments) {
+    return wrap_vdprintf_chk(fd, UNCHECKED, format, arguments);
+}
+
+#define RETURN_WITH_ARGUMENTS(function, target, flag)       \
+    va_list arguments;                                      \
+    va_start(arguments, format);                            \
+    int length = function(target, flag, format, arguments); \
+    va_end(arguments);                                      \
+    return length
+
+int wrap_printf(const char *format, ...) {
+    RETURN_WITH_ARGUMENTS(wrap_vfprintf_chk, stdout, UNCHECKED);
+}
+
+int wrap_fprintf(FILE *stream, const char *format, ...) {
+    RETURN_WITH_ARGUMENTS(wrap_vfprintf_chk, stream, UNCHECKED);
+}
+
+int wrap_dprintf(int fd, const char *format, ...) {
+    RETURN_WITH_ARGUMENTS(wrap_vdprintf_chk, fd, UNCHECKED);
+}
+
+int wrap_printf_chk(int flag, const char *format, ...) {
+    RETURN_WITH_ARGUMENTS(wrap_vfprintf_chk, stdout, flag);
+}
+
+int wrap_fprintf_chk(FILE *stream, int flag, const char *format, ...) {
+    RETURN_WITH_ARGUMENTS(wrap_vfprintf_chk, stream, flag);
+}
+
+int wrap_dprintf_chk(int fd, int flag, const char *format, ...) {
+    RETURN_WITH_ARGUMENTS(wrap_vdprintf_chk, fd, flag);
+}

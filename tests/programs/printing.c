@@ -1,0 +1,99 @@
+/* A program that knows nothing of afterlog: the ways in which it prints. Each ends with code 1. */
+#include "scenario.h"
+
+#include <errno.h>
+#include <sys/uio.h>
+
+#define LONG_LINE 10000
+
+static void each_call(void) {
+    int count = 0;
+    require(printf("printf %d", 1) == 8 && fprintf(stdout, " and %s\n", "fprintf") == 13);
+    require(puts("puts") >= 0 && fputs("fputs, ", stdout) >= 0 &&
+            fwrite("fwrite\n", 7, 1, stdout) == 1);
+    require(putchar('p') == 'p' && fputc(0x175, stdout) == 'u' && putc('\n', stdout) == '\n');
+    for (const char *c = "inline putc\n"; *c; c++, count++)
+        putc_unlocked(*c, stdout);
+    fputs_unlocked("unlocked\n", stdout);
+    errno = ENOENT;
+    printf("%m %d\n", count);
+    require(errno == ENOENT);
+    fflush(stdout);
+    perror("perror");
+    fprintf(stderr, "to %s\n", "stderr");
+    dprintf(STDOUT_FILENO, "dprintf %d\n", 2);
+    say("write, ");
+    require(writev(STDOUT_FILENO, (struct iovec[]){{"wri", 3}, {"tev\nlast", 8}}, 2) == 11);
+    require(write(STDOUT_FILENO, (char *)nowhere + 64, 1) < 0 && errno == EFAULT);
+    exit(1);
+}
+
+static void odd_lines(void) {
+    static const char binary[2000] = "\n\n\n";
+    printf("%0*d\n", LONG_LINE, 7);
+    for (int i = 0; i < LONG_LINE; i++)
+        fputs("x", stdout);
+    puts("");
+    for (int i = 0; i <= 1000; i++)
+        printf(i % 2 ? "\r%d steps" : "%d steps\r", i);
+    puts("");
+    puts("\033[1;31mred\033[0m and plain\r");
+    fwrite(binary, 1, sizeof binary, stdout);
+    exit(1);
+}
+
+static void inline_only(void) {
+    for (int i = 0; i < RECORD_COUNT; i++) {
+        char line[32];
+        snprintf(line, sizeof line, "record %d\n", i);
+        for (const char *c = line; *c; c++)
+            putc_unlocked(*c, stdout);
+    }
+    write_nowhere();
+}
+
+static void *print_lines(void *name) {
+    for (int i = 0; i < RECORD_COUNT; i++) {
+        printf("%s %d\n", (const char *)name, i);
+        puts(name);
+    }
+    return NULL;
+}
+
+static void threads(void) {
+    pthread_t other = spawn(print_lines, "other");
+    print_lines("main");
+    pthread_join(other, NULL);
+    exit(1);
+}
+
+static void closes(void) {
+    stdout = fopen("elsewhere", "w");
+    puts("moved");
+    fclose(stdout);
+    require(fclose(stderr) == 0 && fprintf(stderr, "x%d\n", 1) < 0);
+    exit(1);
+}
+
+static void on_terminal(void) {
+    printf("%d %d\n", isatty(STDOUT_FILENO), isatty(STDERR_FILENO));
+    say("after the line buffer\n");
+    exit(1);
+}
+
+static void library_lines(void) {
+    printf("n1:42:43 [0] NCCL INFO ring %d", 0);
+    puts(" is ready");
+    printf("result %d\nn1:42:43 [0] NCCL INFO between\nresult 2\n", 1);
+    fputs("MIOpen(HIP): Info2 [Run] detail", stderr);
+    fputc('\n', stderr);
+    fputs("MIOpen(HIP): Warning [FindDb] stale\n", stderr);
+    fflush(stdout);
+    say("n1:42:43 [0] NCCL INFO by write\nresult 3\n");
+    if (*argument)
+        printf("\nn1:42:43 [0] init.cc:88 NCCL WARN no route\n"); /* line: nccl */
+    returned = 1;
+}
+
+SCENARIOS(SCENARIO(each_call), SCENARIO(odd_lines), SCENARIO(inline_only), SCENARIO(threads),
+          SCENARIO(closes), SCENARIO(on_terminal), SCENARIO(library_lines))

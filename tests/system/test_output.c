@@ -1,0 +1,152 @@
+/* What unmodified programs print: the same bytes come out, and the lines become records. */
+#include <signal.h>
+
+#include "tests/support/rig.h"
+
+#define RUN "afterlog run -q --dir store "
+
+/* "COMPONENT LEVEL MESSAGE" lines. */
+static const char *recorded_lines(void) {
+    const json_t *records = records_of(only_incident());
+    const char *lines = "";
+    for (size_t i = 0; i < json_array_size(records); i++)
+        lines = format("%s%s %s %s\n", lines, member_text(json_array_get(records, i), "component"),
+                       member_text(json_array_get(records, i), "level"), message_at(records, i));
+    return lines;
+}
+
+static void assert_output_unchanged(const char *command) {
+    shell("rm -rf store; %s >plain 2>&1 || echo $? >>plain; " RUN
+          "-- %s >recorded 2>&1 || echo $? >>recorded; cmp plain recorded",
+          command, command);
+}
+
+TEST(every_call_gives_the_same_bytes_and_its_line) {
+    static const char *const programs[] = {"printing each_call", "printing-fortified each_call"};
+    for (size_t i = 0; i < ARRAY_SIZE(programs); i++) {
+        assert_output_unchanged(programs[i]);
+        assert_string_equal(recorded_lines(), "stdout info printf 1 and fprintf\n"
+                                              "stdout info puts\n"
+                                              "stdout info fputs, fwrite\n"
+                                              "stdout info pu\n"
+                                              "stdout info inline putc\n"
+                                              "stdout info unlocked\n"
+                                              "stdout info No such file or directory 12\n"
+                                              "stderr info perror: No such file or directory\n"
+                                              "stderr info to stderr\n"
+                                              "stdout info dprintf 2\n"
+                                              "stdout info write, writev\n"
+                                              "stdout info last\n");
+    }
+}
+
+TEST(long_lines_are_cut_and_progress_bars_colours_and_binary_data_are_tamed) {
+    assert_output_unchanged("printing odd_lines");
+    const json_t *records = records_of(only_incident());
+    assert_int_equal(json_array_size(records), 5);
+    assert_string_equal(message_at(records, 0), format("%04096d[...cut]", 0));
+    assert_string_equal(message_at(records, 1) + 4095, "x[...cut]");
+    assert_string_equal(message_at(records, 2), "999 steps1000 steps");
+    assert_string_equal(message_at(records, 3), "red and plain");
+    assert_string_equal(message_at(records, 4), "[2000 bytes of binary data]");
+}
+
+TEST(characters_put_inline_are_found_in_the_buffer) {
+    assert_died_of(run(RUN "-- printing inline_only"), SIGSEGV);
+    assert_numbered_records(only_incident(), 1000);
+}
+
+TEST(each_threads_lines_stay_whole_and_its_own) {
+    assert_int_equal(count_in(run(RUN "-- printing threads")->out.text, "\n"), 4000);
+    const json_t *incident = only_incident();
+    const json_t *records = records_of(incident);
+    assert_int_equal(json_array_size(records), 4000);
+    for (size_t i = 0; i < 4000; i++) {
+        bool is_main =
+            member_integer(json_array_get(records, i), "tid") == member_integer(incident, "pid");
+        assert_int_equal(strcspn(message_at(records, i), " "), strlen(is_main ? "main" : "other"));
+    }
+}
+
+TEST(streams_may_be_replaced_and_closed) {
+    assert_output_unchanged("printing closes");
+    assert_string_equal(shell("cat elsewhere"), "moved\n");
+    assert_string_equal(recorded_lines(), "stdout info moved\n");
+}
+
+TEST(a_terminal_is_still_a_terminal) {
+    skip_unless(has_command("script"), "script is not installed");
+    assert_string_equal(run("script -qc '" RUN "-- printing on_terminal' /dev/null")->out.text,
+                        "1 1\r\nafter the line buffer\r\n");
+}
+
+TEST(cxx_streams_are_recorded_with_and_without_stdio) {
+    shell("cat >streams.cpp <<'END'\n#include <iostream>\nint main(int count, char **) {\n"
+          "std::ios::sync_with_stdio(count == 1); std::cout << \"step \" << 7 << std::endl;\n"
+          "std::cerr << \"loss \" << 0.5 << '\\n'; return 1; }\nEND\ng++ streams.cpp -o streams");
+    for (int i = 0; i < 2; i++) {
+        assert_output_unchanged(i ? "./streams unsynchronized" : "./streams");
+        assert_string_equal(recorded_lines(), "stdout info step 7\nstderr info loss 0.5\n");
+    }
+}
+
+TEST(quiet_lines_go_only_to_the_ring_and_an_error_line_saves_them) {
+    const struct process *process = run(RUN "--quiet-below warn -- printing library_lines");
+    assert_string_equal(process->out.text, "result 1\nresult 2\nresult 3\n");
+    assert_string_equal(process->err.text, "MIOpen(HIP): Warning [FindDb] stale\n");
+    assert_int_equal(json_array_size(incidents()), 0);
+
+    assert_exited(run(RUN "--quiet-below WARN -- printing library_lines fails"), 0);
+    const char *lines = recorded_lines();
+    assert_contains(lines, " info ring 0 is ready\nstdout info result 1\n");
+    assert_contains(lines, " debug detail\n");
+    assert_contains(lines, " info by write\n");
+    const json_t *incident = only_incident();
+    assert_member(incident, "reason", "error");
+    assert_member(incident, "message", "no route");
+    assert_number(json_object_get(incident, "place"), "line", 88);
+    assert_faulted_at(incident, "library_lines", "printing.c", "nccl");
+}
+
+TEST(a_line_that_is_not_recorded_is_not_hidden_either) {
+    assert_contains(
+        run("AFTERLOG_LEVEL=info " RUN "--quiet-below warn -- printing library_lines")->err.text,
+        "detail");
+}
+
+TEST(an_error_line_is_one_incident_however_it_is_passed_on) {
+    assert_exited(run(RUN "-- sh -c 'printing library_lines fails | tee log | grep WARN; cat log'"),
+                  0);
+    assert_contains(member_text(only_incident(), "command"), "printing");
+}
+
+TEST(error_on_adds_markers_within_the_usual_limit) {
+    const struct process *process =
+        run(RUN "--error-on 'loss is (nan|inf)$' --error-on ^never -- sh -c "
+                "'echo loss is 3; echo loss is nanometres; for i in 1 2 3 4 5 6; do echo step $i: "
+                "loss is nan; done'");
+    assert_exited(process, 0);
+    const json_t *list = incidents();
+    assert_int_equal(json_array_size(list), 3);
+    assert_member(incident_at(list, 0), "message", "step 1: loss is nan");
+    assert_contains(run(RUN "--error-on '(' -- true")->err.text, "--error-on '(': ");
+    assert_exited(run(RUN "--error-on '' -- true"), 2);
+    assert_exited(run(RUN "--quiet-below loud -- true"), 2);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        RIGGED(every_call_gives_the_same_bytes_and_its_line),
+        RIGGED(long_lines_are_cut_and_progress_bars_colours_and_binary_data_are_tamed),
+        RIGGED(characters_put_inline_are_found_in_the_buffer),
+        RIGGED(each_threads_lines_stay_whole_and_its_own),
+        RIGGED(streams_may_be_replaced_and_closed),
+        RIGGED(a_terminal_is_still_a_terminal),
+        RIGGED(cxx_streams_are_recorded_with_and_without_stdio),
+        RIGGED(quiet_lines_go_only_to_the_ring_and_an_error_line_saves_them),
+        RIGGED(a_line_that_is_not_recorded_is_not_hidden_either),
+        RIGGED(an_error_line_is_one_incident_however_it_is_passed_on),
+        RIGGED(error_on_adds_markers_within_the_usual_limit),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
