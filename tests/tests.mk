@@ -94,7 +94,7 @@ $(BUILD)/fuzz_%: tests/fuzz/fuzz_%.c $(BUILD)/core/core.a
 fuzz:
 	@$(NEEDS) install client build test fuzz
 	+@$(SUBMAKE) all $(TEST_PROGRAMS)
-	+@$(SUBMAKE) $(FUZZERS) BUILD=$(BUILD)/fuzz CC=clang SANITIZE='-fsanitize=fuzzer-no-link,address $(UBSAN)'
+	+@$(SUBMAKE) $(FUZZERS) BUILD=$(BUILD)/fuzz CC=clang SANITIZE='-fsanitize=fuzzer-no-link,address $(UBSAN) -DAFTERLOG_SANITIZE'
 	@tests/fuzz/run $(BUILD) $(BUILD)/fuzz $(FUZZ_OPTIONS)
 
 # The stages run side by side, so what they share is installed and built first.

@@ -264,7 +264,10 @@ TEST(what_follows_a_line_does_not_change_its_meaning) {
         size_t length = write_sample(line, sample);
         length += write_sample(line + length, &samples[random_below(&seed, COUNT(samples))]);
         struct library_line found;
-        assert_true(recognize(line, length, &found));
+        if (!recognize(line, length, &found)) {
+            fail_msg("not recognized: %s", line);
+            return;
+        }
         assert_string_equal(meaning_of(&found), sample->meaning);
     }
 }

@@ -1,8 +1,13 @@
 /* The shapes of library log lines. The first row that matches the start of a line wins.
  *
- * A row is SHAPE(component, pattern). A pattern joins these steps with && and ||:
+ * A row is SHAPE(component, glance, pattern). The glance spares most lines the pattern. It looks at
+ * one or two characters: STARTS("[#") at the first ones, AFTER_NAME(":#") at those after the NAME
+ * that the line starts with, AFTER_NUMBER(" M") at those after a number that follows that name and
+ * one separator.
  *
- *   IS("text")     that text, where # stands for any one digit
+ * A pattern joins these steps with && and ||:
+ *
+ *   IS("text")     that text, where # stands for a digit and ^ for a capital letter
  *   AHEAD("text")  the same, without moving past it
  *   NUMBER         one or more digits
  *   SPACES         any number of spaces, or none
@@ -18,8 +23,15 @@
  *   TRY(pattern)   the pattern, or fails without moving: an alternative of several steps
  *   MAYBE(pattern) the pattern, or nothing
  *
- * No step gives back what it took, so that matching stays linear. */
-#pragma once
+ * No step gives back what it took, so that matching stays linear.
+ *
+ * shapes.c includes this file once for each use that it makes of the rows. */
+#ifndef SHAPE
+#define SHAPE(component, glance, pattern)
+#endif
+#ifndef HARMLESS
+#define HARMLESS(component, message_start)
+#endif
 
 /* clang-format off */
 
@@ -48,64 +60,89 @@
 #define DECIMAL (NUMBER && IS(".") && NUMBER)
 #define TORCH_RANK (IS("[rank") && NUMBER && IS("]:"))
 
-#define SHAPES \
-    /* n1:4242:4250 [0] init.cc:88 (initTransports) NCCL WARN text */ \
-    SHAPE("nccl", MAYBE(IS("[#") && PAST(']') && IS(" ")) && NAME && IS(":") && NUMBER && IS(":") && \
-          NUMBER && IS(" ") && MAYBE(IS("[") && MAYBE(IS("-")) && NUMBER && IS("] ")) && \
-          (AHEAD("NCCL ") || (MAYBE(DECIMAL && IS(" ")) && PLACE && \
-                              MAYBE(IS("(") && (IS("operator())") || FUNCTION(')')) && IS(" ")))) && \
-          IS("NCCL ") && LEVEL(NCCL_WORDS) && IS(" ")) \
-    /* n1 4243 MIOpen(HIP)   0.412 (date): Info2 [Run] text, or a line of a call's dump */ \
-    SHAPE("miopen", MAYBE(NAME && IS(" ")) && MAYBE(NUMBER && IS(" ")) && IS("MIOpen(") && NAME && \
-          IS(")") && MAYBE(SPACES && DECIMAL) && MAYBE(IS(" (") && PAST(')')) && IS(": ") && \
-          (TRY(LEVEL(MIOPEN_WORDS) && IS(" [") && FUNCTION(']') && IS(" ")) || \
-           TRY(NAME && IS(" ") && LEVEL(MIOPEN_WORDS) && IS(" [") && FUNCTION(']') && IS(" ")) || \
-           (ALWAYS(DEBUG) && MESSAGE && (IS("\t") || IS("}") || (NAME && IS(" ") && PAST(')') && PAST('{')))))) \
-    /* MIOpen Error: text */ \
-    SHAPE("miopen", IS("MIOpen Error: ") && ALWAYS(ERROR)) \
-    /* :3:rocvirtual.cpp           :3190: 0123456790 us: [pid:4242 tid: 0x7f3a] text */ \
-    SHAPE("hip", IS(":") && LEVEL(HIP_WORDS) && IS(":") && (PLACE || (SPACES && IS(":0") && SPACES)) && \
-          IS(": ") && NUMBER && MAYBE(IS("d")) && MAYBE(IS(" us")) && IS(": ") && \
-          MAYBE(NUMBER && SPACES && IS(": ")) && MAYBE((IS("[pid:") || IS("[tid:")) && PAST(']')) && SPACES) \
-    /* E! CuDNN (v91900 56) function cudnnBackendExecute() called: */ \
-    SHAPE("cudnn", LEVEL(CUDNN_WORDS) && IS("! CuDNN (v") && PAST(')') && IS(" ") && MESSAGE && \
-          MAYBE(IS("function ") && FUNCTION('('))) \
-    /* e!         Error: CUDNN_STATUS_BAD_PARAM; Reason: text */ \
-    SHAPE("cudnn", LEVEL(CUDNN_LATER_WORDS) && IS("! ") && SPACES && CONTINUES) \
-    /* E20261225 10:15:02.123456  4243 main.cc:41] text */ \
-    SHAPE("glog", MAYBE(TORCH_RANK) && LEVEL(GLOG_WORDS) && IS("####") && MAYBE(IS("####")) && \
-          IS(" ##:##:") && DECIMAL && IS(" ") && SPACES && NUMBER && IS(" ") && PLACE && IS("] ")) \
-    /* [rank3]:[E1225 10:15:02.123456789 ProcessGroupNCCL.cpp:616] text */ \
-    SHAPE("c10", MAYBE(TORCH_RANK) && IS("[") && LEVEL(GLOG_WORDS) && \
-          MAYBE(NUMBER && IS(" ##:##:##.") && NUMBER) && IS(" ") && PLACE && IS("] ")) \
-    /* [rank3]: RuntimeError: text. The incident is the rank's failure, which follows. */ \
-    SHAPE("c10", TORCH_RANK && IS(" ") && MESSAGE && ALWAYS(ERROR) && CONTINUES && \
-          (IS("Traceback (most recent call last):") || (EXCEPTION && IS(": ")))) \
-    /* [1798193702.123456] [n1:4242 :0]          ucp_ep.c:310  UCX  ERROR text */ \
-    SHAPE("ucx", IS("[") && NUMBER && IS(".######] ") && MAYBE(IS("[") && PAST(']')) && SPACES && \
-          PLACE && NAME && SPACES && LEVEL(UCX_WORDS) && IS(" ") && SPACES) \
-    /* [n1:4242 :0:4242]      ucp_ep.c:310  Assertion `ep != NULL' failed */ \
-    SHAPE("ucx", IS("[") && NAME && IS(":") && NUMBER && SPACES && IS(":") && PAST(']') && SPACES && \
-          PLACE && (AHEAD("Fatal: ") || AHEAD("Assertion `") || AHEAD("Bug: ")) && ALWAYS(FATAL)) \
-    /* <2026-12-25 10:15:02 pid4242 tid4243> error: text */ \
-    SHAPE("roctracer", IS("<####-##-## ##:##:## pid") && NUMBER && IS(" tid") && NUMBER && IS("> ") && \
-          LEVEL(ROCTRACER_WORDS) && IS(": ")) \
-    /* 1000:2000 4242:4243 hipLaunchKernel(args) kernel=saxpy :17 */ \
-    SHAPE("roctracer", NUMBER && IS(":") && NUMBER && IS(" ") && NUMBER && IS(":") && NUMBER && IS(" ") && \
-          MESSAGE && (AHEAD("hip") || AHEAD("__hip") || AHEAD("hsa_")) && FUNCTION('(') && ALWAYS(DEBUG)) \
-    /* [2026-12-25 10:15:02.123456][MLU-OPS][ERROR][4242][Card:0]: text */ \
-    SHAPE("mlu-ops", IS("[####-##-## ##:##:##.") && NUMBER && (IS("][MLU-OPS][") || IS("][MLUOP][")) && \
-          LEVEL(MLU_WORDS) && IS("][") && NUMBER && IS("][Card:") && PAST(']') && IS(": "))
+/* n1:4242:4250 [0] init.cc:88 (initTransports) NCCL WARN text */
+SHAPE("nccl", AFTER_NUMBER(":#") || STARTS("[#"),
+      MAYBE(IS("[#") && PAST(']') && IS(" ")) && NAME && IS(":") && NUMBER && IS(":") &&
+      NUMBER && IS(" ") && MAYBE(IS("[") && MAYBE(IS("-")) && NUMBER && IS("] ")) &&
+      (AHEAD("NCCL ") || (MAYBE(DECIMAL && IS(" ")) && PLACE &&
+                          MAYBE(IS("(") && (IS("operator())") || FUNCTION(')')) && IS(" ")))) &&
+      IS("NCCL ") && LEVEL(NCCL_WORDS) && IS(" "))
+
+/* n1 4243 MIOpen(HIP)   0.412 (date): Info2 [Run] text, or a line of a call's dump */
+SHAPE("miopen", STARTS("MI") || AFTER_NAME(" M") || AFTER_NUMBER(" M"),
+      MAYBE(NAME && IS(" ")) && MAYBE(NUMBER && IS(" ")) && IS("MIOpen(") && NAME &&
+      IS(")") && MAYBE(SPACES && DECIMAL) && MAYBE(IS(" (") && PAST(')')) && IS(": ") &&
+      (TRY(LEVEL(MIOPEN_WORDS) && IS(" [") && FUNCTION(']') && IS(" ")) ||
+       TRY(NAME && IS(" ") && LEVEL(MIOPEN_WORDS) && IS(" [") && FUNCTION(']') && IS(" ")) ||
+       (ALWAYS(DEBUG) && MESSAGE && (IS("\t") || IS("}") || (NAME && IS(" ") && PAST(')') && PAST('{'))))))
+
+/* MIOpen Error: text */
+SHAPE("miopen", STARTS("MI"),
+      IS("MIOpen Error: ") && ALWAYS(ERROR))
+
+/* :3:rocvirtual.cpp           :3190: 0123456790 us: [pid:4242 tid: 0x7f3a] text */
+SHAPE("hip", STARTS(":#"),
+      IS(":") && LEVEL(HIP_WORDS) && IS(":") && (PLACE || (SPACES && IS(":0") && SPACES)) &&
+      IS(": ") && NUMBER && MAYBE(IS("d")) && MAYBE(IS(" us")) && IS(": ") &&
+      MAYBE(NUMBER && SPACES && IS(": ")) && MAYBE((IS("[pid:") || IS("[tid:")) && PAST(']')) && SPACES)
+
+/* E! CuDNN (v91900 56) function cudnnBackendExecute() called: */
+SHAPE("cudnn", AFTER_NAME("! "),
+      LEVEL(CUDNN_WORDS) && IS("! CuDNN (v") && PAST(')') && IS(" ") && MESSAGE &&
+      MAYBE(IS("function ") && FUNCTION('(')))
+
+/* e!         Error: CUDNN_STATUS_BAD_PARAM; Reason: text */
+SHAPE("cudnn", AFTER_NAME("! "),
+      LEVEL(CUDNN_LATER_WORDS) && IS("! ") && SPACES && CONTINUES)
+
+/* E20261225 10:15:02.123456  4243 main.cc:41] text */
+SHAPE("glog", STARTS("^#") || STARTS("[r"),
+      MAYBE(TORCH_RANK) && LEVEL(GLOG_WORDS) && IS("####") && MAYBE(IS("####")) &&
+      IS(" ##:##:") && DECIMAL && IS(" ") && SPACES && NUMBER && IS(" ") && PLACE && IS("] "))
+
+/* [rank3]:[E1225 10:15:02.123456789 ProcessGroupNCCL.cpp:616] text */
+SHAPE("c10", STARTS("[^") || STARTS("[r"),
+      MAYBE(TORCH_RANK) && IS("[") && LEVEL(GLOG_WORDS) &&
+      MAYBE(NUMBER && IS(" ##:##:##.") && NUMBER) && IS(" ") && PLACE && IS("] "))
+
+/* [rank3]: RuntimeError: text. The incident is the rank's failure, which follows. */
+SHAPE("c10", STARTS("[r"),
+      TORCH_RANK && IS(" ") && MESSAGE && ALWAYS(ERROR) && CONTINUES &&
+      (IS("Traceback (most recent call last):") || (EXCEPTION && IS(": "))))
+
+/* [1798193702.123456] [n1:4242 :0]          ucp_ep.c:310  UCX  ERROR text */
+SHAPE("ucx", STARTS("[#"),
+      IS("[") && NUMBER && IS(".######] ") && MAYBE(IS("[") && PAST(']')) && SPACES &&
+      PLACE && NAME && SPACES && LEVEL(UCX_WORDS) && IS(" ") && SPACES)
+
+/* [n1:4242 :0:4242]      ucp_ep.c:310  Assertion `ep != NULL' failed */
+SHAPE("ucx", STARTS("[") && AFTER_NAME(":#"),
+      IS("[") && NAME && IS(":") && NUMBER && SPACES && IS(":") && PAST(']') && SPACES &&
+      PLACE && (AHEAD("Fatal: ") || AHEAD("Assertion `") || AHEAD("Bug: ")) && ALWAYS(FATAL))
+
+/* <2026-12-25 10:15:02 pid4242 tid4243> error: text */
+SHAPE("roctracer", STARTS("<#"),
+      IS("<####-##-## ##:##:## pid") && NUMBER && IS(" tid") && NUMBER && IS("> ") &&
+      LEVEL(ROCTRACER_WORDS) && IS(": "))
+
+/* 1000:2000 4242:4243 hipLaunchKernel(args) kernel=saxpy :17 */
+SHAPE("roctracer", STARTS("#") && AFTER_NAME(":#"),
+      NUMBER && IS(":") && NUMBER && IS(" ") && NUMBER && IS(":") && NUMBER && IS(" ") &&
+      MESSAGE && (AHEAD("hip") || AHEAD("__hip") || AHEAD("hsa_")) && FUNCTION('(') && ALWAYS(DEBUG))
+
+/* [2026-12-25 10:15:02.123456][MLU-OPS][ERROR][4242][Card:0]: text */
+SHAPE("mlu-ops", STARTS("[#"),
+      IS("[####-##-## ##:##:##.") && NUMBER && (IS("][MLU-OPS][") || IS("][MLUOP][")) &&
+      LEVEL(MLU_WORDS) && IS("][") && NUMBER && IS("][Card:") && PAST(']') && IS(": "))
 
 /* Messages that healthy runs print at a library's error level. They count as warnings. */
-static const struct {
-    const char *component, *message_start;
-} harmless_errors[] = {
-    {"hip", "Cannot find the function: "}, /* rocBLAS looks for a kernel in module after module */
-    {"nccl", "NUMA auto balancing enabled"}, /* RCCL's advice on the node's settings */
-    {"nccl", "Missing \"iommu=pt\""},
-    {"nccl", "Missing \"HSA_FORCE_FINE_GRAIN_PCIE=1\""},
-    {"glog", "Unable to register cu"}, /* TensorFlow's cuDNN, cuFFT and cuBLAS factories */
-};
+HARMLESS("hip", "Cannot find the function: ") /* rocBLAS looks in module after module */
+HARMLESS("nccl", "NUMA auto balancing enabled") /* RCCL's advice on the node's settings */
+HARMLESS("nccl", "Missing \"iommu=pt\"")
+HARMLESS("nccl", "Missing \"HSA_FORCE_FINE_GRAIN_PCIE=1\"")
+HARMLESS("glog", "Unable to register cu") /* TensorFlow's cuDNN, cuFFT and cuBLAS factories */
+
+#undef SHAPE
+#undef HARMLESS
 
 /* clang-format on */

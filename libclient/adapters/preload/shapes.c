@@ -1,13 +1,15 @@
 /* The steps that shape_table.h is written in. They are macros over inline functions, so that each
- * row compiles to plain comparisons and most rows cost an ordinary line one or two of them. */
+ * row compiles to a function of plain comparisons. */
 #include "libclient/adapters/preload/shapes.h"
 
 #include <endian.h>
 #include <string.h>
 
-#include "libclient/adapters/preload/shape_table.h"
-
+#ifdef AFTERLOG_SANITIZE /* where instrumenting every copy would take the compiler a minute */
+#define STEP static __attribute__((noinline))
+#else
 #define STEP static inline __attribute__((always_inline))
+#endif
 #define NAME_LIMIT 72 /* above HOST_NAME_MAX */
 #define EVERY_BYTE(value) (UINT64_C(0x0101010101010101) * (value))
 
@@ -21,19 +23,37 @@ STEP bool is_digit(char c) {
     return (unsigned char)(c - '0') < 10;
 }
 
-/* The first colon or byte below `lowest`, looked for eight bytes at a time. A borrow can flag a
- * byte wrongly only above one that is flagged rightly, and the lowest flag is the one taken. */
+/* The next two look at eight bytes at a time. A borrow or a carry can flag a byte wrongly only
+ * after one that is flagged rightly, and the first flag is the one taken. */
+STEP uint64_t eight_bytes(const char *at) {
+    uint64_t bytes;
+    memcpy(&bytes, at, 8);
+    return le64toh(bytes);
+}
+
+/* The first colon or byte below `lowest`. */
 STEP const char *word_end(const char *at, const char *end, unsigned char lowest) {
-    for (uint64_t bytes; end - at >= 8; at += 8) {
-        memcpy(&bytes, at, 8);
-        bytes = le64toh(bytes);
+    for (; end - at >= 8; at += 8) {
+        uint64_t bytes = eight_bytes(at);
         uint64_t below = bytes - EVERY_BYTE(lowest);
         uint64_t colon = (bytes ^ EVERY_BYTE(':')) - EVERY_BYTE(1);
         uint64_t flags = (below | colon) & ~bytes & EVERY_BYTE(0x80);
         if (flags)
-            return at + __builtin_ctzll(flags) / 8;
+            return at + (unsigned)__builtin_ctzll(flags) / 8;
     }
     while (at < end && (unsigned char)*at >= lowest && *at != ':')
+        at++;
+    return at;
+}
+
+STEP const char *digits_end(const char *at, const char *end) {
+    for (; end - at >= 8; at += 8) {
+        uint64_t values = eight_bytes(at) ^ EVERY_BYTE('0');
+        uint64_t flags = ((values + EVERY_BYTE(0x80 - 10)) | values) & EVERY_BYTE(0x80);
+        if (flags)
+            return at + (unsigned)__builtin_ctzll(flags) / 8;
+    }
+    while (at < end && is_digit(*at))
         at++;
     return at;
 }
@@ -43,12 +63,18 @@ STEP const char *name_end(const char *at, const char *end) {
     return word_end(at, end - at > NAME_LIMIT ? at + NAME_LIMIT : end, '-');
 }
 
+STEP bool fits(char c, char form) {
+    return form == '#' ? is_digit(c) : form == '^' ? c >= 'A' && c <= 'Z' : c == form;
+}
+
 STEP bool is_ahead(const struct scan *scan, const char *form, size_t length) {
     if ((size_t)(scan->end - scan->at) < length)
         return false;
-#pragma GCC unroll 40
+    if (!strchr(form, '#') && !strchr(form, '^'))
+        return memcmp(scan->at, form, length) == 0;
+#pragma GCC unroll 24
     for (size_t i = 0; i < length; i++)
-        if (form[i] == '#' ? !is_digit(scan->at[i]) : scan->at[i] != form[i])
+        if (!fits(scan->at[i], form[i]))
             return false;
     return true;
 }
@@ -62,12 +88,13 @@ STEP bool take_text(struct scan *scan, const char *form, size_t length) {
 
 STEP bool take_number(struct scan *scan) {
     const char *start = scan->at;
-    while (scan->at < scan->end && is_digit(*scan->at))
-        scan->at++;
+    scan->at = digits_end(start, scan->end);
     return scan->at > start;
 }
 
 STEP bool take_spaces(struct scan *scan) {
+    while (scan->end - scan->at >= 4 && memcmp(scan->at, "    ", 4) == 0)
+        scan->at += 4;
     while (scan->at < scan->end && *scan->at == ' ')
         scan->at++;
     return true;
@@ -124,14 +151,15 @@ STEP bool take_place(struct scan *scan) {
     return scan->at > digits && take_spaces(scan);
 }
 
+static bool starts_with(struct piece piece, const char *start) {
+    return piece.length >= strlen(start) && memcmp(piece.data, start, strlen(start)) == 0;
+}
+
 static bool is_harmless(const struct library_line *line) {
-    for (size_t i = 0; i < sizeof harmless_errors / sizeof *harmless_errors; i++) {
-        size_t length = strlen(harmless_errors[i].message_start);
-        if (strcmp(line->component, harmless_errors[i].component) == 0 &&
-            line->message.length >= length &&
-            memcmp(line->message.data, harmless_errors[i].message_start, length) == 0)
-            return true;
-    }
+#define HARMLESS(library, start)                                                    \
+    if (strcmp(line->component, library) == 0 && starts_with(line->message, start)) \
+        return true;
+#include "libclient/adapters/preload/shape_table.h"
     return false;
 }
 
@@ -174,18 +202,48 @@ STEP bool accept_line(struct scan *scan, const char *component, struct library_l
         (pattern) || (scan = before##number, false); \
     })
 
-#define SHAPE(component, pattern) \
-    scan = fresh;                 \
-    if (pattern)                  \
-        return accept_line(&scan, component, out);
+/* The two characters at a place, or zeroes. No shape is shorter than that. */
+struct pair {
+    char first, second;
+};
+
+STEP struct pair pair_at(const char *at, const char *end) {
+    return end - at >= 2 ? (struct pair){at[0], at[1]} : (struct pair){0, 0};
+}
+
+STEP bool pair_fits(struct pair pair, const char *form) {
+    return fits(pair.first, form[0]) && (!form[1] || fits(pair.second, form[1]));
+}
+
+STEP const char *number_end(const char *separator, const char *end) {
+    return end - separator >= 2 && is_digit(separator[1]) ? digits_end(separator + 2, end) : end;
+}
+
+#define AFTER_NUMBER(form) pair_fits(after_number, form)
+#define STARTS(form) pair_fits(start, form)
+#define AFTER_NAME(form) pair_fits(after_name, form)
+
+/* A row's function is named after its line in the table. */
+#define ROW(line) ROW_AT(line)
+#define ROW_AT(line) match_row_##line
 
 /* Hot, or the compiler takes the later steps of a row for unlikely and compiles them for size. */
-__attribute__((hot)) bool shape_recognize(const char *text, size_t length,
-                                          struct library_line *out) {
-    const char *end = text + length;
-    const struct scan fresh = {
-        .at = text, .end = end, .start = text, .first_name_end = name_end(text, end)};
-    struct scan scan;
-    SHAPES
+#define SHAPE(component, glance, pattern)                                                          \
+    __attribute__((hot, noinline)) static bool ROW(__LINE__)(                                      \
+        const char *text, const char *end, const char *first_name_end, struct library_line *out) { \
+        struct scan scan = {                                                                       \
+            .at = text, .end = end, .start = text, .first_name_end = first_name_end};              \
+        return (pattern) && accept_line(&scan, component, out);                                    \
+    }
+#include "libclient/adapters/preload/shape_table.h"
+
+bool shape_recognize(const char *text, size_t length, struct library_line *out) {
+    const char *end = text + length, *first_name_end = name_end(text, end);
+    struct pair start = pair_at(text, end), after_name = pair_at(first_name_end, end);
+    struct pair after_number = pair_at(number_end(first_name_end, end), end);
+#define SHAPE(component, glance, pattern)                                                 \
+    if (__builtin_expect(glance, false) && ROW(__LINE__)(text, end, first_name_end, out)) \
+        return true;
+#include "libclient/adapters/preload/shape_table.h"
     return false;
 }
