@@ -6,6 +6,7 @@
 
 #include "libclient/annotations.h"
 #include "libclient/guard.h"
+#include "libclient/interpreter.h"
 #include "libclient/memory.h"
 #include "libclient/modules.h"
 #include "libclient/ring_writer.h"
@@ -145,6 +146,13 @@ static size_t list_modules(const struct evidence *evidence, char *out,
     return modules_list(out, MODULES_SIZE_MAX);
 }
 
+static size_t write_python_frames(char *out, const struct python_frames *traceback) {
+    if (!traceback)
+        return interpreter_write_frames(out);
+    memcpy(out, traceback->out, traceback->size);
+    return traceback->size;
+}
+
 void evidence_capture(struct evidence *evidence, const struct occasion *occasion) {
     describe(evidence, occasion);
     char *base = (char *)evidence;
@@ -159,6 +167,7 @@ void evidence_capture(struct evidence *evidence, const struct occasion *occasion
     size_t used = sizeof *evidence;
     evidence->modules = place(&used, list_modules(evidence, base + used, occasion));
     evidence->annotations = place(&used, annotations_set_aside((struct annotation *)(base + used)));
+    evidence->python_frames = place(&used, write_python_frames(base + used, occasion->traceback));
     if (occasion->context)
         registers_from_context(&evidence->registers, occasion->context);
     else

@@ -3,15 +3,17 @@
 
 #include <signal.h>
 
+#include "shm/python_frames.h"
 #include "shm/site.h"
 #include "shm/text.h"
 
 struct occasion {
     enum evidence_kind kind;
-    const struct site *site;   /* may be NULL */
-    const char *message;       /* may be NULL */
-    const siginfo_t *signal;   /* may be NULL */
-    const ucontext_t *context; /* NULL: the stack is that of the caller */
+    const struct site *site;               /* may be NULL */
+    const char *message;                   /* may be NULL */
+    const siginfo_t *signal;               /* may be NULL */
+    const ucontext_t *context;             /* NULL: the stack is that of the caller */
+    const struct python_frames *traceback; /* NULL: the Python frames that the thread has now */
     bool may_be_mended;
 };
 

@@ -1,4 +1,6 @@
 /* The log calls that do not end on the inline path. */
+#include "libclient/log.h"
+
 #include <errno.h>
 #include <stdlib.h>
 
@@ -119,6 +121,18 @@ void afterlog_log(int level, const char *component, const char *file, int line,
     va_start(arguments, format);
     afterlog_vlog(level, component, file, line, function, format, arguments);
     va_end(arguments);
+}
+
+void log_to_ring(const struct site *site, ...) {
+    struct call call = {.site = *site, .saved_errno = errno};
+    if (is_recorded(site->level)) {
+        format_plan_init(&call.plan, site->format);
+        va_list arguments;
+        va_start(arguments, site);
+        write_record(&call, arguments);
+        va_end(arguments);
+    }
+    errno = call.saved_errno;
 }
 
 /* The condition becomes part of the format, so its percent signs are doubled. */

@@ -68,7 +68,8 @@ static void announce_dropped(const struct segment_header *header) {
         console_notice(parts, ARRAY_SIZE(parts));
 }
 
-void marker_raise(const struct site *site, const struct text *message) {
+void marker_raise_for(const struct occasion *occasion) {
+    const struct site *site = occasion->site;
     struct segment_header *header = process_segment();
     struct error_site *entry = header ? find_error_site(header, site) : NULL;
     if (!entry || !is_due(entry, site))
@@ -79,14 +80,17 @@ void marker_raise(const struct site *site, const struct text *message) {
     if (evidence) {
         add_relaxed(&entry->saved, 1);
         store_relaxed(&header->last_error_sequence, evidence->sequence);
-        evidence_capture(
-            evidence,
-            &(struct occasion){.kind = EVIDENCE_ERROR, .site = site, .message = message->data});
+        evidence_capture(evidence, occasion);
         incident_submit(evidence, level_name(site->level));
     } else {
         announce_dropped(header);
     }
     guard_end(&guard);
+}
+
+void marker_raise(const struct site *site, const struct text *message) {
+    marker_raise_for(
+        &(struct occasion){.kind = EVIDENCE_ERROR, .site = site, .message = message->data});
 }
 
 int marker_request(const struct occasion *occasion, const char *cause) {
@@ -97,6 +101,8 @@ int marker_request(const struct occasion *occasion, const char *cause) {
     if (!evidence)
         return -EBUSY;
     evidence_capture(evidence, occasion);
+    if (occasion->kind == EVIDENCE_PYTHON_EXCEPTION)
+        store_relaxed(&header->exception_sequence, evidence->sequence);
     return incident_submit_and_wait(evidence, cause);
 }
 

@@ -4,6 +4,8 @@
 #include "libclient/evidence.h"
 
 void marker_raise(const struct site *site, const struct text *message);
+/* The same. The occasion is of an error, and has a site. */
+void marker_raise_for(const struct occasion *occasion);
 
 /* Returns as afterlog_dump(). */
 int marker_request(const struct occasion *occasion, const char *cause);

@@ -13,6 +13,7 @@
 #include "libclient/ending.h"
 #include "libclient/evidence.h"
 #include "libclient/guard.h"
+#include "libclient/interpreter.h"
 #include "libclient/leftovers.h"
 #include "libclient/link.h"
 #include "libclient/segment_writer.h"
@@ -43,6 +44,7 @@ static void attach(void) {
     segment_unmap_inherited();
     annotations_mirror(header);
     attachments_mirror(header);
+    interpreter_mirror(header);
     variables_mirror();
     segment_publish();
     if (!link_connect())

@@ -37,6 +37,16 @@ static inline uint64_t machine_counter(void) {
 #endif
 }
 
+static inline uint64_t machine_thread_pointer(void) {
+    uint64_t pointer;
+#if defined(__x86_64__)
+    __asm__("mov %%fs:0, %0" : "=r"(pointer));
+#else
+    __asm__("mrs %0, tpidr_el0" : "=r"(pointer));
+#endif
+    return pointer;
+}
+
 /* What an unwinder needs to start in the calling function, whose frame must outlive their use. */
 __attribute__((always_inline)) static inline void registers_from_here(struct registers *out) {
     *out = (struct registers){0};

@@ -99,9 +99,10 @@ struct segment_header {
     uint32_t last_sequence;
     uint32_t last_error_sequence;
     uint32_t incidents_dropped;
-    uint32_t reserved_word;
+    uint32_t exception_sequence; /* of the uncaught exception that explains its exit, or 0 */
     struct noted_death noted_death;
-    uint8_t reserved[88];
+    uint64_t python_layout_address; /* of a struct python_layout in the process, or 0 */
+    uint8_t reserved[80];
 
     char job[128];
     char run[32];
@@ -183,6 +184,7 @@ enum evidence_kind {
     EVIDENCE_ERROR,
     EVIDENCE_REQUEST,
     EVIDENCE_EXIT,
+    EVIDENCE_PYTHON_EXCEPTION,
 };
 
 #define EVIDENCE_COUNT_MAX 33
@@ -227,7 +229,8 @@ struct evidence {
     struct extent annotations;
     struct extent history; /* a copy of the thread's ring */
     uint64_t history_mark; /* of the ring that it stands in for */
-    uint8_t reserved[64];
+    struct extent python_frames;
+    uint8_t reserved[56];
 
     char file[512];
     char function[256];

@@ -93,6 +93,8 @@ static void copy_process(struct capture *capture) {
             summary,
             "no stacks of any other threads: the collector did not reach the process in time");
     }
+    if (capture->snapshot.python_is_unknown)
+        summary_add_note(summary, "no Python frames: this interpreter's stacks cannot be read");
     if (!capture->copied)
         copy_memory(capture);
     live_process_done(&capture->process);

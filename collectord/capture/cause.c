@@ -23,6 +23,8 @@ struct cause cause_of_evidence(const struct evidence *evidence) {
         cause.reason = reason_of_signal(cause.signal);
     else if (evidence->kind == EVIDENCE_ERROR)
         cause.reason = "error";
+    else if (evidence->kind == EVIDENCE_PYTHON_EXCEPTION)
+        cause.reason = "crash";
     return cause;
 }
 
@@ -65,6 +67,9 @@ static struct cause cause_of_status(const struct death *death, const struct segm
     int status = death->wait_status;
     if (status >= 0 && WIFSIGNALED(status))
         return cause_of_signal(WTERMSIG(status), death, provisional);
+    /* The exception is the incident, and the exit only follows from it. */
+    if (header->exception_sequence && (status >= 0 || header->exited))
+        return (struct cause){0};
     bool lived_long =
         death->realtime_ns && header->started.realtime_ns < death->realtime_ns - HELPER_LIFETIME_NS;
     bool may_be_helper =

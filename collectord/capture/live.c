@@ -5,6 +5,7 @@
 #include <sys/uio.h>
 
 #include "collectord/capture/proc.h"
+#include "collectord/capture/python_copy.h"
 #include "collectord/capture/stop.h"
 #include "shm/elf_image.h"
 
@@ -101,6 +102,17 @@ static void copy_stacks(struct copier *copier, struct thread_copy *thread) {
         copy_stack(copier, thread, interrupted);
 }
 
+static uint64_t thread_pointer_of(__attribute__((unused)) pid_t tid,
+                                  __attribute__((unused)) const struct user_regs_struct *user) {
+#if defined(__x86_64__)
+    return user->fs_base;
+#else
+    uint64_t pointer = 0;
+    ptrace(PTRACE_GETREGSET, tid, NT_ARM_TLS, &(struct iovec){&pointer, sizeof pointer});
+    return pointer;
+#endif
+}
+
 static void copy_while_stopped(void *context, const struct tracee *tracees, size_t count) {
     struct copier *copier = context;
     if (!copier->first(copier->context))
@@ -130,9 +142,11 @@ static void copy_while_stopped(void *context, const struct tracee *tracees, size
                                          &(struct iovec){&user, sizeof user}) == 0;
         if (thread->has_registers) {
             registers_from_ptrace(&thread->registers, &user);
+            thread->thread_pointer = thread_pointer_of(tracees[i].tid, &user);
             copy_stacks(copier, thread);
         }
     }
+    python_copy_frames(copier->process, snapshot);
 }
 
 /* Done once the process runs again. Drops threads that had ended, and the evidence's twin. */
@@ -152,8 +166,7 @@ static void name_threads(const struct copier *copier) {
             snapshot->threads[kept++] = thread;
             continue;
         }
-        for (size_t j = 0; j < thread.stack_count; j++)
-            free(thread.stacks[j].bytes);
+        thread_copy_done(&thread);
     }
     snapshot->thread_count = kept;
 }

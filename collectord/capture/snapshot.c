@@ -2,9 +2,13 @@
 
 #include <signal.h>
 
+#include "shm/python_frames.h"
+
 void snapshot_init(struct snapshot *snapshot, const struct segment_header *header) {
-    *snapshot = (struct snapshot){
-        .root_fd = -1, .executable_fd = -1, .started_ns = header->started.realtime_ns};
+    *snapshot = (struct snapshot){.root_fd = -1,
+                                  .executable_fd = -1,
+                                  .started_ns = header->started.realtime_ns,
+                                  .python_layout_address = header->python_layout_address};
 }
 
 void snapshot_clear_modules(struct snapshot *snapshot) {
@@ -17,8 +21,7 @@ void snapshot_clear_modules(struct snapshot *snapshot) {
 
 void snapshot_done(struct snapshot *snapshot) {
     for (size_t i = 0; i < snapshot->thread_count; i++)
-        for (size_t j = 0; j < snapshot->threads[i].stack_count; j++)
-            free(snapshot->threads[i].stacks[j].bytes);
+        thread_copy_done(&snapshot->threads[i]);
     free(snapshot->threads);
     snapshot_clear_modules(snapshot);
     close_fd(&snapshot->root_fd);
@@ -64,6 +67,8 @@ void snapshot_add_evidence(struct snapshot *snapshot, const struct segment_heade
                 (struct stack_copy){evidence->stack_addresses[i], size,
                                     xmemdup(chunk->data + evidence->stacks[i].offset, size, size)};
     }
+    thread_copy_set_python(thread, chunk->data + evidence->python_frames.offset,
+                           min_size(evidence->python_frames.size, PYTHON_FRAMES_SIZE_MAX));
     add_modules(snapshot, header, chunk->data + evidence->modules.offset, evidence->modules.size);
 }
 
@@ -72,6 +77,17 @@ const struct module *snapshot_module_at(const struct snapshot *snapshot, uint64_
         if (address >= snapshot->modules[i].image.start && address < snapshot->modules[i].image.end)
             return &snapshot->modules[i];
     return NULL;
+}
+
+void thread_copy_set_python(struct thread_copy *thread, const char *frames, size_t size) {
+    thread->python_frames = size ? xmemdup(frames, size, size) : NULL;
+    thread->python_frames_size = size;
+}
+
+void thread_copy_done(struct thread_copy *thread) {
+    for (size_t i = 0; i < thread->stack_count; i++)
+        free(thread->stacks[i].bytes);
+    free(thread->python_frames);
 }
 
 bool thread_copy_read(const struct thread_copy *thread, uint64_t address, uint64_t *word) {

@@ -21,6 +21,9 @@ struct thread_copy {
     struct registers registers;
     struct stack_copy stacks[STACK_COPIES_MAX]; /* where they overlap, the first counts */
     size_t stack_count;
+    uint64_t thread_pointer; /* 0: unknown */
+    char *python_frames;
+    size_t python_frames_size;
 };
 
 struct module {
@@ -37,6 +40,8 @@ struct snapshot {
     int root_fd;       /* the process's view of the file system, or -1 */
     int executable_fd; /* good even if the file was replaced, or -1 */
     int64_t started_ns;
+    uint64_t python_layout_address;
+    bool python_is_unknown; /* it has a Python whose frames cannot be read */
 };
 
 void snapshot_init(struct snapshot *snapshot, const struct segment_header *header);
@@ -47,4 +52,6 @@ void snapshot_add_evidence(struct snapshot *snapshot, const struct segment_heade
 void snapshot_clear_modules(struct snapshot *snapshot);
 
 const struct module *snapshot_module_at(const struct snapshot *snapshot, uint64_t address);
+void thread_copy_set_python(struct thread_copy *thread, const char *frames, size_t size);
+void thread_copy_done(struct thread_copy *thread);
 bool thread_copy_read(const struct thread_copy *thread, uint64_t address, uint64_t *word);

@@ -1,5 +1,6 @@
 #include "collectord/capture/stacks_json.h"
 
+#include "collectord/capture/python_merge.h"
 #include "collectord/capture/symbols.h"
 #include "shm/text.h"
 
@@ -74,9 +75,10 @@ static json_t *thread_json(struct builder *builder, const struct thread_copy *th
         }
         internal &= !backtrace->frames[i].interrupted;
     }
+    bool is_traceback = python_merge_frames(frames, thread);
     return json_pack("{si so sb sb so}", "tid", thread->tid, "name", json_text(thread->name),
-                     "faulting", thread->faulting, "truncated", backtrace->truncated, "frames",
-                     frames);
+                     "faulting", thread->faulting, "truncated",
+                     backtrace->truncated && !is_traceback, "frames", frames);
 }
 
 json_t *stacks_json(const struct snapshot *snapshot, const struct backtrace *backtraces,

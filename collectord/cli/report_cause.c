@@ -36,7 +36,9 @@ static void put_signal_cause(struct screen *screen, const json_t *summary) {
 static void put_cause(struct screen *screen, const json_t *summary) {
     const char *message = member_text(summary, "message");
     const char *signal = member_text(summary, "signal");
-    if (has_reason(summary, "crash") && member_is_set(summary, "place"))
+    if (has_reason(summary, "crash") && !*signal)
+        screen_printf(screen, STYLE_ALARM, "Uncaught exception: %s", message);
+    else if (has_reason(summary, "crash") && member_is_set(summary, "place"))
         screen_printf(screen, STYLE_ALARM, "Crashed by %s after a fatal error: %s", signal,
                       message);
     else if (has_reason(summary, "crash") || has_reason(summary, "terminated"))

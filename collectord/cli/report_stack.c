@@ -4,6 +4,7 @@
 #define REPEATS_TO_FOLD 3
 #define INNER_ROWS 10
 #define OUTER_ROWS 2
+#define INNER_LIBRARY_ROWS 4
 #define THREAD_GROUPS_MAX 4
 #define GROUP_FRAMES 3
 #define FUNCTION_COLUMN_MAX 36
@@ -86,6 +87,42 @@ static void fold_repeats(struct rows *rows) {
     rows->count = kept;
 }
 
+static bool is_in_library(const struct row *row) {
+    return row->frame && !frame_is_script(row->frame) &&
+           (frame_is_python(row->frame) || !frame_is_own(row->frame) ||
+            !member_is_set(row->frame, "line"));
+}
+
+/* A framework's frames would bury the script's. Of those that it called last, both ends stay. */
+static void fold_libraries(struct rows *rows) {
+    size_t kept = 0;
+    for (size_t at = 0; at < rows->count;) {
+        size_t length = 0;
+        while (at + length < rows->count && is_in_library(&rows->items[at + length]))
+            length++;
+        size_t head = at == 0 ? INNER_LIBRARY_ROWS : 0;
+        size_t tail = at == 0;
+        size_t folded = length > head + tail + 2 ? length - head - tail : 0;
+        size_t start = at + head;
+        for (size_t end = at + (length ? length : 1); at < end; at++) {
+            if (!folded || at < start || at >= start + folded)
+                rows->items[kept++] = rows->items[at];
+            else if (at == start)
+                rows->items[kept++] =
+                    (struct row){.remark = string_printf("%zu frames in libraries", folded)};
+        }
+    }
+    rows->count = kept;
+}
+
+/* 0 if there is no script. */
+static size_t rows_above_script(const struct rows *rows) {
+    for (size_t i = 0; i < rows->count; i++)
+        if (frame_is_script(rows->items[i].frame))
+            return i;
+    return 0;
+}
+
 static void shorten(struct rows *rows, size_t inner) {
     if (rows->count <= inner + 1 + OUTER_ROWS)
         return;
@@ -119,6 +156,8 @@ static void put_location(struct screen *screen, const json_t *frame, bool whole)
     if (member_is_set(frame, "line"))
         screen_printf(screen, STYLE_PLACE, "%s:%lld", whole ? file : path_base(file),
                       member_integer(frame, "line"));
+    else if (frame_is_python(frame))
+        screen_put(screen, STYLE_PLACE, whole ? file : path_base(file));
     else if (*module)
         screen_printf(screen, STYLE_PLACE, "%s+%s", whole ? module : path_base(module),
                       member_text(frame, "offset"));
@@ -177,8 +216,11 @@ static void put_stack(struct screen *screen, const json_t *thread,
                       const struct report_options *options) {
     struct rows rows = visible_rows(json_object_get(thread, "frames"), options->all);
     if (!options->all) {
+        if (frame_is_script(thread_own_frame(thread)))
+            fold_libraries(&rows);
         fold_repeats(&rows);
-        shorten(&rows, screen->compact ? INNER_ROWS / 2 : INNER_ROWS);
+        size_t inner = screen->compact ? INNER_ROWS / 2 : INNER_ROWS;
+        shorten(&rows, rows_above_script(&rows) < inner ? inner : rows_above_script(&rows) + 1);
     }
     if (member_is_set(thread, "truncated"))
         array_push(rows.items, rows.count)->remark =
@@ -199,10 +241,11 @@ static char *thread_gist(const json_t *thread) {
     char *gist = xstrdup("");
     const json_t *frames = json_object_get(thread, "frames");
     const json_t *callee = NULL;
+    const json_t *first = thread_own_frame(thread);
     size_t shown = 0;
     for (size_t i = 0; i < json_array_size(frames) && shown < GROUP_FRAMES; i++) {
         const json_t *frame = json_array_get(frames, i);
-        if (!frame_is_own(frame)) {
+        if (shown ? !frame_is_own(frame) : frame != first) {
             callee = !shown && !frame_is_hidden(frame) && member_is_set(frame, "function") ? frame
                                                                                            : callee;
             continue;

@@ -193,6 +193,20 @@ static void store_final_error_counts(struct worker *worker) {
     store_amend(folder, id, "repeated_errors", repeated);
 }
 
+/* An uncaught exception was saved before the exit code was known. */
+static void store_exit_code_of_exception(struct worker *worker) {
+    const struct segment_header *header = &worker->segment.reader.header;
+    int status = worker->work->death->wait_status;
+    if (!header->exception_sequence || !worker->work->may_store ||
+        !(status >= 0 ? WIFEXITED(status) : header->exited))
+        return;
+    char id[INCIDENT_ID_SIZE];
+    incident_id(id, worker->segment.id, header->exception_sequence);
+    json_auto_t *code = json_integer(status >= 0 ? WEXITSTATUS(status) : header->exit_code & 0xff);
+    auto_close int folder = open_folder(worker);
+    store_amend(folder, id, "exit_code", code);
+}
+
 static void remove_name(int root_fd, const char *path, int segment_fd) {
     struct stat named;
     struct stat ours;
@@ -221,6 +235,7 @@ static void do_work(struct worker *worker) {
         worker->outcome.more |= work->death != NULL;
     } else if (work->death && save_death(worker)) {
         store_final_error_counts(worker);
+        store_exit_code_of_exception(worker);
         remove_segment(work);
     }
 }

@@ -16,8 +16,24 @@ static bool is_standard_cxx(const json_t *frame) {
            is_in_module(frame, "libc++abi.so");
 }
 
+bool frame_is_python(const json_t *frame) {
+    return strcmp(member_text(frame, "language"), "python") == 0;
+}
+
+bool frame_is_script(const json_t *frame) {
+    static const char *const libraries[] = {"/site-packages/", "/dist-packages/", "/lib/python3",
+                                            "/lib64/python3", "<frozen "};
+    for (size_t i = 0; i < ARRAY_SIZE(libraries); i++)
+        if (strstr(member_text(frame, "file"), libraries[i]))
+            return false;
+    return frame_is_python(frame) && !frame_is_hidden(frame);
+}
+
 bool frame_is_hidden(const json_t *frame) {
-    return member_is_set(frame, "internal") || is_standard_cxx(frame);
+    if (frame_is_python(frame))
+        return strstr(member_text(frame, "file"), "/afterlog/__init__.py");
+    return member_is_set(frame, "internal") || member_is_set(frame, "interpreter") ||
+           is_standard_cxx(frame);
 }
 
 bool frame_is_c_runtime(const json_t *frame) {
@@ -31,16 +47,19 @@ bool frame_is_c_runtime(const json_t *frame) {
 }
 
 bool frame_is_own(const json_t *frame) {
-    return member_is_set(frame, "module") && !frame_is_hidden(frame) &&
+    return (member_is_set(frame, "module") || frame_is_python(frame)) && !frame_is_hidden(frame) &&
            !frame_is_c_runtime(frame) && strcmp(member_text(frame, "function"), "_start") != 0;
 }
 
 const json_t *thread_own_frame(const json_t *thread) {
+    const json_t *best = NULL;
     size_t index;
     const json_t *frame;
     json_array_foreach (json_object_get(thread, "frames"), index, frame) {
-        if (frame_is_own(frame))
+        if (frame_is_script(frame))
             return frame;
+        if (frame_is_own(frame) && (!best || (frame_is_python(frame) && !frame_is_python(best))))
+            best = frame;
     }
-    return NULL;
+    return best;
 }

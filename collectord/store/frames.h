@@ -3,11 +3,15 @@
 
 #include "collectord/store/support.h"
 
-/* afterlog's, or the C++ standard library's. */
+bool frame_is_python(const json_t *frame);
+/* Python code that is in neither the standard library nor an installed package. */
+bool frame_is_script(const json_t *frame);
+
+/* afterlog's, the C++ standard library's, or the Python interpreter's. */
 bool frame_is_hidden(const json_t *frame);
 bool frame_is_c_runtime(const json_t *frame);
 /* Neither hidden nor the C runtime's. */
 bool frame_is_own(const json_t *frame);
 
-/* The innermost own frame, or NULL. */
+/* The innermost frame of a script, else of any Python code, else own frame, or NULL. */
 const json_t *thread_own_frame(const json_t *thread);
