@@ -7,6 +7,7 @@
 #include "collectord/cli/values.h"
 #include "collectord/cli/verbs.h"
 #include "collectord/daemon/collector.h"
+#include "collectord/store/folders.h"
 #include "config/units.h"
 
 static const char help[] =
@@ -98,6 +99,13 @@ static bool prune_store(struct config *config, const struct request *request) {
     return collector_run(config, &options) == 0;
 }
 
+static bool has_user_folder(const char *store) {
+    struct survey survey;
+    int result = store_survey(store, &survey);
+    free(survey.folders);
+    return result < 0 || survey.count;
+}
+
 static int prune(const struct request *request) {
     static struct config config;
     if (!find_limits(&config, request))
@@ -111,6 +119,9 @@ static int prune(const struct request *request) {
     if (request->store && !request->config_path &&
         (!configured || strcmp(configured, config.dir) != 0))
         config.keep_free = 0;
+    if (request->store && !has_user_folder(config.dir))
+        complain("%s holds no user's folder that you may prune; --dir takes one node's store",
+                 config.dir);
     /* So that an interrupted run has told what it deleted. */
     setlinebuf(stdout);
     bool ok = prune_store(&config, request);

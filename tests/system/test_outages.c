@@ -219,7 +219,7 @@ TEST(a_store_that_hangs_holds_no_process_and_is_tried_again) {
         start("setsid -w sh -c 'fsfreeze -f store; echo ready; read line; fsfreeze -u store'"));
     assert_died_of(run("deaths segv"), SIGSEGV);
     assert_died_of(run("deaths segv"), SIGSEGV);
-    await_log("timed out");
+    await_log("timed out; it is kept");
     finish(freezer);
     await_log("can be written again");
     const json_t *list = incidents();

@@ -199,6 +199,7 @@ TEST(a_dry_run_names_what_prune_then_deletes) {
     assert_string_equal(stored_codes(""), "3 4\n");
     assert_exited(run("afterlog prune --dir store --max-incidents 0"), 2);
     assert_exited(run("afterlog prune --dir nowhere"), 1);
+    assert_contains(run("afterlog prune --dir .")->err.text, "takes one node's store");
     shell("afterlog prune --dir store --max-incidents 1");
     assert_string_equal(stored_codes(""), "4\n");
 }
