@@ -106,7 +106,7 @@ struct segment_header {
     uint32_t exception_sequence; /* of the uncaught exception that explains its exit, or 0 */
     struct noted_death noted_death;
     uint64_t python_layout_address; /* of a struct python_layout in the process, or 0 */
-    int32_t parent_pid; /* as the process saw it at its start; 0: unknown */
+    int32_t parent_pid;             /* as the process saw it at its start; 0: unknown */
     uint8_t reserved[76];
 
     char job[128];

@@ -135,10 +135,15 @@ $(BUILD)/bench/node: $(BUILD)/tests/bench/node.o $(SUPPORT) $(BUILD)/core/core.a
 	$(call say,LINK)
 	$(Q)$(LINK) $^ $(LIBRARY_LDLIBS) -lcmocka -o $@
 
+$(BUILD)/bench/preload: tests/bench/preload.c tests/bench/median.h
+	$(call say,CC)
+	$(Q)$(LINK) $(LANGUAGE) $(WARNINGS) $< -o $@
+
 bench:
 	@$(NEEDS) install client build test
-	+@$(SUBMAKE) all $(addprefix $(BUILD)/,bench/bench bench/node examples/demo programs/deaths)
+	+@$(SUBMAKE) all $(addprefix $(BUILD)/,bench/bench bench/node bench/preload examples/demo programs/deaths)
 	@AFTERLOG_SOCKET=$(abspath $(BUILD))/bench/no-collector $(BUILD)/bench/bench
+	@echo; $(BUILD)/bin/afterlog run --no-preload --dir $(BUILD)/bench/store -- $(BUILD)/bench/preload $(abspath $(BUILD))/lib/$(PRELOAD)
 	@echo; $(BUILD)/bench/node
 
 C_FILES = $(shell find shm libclient collectord config tests -name '*.[ch]' -o -name '*.cpp')

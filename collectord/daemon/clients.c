@@ -80,7 +80,10 @@ static bool is_dismissed(const struct client *client) {
     uint32_t flags = 0;
     pid_t pid = 0;
     pid_t parent = 0;
-    if (!READ_HEADER_FIELD(client->segment.fd, flags, flags))
+    uint64_t magic = 0;
+    /* A program that scribbles over its header must not dismiss itself. */
+    if (!READ_HEADER_FIELD(client->segment.fd, magic, magic) || magic != SEGMENT_MAGIC ||
+        !READ_HEADER_FIELD(client->segment.fd, flags, flags))
         return false;
     if (flags & SEGMENT_FLAG_DISMISSED)
         return true;

@@ -32,20 +32,20 @@ TEST(run_uses_the_service_and_reports_only_its_own_incident) {
     const struct process *process = run("afterlog run -- sh -c 'deaths exits 4; exit 7'");
     assert_exited(process, 7);
     assert_contains(process->err.text, "Exited with code 4");
-    assert_int_equal(count_in(shell("afterlog list --json --dir store"), "\n"), 2);
+    assert_int_equal(count_in(shell("afterlog list --json --dir store"), "\n"), 3);
     assert_contains(shell("afterlog list"), "deaths aborts");
     shell("test ! -e .local");
 }
 
 TEST(run_passes_input_output_and_status_through) {
     assert_string_equal(shell("echo in | afterlog run --dir store cat 2>&1"), "in\n");
-    const struct process *process = run("afterlog run --dir store -- sh -c 'exit 42'");
+    const struct process *process = run("afterlog run -q --dir store -- sh -c 'exit 42'");
     assert_exited(process, 42);
     assert_string_equal(process->err.text, "");
     assert_one_complaint(process = run("afterlog run --dir store -- ./no-such-program"),
                          "cannot run ./no-such-program");
     assert_exited(process, 127);
-    assert_contains(run("afterlog run --dir store -- sh -c 'kill -SEGV $$'")->err.text,
+    assert_contains(run("afterlog run --no-preload --dir store -- sh -c 'kill -SEGV $$'")->err.text,
                     "only programs linked with libafterlog");
 }
 

@@ -42,7 +42,8 @@ TEST(an_earlier_handler_runs_with_the_original_siginfo) {
 }
 
 TEST(a_later_handler_that_does_not_chain_still_leaves_the_records) {
-    assert_died_of(run("LATE_HANDLER=report afterlog run --dir store -- handlers segv"), SIGSEGV);
+    assert_died_of(
+        run("LATE_HANDLER=report afterlog run --no-preload --dir store -- handlers segv"), SIGSEGV);
     const json_t *incident = only_incident();
     assert_member(incident, "signal", "SIGSEGV");
     assert_numbered_records(incident, 1000);
@@ -62,7 +63,8 @@ TEST(a_handler_that_exits_or_aborts_leaves_the_faulting_line) {
         {"LATE_HANDLER=end handlers segv abort", SIGABRT, "crash"},
     };
     for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
-        assert_status(run("afterlog run --dir store -- env %s", cases[i].command), cases[i].status);
+        assert_status(run("afterlog run --no-preload --dir store -- env %s", cases[i].command),
+                      cases[i].status);
         const json_t *incident = newest_incident(i + 1);
         assert_member(incident, "reason", cases[i].reason);
         assert_numbered_records(incident, 1000);
@@ -80,7 +82,8 @@ TEST(a_fault_that_was_jumped_out_of_is_not_blamed) {
 }
 
 TEST(abort_keeps_its_stack_when_a_handler_returns) {
-    assert_died_of(run("afterlog run --dir store -- env HANDLER=abort handlers aborts"), SIGABRT);
+    assert_died_of(
+        run("afterlog run --no-preload --dir store -- env HANDLER=abort handlers aborts"), SIGABRT);
     assert_faulted_at(only_incident(), "aborts", "handlers.c", "abort");
 }
 
@@ -106,10 +109,10 @@ TEST(the_signal_set_is_configurable) {
     assert_contains(run("AFTERLOG_SIGNALS=SEGV,KILL handlers segv")->err.text,
                     "ignoring AFTERLOG_SIGNALS=SEGV,KILL");
 
-    assert_died_of(
-        run("AFTERLOG_SIGNALS='segv, SIGINT' afterlog run --dir store -- handlers raises %d",
-            SIGINT),
-        SIGINT);
+    assert_died_of(run("AFTERLOG_SIGNALS='segv, SIGINT' afterlog run --no-preload --dir store -- "
+                       "handlers raises %d",
+                       SIGINT),
+                   SIGINT);
     const json_t *incident = only_incident();
     assert_member(incident, "reason", "terminated");
     assert_member(incident, "signal", "SIGINT");
