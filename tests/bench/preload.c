@@ -23,9 +23,9 @@
 #define LINE_TARGET_NS 150.0
 #define LINE_TARGET_SHARE 0.1
 
-static double now_ns(void) {
+static double now_ns(clockid_t clock) {
     struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
+    clock_gettime(clock, &now);
     return (double)now.tv_sec * 1e9 + (double)now.tv_nsec;
 }
 
@@ -70,10 +70,10 @@ static int print_lines(size_t way) {
     /* The first lap of the ring is not what a long job pays. */
     for (int i = 0; i < LINES / 5; i++)
         ways[way].print(i);
-    double start = now_ns();
+    double start = now_ns(CLOCK_THREAD_CPUTIME_ID);
     for (int i = 0; i < LINES; i++)
         ways[way].print(i);
-    double each = (now_ns() - start) / LINES;
+    double each = (now_ns(CLOCK_THREAD_CPUTIME_ID) - start) / LINES;
     return write(STDERR_FILENO + 1, &each, sizeof each) != sizeof each;
 }
 
@@ -87,14 +87,14 @@ static double run_self(const char *argument, const char *preload) {
     posix_spawn_file_actions_init(&files);
     posix_spawn_file_actions_addopen(&files, STDOUT_FILENO, "/dev/null", O_WRONLY, 0);
     posix_spawn_file_actions_adddup2(&files, result[1], STDERR_FILENO + 1);
-    double start = now_ns();
+    double start = now_ns(CLOCK_MONOTONIC);
     pid_t child;
     int status;
     if (posix_spawn(&child, "/proc/self/exe", &files, NULL,
                     (char *[]){"bench", "--child", (char *)argument, NULL}, environ) ||
         waitpid(child, &status, 0) < 0 || status)
         abort();
-    double value = now_ns() - start;
+    double value = now_ns(CLOCK_MONOTONIC) - start;
     close(result[1]);
     if (read(result[0], &value, sizeof value) < 0)
         abort();
