@@ -25,10 +25,6 @@ uint64_t afterlog_gates_v1[8] = {AFTERLOG_GATE_CALL_, AFTERLOG_GATE_CALL_, AFTER
 
 _Static_assert(AFTERLOG_LEVEL_TRACE == LEVEL_TRACE && AFTERLOG_LEVEL_OFF == LEVEL_OFF, "levels");
 
-bool settings_reaches(enum afterlog_threshold threshold, enum level level) {
-    return (int)level >= load_relaxed(&settings.levels[threshold]);
-}
-
 static uint64_t gate_for(enum level level) {
     if (!settings_reaches(AFTERLOG_THRESHOLD_RECORD, level))
         return AFTERLOG_GATE_CLOSED_;

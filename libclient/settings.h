@@ -7,6 +7,7 @@
 #include "libclient/include/afterlog.h"
 #include "shm/message.h"
 #include "shm/segment.h"
+#include "shm/util.h"
 
 struct settings {
     int levels[3]; /* by enum afterlog_threshold */
@@ -29,4 +30,7 @@ void settings_read(void);
 int settings_read_level(const char *name, int fallback);
 /* The caller holds the lock, or is starting the client. */
 void settings_set_level(enum afterlog_threshold threshold, int level);
-bool settings_reaches(enum afterlog_threshold threshold, enum level level);
+
+static inline bool settings_reaches(enum afterlog_threshold threshold, enum level level) {
+    return (int)level >= load_relaxed(&settings.levels[threshold]);
+}

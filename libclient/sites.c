@@ -99,12 +99,6 @@ uint32_t sites_resolve(struct afterlog_site_v1 *site, const char *format,
     return signature ? record_site_id(site->head) : sites_register(site, format, plan);
 }
 
-uint32_t sites_id(struct afterlog_site_v1 *site, const char *format) {
-    struct format_plan plan;
-    return load_acquire(&site->signature) ? record_site_id(site->head)
-                                          : sites_resolve(site, format, &plan);
-}
-
 bool sites_inherit(void) {
     for (size_t i = 0; i < chunk_count; i++) {
         struct site_chunk *copy = segment_add_chunk(CHUNK_SITES, chunk_size(i), NULL);

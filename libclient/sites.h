@@ -9,8 +9,6 @@ struct site site_describe(const struct afterlog_site_v1 *site, const char *forma
 
 /* Registers the site on its first call. Returns its id, or RECORD_OWN_SITE if there is no room. */
 uint32_t sites_resolve(struct afterlog_site_v1 *site, const char *format, struct format_plan *plan);
-/* The same, for a caller that encodes the arguments itself. */
-uint32_t sites_id(struct afterlog_site_v1 *site, const char *format);
 
 /* Copies the parent's table, whose ids the child's sites still hold. The caller holds the lock. */
 bool sites_inherit(void);

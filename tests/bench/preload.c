@@ -4,6 +4,7 @@
  * collector.
  */
 #include <fcntl.h>
+#include <pthread.h>
 #include <spawn.h>
 #include <stdbool.h>
 #include <stdio.h>
@@ -47,6 +48,17 @@ static void in_pieces(int i) {
     putc('\n', stdout);
 }
 
+static void *idle(void *unused) {
+    return unused;
+}
+
+static void in_pieces_with_threads(int i) {
+    static pthread_t other;
+    if (!other && (pthread_create(&other, NULL, idle, NULL) || pthread_join(other, NULL)))
+        abort();
+    in_pieces(i);
+}
+
 static void by_write(int i) {
     if (write(STDOUT_FILENO, LINE "\n", sizeof LINE) < 0)
         exit(i + 1);
@@ -63,6 +75,7 @@ static const struct {
 } ways[] = {{"printf, three numbers", by_printf},
             {"puts", by_puts},
             {"four calls for one line", in_pieces},
+            {"the same, with threads", in_pieces_with_threads},
             {"write", by_write},
             {"an NCCL line, by fputs", of_a_library}};
 

@@ -20,82 +20,121 @@ static struct afterlog_site_v1 sites[] = {
     [FROM_STDOUT] = {.component = "stdout", .level = LEVEL_INFO},
     [FROM_STDERR] = {.component = "stderr", .level = LEVEL_INFO},
 };
-static int quiet_below;
+int lines_quiet_below;
 static bool raises_markers;
 
 void lines_start(void) {
-    quiet_below = settings_read_level("AFTERLOG_QUIET_BELOW", LEVEL_TRACE);
+    lines_quiet_below = settings_read_level("AFTERLOG_QUIET_BELOW", LEVEL_TRACE);
     raises_markers = !role_is_relay();
     error_pattern_start();
 }
 
-static void write_record(const struct site *site, uint32_t site_id, struct piece text,
-                         bool is_cut) {
-    size_t site_size = site_id == RECORD_OWN_SITE ? site_entry_size(site, sizeof "%s") : 0;
-    size_t length = min_size(text.length, STRING_LIMIT);
-    uint32_t slot = (uint32_t)length | (is_cut || length < text.length ? STRING_CUT : 0);
-    uint64_t *record =
-        ring_reserve(site_id, round_up(RECORD_PREFIX_SIZE + site_size + sizeof slot + length, 8));
+/* The end, which in a path says most. */
+static struct piece tail_of(struct piece place) {
+    size_t length = min_size(place.length, PLACE_SIZE - 1);
+    return length < place.length ? (struct piece){place.data + place.length - length, length}
+                                 : place;
+}
+
+static uint32_t slot_for(struct piece *text, bool is_cut) {
+    is_cut |= text->length > STRING_LIMIT;
+    text->length = min_size(text->length, STRING_LIMIT);
+    return (uint32_t)text->length | (is_cut ? STRING_CUT : 0);
+}
+
+/* The macros' own path where it applies, since a line has only 150 ns in all. */
+static inline char *reserve(const struct afterlog_site_v1 *site, size_t size) {
+    struct afterlog_record_ record = {.slots_size = size};
+    if (afterlog_reserve_(site, &record))
+        return record.start;
+    return (char *)ring_reserve(record_site_id(site->head), round_up(RECORD_PREFIX_SIZE + size, 8));
+}
+
+static char *put_string(char *out, struct piece text) {
+    return text.length ? (char *)mempcpy(out, text.data, text.length) + 1 : out + 1;
+}
+
+/* A record that carries its site, as a line's place is known only now. */
+static void write_with_site(const struct library_line *line, bool is_cut) {
+    static const struct afterlog_site_v1 own_site = {.head = RECORD_OWN_SITE};
+    const struct piece strings[] = {{"%s", 2},
+                                    tail_of(line->file),
+                                    tail_of(line->function),
+                                    {line->component, strlen(line->component)}};
+    struct site_entry entry = {sizeof entry, RECORD_OWN_SITE, line->line, line->level};
+    for (size_t i = 0; i < ARRAY_SIZE(strings); i++)
+        entry.size += (uint32_t)strings[i].length + 1;
+    entry.size = (uint32_t)round_up(entry.size, 8);
+    struct piece text = line->message;
+    uint32_t slot = slot_for(&text, is_cut);
+    char *record = reserve(&own_site, entry.size + sizeof slot + text.length);
     if (!record)
         return;
-    char *out = (char *)record + RECORD_PREFIX_SIZE;
-    if (site_size)
-        site_entry_write(out, site_size, RECORD_OWN_SITE, site);
-    memcpy(mempcpy(out + site_size, &slot, sizeof slot), text.data, length);
-    ring_commit(record);
+    char *out = mempcpy(record + RECORD_PREFIX_SIZE, &entry, sizeof entry);
+    for (size_t i = 0; i < ARRAY_SIZE(strings); i++)
+        out = put_string(out, strings[i]);
+    memcpy(mempcpy(record + RECORD_PREFIX_SIZE + entry.size, &slot, sizeof slot), text.data,
+           text.length);
+    ring_commit((uint64_t *)record);
 }
 
-__attribute__((noinline)) static void raise_marker(struct site site, struct piece text) {
-    char buffer[PLAIN_LINE_SIZE];
-    struct text message = text_over(buffer, sizeof buffer);
-    text_append_bytes(&message, text.data, text.length);
-    text_mark_cut(&message);
-    /* Markers without a place are limited by this name. */
-    site.format = site.component;
-    marker_raise(&site, &message);
+static void write_plain(struct afterlog_site_v1 *site, struct piece text, bool is_cut) {
+    /* Pairs with the release in sites_register(). */
+    if (!load_acquire(&site->signature))
+        sites_resolve(site, "%s", &(struct format_plan){0});
+    if (record_site_id(site->head) == RECORD_OWN_SITE) {
+        write_with_site(&(struct library_line){.component = site->component,
+                                               .level = site->level,
+                                               .message = text},
+                        is_cut);
+        return;
+    }
+    uint32_t slot = slot_for(&text, is_cut);
+    char *record = reserve(site, sizeof slot + text.length);
+    if (!record)
+        return;
+    memcpy(mempcpy(record + RECORD_PREFIX_SIZE, &slot, sizeof slot), text.data, text.length);
+    ring_commit((uint64_t *)record);
 }
 
-/* Keeps the end, which in a path says most. */
 static const char *as_string(char out[PLACE_SIZE], struct piece piece) {
-    size_t length = min_size(piece.length, PLACE_SIZE - 1);
-    if (!length)
-        return NULL;
-    *(char *)mempcpy(out, piece.data + piece.length - length, length) = '\0';
+    piece = tail_of(piece);
+    put_string(out, piece)[-1] = '\0';
     return out;
 }
 
-__attribute__((noinline)) static void record_with_own_site(const struct library_line *line,
-                                                           bool is_cut) {
+__attribute__((noinline)) static void raise_marker(const struct library_line *line) {
     char file[PLACE_SIZE];
     char function[PLACE_SIZE];
-    const struct site site = {"%s",
-                              as_string(file, line->file),
-                              as_string(function, line->function),
-                              line->component,
-                              line->line,
-                              line->level};
-    if (!settings_reaches(AFTERLOG_THRESHOLD_RECORD, site.level))
-        return;
-    write_record(&site, RECORD_OWN_SITE, line->message, is_cut);
-    if (raises_markers && !line->continues && settings_reaches(AFTERLOG_THRESHOLD_DUMP, site.level))
-        raise_marker(site, line->message);
+    char buffer[PLAIN_LINE_SIZE];
+    struct text message = text_over(buffer, sizeof buffer);
+    text_append_bytes(&message, line->message.data, line->message.length);
+    text_mark_cut(&message);
+    /* Markers without a place are limited by what stands here for the format. */
+    marker_raise(&(struct site){line->component, as_string(file, line->file),
+                                as_string(function, line->function), line->component, line->line,
+                                line->level},
+                 &message);
 }
 
 static void record_plain(enum origin origin, struct piece text, bool is_cut) {
-    struct afterlog_site_v1 *site = &sites[origin];
     struct library_line line;
     bool is_known = shape_recognize(text.data, text.length, &line);
-    bool is_error = error_pattern_matches(text.data, text.length);
-    if (is_error && !is_known)
-        line = (struct library_line){.component = site->component, .message = text};
-    if (is_error && line.level < LEVEL_ERROR)
-        line.level = LEVEL_ERROR;
-    if (is_known || is_error) {
-        record_with_own_site(&line, is_cut);
-    } else if (settings_reaches(AFTERLOG_THRESHOLD_RECORD, LEVEL_INFO)) {
-        const struct site described = site_describe(site, "%s");
-        write_record(&described, sites_id(site, "%s"), text, is_cut);
+    if (error_pattern_matches(text.data, text.length)) {
+        if (!is_known)
+            line = (struct library_line){.component = sites[origin].component, .message = text};
+        line.level = line.level < LEVEL_ERROR ? LEVEL_ERROR : line.level;
+        is_known = true;
     }
+    if (!settings_reaches(AFTERLOG_THRESHOLD_RECORD, is_known ? line.level : LEVEL_INFO))
+        return;
+    if (!is_known) {
+        write_plain(&sites[origin], text, is_cut);
+        return;
+    }
+    write_with_site(&line, is_cut);
+    if (raises_markers && !line.continues && settings_reaches(AFTERLOG_THRESHOLD_DUMP, line.level))
+        raise_marker(&line);
 }
 
 /* Leaves out a terminal's control sequences: ESC, "[", parameters, and a final byte from "@" on. */
@@ -133,17 +172,14 @@ void line_record(enum origin origin, const char *text, size_t length, bool is_cu
         record_plain(origin, line, is_cut);
 }
 
-bool lines_may_be_hidden(void) {
-    return quiet_below > LEVEL_TRACE;
-}
-
 bool line_is_hidden(const char *text, size_t length) {
     char buffer[PREFIX_SIZE];
     struct text plain = text_over(buffer, sizeof buffer);
     append_without_colours(&plain, (struct piece){text, length});
     struct library_line line;
     /* A line is never both hidden and left out of the ring. */
-    return shape_recognize(plain.data, plain.length, &line) && (int)line.level < quiet_below &&
+    return shape_recognize(plain.data, plain.length, &line) &&
+           (int)line.level < lines_quiet_below &&
            settings_reaches(AFTERLOG_THRESHOLD_RECORD, line.level) &&
            !error_pattern_matches(text, length);
 }

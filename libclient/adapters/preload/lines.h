@@ -15,6 +15,11 @@ void lines_start(void);
 /* `text` has no newline. */
 void line_record(enum origin origin, const char *text, size_t length, bool is_cut);
 
-bool lines_may_be_hidden(void);
+extern int lines_quiet_below;
+
+static inline bool lines_may_be_hidden(void) {
+    return lines_quiet_below > 0;
+}
+
 /* By its start, which need not be the whole line. */
 bool line_is_hidden(const char *text, size_t length);

@@ -11,7 +11,6 @@
 #include "libclient/memory.h"
 #include "libclient/process.h"
 #include "libclient/settings.h"
-#include "libclient/thread.h"
 #include "shm/record.h"
 #include "shm/util.h"
 
@@ -65,7 +64,7 @@ void output_start(void) {
 }
 
 /* Never waits for long: the holder may be the code that this signal handler interrupted. */
-static bool try_lock(struct unfinished *line) {
+static inline bool try_lock(struct unfinished *line) {
     if (!load_relaxed(&preload_has_threads)) {
         bool was_free = !load_relaxed(&line->is_locked);
         store_relaxed(&line->is_locked, true);
@@ -83,16 +82,26 @@ static void unlock(struct unfinished *line) {
     store_release(&line->is_locked, false);
 }
 
-static void extend(struct unfinished *line, const char *data, size_t size) {
+/* A progress bar redraws its line for hours, and only the last drawing counts. */
+__attribute__((noinline)) static void drop_old_drawings(struct unfinished *line, const char **data,
+                                                        size_t *size) {
     size_t length = load_relaxed(&line->length);
-    /* A progress bar redraws its line for hours, and only the last drawing counts. */
-    const char *rewind = size > 1 ? memrchr(data, '\r', size - 1) : NULL;
-    if (rewind || (size && *data != '\r' && length && line->text[length - 1] == '\r')) {
-        size -= rewind ? (size_t)(rewind + 1 - data) : 0;
-        data = rewind ? rewind + 1 : data;
-        length = 0;
-        line->is_cut = false;
-    }
+    const char *rewind = memrchr(*data, '\r', *size - 1);
+    const char *kept = rewind ? line->text + length : memrchr(line->text, '\r', length);
+    if (!kept)
+        return;
+    length -= (size_t)(kept - line->text);
+    memmove(line->text, kept, length);
+    store_relaxed(&line->length, length);
+    line->is_cut &= !rewind && kept == line->text;
+    *size -= rewind ? (size_t)(rewind - *data) : 0;
+    *data = rewind ? rewind : *data;
+}
+
+static inline void extend(struct unfinished *line, const char *data, size_t size) {
+    if (size > sizeof line->text - load_relaxed(&line->length))
+        drop_old_drawings(line, &data, &size);
+    size_t length = load_relaxed(&line->length);
     size_t fitting = min_size(size, sizeof line->text - length);
     memcpy(line->text + length, data, fitting);
     line->is_cut |= fitting < size;
@@ -116,15 +125,19 @@ static void add_whole_lines(enum channel channel, const char *data, size_t size)
 
 static void add_pieces(enum channel channel, const char *data, size_t size) {
     struct unfinished *line = &unfinished[channel];
-    const char *first = memchr(data, '\n', size);
-    const char *rest = first ? (const char *)memrchr(data, '\n', size) + 1 : data;
-    if (first) {
-        extend(line, data, (size_t)(first - data));
+    const char *end = data + size;
+    for (const char *newline; data < end && (newline = memchr(data, '\n', (size_t)(end - data)));
+         data = newline + 1) {
+        if (!load_relaxed(&line->length)) {
+            line_record(origin_of(channel), data, (size_t)(newline - data), false);
+            continue;
+        }
+        if (newline > data)
+            extend(line, data, (size_t)(newline - data));
         finish(channel);
-        add_whole_lines(channel, first + 1, (size_t)(rest - first - 1));
     }
-    if (rest < data + size)
-        extend(line, rest, (size_t)(data + size - rest));
+    if (data < end)
+        extend(line, data, (size_t)(end - data));
 }
 
 __attribute__((noinline)) static void note_binary(enum channel channel, size_t size) {
@@ -138,15 +151,13 @@ __attribute__((noinline)) static void note_binary(enum channel channel, size_t s
 
 /* A child of vfork may use its parent's ring, but must not make one: its descriptors are its own.
  */
-static bool may_record(void) {
-    const struct thread *thread = thread_peek();
+static inline bool may_record(void) {
     if (!*is_own_process || !settings_reaches(AFTERLOG_THRESHOLD_RECORD, LEVEL_FATAL))
         return false;
-    return (thread && thread->ring.shared && !thread_is_forking()) ||
-           (process_is_known() && process_segment());
+    return afterlog_thread_v1.cursor || (process_is_known() && process_segment());
 }
 
-void output_add(enum channel channel, const char *data, size_t size) {
+__attribute__((noinline)) static void add_any(enum channel channel, const char *data, size_t size) {
     int saved_errno = errno;
     if (!size || !may_record()) {
         errno = saved_errno;
@@ -162,6 +173,18 @@ void output_add(enum channel channel, const char *data, size_t size) {
         unlock(line);
     }
     errno = saved_errno;
+}
+
+/* Most calls of a C++ stream add a few bytes to a line under way, and nothing else. */
+void output_add(enum channel channel, const char *data, size_t size) {
+    struct unfinished *line = &unfinished[channel];
+    if (size < BINARY_PROBE_SIZE && afterlog_thread_v1.cursor && !memchr(data, '\n', size) &&
+        try_lock(line)) {
+        extend(line, data, size);
+        unlock(line);
+    } else {
+        add_any(channel, data, size);
+    }
 }
 
 void output_add_line(enum channel channel, const char *text, size_t length) {

@@ -1,5 +1,7 @@
 #include "libclient/adapters/preload/streams.h"
 
+#include <stddef.h>
+
 #include "libclient/adapters/preload/lines.h"
 #include "libclient/adapters/preload/output.h"
 #include "shm/util.h"
@@ -14,13 +16,13 @@ static enum channel channel_of(const FILE *stream) {
 }
 
 /* Other threads would be changing the buffer as we read it. */
-static bool can_read_buffer(const FILE *stream) {
+static inline bool can_read_buffer(const FILE *stream) {
     return !load_relaxed(&preload_has_threads) && stream && stream != closed[channel_of(stream)] &&
            stream->_mode < 0;
 }
 
 /* putc_unlocked() is inline, and fills the buffer with no call. Its fields are therefore ABI. */
-void stream_before(FILE *stream) {
+static inline void catch_up(FILE *stream) {
     const char **from = &seen[channel_of(stream)];
     if (!can_read_buffer(stream) || *from == stream->_IO_write_ptr)
         return;
@@ -32,15 +34,20 @@ void stream_before(FILE *stream) {
         output_add(channel_of(stream), start, (size_t)(to - start));
 }
 
-void stream_after(FILE *stream, const char *data, size_t size) {
+void stream_before(FILE *stream) {
+    catch_up(stream);
+}
+
+inline void stream_after(FILE *stream, const char *data, size_t size) {
     if (can_read_buffer(stream))
         seen[channel_of(stream)] = stream->_IO_write_ptr;
     if (size)
         output_add(channel_of(stream), data, size);
 }
 
-bool stream_can_wait(const FILE *stream) {
-    return can_read_buffer(stream) && stream->_IO_write_ptr < stream->_IO_write_end &&
+inline bool stream_can_wait(const FILE *stream, size_t size) {
+    return can_read_buffer(stream) &&
+           stream->_IO_write_end - stream->_IO_write_ptr > (ptrdiff_t)size &&
            !lines_may_be_hidden();
 }
 
@@ -71,15 +78,24 @@ static ssize_t write_to_target(void *context, const char *data, size_t size) {
     return (ssize_t)target->writer(data, 1, size, target->stream);
 }
 
+__attribute__((noinline)) static size_t write_unhidden(FILE *stream, const char *data, size_t size,
+                                                       stream_writer *writer) {
+    catch_up(stream);
+    size = (size_t)output_filter(channel_of(stream), data, size, write_to_target,
+                                 &(struct target){stream, writer});
+    stream_after(stream, NULL, 0);
+    return size;
+}
+
 size_t stream_write(FILE *stream, const char *data, size_t size, stream_writer *writer) {
-    stream_before(stream);
-    if (lines_may_be_hidden()) {
-        size = (size_t)output_filter(channel_of(stream), data, size, write_to_target,
-                                     &(struct target){stream, writer});
-        stream_after(stream, NULL, 0);
-    } else {
-        size = writer(data, 1, size, stream);
-        stream_after(stream, data, size);
-    }
+    if (lines_may_be_hidden())
+        return write_unhidden(stream, data, size, writer);
+    /* The line's last piece will find this one in the buffer. */
+    if (size && data[size - 1] != '\n' && stream_can_wait(stream, size) &&
+        !memchr(data, '\n', size))
+        return writer(data, 1, size, stream);
+    catch_up(stream);
+    size = writer(data, 1, size, stream);
+    stream_after(stream, data, size);
     return size;
 }

@@ -24,9 +24,9 @@ size_t stream_write(FILE *stream, const char *data, size_t size, stream_writer *
 void stream_before(FILE *stream);
 void stream_after(FILE *stream, const char *data, size_t size);
 
-/* True if a character can go into the buffer now, and be found there later. */
-bool stream_can_wait(const FILE *stream);
-/* Finds such characters in both streams. */
+/* True if this much can go into the buffer now, and be found there later. */
+bool stream_can_wait(const FILE *stream, size_t size);
+/* Finds such bytes in both streams. */
 void streams_catch_up(void);
 void streams_note_flushed(void);
 void stream_close(FILE *stream);

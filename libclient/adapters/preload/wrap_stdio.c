@@ -74,7 +74,7 @@ int wrap_puts(const char *text) {
 static int put_character(int character, FILE *stream, int (*put)(int, FILE *),
                          stream_writer *writer) {
     char byte = (char)character;
-    if (!stream_is_watched(stream) || (byte != '\n' && stream_can_wait(stream)))
+    if (!stream_is_watched(stream) || (byte != '\n' && stream_can_wait(stream, 1)))
         return put(character, stream);
     if (lines_may_be_hidden())
         return stream_write(stream, &byte, 1, writer) ? (unsigned char)byte : EOF;
