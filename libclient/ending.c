@@ -38,8 +38,11 @@ static bool repeats_suspicion(const struct evidence *evidence, const struct occa
         return false;
     struct registers registers;
     registers_from_context(&registers, occasion->context);
+    /* Unless it was blocked, it arrives while that handler is still on the signal stack. */
+    const stack_t *stack = &occasion->context->uc_stack;
+    bool in_handler = registers.dwarf[MACHINE_SP] - (uintptr_t)stack->ss_sp < stack->ss_size;
     return evidence->tid == own_tid() && evidence->signal == occasion->signal->si_signo &&
-           evidence->registers.pc == registers.pc && occasion->signal->si_code <= 0;
+           (evidence->registers.pc == registers.pc || in_handler) && occasion->signal->si_code <= 0;
 }
 
 static void save(const struct occasion *occasion, const char *cause) {

@@ -69,13 +69,13 @@ run-tests: all $(UNIT_TESTS) $(SYSTEM_TESTS) $(TEST_PROGRAMS)
 	@tests/run $(SYSTEM_TESTS) $(UNIT_TESTS)
 
 # The client gets only UBSan: ASan would take the test programs' signals. test_build is about how
-# users link the client, which a sanitizer changes.
+# users link the client, which a sanitizer changes. test_python has a unit test in its place.
 UBSAN := -fsanitize=undefined -fno-sanitize-recover=all
 test-sanitized:
 	@$(NEEDS) install client build test
 	+@$(SUBMAKE) run-tests BUILD=$(BUILD)/sanitized CLIENT_SANITIZE='$(UBSAN)' \
 		SANITIZE='-fsanitize=address $(UBSAN) -DAFTERLOG_SANITIZE' \
-		SYSTEM_TESTS='$(filter-out %/test_build,$(SYSTEM_TESTS:$(BUILD)/%=$(BUILD)/sanitized/%))'
+		SYSTEM_TESTS='$(filter-out %/test_build %/test_python,$(SYSTEM_TESTS:$(BUILD)/%=$(BUILD)/sanitized/%))'
 
 $(BUILD)/client/%.o $(BUILD)/lib/$(SONAME) $(BUILD)/lib/$(PRELOAD) $(BUILD)/tests/test_ring: override SANITIZE = $(CLIENT_SANITIZE)
 
@@ -124,7 +124,7 @@ fuzz:
 test-all:
 	@$(NEEDS) install client build test runtimes aarch64 fuzz deb rpm service slurm
 	+@$(SUBMAKE) all $(TEST_PROGRAMS) $(SUPPORT)
-	+@$(SUBMAKE) --output-sync=recurse test-service test-sanitized fuzz test-runtimes soak \
+	+@$(SUBMAKE) --output-sync=recurse test-service test-sanitized fuzz test-runtimes test-python soak \
 		test-aarch64 test-slurm SOAK_DEATHS=300 FUZZ_OPTIONS='-seed=1 -runs=4000'
 
 $(BUILD)/bench/bench: tests/bench/bench.c tests/bench/median.h $(HEADERS) $(BUILD)/lib/libafterlog.so
@@ -160,9 +160,10 @@ lint:
 	@shellcheck .ci/run packaging/needs tests/run tests/fuzz/run tests/programs/contain packaging/afterlog.bash \
 		$(addprefix packaging/deb/,build postinst prerm postrm) \
 		$(addprefix tests/heavy/,aarch64 boot prepare-machine slurm)
-	+@$(SUBMAKE) -k $(TIDY_STAMPS)
+	+@$(SUBMAKE) -k lint-python $(TIDY_STAMPS)
 
 format:
 	@clang-format -i $(C_FILES)
 
+include tests/python.mk
 -include $(wildcard $(BUILD)/tests/*/*.d)

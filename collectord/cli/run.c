@@ -84,8 +84,12 @@ static bool wait_until_durable(struct run *run) {
 static int weight(const json_t *summary) {
     static const char *const reasons[] = {"request", "error",  "unknown", "terminated",
                                           "exit",    "killed", "oom",     "crash"};
+    /* An uncaught exception is as often a parent's answer to the death of a worker. */
+    const char *reason = member_text(summary, "reason");
+    if (strcmp(reason, "crash") == 0 && !member_is_set(summary, "signal"))
+        reason = "exit";
     for (size_t i = 0; i < ARRAY_SIZE(reasons); i++)
-        if (strcmp(member_text(summary, "reason"), reasons[i]) == 0)
+        if (strcmp(reason, reasons[i]) == 0)
             return (int)i;
     return 0;
 }

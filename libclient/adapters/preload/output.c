@@ -32,6 +32,8 @@ enum line_fate {
     LINE_HIDDEN,
 };
 
+__thread bool output_fd_1_is_muted __attribute__((tls_model("initial-exec")));
+
 static struct unfinished unfinished[CHANNEL_COUNT];
 /* By thread, so that one thread's hidden line cannot swallow another's output. */
 static __thread uint8_t fates[CHANNEL_COUNT] __attribute__((tls_model("initial-exec")));
@@ -41,7 +43,7 @@ static bool *is_own_process;
 static const char *const *abort_message;
 
 static enum origin origin_of(enum channel channel) {
-    return channel == CHANNEL_STDOUT || channel == CHANNEL_FD_1 ? FROM_STDOUT : FROM_STDERR;
+    return channel == CHANNEL_STDERR || channel == CHANNEL_FD_2 ? FROM_STDERR : FROM_STDOUT;
 }
 
 static void forget_parent(void) {
@@ -148,7 +150,7 @@ static bool may_record(void) {
 
 void output_add(enum channel channel, const char *data, size_t size) {
     int saved_errno = errno;
-    if (!size || !may_record()) {
+    if (!size || (channel == CHANNEL_FD_1 && output_fd_1_is_muted) || !may_record()) {
         errno = saved_errno;
         return;
     }

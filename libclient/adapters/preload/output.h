@@ -10,8 +10,12 @@ enum channel {
     CHANNEL_STDERR,
     CHANNEL_FD_1,
     CHANNEL_FD_2,
+    CHANNEL_PYTHON, /* sys.stdout, which has a buffer of its own */
     CHANNEL_COUNT,
 };
+
+/* Set while this thread writes out bytes that another channel has had. */
+extern __thread bool output_fd_1_is_muted __attribute__((tls_model("initial-exec")));
 
 void output_start(void);
 

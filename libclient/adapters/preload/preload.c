@@ -7,6 +7,8 @@
 #include "libclient/adapters/preload/error_pattern.h"
 #include "libclient/adapters/preload/next.h"
 #include "libclient/adapters/preload/output.h"
+#include "libclient/adapters/preload/python.h"
+#include "libclient/adapters/preload/python_stdout.h"
 #include "libclient/adapters/preload/role.h"
 #include "libclient/adapters/preload/streams.h"
 #include "libclient/process.h"
@@ -33,6 +35,7 @@ bool adapter_is_helper(bool forked) {
 void adapter_start(void) {
     output_start();
     preload_is_on = true;
+    python_start(python_watch_stdout);
 }
 
 void adapter_add_last_words(int signal) {

@@ -16,15 +16,19 @@ static void (*on_streams_made)(void);
 static bool is_attached;
 static bool has_streams;
 static bool is_program;
-static pthread_t forking_thread;
+static __thread bool is_in_os_fork __attribute__((tls_model("initial-exec")));
 
 static bool starts_with(const char *text, const char *prefix) {
     return strncmp(text, prefix, strlen(prefix)) == 0;
 }
 
+/* The streams are the last thing that the interpreter makes before it runs site.py. */
 static void look_for_streams(void) {
-    has_streams = py.PySys_GetObject("__stdout__");
-    if (has_streams && on_streams_made)
+    if (!py.PySys_GetObject("__stdout__"))
+        return;
+    has_streams = true;
+    python_watch_threads();
+    if (on_streams_made)
         on_streams_made();
 }
 
@@ -34,12 +38,10 @@ static int afterlog_on_python_event(const char *event, PyObject *arguments, void
     if (*event == 'o' && strcmp(event, "object.__getattr__") == 0) {
         python_on_attribute_read(py.PyTuple_GetItem(arguments, 0));
     } else if (*event == 'o' && starts_with(event, "os.fork")) {
-        store_relaxed(&forking_thread, pthread_self());
+        is_in_os_fork = true;
     } else if (*event == 's' && strcmp(event, "sys.excepthook") == 0) {
         python_on_excepthook(py.PyTuple_GetItem(arguments, 2), py.PyTuple_GetItem(arguments, 3),
                              is_program);
-    } else if (*event == '_' && starts_with(event, "_thread.start")) {
-        python_watch_threads();
     } else if (*event == 'c' && starts_with(event, "cpython.run_")) {
         is_program = true;
     } else if (*event == 'c' && strcmp(event, "cpython._PySys_ClearAuditHooks") == 0) {
@@ -53,14 +55,13 @@ static int afterlog_on_python_event(const char *event, PyObject *arguments, void
 
 /* A child of os.fork() goes on as Python, unlike one of subprocess, and may never print. */
 static void start_in_child(void) {
-    if (pthread_equal(load_relaxed(&forking_thread), pthread_self()) && process_is_known() &&
-        process_segment())
+    if (is_in_os_fork && process_is_known() && process_segment())
         thread_get();
-    store_relaxed(&forking_thread, 0);
+    is_in_os_fork = false;
 }
 
 static void forget_fork(void) {
-    swap_if(&forking_thread, pthread_self(), 0);
+    is_in_os_fork = false;
 }
 
 static void attach(void) {
@@ -132,6 +133,7 @@ PyObject *afterlog_python_v1(void) {
         PyObject *words = py.PySys_GetObject("orig_argv");
         is_program = !words || py.PyObject_IsTrue(words) == 1;
         attach();
+        look_for_streams();
     }
     return py.PyCFunction_NewEx(&log, NULL, NULL);
 }

@@ -5,14 +5,13 @@
 
 #include "libclient/adapters/preload/python.h"
 #include "libclient/guard.h"
-#include "libclient/log.h"
 #include "libclient/marker.h"
 #include "libclient/settings.h"
 #include "shm/util.h"
 
 #define COMPONENT "python"
 #define RELATED_MAX 16
-#define RECORDED_FRAMES 12
+#define RECORDED_FRAMES 24
 #define DESCRIPTION_SIZE (16 << 10)
 #define HEADLINE_SIZE 1024
 
@@ -120,6 +119,30 @@ static void describe(struct text *text, PyObject *exception) {
     text_mark_cut(text);
 }
 
+/* One record, innermost first. Leaves the innermost place in the report. */
+static void record_traceback(struct report *report, PyObject *exception) {
+    auto_release PyObject *traceback = python_attribute(exception, "__traceback__");
+    size_t count;
+    PyObject **entries = list_entries(traceback, &count);
+    struct text text = text_over(report->description, sizeof report->description);
+    set_place(&report->place, NULL, NULL, 0);
+    for (size_t i = 0; i < min_size(count, RECORDED_FRAMES); i++) {
+        struct place caller;
+        struct place *place = i ? &caller : &report->place;
+        place_of_entry(place, entries[count - 1 - i]);
+        text_append(&text, i ? " < " : "raised in ");
+        text_append(&text, place->function);
+        text_append(&text, " (");
+        text_append(&text, path_base(place->file));
+        text_append(&text, ":");
+        text_append_number(&text, place->site.line, 10, 1);
+        text_append(&text, ")");
+    }
+    free(entries);
+    if (count > 1)
+        python_record_lines(&report->place.site, text.data);
+}
+
 static void record_related(struct report *report, PyObject *exception);
 
 /* NOLINTNEXTLINE(misc-no-recursion): at most RELATED_MAX deep */
@@ -131,21 +154,11 @@ static void record_one_related(struct report *report, PyObject *exception, const
         return;
     record_related(report, exception);
 
-    auto_release PyObject *traceback = python_attribute(exception, "__traceback__");
-    size_t count;
-    PyObject **entries = list_entries(traceback, &count);
-    struct place *place = &report->place;
-    set_place(place, NULL, NULL, 0);
-    for (size_t i = count - min_size(count, RECORDED_FRAMES); i < count; i++) {
-        place_of_entry(place, entries[i]);
-        if (i + 1 < count)
-            log_to_ring(&place->site, "traceback: a call from here");
-    }
-    free(entries);
+    record_traceback(report, exception);
     struct text text = text_over(report->description, sizeof report->description);
     text_append(&text, relation);
     describe(&text, exception);
-    python_record_lines(&place->site, text.data);
+    python_record_lines(&report->place.site, text.data);
 }
 
 /* Its causes, oldest first, and the members of a group. */
@@ -274,7 +287,7 @@ static PyObject *afterlog_on_python_thread_failure(PyObject *module, PyObject *a
 
 /* The default threading.excepthook raises no audit event. */
 void python_watch_threads(void) {
-    PyObject *modules = thread_excepthook ? NULL : py.PySys_GetObject("modules");
+    PyObject *modules = py.PySys_GetObject("modules");
     if (modules)
         python_replace(py.PyDict_GetItemString(modules, "_thread"), "_excepthook", METH_O,
                        afterlog_on_python_thread_failure, &thread_excepthook);

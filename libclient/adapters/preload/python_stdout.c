@@ -1,0 +1,87 @@
+#include "libclient/adapters/preload/python_stdout.h"
+
+#include "libclient/adapters/preload/output.h"
+#include "libclient/adapters/preload/preload.h"
+#include "libclient/adapters/preload/python_api.h"
+
+/* sys.stdout, and the BufferedWriter under it. The methods are those of every such file. */
+static struct layer {
+    PyObject *object; /* no reference, which would keep it from being closed */
+    PyObject *watcher;
+    python_function *write;
+    python_function *flush;
+} text, bytes;
+
+/* What reaches the descriptor through these layers has been recorded already. */
+static PyObject *call_unrecorded(python_function *method, PyObject *self, PyObject *argument) {
+    bool was_muted = output_fd_1_is_muted;
+    output_fd_1_is_muted = true;
+    PyObject *result = method(self, argument);
+    output_fd_1_is_muted = was_muted;
+    return result;
+}
+
+static void record_bytes(PyObject *object) {
+    if (object && preload_is_on)
+        output_add(CHANNEL_PYTHON, py.PyBytes_AsString(object), (size_t)py.PyObject_Size(object));
+    py.Py_DecRef(object);
+    py.PyErr_Clear();
+}
+
+static PyObject *write_text(PyObject *self, PyObject *str) {
+    if (self != text.object)
+        return text.write(self, str);
+    PyObject *result = call_unrecorded(text.write, self, str);
+    if (result)
+        record_bytes(py.PyUnicode_AsEncodedString(str, "utf-8", "surrogateescape"));
+    return result;
+}
+
+static PyObject *write_bytes(PyObject *self, PyObject *data) {
+    if (self != bytes.object || output_fd_1_is_muted)
+        return bytes.write(self, data);
+    PyObject *result = call_unrecorded(bytes.write, self, data);
+    if (result)
+        record_bytes(py.PyBytes_FromObject(data));
+    return result;
+}
+
+static PyObject *flush_text(PyObject *self, PyObject *unused) {
+    return self == text.object ? call_unrecorded(text.flush, self, unused)
+                               : text.flush(self, unused);
+}
+
+static PyObject *flush_bytes(PyObject *self, PyObject *unused) {
+    return self == bytes.object ? call_unrecorded(bytes.flush, self, unused)
+                                : bytes.flush(self, unused);
+}
+
+/* Another file may get its address. */
+static PyObject *forget_layer(PyObject *self, PyObject *watcher) {
+    (void)self;
+    (watcher == text.watcher ? &text : &bytes)->object = NULL;
+    return py.Py_BuildValue("");
+}
+
+static bool take_over(struct layer *layer, PyObject *object, python_function *write,
+                      python_function *flush) {
+    static struct python_method method = {"forget", forget_layer, METH_O, NULL};
+    auto_release PyObject *callback = py.PyCFunction_NewEx(&method, NULL, NULL);
+    layer->watcher = object && callback ? py.PyWeakref_NewRef(object, callback) : NULL;
+    py.PyErr_Clear();
+    return layer->watcher && python_replace(object, "write", METH_O, write, &layer->write) &&
+           python_replace(object, "flush", METH_NOARGS, flush, &layer->flush);
+}
+
+void python_watch_stdout(void) {
+    text.object = bytes.object = NULL;
+    PyObject *stream = py.PySys_GetObject("__stdout__");
+    auto_release PyObject *buffer = python_attribute(stream, "buffer");
+    /* On a terminal, or with -u, each line reaches write() at once. */
+    if (python_is_true(stream, "line_buffering") || python_is_true(stream, "write_through") ||
+        !take_over(&text, stream, write_text, flush_text) ||
+        !take_over(&bytes, buffer, write_bytes, flush_bytes))
+        return;
+    text.object = stream;
+    bytes.object = buffer;
+}
