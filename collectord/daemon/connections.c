@@ -139,9 +139,19 @@ static int on_readable(sd_event_source *source, int fd, uint32_t events, void *c
     return 0;
 }
 
+static void read_messages_of(struct collector *collector, pid_t pid) {
+    FOREACH_SAFE(connection, LIST_FIRST(&collector->connections), LIST_NEXT) {
+        if (pid < 0 || connection->peer.pid == pid)
+            read_messages(connection);
+    }
+}
+
 static void admit(struct collector *collector, int fd) {
     struct ucred peer = {.uid = (uid_t)-1};
     getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer});
+    /* The hello of what it was before an exec must come first, or that would seem the successor. */
+    if (peer.pid > 0)
+        read_messages_of(collector, peer.pid);
     struct account *user = account_get(collector, peer.uid);
     struct connection *connection = xmalloc(sizeof *connection);
     *connection = (struct connection){.collector = collector, .user = user, .fd = fd, .peer = peer};
@@ -192,10 +202,7 @@ int connections_listen(struct collector *collector) {
 }
 
 void connections_drain(struct collector *collector, pid_t pid) {
-    FOREACH_SAFE(connection, LIST_FIRST(&collector->connections), LIST_NEXT) {
-        if (pid < 0 || connection->peer.pid == pid)
-            read_messages(connection);
-    }
+    read_messages_of(collector, pid);
     accept_up_to(collector, ACCEPTS_PER_DRAIN);
 }
 
