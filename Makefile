@@ -28,7 +28,7 @@ CORE_SOURCES := $(filter-out %/main.c,$(wildcard shm/*.c config/*.c collectord/*
 CLIENT_OBJECTS := $(CLIENT_SOURCES:%.c=$(BUILD)/client/%.o)
 PRELOAD_OBJECTS := $(PRELOAD_SOURCES:%.c=$(BUILD)/client/%.o)
 CORE_OBJECTS := $(CORE_SOURCES:%.c=$(BUILD)/core/%.o)
-HEADERS := libclient/include/afterlog.h $(wildcard libclient/include/afterlog/*.h)
+HEADERS := libclient/include/afterlog.h libclient/include/afterlog.hpp $(wildcard libclient/include/afterlog/*)
 
 PRELOAD := libafterlog-preload.so
 CLIENT := $(BUILD)/lib/libafterlog.so $(BUILD)/lib/libafterlog.a $(BUILD)/lib/$(PRELOAD)
@@ -116,8 +116,8 @@ MANUALS := $(wildcard packaging/man/*.[1358])
 install: all
 	install -D -m 755 -t '$(ROOT)/bin' $(PROGRAMS)
 	install -D -m 755 -t '$(ROOT)/libexec/afterlog' $(PROBE)
-	install -D -m 644 -t '$(ROOT)/include' $(firstword $(HEADERS))
-	install -D -m 644 -t '$(ROOT)/include/afterlog' $(wordlist 2,$(words $(HEADERS)),$(HEADERS))
+	install -D -m 644 -t '$(ROOT)/include' $(wordlist 1,2,$(HEADERS))
+	install -D -m 644 -t '$(ROOT)/include/afterlog' $(wordlist 3,$(words $(HEADERS)),$(HEADERS))
 	install -D -m 755 -t '$(LIBRARY_ROOT)' $(BUILD)/lib/$(SONAME) $(BUILD)/lib/$(PRELOAD)
 	ln -sfr '$(LIBRARY_ROOT)/$(PRELOAD)' '$(ROOT)/libexec/afterlog'
 	ln -sf $(SONAME) '$(LIBRARY_ROOT)/libafterlog.so'

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "libclient/annotations.h"
+#include "libclient/exception.h"
 #include "libclient/guard.h"
 #include "libclient/interpreter.h"
 #include "libclient/memory.h"
@@ -168,6 +169,8 @@ void evidence_capture(struct evidence *evidence, const struct occasion *occasion
     evidence->modules = place(&used, list_modules(evidence, base + used, occasion));
     evidence->annotations = place(&used, annotations_set_aside((struct annotation *)(base + used)));
     evidence->python_frames = place(&used, write_python_frames(base + used, occasion->traceback));
+    evidence->exception =
+        place(&used, evidence == final ? exception_note(occasion, (void *)(base + used)) : 0);
     if (occasion->context)
         registers_from_context(&evidence->registers, occasion->context);
     else

@@ -5,6 +5,7 @@
 #include "libclient/attachments.h"
 #include "libclient/console.h"
 #include "libclient/evidence.h"
+#include "libclient/exception.h"
 #include "libclient/link.h"
 #include "libclient/segment_writer.h"
 #include "shm/util.h"
@@ -30,9 +31,11 @@ int incident_submit_and_wait(struct evidence *evidence, const char *cause) {
     uint32_t sequence = evidence->sequence;
     struct collector_facts facts = link_facts();
     int64_t deadline_ns = clock_ns(CLOCK_MONOTONIC) + facts.crash_timeout_ms * NS_PER_MS;
-    /* Should the process be killed during the callback, the evidence still counts. */
-    if (evidence == evidence_final())
+    if (evidence == evidence_final()) {
+        deadline_ns -= exception_delay_ns();
+        /* Should the process be killed during the callback, the evidence still counts. */
         evidence_publish(evidence, EVIDENCE_PROVISIONAL);
+    }
     attachments_run_callback(sequence, deadline_ns);
 
     evidence_publish(evidence, EVIDENCE_HELD);

@@ -7,6 +7,7 @@
 #include "libclient/incident.h"
 #include "libclient/include/afterlog.h"
 #include "libclient/process.h"
+#include "libclient/segment_writer.h"
 #include "shm/util.h"
 
 #define SITE_BURST 3
@@ -45,7 +46,7 @@ static void announce_limit(const struct site *site) {
     console_notice(parts, ARRAY_SIZE(parts));
 }
 
-static bool is_due(struct error_site *entry, const struct site *site) {
+static bool is_due(struct error_site *entry, const struct site *site, bool announces) {
     uint64_t count = add_relaxed(&entry->count, 1);
     uint64_t now_ns = (uint64_t)clock_ns(CLOCK_MONOTONIC_COARSE);
     uint64_t allowed_ns = load_relaxed(&entry->next_allowed_ns);
@@ -56,7 +57,7 @@ static bool is_due(struct error_site *entry, const struct site *site) {
     if (allowed_ns && now_ns >= allowed_ns &&
         swap_if(&entry->next_allowed_ns, allowed_ns, now_ns + SITE_INTERVAL_NS))
         return true;
-    if (count == SITE_BURST + 1)
+    if (announces && count == SITE_BURST + 1)
         announce_limit(site);
     return false;
 }
@@ -68,19 +69,30 @@ static void announce_dropped(const struct segment_header *header) {
         console_notice(parts, ARRAY_SIZE(parts));
 }
 
+struct error_site *marker_count(struct segment_header *header, const struct site *site,
+                                bool announces) {
+    struct error_site *entry = find_error_site(header, site);
+    return is_due(entry, site, announces) ? entry : NULL;
+}
+
+void marker_capture(struct error_site *entry, struct evidence *evidence,
+                    const struct occasion *occasion) {
+    add_relaxed(&entry->saved, 1);
+    store_relaxed(&segment_header()->last_error_sequence, evidence->sequence);
+    evidence_capture(evidence, occasion);
+}
+
 void marker_raise_for(const struct occasion *occasion) {
     const struct site *site = occasion->site;
     struct segment_header *header = process_segment();
-    struct error_site *entry = header ? find_error_site(header, site) : NULL;
-    if (!entry || !is_due(entry, site))
+    struct error_site *entry = header ? marker_count(header, site, true) : NULL;
+    if (!entry)
         return;
     struct guard guard;
     guard_begin(&guard);
     struct evidence *evidence = evidence_claim(header);
     if (evidence) {
-        add_relaxed(&entry->saved, 1);
-        store_relaxed(&header->last_error_sequence, evidence->sequence);
-        evidence_capture(evidence, occasion);
+        marker_capture(entry, evidence, occasion);
         incident_submit(evidence, level_name(site->level));
     } else {
         announce_dropped(header);

@@ -22,6 +22,7 @@
 #include "libclient/signals.h"
 #include "libclient/sites.h"
 #include "libclient/thread.h"
+#include "libclient/throws.h"
 #include "libclient/variables.h"
 #include "shm/util.h"
 
@@ -69,6 +70,7 @@ static void forget_parent(void) {
     evidence_forget_parent();
     attachments_forget_parent();
     ending_forget_parent();
+    throws_forget_parent();
     guard_end(&guard);
 }
 

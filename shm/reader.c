@@ -94,6 +94,7 @@ void evidence_read(const struct chunk_view *chunk, struct evidence *out) {
     confine(&out->annotations, chunk->size);
     confine(&out->history, chunk->size);
     confine(&out->python_frames, chunk->size);
+    confine(&out->exception, chunk->size);
 }
 
 bool annotation_read(const struct annotation *shared, char key[ANNOTATION_KEY_SIZE],

@@ -127,6 +127,7 @@ enum chunk_kind {
     CHUNK_EVIDENCE,
     CHUNK_ATTACHMENT,
     CHUNK_ENVIRONMENT,
+    CHUNK_BACKTRACE,
 };
 
 /* Chunks follow the header. A reader skips kinds that it does not know. */
@@ -235,11 +236,27 @@ struct evidence {
     struct extent history; /* a copy of the thread's ring */
     uint64_t history_mark; /* of the ring that it stands in for */
     struct extent python_frames;
-    uint8_t reserved[56];
+    struct extent exception; /* an exception_note, or empty */
+    uint8_t reserved[48];
 
     char file[512];
     char function[256];
     char message[2048];
+};
+
+/* The C++ exception that the thread holds. Only its stack tells whether it was caught. */
+struct exception_note {
+    uint32_t what_failed; /* it crashed or hung */
+    char type[1020];      /* mangled */
+    char what[4096];
+};
+
+/* Asks the worker that saves an evidence to write its stack here, as text. */
+struct backtrace_chunk {
+    struct chunk chunk;
+    uint32_t sequence; /* of that evidence */
+    uint32_t answered; /* also a futex */
+    char text[16352];
 };
 
 enum attachment_outcome {
@@ -277,5 +294,7 @@ _Static_assert(sizeof(struct ring) == 64 && sizeof(struct ring_block) == 24, "se
 _Static_assert(sizeof(struct module_entry) == 64, "segment format");
 _Static_assert(offsetof(struct evidence, registers) == 112, "segment format");
 _Static_assert(sizeof(struct evidence) == 3328, "segment format");
+_Static_assert(sizeof(struct exception_note) == 5120, "segment format");
+_Static_assert(sizeof(struct backtrace_chunk) == 16384, "segment format");
 _Static_assert(sizeof(struct attachment_chunk) == 88, "segment format");
 _Static_assert(sizeof(struct environment_chunk) == 32, "segment format");

@@ -56,6 +56,8 @@ $(BUILD)/programs/printing-fortified: tests/programs/printing.c tests/programs/s
 	$(call say,CC)
 	$(Q)$(BUILD_PROGRAM) -Ilibclient/include -U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2 -o $@
 
+include tests/cxx.mk
+
 $(BUILD)/programs/deny: tests/programs/deny.c
 	$(call say,CC)
 	$(Q)$(BUILD_PROGRAM) -o $@
@@ -122,14 +124,14 @@ fuzz:
 
 # The stages run side by side, so what they share is installed and built first.
 test-all:
-	@$(NEEDS) install client build test runtimes aarch64 fuzz deb rpm service slurm
+	@$(NEEDS) install client build test runtimes cxx aarch64 fuzz deb rpm service slurm
 	+@$(SUBMAKE) all $(TEST_PROGRAMS) $(SUPPORT)
 	+@$(SUBMAKE) --output-sync=recurse test-service test-sanitized fuzz test-runtimes test-python soak \
-		test-aarch64 test-slurm SOAK_DEATHS=300 FUZZ_OPTIONS='-seed=1 -runs=4000'
+		test-cxx test-aarch64 test-slurm SOAK_DEATHS=300 FUZZ_OPTIONS='-seed=1 -runs=4000'
 
-$(BUILD)/bench/bench: tests/bench/bench.c tests/bench/median.h $(HEADERS) $(BUILD)/lib/libafterlog.so
+$(BUILD)/bench/bench: tests/bench/bench.c tests/bench/median.h $(BUILD)/bench/cxx_calls.o $(HEADERS) $(BUILD)/lib/libafterlog.so
 	$(call say,CC)
-	$(Q)$(LINK) $(LANGUAGE) $(WARNINGS) $< $(USE_CLIENT) -o $@
+	$(Q)$(LINK) $(LANGUAGE) $(WARNINGS) $(filter %.c %.o,$^) $(USE_CLIENT) -lstdc++ -o $@
 
 $(BUILD)/bench/node: $(BUILD)/tests/bench/node.o $(SUPPORT) $(BUILD)/core/core.a
 	$(call say,LINK)
@@ -146,16 +148,16 @@ bench:
 	@echo; $(BUILD)/bin/afterlog run --no-preload --dir $(BUILD)/bench/store -- $(BUILD)/bench/preload $(abspath $(BUILD))/lib/$(PRELOAD)
 	@echo; $(BUILD)/bench/node
 
-C_FILES = $(shell find shm libclient collectord config tests -name '*.[ch]' -o -name '*.cpp')
+C_FILES = $(shell find shm libclient collectord config tests -name '*.[ch]' -o -name '*.[ch]pp')
 TIDY_STAMPS = $(patsubst %,$(BUILD)/tidy/%.ok,$(filter %.c %.cpp,$(C_FILES)))
 
-$(BUILD)/tidy/%.ok: % .clang-tidy $(filter %.h,$(C_FILES))
+$(BUILD)/tidy/%.ok: % .clang-tidy $(filter %.h %.hpp,$(C_FILES))
 	@mkdir -p $(@D)
 	@clang-tidy --quiet $< -- $(if $(filter %.cpp,$<),-std=c++17,$(LANGUAGE)) -O2 $(TEST_FLAGS) \
 		$(LIBRARY_CFLAGS) >$@ 2>&1 || { cat $@; exit 1; }
 
 lint:
-	@$(NEEDS) install client build test lint
+	@$(NEEDS) install client build test cxx lint
 	@clang-format --dry-run --Werror $(C_FILES)
 	@shellcheck .ci/run packaging/needs tests/run tests/fuzz/run tests/programs/contain packaging/afterlog.bash \
 		$(addprefix packaging/deb/,build postinst prerm postrm) \

@@ -3,6 +3,7 @@
 #include <errno.h>
 
 #include "collectord/capture/attachments.h"
+#include "collectord/capture/exception.h"
 #include "collectord/capture/mount_view.h"
 #include "collectord/capture/summary.h"
 #include "collectord/capture/symbolizer.h"
@@ -177,6 +178,7 @@ int capture_incident(const struct capture_request *request, struct incident_file
         release(request);
     if (problem)
         summary_add_note(files->summary, "%s", problem);
+    summary_set_exception(files, request);
     history_free(capture.history);
     snapshot_done(&capture.snapshot);
     return result;

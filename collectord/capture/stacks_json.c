@@ -44,7 +44,8 @@ static json_t *frames_at(struct builder *builder, struct frame frame) {
  */
 static bool enters_client(const json_t *frame) {
     static const char *const entries[] = {
-        "afterlog_emit_v1",   "afterlog_fail_v1", "afterlog_log",  "afterlog_vlog", "afterlog_dump",
+        "afterlog_emit_v1",   "afterlog_fail_v1", "afterlog_log",
+        "afterlog_vlog",      "afterlog_dump",    "afterlog_throw_v1",
         "afterlog_on_signal", "afterlog_on_exit", "ending_by_exit" /* by a tail call */};
     for (size_t i = 0; i < ARRAY_SIZE(entries); i++)
         if (strcmp(member_text(frame, "function"), entries[i]) == 0)
@@ -60,6 +61,12 @@ static bool is_wrapper(const json_t *frame) {
     return strcmp(path_base(member_text(frame, "module")), PRELOAD_NAME) == 0;
 }
 
+/* These call the program's operator<< and comparisons, which stay the program's. */
+static bool is_in_cxx_header(const json_t *frame) {
+    return strncmp(member_text(frame, "function"), "afterlog::", strlen("afterlog::")) == 0 ||
+           strstr(member_text(frame, "file"), "/include/afterlog/cxx_");
+}
+
 static json_t *thread_json(struct builder *builder, const struct thread_copy *thread,
                            const struct backtrace *backtrace) {
     json_t *frames = json_array();
@@ -69,8 +76,8 @@ static json_t *thread_json(struct builder *builder, const struct thread_copy *th
         const json_t *here = frames_at(builder, backtrace->frames[i]);
         for (size_t j = json_array_size(here); j-- > 0;) {
             json_t *frame = json_copy(json_array_get(here, j));
-            internal |= enters_client(frame);
-            if (internal || is_wrapper(frame))
+            internal |= enters_client(frame) && !is_in_cxx_header(frame);
+            if (internal || is_wrapper(frame) || is_in_cxx_header(frame))
                 json_object_set_new(frame, "internal", json_true());
             if (i == INNER_FRAMES && j == 0 && backtrace->omitted)
                 json_object_set_new(frame, "omitted_before",

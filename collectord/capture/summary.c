@@ -91,6 +91,7 @@ json_t *summary_new(const char *id, const struct segment_header *header, pid_t p
         {"message", json_text(evidence->message)},
         {"place", json_place(evidence)},
         {"fault", json_fault(evidence)},
+        {"exception", json_null()},
         {"inferred", json_boolean(cause->inferred)},
         {"earlier_signal", cause->evidence_is_earlier
                                ? json_pack("{so so}", "signal", json_signal(evidence->signal),

@@ -107,11 +107,29 @@ static void put_annotations(struct screen *screen, const json_t *summary) {
         screen_end_line(screen);
 }
 
+/* False if the incident is about none. */
+static bool put_exception(struct screen *screen, const json_t *summary) {
+    const json_t *exception = json_object_get(summary, "exception");
+    if (!json_is_object(exception))
+        return false;
+    bool uncaught = member_is_set(exception, "uncaught");
+    screen_printf(screen, STYLE_ALARM, "%s %s%s%s", uncaught ? "Uncaught exception:" : "Threw",
+                  member_text(exception, "type"), member_is_set(exception, "what") ? ": " : "",
+                  member_text(exception, "what"));
+    if (uncaught) {
+        screen_end_line(screen);
+        screen_put(screen, STYLE_PLAIN, "  ");
+        put_cause(screen, summary);
+    }
+    return true;
+}
+
 void report_cause(struct screen *screen, const json_t *summary, const json_t *frame) {
     /* The cause is worth a few wrapped lines. */
     size_t width_max = screen->width_max;
     screen->width_max *= 4;
-    put_cause(screen, summary);
+    if (!put_exception(screen, summary))
+        put_cause(screen, summary);
     screen_end_line(screen);
     const json_t *earlier = json_object_get(summary, "earlier_signal");
     if (json_is_object(earlier)) {

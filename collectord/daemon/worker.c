@@ -8,6 +8,7 @@
 #include <sys/stat.h>
 #include <sys/wait.h>
 
+#include "collectord/capture/backtrace_chunk.h"
 #include "collectord/capture/capture.h"
 #include "collectord/capture/summary.h"
 #include "collectord/daemon/subprocess.h"
@@ -19,6 +20,7 @@ struct worker {
     struct death death;
     pid_t folder_maker;
     struct outcome outcome;
+    json_t *stacks;
 };
 
 struct found_evidence {
@@ -85,6 +87,7 @@ static int store(struct worker *worker, struct capture_request *request) {
         result = capture_incident(request, &files);
     if (result == 0)
         result = write_incident(worker, request->id, &files);
+    worker->stacks = json_incref(files.stacks);
     incident_files_done(&files);
     return result == -ENODATA ? 0 : result;
 }
@@ -135,6 +138,14 @@ static bool claim_evidence(struct worker *worker, struct found_evidence *best) {
     return found;
 }
 
+static const char *why_unsaved(const struct outcome *outcome) {
+    return outcome->error                        ? strerror(-outcome->error)
+           : outcome->discard == DISCARD_NONE    ? NULL
+           : outcome->discard == DISCARD_REASON  ? "its settings leave errors out"
+           : outcome->discard == DISCARD_NO_ROOM ? "its store is full"
+                                                 : "this user is over a limit";
+}
+
 static void save_evidence(struct worker *worker, const struct found_evidence *found) {
     char id[INCIDENT_ID_SIZE];
     incident_id(id, worker->segment.id, found->evidence.sequence);
@@ -145,6 +156,8 @@ static void save_evidence(struct worker *worker, const struct found_evidence *fo
                                               .chunk = &found->chunk,
                                               .evidence = &found->evidence},
                      is_ending);
+    backtrace_answer(&worker->segment, found->evidence.sequence, worker->stacks,
+                     why_unsaved(&worker->outcome));
     mapped_segment_move_evidence(&worker->segment, found->chunk.offset, EVIDENCE_HELD,
                                  EVIDENCE_PENDING);
     if (done)

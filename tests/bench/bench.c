@@ -7,9 +7,9 @@
 
 #include "shm/machine.h"
 #include "shm/util.h"
+#include "tests/bench/calls.h"
 #include "tests/bench/median.h"
 
-#define CALLS 100000
 #define ROUNDS 101
 #define FLOOR_RING_SIZE (256 * 1024)
 
@@ -74,6 +74,11 @@ static struct {
     {.name = "three numbers, a 32-byte string", .loop = three_numbers_and_string, .target = 1.7},
     {.name = "disabled level", .loop = disabled_level},
     {.name = "afterlog_log, three numbers", .loop = run_time_format},
+    {.name = "a number, a 32-byte std::string", .loop = number_and_std_string, .target = 1.7},
+    {.name = "a number, a 32-byte string_view", .loop = number_and_string_view, .target = 1.7},
+    {.name = "stream: a number, that string", .loop = stream_of_number_and_string},
+    {.name = "stream: three numbers", .loop = stream_of_three_numbers},
+    {.name = "stream: disabled level", .loop = disabled_stream},
 };
 
 static double time_loop(void (*loop)(void)) {

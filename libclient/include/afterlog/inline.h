@@ -62,6 +62,13 @@ AFTERLOG_API_ void afterlog_emit_v1(struct afterlog_site_v1 *site, const char *f
 AFTERLOG_API_ __attribute__((__noreturn__, __cold__)) void
 afterlog_fail_v1(struct afterlog_site_v1 *site, const char *condition, const char *format, ...);
 
+/* Returns NULL and writes the incident's id, of 17 bytes, or says why there is none. */
+AFTERLOG_API_ const char *afterlog_throw_v1(struct afterlog_site_v1 *site, const char *message,
+                                            char *id);
+/* Writes that incident's backtrace, or why there is none. */
+AFTERLOG_API_ void afterlog_backtrace_v1(const char *id, int64_t timeout_ns, char *out,
+                                         size_t size);
+
 #ifdef __cplusplus
 }
 #endif
@@ -72,23 +79,27 @@ AFTERLOG_PRINTF_(1, 2) void afterlog_check_format_(const char *format, ...) {
     (void)format;
 }
 
+/* afterlog.hpp replaces these two, and AFTERLOG_WRITE_, with ones that take C++ strings. */
+#define AFTERLOG_CHECK_FORMAT_(...) \
+    if (0)                          \
+    afterlog_check_format_(__VA_ARGS__)
+#define AFTERLOG_ABORT_(condition, ...) afterlog_fail_v1(&afterlog_site_, condition, __VA_ARGS__)
+
 #define AFTERLOG_SITE_(level)                         \
     static struct afterlog_site_v1 afterlog_site_ = { \
         0, 0, __FILE__, __func__, AFTERLOG_COMPONENT, __LINE__, level}
 
 /* The "" insists on a literal format, since a site keeps the first one that it sees. */
-#define AFTERLOG_FAIL_(condition, ...)                                \
-    do {                                                              \
-        AFTERLOG_SITE_(AFTERLOG_LEVEL_FATAL);                         \
-        if (0)                                                        \
-            afterlog_check_format_(__VA_ARGS__);                      \
-        afterlog_fail_v1(&afterlog_site_, condition, "" __VA_ARGS__); \
+#define AFTERLOG_FAIL_(condition, ...)              \
+    do {                                            \
+        AFTERLOG_SITE_(AFTERLOG_LEVEL_FATAL);       \
+        AFTERLOG_CHECK_FORMAT_(__VA_ARGS__);        \
+        AFTERLOG_ABORT_(condition, "" __VA_ARGS__); \
     } while (0)
 
 #define AFTERLOG_RECORD_(level, ...)                                                           \
     do {                                                                                       \
-        if (0)                                                                                 \
-            afterlog_check_format_(__VA_ARGS__);                                               \
+        AFTERLOG_CHECK_FORMAT_(__VA_ARGS__);                                                   \
         if ((level) >= (AFTERLOG_MIN_LEVEL)) {                                                 \
             AFTERLOG_IF_OPEN_(level) {                                                         \
                 AFTERLOG_SITE_(level);                                                         \
