@@ -63,6 +63,7 @@ fi
 %{_bindir}/afterlog
 %{_bindir}/afterlog-collectord
 %{_includedir}/afterlog.h
+%{_includedir}/afterlog.hpp
 %{_includedir}/afterlog
 %{_libdir}/libafterlog.*
 %{_libdir}/libafterlog-preload.so
