@@ -81,10 +81,11 @@ test-sanitized:
 
 $(BUILD)/client/%.o $(BUILD)/lib/$(SONAME) $(BUILD)/lib/$(PRELOAD) $(BUILD)/tests/test_ring: override SANITIZE = $(CLIENT_SANITIZE)
 
+RUNTIME_TESTS := $(addprefix $(BUILD)/tests/test_,runtimes real_programs library_logs)
 test-runtimes:
 	@$(NEEDS) install client build test runtimes
-	+@$(SUBMAKE) all $(BUILD)/tests/test_runtimes
-	@tests/run $(BUILD)/tests/test_runtimes
+	+@$(SUBMAKE) all $(RUNTIME_TESTS)
+	@tests/run $(RUNTIME_TESTS)
 
 test-aarch64:
 	@$(NEEDS) install client build test aarch64
