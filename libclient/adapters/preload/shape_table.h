@@ -139,6 +139,7 @@ SHAPE("mlu-ops", STARTS("[#"),
 HARMLESS("hip", "Cannot find the function: ") /* rocBLAS looks in module after module */
 HARMLESS("nccl", "NUMA auto balancing enabled") /* RCCL's advice on the node's settings */
 HARMLESS("nccl", "Missing \"iommu=pt\"")
+HARMLESS("nccl", "Missing \"amd_iommu=on\"")
 HARMLESS("nccl", "Missing \"HSA_FORCE_FINE_GRAIN_PCIE=1\"")
 HARMLESS("glog", "Unable to register cu") /* TensorFlow's cuDNN, cuFFT and cuBLAS factories */
 
