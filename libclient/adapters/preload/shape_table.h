@@ -19,8 +19,9 @@
  *   LEVEL(words)   the first of those words that fits, which gives the level
  *   ALWAYS(level)  gives the level where the line has no word for it
  *   CONTINUES      the line raises no marker
- *   MESSAGE        the message starts here; without this step it starts where the pattern ends
- *   TRY(pattern)   the pattern, or fails without moving: an alternative of several steps
+ *   FATAL_ABORTS   a fatal line raises none, since the library's abort() follows and is the
+ * incident MESSAGE        the message starts here; without this step it starts where the pattern
+ * ends TRY(pattern)   the pattern, or fails without moving: an alternative of several steps
  *   MAYBE(pattern) the pattern, or nothing
  *
  * No step gives back what it took, so that matching stays linear.
@@ -98,12 +99,13 @@ SHAPE("cudnn", AFTER_NAME("! "),
 /* E20261225 10:15:02.123456  4243 main.cc:41] text */
 SHAPE("glog", STARTS("^#") || STARTS("[r"),
       MAYBE(TORCH_RANK) && LEVEL(GLOG_WORDS) && IS("####") && MAYBE(IS("####")) &&
-      IS(" ##:##:") && DECIMAL && IS(" ") && SPACES && NUMBER && IS(" ") && PLACE && IS("] "))
+      IS(" ##:##:") && DECIMAL && IS(" ") && SPACES && NUMBER && IS(" ") && PLACE && IS("] ") &&
+      FATAL_ABORTS)
 
 /* [rank3]:[E1225 10:15:02.123456789 ProcessGroupNCCL.cpp:616] text */
 SHAPE("c10", STARTS("[^") || STARTS("[r"),
       MAYBE(TORCH_RANK) && IS("[") && LEVEL(GLOG_WORDS) &&
-      MAYBE(NUMBER && IS(" ##:##:##.") && NUMBER) && IS(" ") && PLACE && IS("] "))
+      MAYBE(NUMBER && IS(" ##:##:##.") && NUMBER) && IS(" ") && PLACE && IS("] ") && FATAL_ABORTS)
 
 /* [rank3]: RuntimeError: text. The incident is the rank's failure, which follows. */
 SHAPE("c10", STARTS("[r"),
@@ -118,12 +120,13 @@ SHAPE("ucx", STARTS("[#"),
 /* [n1:4242 :0:4242]      ucp_ep.c:310  Assertion `ep != NULL' failed */
 SHAPE("ucx", STARTS("[") && AFTER_NAME(":#"),
       IS("[") && NAME && IS(":") && NUMBER && SPACES && IS(":") && PAST(']') && SPACES &&
-      PLACE && (AHEAD("Fatal: ") || AHEAD("Assertion `") || AHEAD("Bug: ")) && ALWAYS(FATAL))
+      PLACE && (AHEAD("Fatal: ") || AHEAD("Assertion `") || AHEAD("Bug: ")) && ALWAYS(FATAL) &&
+      FATAL_ABORTS)
 
 /* <2026-12-25 10:15:02 pid4242 tid4243> error: text */
 SHAPE("roctracer", STARTS("<#"),
       IS("<####-##-## ##:##:## pid") && NUMBER && IS(" tid") && NUMBER && IS("> ") &&
-      LEVEL(ROCTRACER_WORDS) && IS(": "))
+      LEVEL(ROCTRACER_WORDS) && IS(": ") && FATAL_ABORTS)
 
 /* 1000:2000 4242:4243 hipLaunchKernel(args) kernel=saxpy :17 */
 SHAPE("roctracer", STARTS("#") && AFTER_NAME(":#"),

@@ -190,6 +190,7 @@ STEP bool accept_line(struct scan *scan, const char *component, struct library_l
 #define WORD(word, name) || (IS(word) && (scan.found.level = LEVEL_##name, true))
 #define LEVEL(words) (false words) /* NOLINT(bugprone-macro-parentheses) */
 #define CONTINUES (scan.found.continues = true, true)
+#define FATAL_ABORTS (scan.found.continues = scan.found.level == LEVEL_FATAL, true)
 #define MESSAGE (scan.found.message.data = scan.at, true)
 #define MAYBE(pattern) (TRY(pattern) || true)
 

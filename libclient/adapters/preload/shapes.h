@@ -18,7 +18,7 @@ struct library_line {
     enum level level;
     struct piece file, function, message;
     uint32_t line;
-    bool continues; /* part of a block, which keeps its level but raises no marker of its own */
+    bool continues; /* part of a failure that has an incident already, or soon: no marker */
 };
 
 /* `text` is a line or the start of one, without its newline and colour codes, and needs no NUL.
