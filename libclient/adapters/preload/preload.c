@@ -1,6 +1,7 @@
 #include "libclient/adapters/preload/preload.h"
 
 #include <dlfcn.h>
+#include <errno.h>
 #include <sys/auxv.h>
 
 #include "libclient/adapter.h"
@@ -11,6 +12,7 @@
 #include "libclient/adapters/preload/python_stdout.h"
 #include "libclient/adapters/preload/role.h"
 #include "libclient/adapters/preload/streams.h"
+#include "libclient/include/afterlog.h"
 #include "libclient/process.h"
 #include "shm/names.h"
 #include "shm/util.h"
@@ -36,6 +38,17 @@ void adapter_start(void) {
     output_start();
     preload_is_on = true;
     python_start(python_watch_stdout);
+}
+
+bool preload_start_early(void) {
+    static bool is_tried;
+    if (load_relaxed(&is_tried) || !swap_if(&is_tried, false, true))
+        return false;
+    int saved_errno = errno;
+    /* Through an exported name, as our constructor does. */
+    afterlog_get_level(AFTERLOG_THRESHOLD_RECORD);
+    errno = saved_errno;
+    return preload_is_on;
 }
 
 void adapter_add_last_words(int signal) {

@@ -11,5 +11,8 @@
  */
 extern bool preload_is_on;
 
+/* For output from the constructor of a library, which runs before ours. Returns preload_is_on. */
+bool preload_start_early(void);
+
 /* Set once the program has asked for a second thread. */
 extern bool preload_has_threads;

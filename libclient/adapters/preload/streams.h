@@ -8,9 +8,10 @@
 #include "libclient/adapters/preload/preload.h"
 
 static inline bool stream_is_watched(const FILE *stream) {
-    return preload_is_on && (stream == stdout || stream == stderr);
+    return (stream == stdout || stream == stderr) && (preload_is_on || preload_start_early());
 }
 
+/* This starts nothing, since an allocator may write() in the middle of its own start. */
 static inline bool descriptor_is_watched(int fd) {
     return preload_is_on && (fd == STDOUT_FILENO || fd == STDERR_FILENO);
 }
