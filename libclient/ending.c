@@ -137,7 +137,8 @@ static bool ends_as_helper(const struct occasion *occasion) {
     const siginfo_t *info = occasion->signal;
     if (signal_is_crash(info->si_signo) || info->si_code > 0 || !is_helper())
         return false;
-    if (info->si_pid && info->si_pid == getppid())
+    /* A fork server, such as Python's, makes children that its own parent then ends. */
+    if (info->si_pid && (info->si_pid == getppid() || info->si_pid == process_parent_of(getppid())))
         ending_dismiss();
     else if (info->si_pid ==
              getpid()) /* its handler has raised it again; the collector knows who began */

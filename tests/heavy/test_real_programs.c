@@ -103,8 +103,9 @@ TEST(a_go_binary_with_c_in_it) {
     const struct process *alone = run("./faults crash");
     const struct process *watched = run(RUN "./faults crash");
     assert_status(watched, alone->status);
-    assert_contains(watched->err.text, "signal arrived during cgo execution");
-    assert_non_null(frame_in(faulting_thread(only_incident()), "crash_in_c"));
+    assert_contains(watched->err.text, "main._Cfunc_crash_in_c()");
+    /* Go's handler returns into a panic, so that all we see is the exit. */
+    assert_number(only_incident(), "exit_code", 2);
 }
 
 static void type_after(struct process *terminal, const char *prompt, const char *keys) {
@@ -118,11 +119,11 @@ static const char *session_under(const char *wrapper) {
     struct process *terminal = start(
         "TERM=dumb SHELL=/bin/sh script -qec 'exec %s bash --rcfile rc -i' /dev/null", wrapper);
     type_after(terminal, "<1> ", "test -t 0 -a -t 1 -a -t 2 && echo termin''al\n");
-    type_after(terminal, "<2> ", "tr a-z A-Z\n");
-    type_after(terminal, "A-Z\r\n", "first\n");
+    type_after(terminal, "<2> ", "sh -c 'echo reading; exec tr a-z A-Z'\n");
+    type_after(terminal, "reading\r\n", "first\n");
     type_after(terminal, "FIRST\r\n", "\032");
     type_after(terminal, "<3> ", "fg\n");
-    type_after(terminal, "fg\r\ntr a-z A-Z\r\n", "second\n");
+    type_after(terminal, "fg\r\nsh -c 'echo reading; exec tr a-z A-Z'\r\n", "second\n");
     type_after(terminal, "SECOND\r\n", "\003");
     type_after(terminal, "<4> ", "echo status $?\n");
     type_after(terminal, "<5> ", "exit 0\n");

@@ -61,8 +61,13 @@ int wrap_execvp(const char *name, char *const *arguments) {
 
 /* The victim of SIGKILL cannot tell who sent it, so the sender says. */
 static void before_kill(pid_t target, int signal) {
-    if (preload_is_on && (signal == SIGKILL || signal == SIGTERM || signal == SIGQUIT))
-        link_announce_kill(target == -1 || target == -getpgrp() ? 0 : abs(target));
+    if (!preload_is_on || (signal != SIGKILL && signal != SIGTERM && signal != SIGQUIT))
+        return;
+    /* For the child of our fork server, we speak in that server's name. */
+    pid_t parent = target > 0 ? process_parent_of(target) : 0;
+    if (!parent || parent == getpid() || process_parent_of(parent) != getpid())
+        parent = getpid();
+    link_announce_kill(parent, target == -1 || target == -getpgrp() ? 0 : abs(target));
 }
 
 int wrap_kill(pid_t pid, int signal) {

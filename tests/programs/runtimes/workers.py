@@ -4,6 +4,7 @@ import multiprocessing
 import signal
 import subprocess
 import sys
+from multiprocessing.synchronize import Event
 
 
 def square(number: int) -> int:
@@ -15,6 +16,12 @@ def give_up() -> None:
     sys.exit(3)
 
 
+def linger(started: Event) -> None:
+    print("a worker lingers", flush=True)
+    started.set()
+    signal.pause()
+
+
 def use_workers(method: str) -> None:
     multiprocessing.set_start_method(method, force=True)
     # Leaving the block ends the pool's workers with SIGTERM.
@@ -24,6 +31,14 @@ def use_workers(method: str) -> None:
     worker.start()
     worker.join()
     print(worker.exitcode, flush=True)
+    for end in multiprocessing.Process.terminate, multiprocessing.Process.kill:
+        started = multiprocessing.Event()
+        worker = multiprocessing.Process(target=linger, args=(started,))
+        worker.start()
+        started.wait()
+        end(worker)
+        worker.join()
+        print(worker.exitcode, flush=True)
 
 
 def use_commands() -> None:
