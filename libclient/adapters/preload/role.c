@@ -16,7 +16,7 @@
     "palsd "
 #define FILTERS                                                                                   \
     " tee cat tac head tail grep egrep zgrep rg sed awk gawk mawk cut tr sort uniq ts less more " \
-    "zcat gzip zstd zstdcat journalctl ssh script git diff "
+    "zcat gzip zstd zstdcat xz xzcat bzip2 bzcat lz4 tar dd pv journalctl ssh script git diff "
 
 /* "mpiexec.hydra" is mpiexec. */
 static bool is_named(const char *names) {
