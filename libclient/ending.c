@@ -81,7 +81,9 @@ static void hand_on(siginfo_t *info, ucontext_t *context) {
     if (context)
         sigdelset(&context->uc_sigmask, info->si_signo);
     set_default_action(info->si_signo);
-    if (syscall(SYS_rt_tgsigqueueinfo, getpid(), own_tid(), info->si_signo, info) < 0)
+    /* Valgrind would take a queued fault for a crash of its own. */
+    if (settings.is_under_valgrind ||
+        syscall(SYS_rt_tgsigqueueinfo, getpid(), own_tid(), info->si_signo, info) < 0)
         syscall(SYS_tgkill, getpid(), own_tid(), info->si_signo);
 }
 

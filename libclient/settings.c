@@ -127,10 +127,10 @@ static enum tick_source choose_clock(void) {
 
 void settings_read(void) {
     settings.clock = choose_clock();
-    /* Valgrind would report the inline path for reading past the end of a string. */
     const char *preloaded = variable("LD_PRELOAD");
-    settings.allows_inline =
-        settings.clock == TICKS_COUNTER && !(preloaded && strstr(preloaded, "vgpreload"));
+    settings.is_under_valgrind = preloaded && strstr(preloaded, "vgpreload");
+    /* Valgrind would report the inline path for reading past the end of a string. */
+    settings.allows_inline = settings.clock == TICKS_COUNTER && !settings.is_under_valgrind;
     settings.ring_size = read_ring_size("AFTERLOG_RING_SIZE");
     read_path(settings.socket, sizeof settings.socket, "AFTERLOG_SOCKET", DEFAULT_SOCKET_PATH);
     read_path(settings.file, sizeof settings.file, "AFTERLOG_FILE", "");

@@ -13,6 +13,7 @@ struct settings {
     int levels[3]; /* by enum afterlog_threshold */
     enum tick_source clock;
     bool allows_inline;
+    bool is_under_valgrind;
     size_t ring_size;
     sigset_t fatal_signals;
     sigset_t dump_signals;

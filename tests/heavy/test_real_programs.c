@@ -158,6 +158,16 @@ TEST(a_program_built_with_address_sanitizer) {
     assert_member(only_incident(), "reason", "exit");
 }
 
+TEST(a_program_that_crashes_under_valgrind) {
+    skip_unless(has_command("valgrind"), "valgrind is not installed");
+    shell("echo 'int main(void) { return *(volatile int *)0; }' | gcc -g -x c - -o crash");
+    const struct process *process = run(RUN "valgrind -q ./crash");
+    assert_died_of(process, SIGSEGV);
+    assert_contains(process->err.text, "Invalid read of size 4");
+    assert_lacks(process->err.text, "INTERNAL ERROR");
+    assert_non_null(frame_in(faulting_thread(only_incident()), "main"));
+}
+
 static struct process *run_job(const char *wrapper, const char *ending) {
     return run("unshare --net sh -c 'ip link set lo up; "
                "exec %s mpiexec.mpich -launcher fork -n 4 ./ranks %s'",
@@ -218,6 +228,7 @@ int main(void) {
         RIGGED(a_go_binary_with_c_in_it),
         RIGGED(an_interactive_shell_with_job_control),
         RIGGED(a_program_built_with_address_sanitizer),
+        RIGGED(a_program_that_crashes_under_valgrind),
         RIGGED(an_mpi_job_that_is_healthy_or_has_a_segfault),
         RIGGED(an_mpi_job_in_which_a_rank_exits),
     };

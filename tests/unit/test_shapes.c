@@ -300,7 +300,8 @@ TEST(a_line_of_megabytes_is_read_through) {
     for (const char *filler = " 1a["; *filler; filler++)
         for (size_t i = 0; i < COUNT(samples); i += 7) {
             memset(line, *filler, sizeof line);
-            memcpy(line, samples[i].prefix, strlen(samples[i].prefix) / 3);
+            for (size_t at = 0; at < strlen(samples[i].prefix) / 3; at++)
+                line[at] = samples[i].prefix[at];
             struct library_line found;
             assert_false(recognize(line, sizeof line, &found) && !found.continues);
         }
