@@ -104,7 +104,7 @@ static const char *as_std_exception(const struct cxx_type *type, const char *obj
         return as_std_exception(type->only_base, object);
     bool has_bases = strcmp(kind, "N10__cxxabiv121__vmi_class_type_infoE") == 0;
     const char *found = NULL;
-    for (unsigned i = 0; has_bases && !found && i < type->base_count; i++) {
+    for (unsigned i = 0; has_bases && object && !found && i < type->base_count; i++) {
         long offset = type->bases[i].offset_and_flags >> BASE_OFFSET_SHIFT;
         if (type->bases[i].offset_and_flags & BASE_IS_VIRTUAL)
             offset = *(const long *)(*(const char *const *)object + offset);

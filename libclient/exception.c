@@ -34,7 +34,19 @@ struct errand {
 static int64_t delay_ns;
 static bool what_has_failed;
 
+static bool die_after(int64_t patience_ns) {
+    struct sigevent event = {.sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGKILL};
+    struct itimerspec when = {
+        .it_value = {patience_ns / NS_PER_SECOND, patience_ns % NS_PER_SECOND}};
+    int timer;
+    return syscall(SYS_timer_create, CLOCK_MONOTONIC, &event, &timer) == 0 &&
+           syscall(SYS_timer_settime, timer, 0, &when, NULL) == 0;
+}
+
+/* By the timer if it can, since valgrind would answer an exit with a second summary on stderr. */
 static _Noreturn void leave(int status) {
+    while (die_after(1))
+        sleep_us(1000);
     for (;;)
         syscall(SYS_exit_group, status);
 }
@@ -46,15 +58,6 @@ static void leave_on_crash(char *signal_stack) {
         if (signal_is_crash(number))
             __sigaction(number, &(struct sigaction){.sa_handler = leave, .sa_flags = SA_ONSTACK},
                         NULL);
-}
-
-static bool die_after(int64_t patience_ns) {
-    struct sigevent event = {.sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGKILL};
-    struct itimerspec when = {
-        .it_value = {patience_ns / NS_PER_SECOND, patience_ns % NS_PER_SECOND}};
-    int timer;
-    return syscall(SYS_timer_create, CLOCK_MONOTONIC, &event, &timer) == 0 &&
-           syscall(SYS_timer_settime, timer, 0, &when, NULL) == 0;
 }
 
 static void silence_output(void) {

@@ -154,7 +154,7 @@ TIDY_STAMPS = $(patsubst %,$(BUILD)/tidy/%.ok,$(filter %.c %.cpp,$(C_FILES)))
 
 $(BUILD)/tidy/%.ok: % .clang-tidy $(filter %.h %.hpp,$(C_FILES))
 	@mkdir -p $(@D)
-	@clang-tidy --quiet $< -- $(if $(filter %.cpp,$<),-std=c++17,$(LANGUAGE)) -O2 $(TEST_FLAGS) \
+	@clang-tidy --quiet $< -- $(if $(filter %.cpp,$<),-std=c++17 -I.,$(LANGUAGE)) -O2 $(TEST_FLAGS) \
 		$(LIBRARY_CFLAGS) >$@ 2>&1 || { cat $@; exit 1; }
 
 lint:

@@ -91,6 +91,7 @@ inline bool is_open(int level) {
 } // namespace detail
 } // namespace afterlog
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): the operands follow */
 /* Loops that run once, since `for` can declare a static site and leaves no `else` dangling. */
 #define AFTERLOG_STREAM_AT_(level)                                                  \
     for (bool afterlog_open_ =                                                      \
@@ -107,6 +108,7 @@ inline bool is_open(int level) {
         for (::afterlog::detail::message afterlog_message_;;  \
              afterlog_message_.fail(&afterlog_site_, before)) \
     ::afterlog::detail::discard() & afterlog_message_.stream()
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 #define AFTERLOG_STREAM_TRACE_ AFTERLOG_STREAM_AT_(AFTERLOG_LEVEL_TRACE)
 #define AFTERLOG_STREAM_DEBUG_ AFTERLOG_STREAM_AT_(AFTERLOG_LEVEL_DEBUG)

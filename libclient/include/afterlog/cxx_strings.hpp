@@ -47,6 +47,8 @@ template <class Traits> struct argument<std::basic_string_view<char, Traits>> {
 
 /* What the library gets: a value as it is, and a string with a NUL. */
 template <class T> struct for_library {
+    for_library(T passed) : value(passed) {
+    }
     T get() const {
         return value;
     }
@@ -54,6 +56,8 @@ template <class T> struct for_library {
 };
 
 template <> struct for_library<text<true>> {
+    for_library(text<true> string) : value(string) {
+    }
     const char *get() const {
         return value.data;
     }
@@ -75,7 +79,7 @@ template <> struct for_library<text<false>> {
 
 /* An exception's message is not cut. */
 template <class T> struct for_message : for_library<T> {
-    for_message(T passed) : for_library<T>{passed} {
+    for_message(T passed) : for_library<T>(passed) {
     }
 };
 
@@ -164,14 +168,14 @@ template <class... T> struct call {
 
     __attribute__((__noinline__)) static void emit(afterlog_site_v1 *site, const char *format,
                                                    typename argument<T>::passed... values) {
-        afterlog_emit_v1(site, format, for_library<typename argument<T>::passed>{values}.get()...);
+        afterlog_emit_v1(site, format, for_library<typename argument<T>::passed>(values).get()...);
     }
 
     [[noreturn]] __attribute__((__noinline__, __cold__)) static void
     fail(afterlog_site_v1 *site, const char *condition, const char *format,
          typename argument<T>::passed... values) {
         afterlog_fail_v1(site, condition, format,
-                         for_library<typename argument<T>::passed>{values}.get()...);
+                         for_library<typename argument<T>::passed>(values).get()...);
     }
 
     static std::string print(const char *format, typename argument<T>::passed... values) {
