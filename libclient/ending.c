@@ -139,15 +139,20 @@ static bool ends_as_helper(const struct occasion *occasion) {
     const siginfo_t *info = occasion->signal;
     if (signal_is_crash(info->si_signo) || info->si_code > 0 || !is_helper())
         return false;
-    /* A fork server, such as Python's, makes children that its own parent then ends. */
-    if (info->si_pid && (info->si_pid == getppid() || info->si_pid == process_parent_of(getppid())))
+    if (info->si_pid && info->si_pid == getppid()) {
         ending_dismiss();
-    else if (info->si_pid ==
-             getpid()) /* its handler has raised it again; the collector knows who began */
+        return true;
+    }
+    /* Our handler may raise it again, and a fork server's parent ends its children. Senders tell
+     * the collector of both. A launcher is a grandparent too, but does not. */
+    bool may_be_announced =
+        info->si_pid == getpid() ||
+        (info->si_uid == getuid() && info->si_pid && info->si_pid == process_parent_of(getppid()));
+    if (may_be_announced) {
+        adapter_add_last_words(info->si_signo);
         capture_provisionally(occasion);
-    else
-        return false;
-    return true;
+    }
+    return may_be_announced;
 }
 
 void ending_by_signal(siginfo_t *info, ucontext_t *context) {

@@ -120,6 +120,16 @@ TEST(an_error_line_is_one_incident_however_it_is_passed_on) {
     assert_contains(member_text(only_incident(), "command"), "printing");
 }
 
+TEST(a_filters_data_is_recorded_only_if_it_is_the_command) {
+    shell("echo secret >key");
+    assert_string_equal(run(RUN "-- sh -c 'PMI_RANK=0 head -q key missing; true'")->out.text,
+                        "secret\n");
+    assert_string_equal(recorded_lines(), "");
+    shell("rm -r store");
+    assert_exited(run(RUN "-- head -q key missing"), 1);
+    assert_string_equal(recorded_lines(), "stdout info secret\n");
+}
+
 TEST(error_on_adds_markers_within_the_usual_limit) {
     const struct process *process =
         run(RUN "--error-on 'loss is (nan|inf)$' --error-on ^never -- sh -c "
@@ -146,6 +156,7 @@ int main(void) {
         RIGGED(quiet_lines_go_only_to_the_ring_and_an_error_line_saves_them),
         RIGGED(a_line_that_is_not_recorded_is_not_hidden_either),
         RIGGED(an_error_line_is_one_incident_however_it_is_passed_on),
+        RIGGED(a_filters_data_is_recorded_only_if_it_is_the_command),
         RIGGED(error_on_adds_markers_within_the_usual_limit),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

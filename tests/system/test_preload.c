@@ -128,6 +128,14 @@ TEST(a_helper_that_its_parent_ends_is_no_incident_but_one_that_a_stranger_kills_
     assert_member(only_incident(), "reason", "killed");
 }
 
+TEST(a_launcher_that_ends_a_scripts_program_leaves_its_stack) {
+    start_collector();
+    struct process *script = await_ready(start(PRELOADED "sh -c 'unmodified waits; true'"));
+    kill((pid_t)strtol(shell("cat /proc/%d/task/*/children", script->pid), NULL, 10), SIGTERM);
+    finish(script);
+    assert_non_null(frame_in(faulting_thread(only_incident()), "wait_for_test"));
+}
+
 TEST(a_rank_fails_by_its_exit_code_and_a_child_that_inherits_the_rank_does_not) {
     assert_exited(run(RUN "sh -c 'PMI_RANK=2 sh -c \"unmodified exits 1; exit 5\"; true'"), 0);
     const json_t *incident = only_incident();
@@ -185,6 +193,7 @@ int main(void) {
         RIGGED(helpers_leave_nothing_in_shared_memory_when_no_collector_runs),
         RIGGED(a_helpers_crash_is_what_the_report_is_about),
         RIGGED(a_helper_that_its_parent_ends_is_no_incident_but_one_that_a_stranger_kills_is),
+        RIGGED(a_launcher_that_ends_a_scripts_program_leaves_its_stack),
         RIGGED(a_rank_fails_by_its_exit_code_and_a_child_that_inherits_the_rank_does_not),
         RIGGED(a_linked_program_has_one_recorder_and_one_copy_of_each_line),
         RIGGED(a_child_of_a_raw_clone_leaves_its_parents_records_alone),

@@ -18,6 +18,7 @@
 #include "shm/util.h"
 
 bool preload_is_on;
+bool preload_skips_stdout;
 bool preload_has_threads;
 
 static bool is_linked;
@@ -36,6 +37,7 @@ bool adapter_is_helper(bool forked) {
 /* Never called in a program that exports a static copy of the client, which starts in our place. */
 void adapter_start(void) {
     output_start();
+    preload_skips_stdout = role_is_filter();
     preload_is_on = true;
     python_start(python_watch_stdout);
 }

@@ -11,6 +11,9 @@
  */
 extern bool preload_is_on;
 
+/* For a filter, which would only be slowed, and might pass secrets. */
+extern bool preload_skips_stdout;
+
 /* For output from the constructor of a library, which runs before ours. Returns preload_is_on. */
 bool preload_start_early(void);
 

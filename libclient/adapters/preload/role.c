@@ -16,7 +16,8 @@
     "palsd "
 #define FILTERS                                                                                   \
     " tee cat tac head tail grep egrep zgrep rg sed awk gawk mawk cut tr sort uniq ts less more " \
-    "zcat gzip zstd zstdcat xz xzcat bzip2 bzcat lz4 tar dd pv journalctl ssh script git diff "
+    "zcat gzip zstd zstdcat xz xzcat bzip2 bzcat lz4 tar dd pv journalctl ssh script git diff "   \
+    "yes seq shuf paste join find base64 pigz "
 
 /* "mpiexec.hydra" is mpiexec. */
 static bool is_named(const char *names) {
@@ -80,6 +81,10 @@ bool role_is_principal(void) {
     return is_command_of_run() || is_rank();
 }
 
+bool role_is_filter(void) {
+    return is_named(FILTERS) && !is_command_of_run();
+}
+
 bool role_is_relay(void) {
-    return is_named(LAUNCHERS) || (is_named(FILTERS) && !is_command_of_run());
+    return is_named(LAUNCHERS) || role_is_filter();
 }

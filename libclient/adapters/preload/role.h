@@ -8,5 +8,7 @@ bool role_is_afterlog(void);
 bool role_is_linked(void);
 /* The command of `afterlog run`, or a rank. */
 bool role_is_principal(void);
+/* A tool such as tee or sort within a job, whose stdout is data. */
+bool role_is_filter(void);
 /* It prints other processes' lines, whose errors are theirs. */
 bool role_is_relay(void);

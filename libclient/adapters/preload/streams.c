@@ -54,7 +54,8 @@ inline bool stream_can_wait(const FILE *stream, size_t size) {
 void streams_catch_up(void) {
     if (!preload_is_on)
         return;
-    stream_before(stdout);
+    if (!preload_skips_stdout)
+        stream_before(stdout);
     stream_before(stderr);
 }
 

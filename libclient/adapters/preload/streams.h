@@ -8,12 +8,13 @@
 #include "libclient/adapters/preload/preload.h"
 
 static inline bool stream_is_watched(const FILE *stream) {
-    return (stream == stdout || stream == stderr) && (preload_is_on || preload_start_early());
+    return (stream == stderr || (stream == stdout && !preload_skips_stdout)) &&
+           (preload_is_on || preload_start_early());
 }
 
 /* This starts nothing, since an allocator may write() in the middle of its own start. */
 static inline bool descriptor_is_watched(int fd) {
-    return preload_is_on && (fd == STDOUT_FILENO || fd == STDERR_FILENO);
+    return preload_is_on && (fd == STDERR_FILENO || (fd == STDOUT_FILENO && !preload_skips_stdout));
 }
 
 typedef size_t stream_writer(const void *data, size_t size, size_t count, FILE *stream);
