@@ -61,6 +61,7 @@ struct python_builtin {
     X(void *, PyThreadState_Get, (void))                                            \
     X(void *, PyThreadState_New, (void *))                                          \
     X(PyObject *, PyTuple_GetItem, (PyObject *, ssize_t))                           \
+    X(const char *, PyUnicode_AsUTF8AndSize, (PyObject *, ssize_t *))               \
     X(PyObject *, PyWeakref_NewRef, (PyObject *, PyObject *))                       \
     X(PyObject *, PyBytes_FromObject, (PyObject *))                                 \
     X(PyObject *, PyUnicode_AsEncodedString, (PyObject *, const char *, const char *))

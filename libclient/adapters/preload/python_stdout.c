@@ -28,12 +28,23 @@ static void record_bytes(PyObject *object) {
     py.PyErr_Clear();
 }
 
+static void record_str(PyObject *str) {
+    ssize_t size;
+    const char *utf8 = py.PyUnicode_AsUTF8AndSize(str, &size); /* no copy, if it is ASCII */
+    if (!utf8) {
+        py.PyErr_Clear();
+        record_bytes(py.PyUnicode_AsEncodedString(str, "utf-8", "surrogateescape"));
+    } else if (preload_is_on) {
+        output_add(CHANNEL_PYTHON, utf8, (size_t)size);
+    }
+}
+
 static PyObject *write_text(PyObject *self, PyObject *str) {
     if (self != text.object)
         return text.write(self, str);
     PyObject *result = call_unrecorded(text.write, self, str);
     if (result)
-        record_bytes(py.PyUnicode_AsEncodedString(str, "utf-8", "surrogateescape"));
+        record_str(str);
     return result;
 }
 
