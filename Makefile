@@ -20,10 +20,8 @@ LIBRARY_LDLIBS = $(shell pkg-config --libs $(LIBRARIES)) -liberty
 
 # The client does not read segments, so it leaves that half of shm/ out.
 READER_SOURCES := shm/decode.c shm/history.c shm/ring_reader.c
-# The Python package needs these where nothing is preloaded.
-PYTHON_SOURCES := $(addprefix libclient/adapters/preload/python,.c _api.c _exceptions.c _measure.c)
-CLIENT_SOURCES := $(wildcard libclient/*.c) $(PYTHON_SOURCES) $(filter-out $(READER_SOURCES),$(wildcard shm/*.c))
-PRELOAD_SOURCES := $(filter-out $(PYTHON_SOURCES),$(wildcard libclient/adapters/preload/*.c))
+CLIENT_SOURCES := $(wildcard libclient/*.c libclient/cpython/*.c) $(filter-out $(READER_SOURCES),$(wildcard shm/*.c))
+PRELOAD_SOURCES := $(wildcard libclient/adapters/preload/*.c)
 CORE_SOURCES := $(filter-out %/main.c,$(wildcard shm/*.c config/*.c collectord/*/*.c))
 CLIENT_OBJECTS := $(CLIENT_SOURCES:%.c=$(BUILD)/client/%.o)
 PRELOAD_OBJECTS := $(PRELOAD_SOURCES:%.c=$(BUILD)/client/%.o)

@@ -11,7 +11,7 @@ static void assert_records_match_printf(const char *compiler) {
     shell("rm -rf store; %s " STRICT " " INCLUDE
           " $SOURCE/tests/programs/argument_types.c -o types " LIBRARY,
           compiler);
-    const struct process *process = run("afterlog run --dir store -- ./types");
+    const struct process *process = run("afterlog run --no-preload --dir store -- ./types");
     assert_exited(process, 1);
     const json_t *records = records_of(only_incident());
     const char *messages = "";

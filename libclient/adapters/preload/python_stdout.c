@@ -2,7 +2,7 @@
 
 #include "libclient/adapters/preload/output.h"
 #include "libclient/adapters/preload/preload.h"
-#include "libclient/adapters/preload/python_api.h"
+#include "libclient/cpython/python_api.h"
 
 /* sys.stdout, and the BufferedWriter under it. The methods are those of every such file. */
 static struct layer {

@@ -1,7 +1,7 @@
 /* Python in an unmodified process. docs/python.md explains the design. */
 #pragma once
 
-#include "libclient/adapters/preload/python_api.h"
+#include "libclient/cpython/python_api.h"
 #include "shm/python_stack.h"
 
 /* Does nothing in a process that has no CPython. The callback runs with the GIL. */

@@ -1,5 +1,5 @@
 /* Gets control once the interpreter is up, and follows its audit events. */
-#include "libclient/adapters/preload/python.h"
+#include "libclient/cpython/python.h"
 
 #include <pthread.h>
 

@@ -1,4 +1,4 @@
-#include "libclient/adapters/preload/python_api.h"
+#include "libclient/cpython/python_api.h"
 
 #include <dlfcn.h>
 #include <stdlib.h>

@@ -5,7 +5,7 @@
 #include <pthread.h>
 #include <stdlib.h>
 
-#include "libclient/adapters/preload/python.h"
+#include "libclient/cpython/python.h"
 #include "libclient/interpreter.h"
 #include "libclient/memory.h"
 #include "shm/util.h"

@@ -3,7 +3,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "libclient/adapters/preload/python.h"
+#include "libclient/cpython/python.h"
 #include "libclient/guard.h"
 #include "libclient/marker.h"
 #include "libclient/settings.h"
