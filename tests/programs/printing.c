@@ -38,6 +38,7 @@ static void odd_lines(void) {
         printf(i % 2 ? "\r%d steps" : "%d steps\r", i);
     puts("");
     puts("\033[1;31mred\033[0m and plain\r");
+    fwrite("\0\n\0\0after NULs\n", 1, 15, stdout);
     fwrite(binary, 1, sizeof binary, stdout);
     exit(1);
 }
@@ -75,6 +76,28 @@ static void closes(void) {
     exit(1);
 }
 
+static void swaps(void) {
+    FILE *original = stdout;
+    puts("before");
+    stdout = fopen("elsewhere", "w");
+    puts("moved");
+    stdout = original;
+    printf("back %d", 1);
+    puts("");
+    exit(1);
+}
+
+static void fails_to_flush(void) {
+    require(freopen("/dev/full", "w", stdout) && setvbuf(stdout, NULL, _IOLBF, 0) == 0);
+    static const char *volatile line = "line\n";
+    for (int i = 0; i < 3; i++)
+        require(printf("line %d\n", i) < 0 && errno == ENOSPC);
+    for (int i = 0; i < 3; i++)
+        require(fputs(line, stdout) == EOF && errno == ENOSPC);
+    require(printf("unflushed %d", 1) == 11);
+    exit(1);
+}
+
 static void on_terminal(void) {
     printf("%d %d\n", isatty(STDOUT_FILENO), isatty(STDERR_FILENO));
     say("after the line buffer\n");
@@ -96,4 +119,5 @@ static void library_lines(void) {
 }
 
 SCENARIOS(SCENARIO(each_call), SCENARIO(odd_lines), SCENARIO(inline_only), SCENARIO(threads),
-          SCENARIO(closes), SCENARIO(on_terminal), SCENARIO(library_lines))
+          SCENARIO(closes), SCENARIO(swaps), SCENARIO(fails_to_flush), SCENARIO(on_terminal),
+          SCENARIO(library_lines))

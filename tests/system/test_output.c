@@ -43,12 +43,13 @@ TEST(every_call_gives_the_same_bytes_and_its_line) {
 TEST(long_lines_are_cut_and_progress_bars_colours_and_binary_data_are_tamed) {
     assert_output_unchanged("printing odd_lines");
     const json_t *records = records_of(only_incident());
-    assert_int_equal(json_array_size(records), 5);
+    assert_int_equal(json_array_size(records), 6);
     assert_string_equal(message_at(records, 0), format("%04096d[...cut]", 0));
     assert_string_equal(message_at(records, 1) + 4095, "x[...cut]");
     assert_string_equal(message_at(records, 2), "999 steps1000 steps");
     assert_string_equal(message_at(records, 3), "red and plain");
-    assert_string_equal(message_at(records, 4), "[2000 bytes of binary data]");
+    assert_string_equal(message_at(records, 4), "after NULs");
+    assert_string_equal(message_at(records, 5), "[2000 bytes of binary data]");
 }
 
 TEST(characters_put_inline_are_found_in_the_buffer) {
@@ -72,6 +73,14 @@ TEST(streams_may_be_replaced_and_closed) {
     assert_output_unchanged("printing closes");
     assert_string_equal(shell("cat elsewhere"), "moved\n");
     assert_string_equal(recorded_lines(), "stdout info moved\n");
+    assert_output_unchanged("printing swaps");
+    assert_string_equal(recorded_lines(),
+                        "stdout info before\nstdout info moved\nstdout info back 1\n");
+}
+
+TEST(a_line_that_cannot_be_flushed_fails_its_call) {
+    assert_exited(run("printing fails_to_flush"), 1);
+    assert_exited(run(RUN "-- printing fails_to_flush"), 1);
 }
 
 TEST(a_terminal_is_still_a_terminal) {
@@ -151,6 +160,7 @@ int main(void) {
         RIGGED(characters_put_inline_are_found_in_the_buffer),
         RIGGED(each_threads_lines_stay_whole_and_its_own),
         RIGGED(streams_may_be_replaced_and_closed),
+        RIGGED(a_line_that_cannot_be_flushed_fails_its_call),
         RIGGED(a_terminal_is_still_a_terminal),
         RIGGED(cxx_streams_are_recorded_with_and_without_stdio),
         RIGGED(quiet_lines_go_only_to_the_ring_and_an_error_line_saves_them),

@@ -118,6 +118,11 @@ __attribute__((noinline)) static void raise_marker(const struct library_line *li
 }
 
 static void record_plain(enum origin origin, struct piece text, bool is_cut) {
+    /* A record's text ends at a NUL. */
+    while (text.length && !*text.data)
+        text = (struct piece){text.data + 1, text.length - 1};
+    if (!text.length)
+        return;
     struct library_line line;
     bool is_known = shape_recognize(text.data, text.length, &line);
     if (error_pattern_matches(text.data, text.length)) {
@@ -155,8 +160,7 @@ __attribute__((noinline)) static void record_coloured(enum origin origin, struct
     char buffer[PLAIN_LINE_SIZE];
     struct text plain = text_over(buffer, sizeof buffer);
     append_without_colours(&plain, text);
-    if (plain.length)
-        record_plain(origin, (struct piece){plain.data, plain.length}, is_cut || plain.cut);
+    record_plain(origin, (struct piece){plain.data, plain.length}, is_cut || plain.cut);
 }
 
 void line_record(enum origin origin, const char *text, size_t length, bool is_cut) {
@@ -168,7 +172,7 @@ void line_record(enum origin origin, const char *text, size_t length, bool is_cu
                                : (struct piece){text, length};
     if (memchr(line.data, ESCAPE, line.length))
         record_coloured(origin, line, is_cut);
-    else if (line.length)
+    else
         record_plain(origin, line, is_cut);
 }
 

@@ -1,5 +1,6 @@
 #include "libclient/adapters/preload/streams.h"
 
+#include <errno.h>
 #include <stddef.h>
 
 #include "libclient/adapters/preload/lines.h"
@@ -8,6 +9,7 @@
 
 /* How far each buffer had been filled when we last looked. */
 static const char *seen[2];
+static const FILE *seen_in[2];
 /* The program may leave stdout pointing at a stream that it has freed. */
 static const FILE *closed[2];
 
@@ -27,8 +29,12 @@ static inline void catch_up(FILE *stream) {
     if (!can_read_buffer(stream) || *from == stream->_IO_write_ptr)
         return;
     const char *to = stream->_IO_write_ptr;
+    /* A stream that the program has put back still holds lines that are recorded. */
+    if (seen_in[channel_of(stream)] && seen_in[channel_of(stream)] != stream)
+        *from = to;
+    seen_in[channel_of(stream)] = stream;
     const char *start =
-        *from >= stream->_IO_write_base && *from < to ? *from : stream->_IO_write_base;
+        *from >= stream->_IO_write_base && *from <= to ? *from : stream->_IO_write_base;
     *from = to;
     if (start < to)
         output_add(channel_of(stream), start, (size_t)(to - start));
@@ -39,14 +45,16 @@ void stream_before(FILE *stream) {
 }
 
 inline void stream_after(FILE *stream, const char *data, size_t size) {
-    if (can_read_buffer(stream))
+    if (can_read_buffer(stream)) {
         seen[channel_of(stream)] = stream->_IO_write_ptr;
+        seen_in[channel_of(stream)] = stream;
+    }
     if (size)
         output_add(channel_of(stream), data, size);
 }
 
 inline bool stream_can_wait(const FILE *stream, size_t size) {
-    return can_read_buffer(stream) &&
+    return can_read_buffer(stream) && stream == seen_in[channel_of(stream)] &&
            stream->_IO_write_end - stream->_IO_write_ptr > (ptrdiff_t)size &&
            !lines_may_be_hidden();
 }
@@ -99,4 +107,15 @@ size_t stream_write(FILE *stream, const char *data, size_t size, stream_writer *
     size = writer(data, 1, size, stream);
     stream_after(stream, data, size);
     return size;
+}
+
+/* fwrite() tells of a failed flush only by errno and the error flag, which may be an old one. */
+bool stream_write_text(FILE *stream, const char *text, size_t length, stream_writer *writer) {
+    int saved_errno = errno;
+    errno = 0;
+    bool is_taken = stream_write(stream, text, length, writer) == length;
+    if (errno)
+        return is_taken && !ferror_unlocked(stream);
+    errno = saved_errno;
+    return is_taken;
 }

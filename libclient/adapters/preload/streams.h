@@ -21,6 +21,8 @@ typedef size_t stream_writer(const void *data, size_t size, size_t count, FILE *
 
 /* The rest are for a watched stream. This returns the bytes that `writer` took. */
 size_t stream_write(FILE *stream, const char *data, size_t size, stream_writer *writer);
+/* As fputs() and printf() have it: false also if the text is in a buffer that was not flushed. */
+bool stream_write_text(FILE *stream, const char *text, size_t length, stream_writer *writer);
 
 /* Around a call that we make ourselves, with the bytes that it added. */
 void stream_before(FILE *stream);

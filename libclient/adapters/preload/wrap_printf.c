@@ -37,7 +37,7 @@ static int pass_on(struct target target, const char *format, va_list arguments) 
 
 static bool write_all(struct target target, const char *text, size_t length) {
     if (target.stream)
-        return stream_write(target.stream, text, length, NEXT(fwrite)) == length;
+        return stream_write_text(target.stream, text, length, NEXT(fwrite));
     /* This is our wrapper of write(). */
     for (ssize_t written; length; text += written, length -= (size_t)written)
         if ((written = write(target.fd, text, length)) < 0)

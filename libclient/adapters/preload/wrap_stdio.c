@@ -43,8 +43,7 @@ size_t wrap_fwrite_unlocked(const void *data, size_t size, size_t count, FILE *s
 }
 
 static int write_string(const char *text, FILE *stream, stream_writer *writer) {
-    size_t length = strlen(text);
-    return stream_write(stream, text, length, writer) == length ? 1 : EOF;
+    return stream_write_text(stream, text, strlen(text), writer) ? 1 : EOF;
 }
 
 int wrap_fputs(const char *text, FILE *stream) {
@@ -77,7 +76,7 @@ static int put_character(int character, FILE *stream, int (*put)(int, FILE *),
     if (!stream_is_watched(stream) || (byte != '\n' && stream_can_wait(stream, 1)))
         return put(character, stream);
     if (lines_may_be_hidden())
-        return stream_write(stream, &byte, 1, writer) ? (unsigned char)byte : EOF;
+        return stream_write_text(stream, &byte, 1, writer) ? (unsigned char)byte : EOF;
     stream_before(stream);
     int result = put(character, stream);
     stream_after(stream, &byte, result != EOF);
