@@ -183,6 +183,9 @@ void ending_suspect(const siginfo_t *info, const ucontext_t *context) {
         ending_withdraw_suspicion();
         return;
     }
+    /* A child of fork may have no segment yet, and its handler may exit. */
+    if (signal_is_crash(info->si_signo) && process_is_known() && is_helper())
+        process_segment();
     capture_provisionally(&(struct occasion){
         .kind = EVIDENCE_SIGNAL, .signal = info, .context = context, .may_be_mended = true});
 }
@@ -202,10 +205,11 @@ void ending_by_fatal(const struct site *site, const struct text *message) {
 }
 
 /* A handler that was left by a jump no longer has its signal blocked, or the signal stack. */
-static bool is_in_handler_of_suspect(const sigset_t *blocked) {
+bool ending_is_in_handler_of_suspect(const sigset_t *blocked) {
     const struct evidence *evidence = evidence_final();
     stack_t stack;
-    return load_relaxed(&evidence->state) == EVIDENCE_PROVISIONAL && evidence->tid == own_tid() &&
+    return evidence && load_relaxed(&evidence->state) == EVIDENCE_PROVISIONAL &&
+           evidence->tid == own_tid() &&
            (sigismember(blocked, evidence->signal) == 1 ||
             (sigaltstack(NULL, &stack) == 0 && (stack.ss_flags & SS_ONSTACK)));
 }
@@ -219,7 +223,7 @@ void ending_by_exit(int code) {
     adapter_add_last_words(0);
     struct segment_header *header = segment_header();
     if (header) {
-        bool has_crashed = code != 0 && is_in_handler_of_suspect(&guard.mask);
+        bool has_crashed = code != 0 && ending_is_in_handler_of_suspect(&guard.mask);
         if (!has_crashed && is_helper())
             ending_dismiss();
         else if (code != 0 && !has_crashed)

@@ -12,6 +12,8 @@ void ending_by_signal(siginfo_t *info, ucontext_t *context);
 /* For a signal that a handler of the program's may yet survive. Async-signal-safe. */
 void ending_suspect(const siginfo_t *info, const ucontext_t *context);
 void ending_withdraw_suspicion(void);
+/* `blocked` is the thread's signal mask, as the program has it. */
+bool ending_is_in_handler_of_suspect(const sigset_t *blocked);
 
 /* The caller then aborts. */
 void ending_by_fatal(const struct site *site, const struct text *message);

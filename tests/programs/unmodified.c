@@ -4,6 +4,7 @@
 #include <assert.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
+#include <threads.h>
 
 static void segv(void) {
     for (int i = 0; i < RECORD_COUNT; i++)
@@ -44,6 +45,16 @@ static void overflows_a_thread(void) {
     pthread_join(spawn(overflow, NULL), NULL);
 }
 
+static int overflow_as_iso_thread(void *unused) {
+    return overflow(unused) != NULL;
+}
+
+static void overflows_an_iso_thread(void) {
+    thrd_t thread;
+    require(thrd_create(&thread, overflow_as_iso_thread, NULL) == thrd_success);
+    returned = thrd_join(thread, NULL);
+}
+
 static void reraise(int number) {
     say("own handler\n");
     signal(number, SIG_DFL);
@@ -57,6 +68,30 @@ static void exit_quietly(int number) {
 static void handles_later(void) {
     signal(SIGSEGV, strcmp(argument, "exit") == 0 ? exit_quietly : reraise);
     write_nowhere();
+}
+
+static void handles_in_silent_child(void) {
+    pid_t child = fork();
+    if (child == 0)
+        handles_later();
+    require(WEXITSTATUS(status_of(child)) == 1);
+}
+
+static void *sleep_forever(void *unused) {
+    while (!returned)
+        pause();
+    return unused;
+}
+
+/* With a second thread, free() holds its lock when it finds out. */
+static void frees_twice(void) {
+    spawn(sleep_forever, NULL);
+    signal(SIGABRT, reraise);
+    void *volatile block = malloc(5000);
+    void *volatile fence = malloc(5000);
+    free(block);
+    free(block); /* NOLINT(clang-analyzer-unix.Malloc) */
+    free(fence);
 }
 
 static void handles_termination(void) {
@@ -106,6 +141,11 @@ static void shows_dispositions(void) {
         require(sysv_signal(number, SIG_IGN) == reraise);
         print_disposition(number);
     }
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wdeprecated-declarations"
+    require(siginterrupt(SIGXCPU, 1) == 0 && signal(SIGXCPU, reraise) != SIG_ERR);
+#pragma GCC diagnostic pop
+    print_disposition(SIGXCPU);
     require(sigaction(SIGKILL, &(struct sigaction){.sa_handler = reraise}, NULL) < 0);
     fflush(stdout);
     execlp("grep", "grep", "SigIgn", "/proc/self/status", NULL);
@@ -163,4 +203,6 @@ static void clones(void) {
 SCENARIOS(SCENARIO(segv), SCENARIO(waits), SCENARIO(exits), SCENARIO(exits_bare), SCENARIO(asserts),
           SCENARIO(prints_bad_string), SCENARIO(overflows_a_thread), SCENARIO(handles_later),
           SCENARIO(handles_termination), SCENARIO(resets), SCENARIO(shows_dispositions),
-          SCENARIO(mends_faults), SCENARIO(ends_its_child), SCENARIO(clones))
+          SCENARIO(mends_faults), SCENARIO(ends_its_child), SCENARIO(clones),
+          SCENARIO(overflows_an_iso_thread), SCENARIO(handles_in_silent_child),
+          SCENARIO(frees_twice))

@@ -37,18 +37,24 @@ TEST(the_variable_alone_is_enough_and_buffered_lines_outlast_sigkill) {
 }
 
 TEST(a_thread_that_never_printed_can_overflow) {
-    assert_died_of(run(RUN "unmodified overflows_a_thread"), SIGSEGV);
-    const json_t *incident = only_incident();
-    assert_true(member_is_set(json_object_get(incident, "fault"), "stack_overflow"));
-    assert_non_null(frame_in(faulting_thread(incident), "overflow"));
+    static const char *const scenarios[] = {"overflows_a_thread", "overflows_an_iso_thread"};
+    for (size_t i = 0; i < ARRAY_SIZE(scenarios); i++) {
+        shell("rm -rf store");
+        assert_died_of(run(RUN "unmodified %s", scenarios[i]), SIGSEGV);
+        const json_t *incident = only_incident();
+        assert_true(member_is_set(json_object_get(incident, "fault"), "stack_overflow"));
+        assert_non_null(frame_in(faulting_thread(incident), "overflow"));
+    }
 }
 
 TEST(a_later_handler_runs_and_the_fault_is_still_ours) {
     static const struct {
         const char *scenario;
         int status;
-    } cases[] = {
-        {"handles_later", SIGSEGV}, {"handles_later exit", W_EXITCODE(1, 0)}, {"resets", SIGSEGV}};
+    } cases[] = {{"handles_later", SIGSEGV},
+                 {"handles_later exit", W_EXITCODE(1, 0)},
+                 {"resets", SIGSEGV},
+                 {"handles_in_silent_child exit", 0}};
     for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
         shell("rm -rf store");
         const struct process *process = run(RUN "unmodified %s", cases[i].scenario);
@@ -59,6 +65,14 @@ TEST(a_later_handler_runs_and_the_fault_is_still_ours) {
         assert_member(json_object_get(incident, "fault"), "code", "SEGV_MAPERR");
         assert_faulted_at(incident, "write_nowhere", "scenario.h", "segv");
     }
+}
+
+TEST(a_handler_may_print_after_a_crash_in_the_allocator_with_error_on) {
+    const struct process *process =
+        run("AFTERLOG_ERROR_ON='h.*r.*nan' " RUN "unmodified frees_twice");
+    assert_died_of(process, SIGABRT);
+    assert_string_equal(process->out.text, "own handler\n");
+    assert_member(only_incident(), "reason", "crash");
 }
 
 TEST(a_program_sees_only_its_own_dispositions) {
@@ -185,6 +199,7 @@ int main(void) {
         RIGGED(the_variable_alone_is_enough_and_buffered_lines_outlast_sigkill),
         RIGGED(a_thread_that_never_printed_can_overflow),
         RIGGED(a_later_handler_runs_and_the_fault_is_still_ours),
+        RIGGED(a_handler_may_print_after_a_crash_in_the_allocator_with_error_on),
         RIGGED(a_program_sees_only_its_own_dispositions),
         RIGGED(mended_faults_are_no_incident_and_hide_no_real_one),
         RIGGED(a_handled_termination_is_an_incident_only_if_raised_again),

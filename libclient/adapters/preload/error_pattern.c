@@ -4,6 +4,7 @@
 #include <regex.h>
 
 #include "libclient/console.h"
+#include "libclient/ending.h"
 #include "libclient/guard.h"
 #include "libclient/launcher.h"
 #include "shm/record.h"
@@ -43,6 +44,11 @@ bool error_pattern_matches(const char *text, size_t length) {
     /* No signal handler can come in between, and so none can jump away with the lock held. */
     struct guard guard;
     guard_begin(&guard);
+    /* regexec() allocates, and the crash may have come from the allocator, with its lock held. */
+    if (ending_is_in_handler_of_suspect(&guard.mask)) {
+        guard_end(&guard);
+        return false;
+    }
     is_matching = true;
     pthread_mutex_lock(&lock);
     regmatch_t range = {0, (regoff_t)min_size(length, STRING_LIMIT)};

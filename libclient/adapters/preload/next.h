@@ -7,6 +7,7 @@
 #include <stdio.h>
 #include <sys/mman.h>
 #include <sys/uio.h>
+#include <threads.h>
 #include <unistd.h>
 
 #include "shm/util.h"
@@ -19,7 +20,7 @@ int __vsnprintf_chk(char *out, size_t size, int flag, size_t room, const char *f
 
 /* clang-format off */
 #define EACH_NEXT(X) \
-    X(sigaction) X(signal) X(sysv_signal) X(pthread_create) X(shm_open) \
+    X(sigaction) X(signal) X(sysv_signal) X(pthread_create) X(thrd_create) X(shm_open) \
     X(_exit) X(execve) X(execv) X(execvp) X(execvpe) X(kill) X(killpg) \
     X(write) X(writev) X(__vfprintf_chk) X(__vdprintf_chk) X(perror) \
     X(fwrite) X(fwrite_unlocked) X(fputs) X(fputs_unlocked) X(puts) X(fputc) X(fputc_unlocked) \

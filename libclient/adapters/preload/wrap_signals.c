@@ -19,18 +19,21 @@ int wrap_sigaction(int number, const struct sigaction *action, struct sigaction 
                                    : NEXT(sigaction)(number, action, old);
 }
 
-static sighandler_t exchange(int number, sighandler_t handler, int flags) {
-    struct sigaction action = {.sa_handler = handler, .sa_flags = flags};
+/* libc chooses the flags, since only it knows what siginterrupt() has asked for. */
+static sighandler_t exchange(int number, sighandler_t handler, __typeof__(signal) *install) {
+    if (!is_ours_to_keep(number))
+        return install(number, handler);
     struct sigaction old;
-    if (!(flags & SA_NODEFER))
-        sigaddset(&action.sa_mask, number);
-    return signals_exchange(number, &action, &old) < 0 ? SIG_ERR : old.sa_handler;
+    struct sigaction installed;
+    if (signals_exchange(number, NULL, &old) < 0 || install(number, handler) == SIG_ERR)
+        return SIG_ERR;
+    if (NEXT(sigaction)(number, NULL, &installed) == 0)
+        signals_exchange(number, &installed, NULL);
+    return old.sa_handler;
 }
 
 sighandler_t wrap_signal(int number, sighandler_t handler) {
-    if (!is_ours_to_keep(number) || handler == SIG_ERR)
-        return NEXT(signal)(number, handler);
-    return exchange(number, handler, SA_RESTART);
+    return exchange(number, handler, NEXT(signal));
 }
 
 sighandler_t wrap_bsd_signal(int number, sighandler_t handler) {
@@ -38,9 +41,7 @@ sighandler_t wrap_bsd_signal(int number, sighandler_t handler) {
 }
 
 sighandler_t wrap_sysv_signal(int number, sighandler_t handler) {
-    if (!is_ours_to_keep(number) || handler == SIG_ERR)
-        return NEXT(sysv_signal)(number, handler);
-    return exchange(number, handler, (int)(SA_RESETHAND | SA_NODEFER));
+    return exchange(number, handler, NEXT(sysv_signal));
 }
 
 /* What signal() becomes in strict ISO C. */

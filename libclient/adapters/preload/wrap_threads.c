@@ -9,7 +9,7 @@
 #define LAUNCHES_MAX 1024
 
 struct launch {
-    void *(*function)(void *); /* NULL: free */
+    void *function; /* NULL: free */
     void *argument;
 };
 
@@ -17,32 +17,58 @@ static struct launch launches[LAUNCHES_MAX];
 
 int wrap_pthread_create(pthread_t *thread, const pthread_attr_t *attributes,
                         void *(*function)(void *), void *argument) WRAPPER(pthread_create);
+int wrap_thrd_create(thrd_t *thread, thrd_start_t function, void *argument) WRAPPER(thrd_create);
 
-static void *begin_thread(void *slot) {
-    struct launch launch = *(struct launch *)slot;
+static struct launch begin(struct launch *slot) {
+    struct launch launch = *slot;
     /* Pairs with the swap in claim(): the slot has been read. */
-    store_release(&((struct launch *)slot)->function, NULL);
+    store_release(&slot->function, NULL);
     thread_prepare();
-    return launch.function(launch.argument);
+    return launch;
 }
 
-static struct launch *claim(void *(*function)(void *)) {
+static void *begin_thread(void *slot) {
+    struct launch launch = begin(slot);
+    return ((void *(*)(void *))launch.function)(launch.argument);
+}
+
+static int begin_iso_thread(void *slot) {
+    struct launch launch = begin(slot);
+    return ((thrd_start_t)launch.function)(launch.argument);
+}
+
+/* NULL if the thread is to start without us. */
+static struct launch *claim(void *function, void *argument) {
+    streams_catch_up();
+    store_relaxed(&preload_has_threads, true);
+    if (!preload_is_on || !function)
+        return NULL;
     for (struct launch *slot = launches; slot < launches + LAUNCHES_MAX; slot++)
-        if (!load_relaxed(&slot->function) && swap_if(&slot->function, NULL, function))
+        if (!load_relaxed(&slot->function) && swap_if(&slot->function, NULL, function)) {
+            slot->argument = argument;
             return slot;
+        }
     return NULL;
 }
 
 int wrap_pthread_create(pthread_t *thread, const pthread_attr_t *attributes,
                         void *(*function)(void *), void *argument) {
-    streams_catch_up();
-    store_relaxed(&preload_has_threads, true);
-    struct launch *slot = preload_is_on && function ? claim(function) : NULL;
+    struct launch *slot = claim((void *)function, argument);
     if (!slot)
         return NEXT(pthread_create)(thread, attributes, function, argument);
-    slot->argument = argument;
     int error = NEXT(pthread_create)(thread, attributes, begin_thread, slot);
     if (error)
         store_relaxed(&slot->function, NULL);
     return error;
+}
+
+/* glibc's does not go through pthread_create(). */
+int wrap_thrd_create(thrd_t *thread, thrd_start_t function, void *argument) {
+    struct launch *slot = claim((void *)function, argument);
+    if (!slot)
+        return NEXT(thrd_create)(thread, function, argument);
+    int result = NEXT(thrd_create)(thread, begin_iso_thread, slot);
+    if (result != thrd_success)
+        store_relaxed(&slot->function, NULL);
+    return result;
 }
