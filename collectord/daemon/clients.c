@@ -81,8 +81,12 @@ static void end(struct client *client, bool replaced) {
     death->realtime_ns = client->pid ? clock_ns(CLOCK_REALTIME) : 0;
     if (!replaced)
         death->wait_status = death_wait_status(client->pidfd, client->pid, client->start_ticks);
-    if (death->wait_status == SIGKILL)
+    /* The kernel log names its victims, so it also tells of one that has been reaped. */
+    bool log_may_tell = !replaced && death->wait_status < 0 && client->collector->oom_log.fd >= 0;
+    if (death->wait_status == SIGKILL || log_may_tell)
         death->oom = check_oom(client);
+    if (death->oom)
+        death->wait_status = SIGKILL;
     if (death->realtime_ns && death->wait_status != 0)
         death_note(death, client->segment.fd);
     client->ended = true;

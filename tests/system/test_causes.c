@@ -41,15 +41,33 @@ static void assert_oom_is_told_from_kill(bool inferred) {
     assert_member(incident_at(list, 1), "reason", "killed");
 }
 
-static void an_oom_kill_is_told_by_the_kernel_log(void **state) {
-    (void)state;
-    make_memory_cgroup();
+static void skip_without_kernel_log(void) {
     skip_unless(
         run("sh -c ': </dev/kmsg && [ $(stat -Lc %%i /proc/self/ns/pid) = 4026531836 ]'")->status ==
             0,
         "the kernel log cannot be used here");
+}
+
+static void an_oom_kill_is_told_by_the_kernel_log(void **state) {
+    (void)state;
+    make_memory_cgroup();
+    skip_without_kernel_log();
     start_collector();
     assert_oom_is_told_from_kill(false);
+}
+
+static void the_kernel_log_tells_of_an_oom_kill_whose_status_is_gone(void **state) {
+    (void)state;
+    make_memory_cgroup();
+    skip_without_kernel_log();
+    start_collector_with("deny exit_info", "");
+    struct process *eater =
+        await_ready(start("sh -c 'echo $$ >%s/cgroup.procs; exec deaths eats_memory'", cgroup));
+    settle();
+    suspend(rig.collector);
+    assert_died_of(finish(eater), SIGKILL);
+    kill(rig.collector->pid, SIGCONT);
+    assert_member(only_incident(), "reason", "oom");
 }
 
 static void an_oom_kill_is_inferred_from_the_cgroup_without_the_log(void **state) {
@@ -152,6 +170,8 @@ int main(void) {
     const struct CMUnitTest with_cgroup[] = {
         cmocka_unit_test_setup_teardown(an_oom_kill_is_told_by_the_kernel_log, rig_setup,
                                         remove_cgroup),
+        cmocka_unit_test_setup_teardown(the_kernel_log_tells_of_an_oom_kill_whose_status_is_gone,
+                                        rig_setup, remove_cgroup),
         cmocka_unit_test_setup_teardown(an_oom_kill_is_inferred_from_the_cgroup_without_the_log,
                                         rig_setup, remove_cgroup),
     };
