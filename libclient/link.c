@@ -58,6 +58,10 @@ void link_allow_tracing(void) {
 
 void link_allow_tracing_to_the_end(void) {
     store_relaxed(&allows_any_successor, true);
+    /* A connection that waited in systemd's socket has as its peer whoever listened before. */
+    pid_t running = collector_running_pid(settings.socket);
+    if (running > 0)
+        store_relaxed(&collector_pid, running);
     link_allow_tracing();
 }
 

@@ -99,6 +99,17 @@ int collector_info_read(const char *socket_path, struct collector_info *out) {
     return 0;
 }
 
+pid_t collector_running_pid(const char *socket_path) {
+    int fd = open_info(socket_path);
+    if (fd < 0)
+        return 0;
+    /* Only a write lock stands in the way of this one, and a mere reader cannot take that. */
+    struct flock lock = {.l_type = F_RDLCK};
+    bool is_locked = fcntl(fd, F_GETLK, &lock) == 0 && lock.l_type == F_WRLCK;
+    close(fd);
+    return is_locked ? lock.l_pid : 0;
+}
+
 int collector_info_write(int fd, const struct collector_info *info, const char *environment_list) {
     struct environment_list list = {0};
     copy_string(list.names, sizeof list.names, environment_list);

@@ -63,6 +63,10 @@ struct collector_info {
 
 int collector_info_read(const char *socket_path, struct collector_info *out);
 
+/* Of the collector that has locked that file. It is not positive if none has, or none we can see.
+ */
+pid_t collector_running_pid(const char *socket_path);
+
 /* Follows struct collector_info in the file, unless an older collector wrote it. */
 struct environment_list {
     uint64_t hash; /* of the names: a reload rewrites the file while clients read it */

@@ -1,5 +1,6 @@
 /* Drop-ins, --check-config, the stores that the settings name, and the environment list. */
 #include <signal.h>
+#include <sys/socket.h>
 
 #include "config/config.h"
 #include "tests/support/rig.h"
@@ -218,6 +219,22 @@ TEST(a_crash_names_a_restarted_collector_as_its_tracer_first) {
                     format("[tracer %d][send][send]", rig.collector->pid));
 }
 
+TEST(a_crash_names_the_collector_that_its_connection_started) {
+    write_file("spy.c", spy);
+    shell("cc -shared -fPIC spy.c -o spy.so");
+    /* As systemd does it. */
+    struct sockaddr_un address;
+    socket_address_init(&address, rig.socket);
+    int listener = socket(AF_UNIX, SOCK_SEQPACKET, 0);
+    assert_int_equal(bind(listener, (struct sockaddr *)&address, sizeof address), 0);
+    assert_int_equal(listen(listener, 1), 0);
+    struct process *program = await_ready(start("LD_PRELOAD=./spy.so deaths waits segv"));
+    start_collector_with(
+        format("bash -c 'LISTEN_FDS=1 LISTEN_PID=$$ exec \"$@\" 3<&%d' bash", listener), "");
+    close(listener);
+    assert_contains(finish(program)->err.text, format("[tracer %d][send]", rig.collector->pid));
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         RIGGED(drop_ins_override_in_byte_order_and_leftovers_are_passed_over),
@@ -232,6 +249,7 @@ int main(void) {
         RIGGED(variables_that_do_not_fit_are_noted),
         RIGGED(a_set_id_program_copies_no_variable),
         RIGGED(a_crash_names_a_restarted_collector_as_its_tracer_first),
+        RIGGED(a_crash_names_the_collector_that_its_connection_started),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
