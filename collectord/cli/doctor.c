@@ -116,8 +116,9 @@ static bool check_store(const json_t *status) {
         return found_fault("store", "free some space there, or lower [retention] keep_free",
                            "%s has %s free, and keep_free is %s", member_text(store, "dir"),
                            size_text(free_bytes, sizes[0]), size_text(keep_free, sizes[1]));
-    return found_well("store", "%s, with %lld incidents in %s", member_text(store, "dir"),
-                      member_integer(store, "incidents"),
+    long long count = member_integer(store, "incidents");
+    return found_well("store", "%s, with %lld %s in %s", member_text(store, "dir"), count,
+                      count == 1 ? "incident" : "incidents",
                       size_text((uint64_t)member_integer(store, "bytes"), sizes[0]));
 }
 

@@ -3,9 +3,9 @@
 
 #include "collectord/store/support.h"
 
-#define STORE_REMEDY                                                                        \
-    "see that it is mounted, writable and not full; under systemd, a store in /home needs " \
-    "ReadWritePaths="
+#define STORE_REMEDY                                                                           \
+    "see that it is mounted, writable and not full; under systemd, a store that a user other " \
+    "than root owns needs mode 1777, and one in /home needs ReadWritePaths="
 
 /* `status` is the collector's, from just before. Prints its findings; true if all is well. */
 bool probe_collector(const json_t *status);

@@ -108,8 +108,9 @@ bool stores_read(const struct stores *stores, const char *id_prefix, struct cata
             return false;
         }
     }
-    if (!catalog->count && catalog->closed_folders)
-        complain("%zu folders there are other users', and cannot be read", catalog->closed_folders);
+    /* Root expects to see everything, and a file server that squashes root does not let it. */
+    if (catalog->closed_folders && (!catalog->count || geteuid() == 0))
+        complain("other users' folders cannot be read, so their incidents are left out");
     catalog_select(catalog, id_prefix);
     catalog_load(catalog);
     return true;

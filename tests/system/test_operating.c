@@ -148,6 +148,8 @@ TEST(doctor_passes_a_sound_node_and_leaves_nothing_behind) {
     assert_int_equal(json_array_size(incidents()), 0);
     assert_int_equal(count_segments(), 0);
     assert_number(json_object_get(collector_status(""), "saved"), "crash", 1);
+    run("afterlog run -- deaths exits 1");
+    assert_contains(run("afterlog doctor")->out.text, "with 1 incident in");
 }
 
 TEST(doctor_names_a_missing_collector_a_refusal_and_a_denied_ptrace) {
@@ -156,6 +158,24 @@ TEST(doctor_names_a_missing_collector_a_refusal_and_a_denied_ptrace) {
     assert_doctor_finds("probe", "ptrace: Operation not permitted");
     reload_collector_with("[store]\nreasons = exit");
     assert_doctor_finds("probe", "refused, for reasons");
+}
+
+TEST(a_root_that_cannot_override_modes_is_told_what_it_cannot_reach) {
+    share_programs();
+    shell("install -d -o %d -m 755 store", ALICE);
+    start_collector_with("setpriv --bounding-set -dac_override", "");
+    assert_doctor_finds("probe", "a user other than root owns needs mode 1777");
+
+    end_with(rig.collector, SIGTERM);
+    shell("chown 0 store");
+    start_collector();
+    run("afterlog run -- deaths exits 1");
+    run(AS_BOB "afterlog run -- deaths-static segv");
+    /* As on a file server that squashes root. */
+    const struct process *list =
+        run("setpriv --bounding-set -dac_override,-dac_read_search afterlog list");
+    assert_contains(list->out.text, "deaths exits 1");
+    assert_contains(list->err.text, "other users' folders cannot be read");
 }
 
 TEST(doctor_names_a_full_dev_shm_a_strict_yama_and_a_bad_store) {
@@ -184,6 +204,7 @@ int main(void) {
         RIGGED(a_hook_that_hangs_is_killed_with_its_children_and_holds_nothing_up),
         RIGGED(doctor_passes_a_sound_node_and_leaves_nothing_behind),
         RIGGED(doctor_names_a_missing_collector_a_refusal_and_a_denied_ptrace),
+        RIGGED(a_root_that_cannot_override_modes_is_told_what_it_cannot_reach),
         RIGGED(doctor_names_a_full_dev_shm_a_strict_yama_and_a_bad_store),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
