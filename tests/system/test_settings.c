@@ -6,7 +6,6 @@
 #include "tests/support/rig.h"
 
 #define CHECK "afterlog-collectord --check-config "
-#define AS_ALICE "setpriv --reuid 61001 --regid 61001 --clear-groups "
 #define DROP_INS "etc/afterlog/afterlog.conf.d"
 #define MAIN_FILE "etc/afterlog/afterlog.ini"
 
@@ -92,19 +91,19 @@ TEST(the_verbs_read_every_nodes_store_without_a_collector) {
     skip_unless_root();
     shell("cp $BUILD/bin/afterlog $BUILD/programs/deaths-static .; mkdir -m 1777 'all [1]'");
     for (int node = 1; node <= 2; node++)
-        run(AS_ALICE "./afterlog run --dir 'all [1]/node%d' -- ./deaths-static segv $PWD", node);
-    assert_int_equal(count_listed(AS_ALICE), 0);
+        run(AS(61001) "./afterlog run --dir 'all [1]/node%d' -- ./deaths-static segv $PWD", node);
+    assert_int_equal(count_listed(AS(61001)), 0);
 
     write_file(MAIN_FILE, format("[store]\ndir = %s/all [1]/node1\n", rig.folder));
-    assert_int_equal(count_listed(AS_ALICE), 1);
+    assert_int_equal(count_listed(AS(61001)), 1);
     write_file(DROP_INS "/nodes.conf", format("[store]\ndir = %s/all [1]/%%h\n", rig.folder));
-    assert_int_equal(count_listed(AS_ALICE), 2);
+    assert_int_equal(count_listed(AS(61001)), 2);
     assert_int_equal(count_listed(""), 2);
 
     shell("cd all*/node2; chown -R 61002 .; chmod -R a+rX .");
-    assert_int_equal(count_listed(AS_ALICE), 1);
+    assert_int_equal(count_listed(AS(61001)), 1);
     write_file(MAIN_FILE, "nonsense");
-    assert_int_equal(count_listed(AS_ALICE), 0);
+    assert_int_equal(count_listed(AS(61001)), 0);
 }
 
 static const json_t *environment_of(const json_t *incident) {
