@@ -66,6 +66,15 @@ static void set_number(json_t *object, const char *key, uint64_t number) {
     json_object_set_new(object, key, json_integer((json_int_t)number));
 }
 
+static uint64_t count_running(const struct collector *collector, const struct account *user) {
+    uint64_t count = 0;
+    const struct client *client;
+    LIST_FOREACH (client, &collector->clients, link) {
+        count += client->user == user && !client->ended;
+    }
+    return count;
+}
+
 static json_t *json_users(const struct collector *collector, uid_t viewer) {
     json_auto_t *rows = json_object();
     const struct account *user;
@@ -74,7 +83,9 @@ static json_t *json_users(const struct collector *collector, uid_t viewer) {
         json_t *row = user->client_count || refused || user->store_error
                           ? row_of(rows, user->uid, viewer)
                           : NULL;
-        set_number(row, "clients", user->client_count);
+        if (!row)
+            continue;
+        set_number(row, "clients", count_running(collector, user));
         set_number(row, "refused", refused);
         json_object_set_new(row, "error", json_error(user->store_error));
     }

@@ -40,10 +40,10 @@ static inline void close_file(FILE **file) {
         fclose(*file);
 }
 
-#define auto_free __attribute__((cleanup(free_pointer)))
-#define auto_close __attribute__((cleanup(close_fd)))
-#define auto_closedir __attribute__((cleanup(close_listing)))
-#define auto_fclose __attribute__((cleanup(close_file)))
+#define auto_free __attribute__((unused, cleanup(free_pointer)))
+#define auto_close __attribute__((unused, cleanup(close_fd)))
+#define auto_closedir __attribute__((unused, cleanup(close_listing)))
+#define auto_fclose __attribute__((unused, cleanup(close_file)))
 
 /* The caller frees the result. libiberty's versions size their buffer without knowing %zu. */
 __attribute__((format(printf, 1, 2))) char *string_printf(const char *format, ...);

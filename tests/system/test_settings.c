@@ -1,11 +1,11 @@
 /* Drop-ins, --check-config, the stores that the settings name, and the environment list. */
 #include <signal.h>
+#include <sys/socket.h>
 
 #include "config/config.h"
 #include "tests/support/rig.h"
 
 #define CHECK "afterlog-collectord --check-config "
-#define AS_ALICE "setpriv --reuid 61001 --regid 61001 --clear-groups "
 #define DROP_INS "etc/afterlog/afterlog.conf.d"
 #define MAIN_FILE "etc/afterlog/afterlog.ini"
 
@@ -91,19 +91,19 @@ TEST(the_verbs_read_every_nodes_store_without_a_collector) {
     skip_unless_root();
     shell("cp $BUILD/bin/afterlog $BUILD/programs/deaths-static .; mkdir -m 1777 'all [1]'");
     for (int node = 1; node <= 2; node++)
-        run(AS_ALICE "./afterlog run --dir 'all [1]/node%d' -- ./deaths-static segv $PWD", node);
-    assert_int_equal(count_listed(AS_ALICE), 0);
+        run(AS(61001) "./afterlog run --dir 'all [1]/node%d' -- ./deaths-static segv $PWD", node);
+    assert_int_equal(count_listed(AS(61001)), 0);
 
     write_file(MAIN_FILE, format("[store]\ndir = %s/all [1]/node1\n", rig.folder));
-    assert_int_equal(count_listed(AS_ALICE), 1);
+    assert_int_equal(count_listed(AS(61001)), 1);
     write_file(DROP_INS "/nodes.conf", format("[store]\ndir = %s/all [1]/%%h\n", rig.folder));
-    assert_int_equal(count_listed(AS_ALICE), 2);
+    assert_int_equal(count_listed(AS(61001)), 2);
     assert_int_equal(count_listed(""), 2);
 
     shell("cd all*/node2; chown -R 61002 .; chmod -R a+rX .");
-    assert_int_equal(count_listed(AS_ALICE), 1);
+    assert_int_equal(count_listed(AS(61001)), 1);
     write_file(MAIN_FILE, "nonsense");
-    assert_int_equal(count_listed(AS_ALICE), 0);
+    assert_int_equal(count_listed(AS(61001)), 0);
 }
 
 static const json_t *environment_of(const json_t *incident) {
@@ -218,6 +218,22 @@ TEST(a_crash_names_a_restarted_collector_as_its_tracer_first) {
                     format("[tracer %d][send][send]", rig.collector->pid));
 }
 
+TEST(a_crash_names_the_collector_that_its_connection_started) {
+    write_file("spy.c", spy);
+    shell("cc -shared -fPIC spy.c -o spy.so");
+    /* As systemd does it. */
+    struct sockaddr_un address;
+    socket_address_init(&address, rig.socket);
+    int listener = socket(AF_UNIX, SOCK_SEQPACKET, 0);
+    assert_int_equal(bind(listener, (struct sockaddr *)&address, sizeof address), 0);
+    assert_int_equal(listen(listener, 1), 0);
+    struct process *program = await_ready(start("LD_PRELOAD=./spy.so deaths waits segv"));
+    start_collector_with(
+        format("bash -c 'LISTEN_FDS=1 LISTEN_PID=$$ exec \"$@\" 3<&%d' bash", listener), "");
+    close(listener);
+    assert_contains(finish(program)->err.text, format("[tracer %d][send]", rig.collector->pid));
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         RIGGED(drop_ins_override_in_byte_order_and_leftovers_are_passed_over),
@@ -232,6 +248,7 @@ int main(void) {
         RIGGED(variables_that_do_not_fit_are_noted),
         RIGGED(a_set_id_program_copies_no_variable),
         RIGGED(a_crash_names_a_restarted_collector_as_its_tracer_first),
+        RIGGED(a_crash_names_the_collector_that_its_connection_started),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -44,9 +44,11 @@ static uint32_t slot_for(struct piece *text, bool is_cut) {
 
 /* The macros' own path where it applies, since a line has only 150 ns in all. */
 static inline char *reserve(const struct afterlog_site_v1 *site, size_t size) {
+#ifdef AFTERLOG_STORE_H
     struct afterlog_record_ record = {.slots_size = size};
     if (afterlog_reserve_(site, &record))
         return record.start;
+#endif
     return (char *)ring_reserve(record_site_id(site->head), round_up(RECORD_PREFIX_SIZE + size, 8));
 }
 
