@@ -152,10 +152,13 @@ bench:
 C_FILES = $(shell find shm libclient collectord config tests -name '*.[ch]' -o -name '*.[ch]pp')
 TIDY_STAMPS = $(patsubst %,$(BUILD)/tidy/%.ok,$(filter %.c %.cpp,$(C_FILES)))
 
+# At its default of 225,000 steps a function, the analyzer alone would take a third of CI's time.
+ANALYZER_EFFORT := -Xclang -analyzer-config -Xclang max-nodes=20000
+
 $(BUILD)/tidy/%.ok: % .clang-tidy $(filter %.h %.hpp,$(C_FILES))
 	@mkdir -p $(@D)
 	@clang-tidy --quiet $< -- $(if $(filter %.cpp,$<),-std=c++17 -I.,$(LANGUAGE)) -O2 $(TEST_FLAGS) \
-		$(LIBRARY_CFLAGS) >$@ 2>&1 || { cat $@; exit 1; }
+		$(LIBRARY_CFLAGS) $(ANALYZER_EFFORT) >$@ 2>&1 || { cat $@; exit 1; }
 
 lint:
 	@$(NEEDS) install client build test cxx lint
