@@ -117,13 +117,12 @@ int link_wait(struct evidence *evidence, uint32_t sequence, int64_t deadline_ns)
 }
 
 /* On a connection of its own, since a child of fork or vfork may have none. */
-void link_announce_kill(pid_t parent, pid_t child) {
+void link_announce(enum message_type type, pid_t parent, pid_t child) {
     struct guard guard;
     guard_begin(&guard);
     int fd = collector_connect(settings.socket, SOCK_NONBLOCK);
     if (fd >= 0) {
-        message_send(
-            fd, (struct message){.type = MESSAGE_KILLS, .value = child, .sender_pid = parent}, -1);
+        message_send(fd, (struct message){.type = type, .value = child, .sender_pid = parent}, -1);
         close(fd);
     }
     guard_end(&guard);

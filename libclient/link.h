@@ -28,5 +28,5 @@ struct collector_facts link_facts(void);
 /* Waits until the evidence is no longer held. Returns 0, -ETIMEDOUT or -ENOTCONN. */
 int link_wait(struct evidence *evidence, uint32_t sequence, int64_t deadline_ns);
 
-/* Says that we are about to end this child of `parent`, or with 0 all of them. */
-void link_announce_kill(pid_t parent, pid_t child);
+/* MESSAGE_KILLS or MESSAGE_KILLED. */
+void link_announce(enum message_type type, pid_t parent, pid_t child);

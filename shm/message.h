@@ -25,6 +25,7 @@ enum message_type {
     MESSAGE_STATUS,    /* answered with one packet of JSON, and then the connection is closed */
     MESSAGE_RESCAN,    /* the sender has changed the store; answered once that is taken in */
     MESSAGE_KILLS,     /* the sender is ending its child `value`, or with 0 all; needs no hello */
+    MESSAGE_KILLED,    /* the sender has reaped its child `value`, which SIGKILL had ended */
 };
 
 struct message {
@@ -34,7 +35,7 @@ struct message {
     char incident[INCIDENT_ID_SIZE];
     char padding[3];
     uint32_t refusals;  /* in an answer: how often the user has been refused so far */
-    int32_t sender_pid; /* in MESSAGE_KILLS, as it sees itself */
+    int32_t sender_pid; /* in the last two, as it sees itself */
     char reserved[24];
 };
 

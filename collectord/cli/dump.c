@@ -71,12 +71,6 @@ int verb_dump(int argc, char **argv) {
     int option = next_option(argc, argv, ":h", options);
     if (option != -1)
         return option == 'h' ? fputs(help, stdout) < 0 : EXIT_USAGE;
-    uint64_t pid = 0;
-    if (argc - optind == 1 && !option_count("pid", argv[optind], &pid))
-        return EXIT_USAGE;
-    if (pid == 0 || pid > INT32_MAX) {
-        complain("expected the id of one process; see --help");
-        return EXIT_USAGE;
-    }
-    return dump((pid_t)pid);
+    pid_t pid;
+    return expect_one_pid(argv + optind, &pid) ? dump(pid) : EXIT_USAGE;
 }

@@ -232,14 +232,8 @@ static int parse_and_run(struct tail *tail, int argc, char **argv) {
         if (!record_printer_apply_option(&tail->printer, option))
             return EXIT_USAGE;
     }
-    uint64_t pid = 0;
-    if (argc - optind == 1 && !option_count("pid", argv[optind], &pid))
+    if (!expect_one_pid(argv + optind, &tail->pid))
         return EXIT_USAGE;
-    if (pid == 0 || pid > INT32_MAX) {
-        complain("expected the id of one process; see --help");
-        return EXIT_USAGE;
-    }
-    tail->pid = (pid_t)pid;
     return tail_process(tail) ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 

@@ -3,8 +3,10 @@
 
 #include <stdbool.h>
 #include <stdint.h>
+#include <sys/types.h>
 
 bool option_count(const char *option, const char *text, uint64_t *count);
+bool expect_one_pid(char **arguments, pid_t *pid);
 bool expect_no_arguments(char **arguments);
 
 #define SIZE_TEXT_SIZE 16

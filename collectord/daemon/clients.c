@@ -15,6 +15,8 @@
 
 /* The wait doubles from 1 ms to a second. With a pidfd it ends there; without one it goes on. */
 #define POLL_DOUBLINGS 10
+/* For a preloaded parent to say how the child that it has just reaped ended. */
+#define PARENT_PATIENCE_NS (100 * NS_PER_MS)
 
 static bool segment_file_init(struct segment_file *segment, int fd) {
     auto_free char *link = string_printf("/proc/self/fd/%d", fd);
@@ -75,11 +77,23 @@ static bool look_at_process(struct client *client, struct proc_stat *stat) {
     return true;
 }
 
+static bool parent_has_said(const struct client *client, enum message_type type) {
+    pid_t pid = 0;
+    pid_t parent = 0;
+    connections_drain(client->collector, -1);
+    return READ_HEADER_FIELD(client->segment.fd, pid, pid) &&
+           READ_HEADER_FIELD(client->segment.fd, parent_pid, parent) &&
+           kills_has(client->user->kills, type, parent, pid);
+}
+
+static bool has_reached_exit(const struct client *client) {
+    uint32_t exited = 0;
+    return READ_HEADER_FIELD(client->segment.fd, exited, exited) && exited;
+}
+
 /* By its own word, or as a helper that its parent has ended. */
 static bool is_dismissed(const struct client *client) {
     uint32_t flags = 0;
-    pid_t pid = 0;
-    pid_t parent = 0;
     uint64_t magic = 0;
     /* A program that scribbles over its header must not dismiss itself. */
     if (!READ_HEADER_FIELD(client->segment.fd, magic, magic) || magic != SEGMENT_MAGIC ||
@@ -88,22 +102,21 @@ static bool is_dismissed(const struct client *client) {
     if (flags & SEGMENT_FLAG_DISMISSED)
         return true;
     int signal = WTERMSIG(client->death.wait_status);
-    if (!(flags & SEGMENT_FLAG_HELPER) || client->death.oom ||
-        (signal != SIGKILL && signal != SIGTERM && signal != SIGQUIT))
-        return false;
-    connections_drain(client->collector, -1);
-    return READ_HEADER_FIELD(client->segment.fd, pid, pid) &&
-           READ_HEADER_FIELD(client->segment.fd, parent_pid, parent) &&
-           kills_explain(client->user->kills, parent, pid);
+    return (flags & SEGMENT_FLAG_HELPER) && !client->death.oom &&
+           (signal == SIGKILL || signal == SIGTERM || signal == SIGQUIT) &&
+           parent_has_said(client, MESSAGE_KILLS);
 }
 
-static void end(struct client *client, bool replaced) {
+static void end(struct client *client, bool replaced, int wait_status) {
     struct death *death = &client->death;
     death->replaced = replaced;
-    death->wait_status = -1;
+    death->wait_status = wait_status;
     death->realtime_ns = client->pid ? clock_ns(CLOCK_REALTIME) : 0;
-    if (!replaced)
-        death->wait_status = death_wait_status(client->pidfd, client->pid, client->start_ticks);
+    if (client->vanished_ns)
+        death->realtime_ns -= clock_ns(CLOCK_MONOTONIC) - client->vanished_ns;
+    if (!replaced && wait_status < 0 && !has_reached_exit(client) &&
+        parent_has_said(client, MESSAGE_KILLED))
+        death->wait_status = SIGKILL;
     /* The kernel log names its victims, so it also tells of one that has been reaped. */
     bool log_may_tell = !replaced && death->wait_status < 0 && client->collector->oom_log.fd >= 0;
     if (death->wait_status == SIGKILL || log_may_tell)
@@ -118,8 +131,25 @@ static void end(struct client *client, bool replaced) {
     tasks_add_final(client);
 }
 
-/* Ends the client if its process is gone, and then returns false. */
-static bool client_check(struct client *client) {
+static int on_poll(sd_event_source *source, uint64_t now_us, void *context);
+
+static bool waits_for_parent(struct client *client) {
+    if (!client->pid || has_reached_exit(client))
+        return false;
+    int64_t now_ns = clock_ns(CLOCK_MONOTONIC);
+    if (!client->vanished_ns)
+        client->vanished_ns = now_ns;
+    int64_t left_ns = client->vanished_ns + PARENT_PATIENCE_NS - now_ns;
+    if (left_ns <= 0)
+        return false;
+    client->exit_watch = sd_event_source_disable_unref(client->exit_watch);
+    timer_arm(client->collector->event, &client->poll_timer, left_ns, on_poll, client);
+    return true;
+}
+
+/* Returns false if its process is gone, and then ends it: now, or if `may_wait`, perhaps shortly.
+ */
+static bool client_check(struct client *client, bool may_wait) {
     if (client->ended)
         return false;
     bool ended = pidfd_has_ended(client->pidfd);
@@ -133,7 +163,10 @@ static bool client_check(struct client *client) {
     bool replaced = client->succeeded || (exists && !stat.exiting);
     if (!replaced && !ended && (client->pidfd >= 0 || (exists && !stat.zombie)))
         return true;
-    end(client, replaced);
+    int wait_status =
+        replaced ? -1 : death_wait_status(client->pidfd, client->pid, client->start_ticks);
+    if (replaced || wait_status >= 0 || !may_wait || !waits_for_parent(client))
+        end(client, replaced, wait_status);
     return false;
 }
 
@@ -141,7 +174,7 @@ void clients_catch_up(struct collector *collector) {
     connections_drain(collector, -1);
     struct client *client;
     LIST_FOREACH (client, &collector->clients, link) {
-        client_check(client);
+        client_check(client, false);
     }
 }
 
@@ -149,7 +182,7 @@ static int on_exit_of_process(sd_event_source *source, int fd, uint32_t events, 
     (void)source;
     (void)fd;
     (void)events;
-    client_check(client);
+    client_check(client, true);
     return 0;
 }
 
@@ -157,7 +190,7 @@ static int on_poll(sd_event_source *source, uint64_t now_us, void *context) {
     (void)source;
     (void)now_us;
     struct client *client = context;
-    if (!client_check(client) || (client->polls == POLL_DOUBLINGS && client->pidfd >= 0))
+    if (!client_check(client, true) || (client->polls == POLL_DOUBLINGS && client->pidfd >= 0))
         return 0;
     timer_arm(client->collector->event, &client->poll_timer, NS_PER_MS << client->polls, on_poll,
               client);

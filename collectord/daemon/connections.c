@@ -91,6 +91,7 @@ static bool on_message(struct connection *connection, const struct message *mess
             return true;
         break;
     case MESSAGE_KILLS:
+    case MESSAGE_KILLED:
         kills_note(&connection->user->kills, message);
         return true;
     case MESSAGE_PING:

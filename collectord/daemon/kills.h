@@ -1,4 +1,4 @@
-/* Remembers which processes their own parents have said that they are ending. */
+/* Remembers which processes their own parents have said that they are ending, or found killed. */
 #pragma once
 
 #include <stdbool.h>
@@ -10,6 +10,7 @@
 /* Pids are as the processes see them. */
 struct kills {
     struct {
+        enum message_type type;
         pid_t parent;
         pid_t child; /* 0: all */
         int64_t at_ns;
@@ -19,4 +20,4 @@ struct kills {
 
 /* `*kills` starts as NULL; the caller frees it. */
 void kills_note(struct kills **kills, const struct message *message);
-bool kills_explain(const struct kills *kills, pid_t parent, pid_t child);
+bool kills_has(const struct kills *kills, enum message_type type, pid_t parent, pid_t child);

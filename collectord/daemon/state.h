@@ -83,8 +83,9 @@ struct client {
     unsigned polls;
     struct oom_counter oom;
 
-    bool only_forked; /* when it made the segment */
-    bool succeeded;   /* by another program in the same process */
+    bool only_forked;    /* when it made the segment */
+    bool succeeded;      /* by another program in the same process */
+    int64_t vanished_ns; /* when it was found gone with no status; else 0 */
     bool ended;
     struct death death;
     size_t task_count;

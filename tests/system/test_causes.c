@@ -99,6 +99,23 @@ TEST(run_knows_the_status_on_an_old_kernel) {
     assert_number(only_incident(), "exit_code", 7);
 }
 
+TEST(a_preloaded_parent_tells_an_old_kernel_of_a_killed_child) {
+    static const char *const shells[] = {"sh", "bash"};
+    start_collector_with("deny pidfd,exit_info", "");
+    for (size_t i = 0; i < ARRAY_SIZE(shells); i++) {
+        struct process *script = await_ready(
+            start("LD_PRELOAD=$BUILD/lib/libafterlog-preload.so %s -c 'unmodified waits; true'",
+                  shells[i]));
+        settle();
+        suspend(rig.collector);
+        shell("kill -KILL $(cat /proc/%d/task/*/children)", script->pid);
+        assert_exited(finish(script), 0);
+        kill(rig.collector->pid, SIGCONT);
+        await_log("saved incident");
+        assert_member(incident_at(incidents(), i), "reason", "killed");
+    }
+}
+
 TEST(where_nothing_can_tell_the_reason_is_unknown_and_helpers_are_left_out) {
     start_collector_with("deny pidfd,exit_info", "");
     suspend(rig.collector);
@@ -163,6 +180,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         RIGGED(an_old_kernel_gives_the_status_of_a_zombie),
         RIGGED(run_knows_the_status_on_an_old_kernel),
+        RIGGED(a_preloaded_parent_tells_an_old_kernel_of_a_killed_child),
         RIGGED(where_nothing_can_tell_the_reason_is_unknown_and_helpers_are_left_out),
         RIGGED(processes_with_the_same_pid_in_two_containers_stay_apart),
         RIGGED(a_reused_pid_does_not_take_on_the_old_incident),

@@ -7,6 +7,7 @@
 #include <stdio.h>
 #include <sys/mman.h>
 #include <sys/uio.h>
+#include <sys/wait.h>
 #include <threads.h>
 #include <unistd.h>
 
@@ -22,6 +23,7 @@ int __vsnprintf_chk(char *out, size_t size, int flag, size_t room, const char *f
 #define EACH_NEXT(X) \
     X(sigaction) X(signal) X(sysv_signal) X(pthread_create) X(thrd_create) X(shm_open) \
     X(_exit) X(execve) X(execv) X(execvp) X(execvpe) X(kill) X(killpg) \
+    X(wait) X(waitpid) X(wait3) X(wait4) \
     X(write) X(writev) X(__vfprintf_chk) X(__vdprintf_chk) X(perror) \
     X(fwrite) X(fwrite_unlocked) X(fputs) X(fputs_unlocked) X(puts) X(fputc) X(fputc_unlocked) \
     X(__overflow) X(fflush) X(fflush_unlocked) X(fclose)

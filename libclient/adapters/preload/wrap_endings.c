@@ -67,7 +67,7 @@ static void before_kill(pid_t target, int signal) {
     pid_t parent = target > 0 ? process_parent_of(target) : 0;
     if (!parent || parent == getpid() || process_parent_of(parent) != getpid())
         parent = getpid();
-    link_announce_kill(parent, target == -1 || target == -getpgrp() ? 0 : abs(target));
+    link_announce(MESSAGE_KILLS, parent, target == -1 || target == -getpgrp() ? 0 : abs(target));
 }
 
 int wrap_kill(pid_t pid, int signal) {
