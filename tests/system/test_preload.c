@@ -183,8 +183,9 @@ TEST(run_says_what_it_cannot_record_and_runs_it_all_the_same) {
     assert_exited(process, 6);
     assert_contains(process->err.text, "it is statically linked");
     assert_lacks(run("afterlog run --no-preload -- env")->out.text, "LD_PRELOAD");
-    assert_contains(run("LD_PRELOAD=libm.so.6 " RUN RUN "env")->out.text,
-                    "LD_PRELOAD=libm.so.6:" BUILD_DIR "/lib/libafterlog-preload.so\n");
+    assert_contains(
+        run("ASAN_OPTIONS=verify_asan_link_order=0 LD_PRELOAD=libm.so.6 " RUN RUN "env")->out.text,
+        "LD_PRELOAD=libm.so.6:" BUILD_DIR "/lib/libafterlog-preload.so\n");
     skip_unless_root();
     shell("cp $BUILD/programs/unmodified privileged; chown %d privileged; chmod u+s privileged",
           ALICE);
