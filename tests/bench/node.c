@@ -141,8 +141,9 @@ static void measure_readers(const char *store) {
         for (size_t i = 0; i < ARRAY_SIZE(verbs); i++) {
             int64_t start_ns = clock_ns(CLOCK_MONOTONIC);
             if (strcmp(verbs[i], "run false") == 0)
-                assert_exited(
-                    run("AFTERLOG_SOCKET=%s/%s.sock afterlog run false", rig.folder, store), 1);
+                assert_exited(run("AFTERLOG_SOCKET=%s/%s.sock afterlog run --no-preload false",
+                                  rig.folder, store),
+                              1);
             else
                 shell("afterlog %s --dir %s >/dev/null", verbs[i], store);
             seconds[i][round] = seconds_since(start_ns);

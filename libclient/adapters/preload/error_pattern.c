@@ -11,7 +11,7 @@
 #include "shm/util.h"
 
 static regex_t pattern;
-static bool is_set;
+bool error_pattern_is_set;
 /* regexec() takes a lock of its own, which a child of fork must not find taken. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 /* The allocator may print. */
@@ -29,17 +29,17 @@ void error_pattern_start(void) {
     const char *source = variable("AFTERLOG_ERROR_ON");
     if (!source)
         return;
-    is_set = regcomp(&pattern, source, REG_EXTENDED | REG_NOSUB) == 0;
+    error_pattern_is_set = regcomp(&pattern, source, REG_EXTENDED | REG_NOSUB) == 0;
     const char *parts[] = {"ignoring AFTERLOG_ERROR_ON=", source,
                            ": expected an extended regular expression"};
-    if (is_set)
+    if (error_pattern_is_set)
         pthread_atfork(hold, release, release);
     else
         console_notice(parts, ARRAY_SIZE(parts));
 }
 
 bool error_pattern_matches(const char *text, size_t length) {
-    if (!load_relaxed(&is_set) || is_matching)
+    if (!load_relaxed(&error_pattern_is_set) || is_matching)
         return false;
     /* No signal handler can come in between, and so none can jump away with the lock held. */
     struct guard guard;
@@ -60,5 +60,5 @@ bool error_pattern_matches(const char *text, size_t length) {
 }
 
 void error_pattern_stop(void) {
-    store_relaxed(&is_set, false);
+    store_relaxed(&error_pattern_is_set, false);
 }

@@ -4,6 +4,8 @@
 #include <stdbool.h>
 #include <stddef.h>
 
+extern bool error_pattern_is_set;
+
 void error_pattern_start(void);
 bool error_pattern_matches(const char *text, size_t length);
 

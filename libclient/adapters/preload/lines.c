@@ -2,6 +2,7 @@
 
 #include "libclient/adapters/preload/error_pattern.h"
 #include "libclient/adapters/preload/role.h"
+#include "libclient/adapters/preload/scan.h"
 #include "libclient/adapters/preload/shapes.h"
 #include "libclient/marker.h"
 #include "libclient/ring_writer.h"
@@ -52,18 +53,18 @@ static inline char *reserve(const struct afterlog_site_v1 *site, size_t size) {
     return (char *)ring_reserve(record_site_id(site->head), round_up(RECORD_PREFIX_SIZE + size, 8));
 }
 
-static char *put_string(char *out, struct piece text) {
-    return text.length ? (char *)mempcpy(out, text.data, text.length) + 1 : out + 1;
+static inline char *put_string(char *out, struct piece text) {
+    copy_text(out, text.data, text.length);
+    return out + text.length + 1;
 }
 
 /* A record that carries its site, as a line's place is known only now. */
 static void write_with_site(const struct library_line *line, bool is_cut) {
     static const struct afterlog_site_v1 own_site = {.head = RECORD_OWN_SITE};
-    const struct piece strings[] = {{"%s", 2},
-                                    tail_of(line->file),
-                                    tail_of(line->function),
-                                    {line->component, strlen(line->component)}};
-    struct site_entry entry = {sizeof entry, RECORD_OWN_SITE, line->line, line->level};
+    const struct piece strings[] = {
+        tail_of(line->file), tail_of(line->function), {line->component, strlen(line->component)}};
+    struct site_entry entry = {sizeof entry + sizeof "%s", RECORD_OWN_SITE, line->line,
+                               line->level};
     for (size_t i = 0; i < ARRAY_SIZE(strings); i++)
         entry.size += (uint32_t)strings[i].length + 1;
     entry.size = (uint32_t)round_up(entry.size, 8);
@@ -73,10 +74,11 @@ static void write_with_site(const struct library_line *line, bool is_cut) {
     if (!record)
         return;
     char *out = mempcpy(record + RECORD_PREFIX_SIZE, &entry, sizeof entry);
+    out = mempcpy(out, "%s", sizeof "%s");
     for (size_t i = 0; i < ARRAY_SIZE(strings); i++)
         out = put_string(out, strings[i]);
-    memcpy(mempcpy(record + RECORD_PREFIX_SIZE + entry.size, &slot, sizeof slot), text.data,
-           text.length);
+    copy_text(mempcpy(record + RECORD_PREFIX_SIZE + entry.size, &slot, sizeof slot), text.data,
+              text.length);
     ring_commit((uint64_t *)record);
 }
 
@@ -95,7 +97,7 @@ static void write_plain(struct afterlog_site_v1 *site, struct piece text, bool i
     char *record = reserve(site, sizeof slot + text.length);
     if (!record)
         return;
-    memcpy(mempcpy(record + RECORD_PREFIX_SIZE, &slot, sizeof slot), text.data, text.length);
+    copy_text(mempcpy(record + RECORD_PREFIX_SIZE, &slot, sizeof slot), text.data, text.length);
     ring_commit((uint64_t *)record);
 }
 
@@ -127,7 +129,7 @@ static void record_plain(enum origin origin, struct piece text, bool is_cut) {
         return;
     struct library_line line;
     bool is_known = shape_recognize(text.data, text.length, &line);
-    if (error_pattern_matches(text.data, text.length)) {
+    if (load_relaxed(&error_pattern_is_set) && error_pattern_matches(text.data, text.length)) {
         if (!is_known)
             line = (struct library_line){.component = sites[origin].component, .message = text};
         line.level = line.level < LEVEL_ERROR ? LEVEL_ERROR : line.level;
@@ -165,7 +167,15 @@ __attribute__((noinline)) static void record_coloured(enum origin origin, struct
     record_plain(origin, (struct piece){plain.data, plain.length}, is_cut || plain.cut);
 }
 
+void line_record_plain(enum origin origin, const char *text, size_t length) {
+    record_plain(origin, (struct piece){text, length}, false);
+}
+
 void line_record(enum origin origin, const char *text, size_t length, bool is_cut) {
+    if (find_control(text, text + length) == text + length) {
+        record_plain(origin, (struct piece){text, length}, is_cut);
+        return;
+    }
     while (length && text[length - 1] == '\r')
         length--;
     /* Of a progress bar, what was drawn last. */

@@ -14,6 +14,8 @@ void lines_start(void);
 
 /* `text` has no newline. */
 void line_record(enum origin origin, const char *text, size_t length, bool is_cut);
+/* The same for a whole line with no control character. */
+void line_record_plain(enum origin origin, const char *text, size_t length);
 
 extern int lines_quiet_below;
 

@@ -8,6 +8,7 @@
 
 #include "libclient/adapters/preload/lines.h"
 #include "libclient/adapters/preload/preload.h"
+#include "libclient/adapters/preload/scan.h"
 #include "libclient/memory.h"
 #include "libclient/process.h"
 #include "libclient/settings.h"
@@ -105,7 +106,7 @@ static inline void extend(struct unfinished *line, const char *data, size_t size
         drop_old_drawings(line, &data, &size);
     size_t length = load_relaxed(&line->length);
     size_t fitting = min_size(size, sizeof line->text - length);
-    memcpy(line->text + length, data, fitting);
+    copy_text(line->text + length, data, fitting);
     line->is_cut |= fitting < size;
     store_relaxed(&line->length, length + fitting);
 }
@@ -117,18 +118,24 @@ static void finish(enum channel channel) {
     store_relaxed(&line->length, 0);
 }
 
-static void add_whole_lines(enum channel channel, const char *data, size_t size) {
+static inline void add_whole_lines(enum channel channel, const char *data, size_t size) {
     for (const char *end = data + size; data < end;) {
-        const char *newline = memchr(data, '\n', (size_t)(end - data));
-        line_record(origin_of(channel), data, (size_t)((newline ? newline : end) - data), false);
-        data = newline ? newline + 1 : end;
+        const char *stop = find_control(data, end);
+        if (stop == end || *stop == '\n') {
+            line_record_plain(origin_of(channel), data, (size_t)(stop - data));
+        } else {
+            stop = memchr(stop, '\n', (size_t)(end - stop)) ?: end;
+            line_record(origin_of(channel), data, (size_t)(stop - data), false);
+        }
+        data = stop < end ? stop + 1 : end;
     }
 }
 
 static void add_pieces(enum channel channel, const char *data, size_t size) {
     struct unfinished *line = &unfinished[channel];
     const char *end = data + size;
-    for (const char *newline; data < end && (newline = memchr(data, '\n', (size_t)(end - data)));
+    for (const char *newline;
+         data < end && (newline = *data == '\n' ? data : memchr(data, '\n', (size_t)(end - data)));
          data = newline + 1) {
         if (!load_relaxed(&line->length)) {
             line_record(origin_of(channel), data, (size_t)(newline - data), false);
@@ -160,11 +167,8 @@ static inline bool may_record(void) {
 }
 
 __attribute__((noinline)) static void add_any(enum channel channel, const char *data, size_t size) {
-    int saved_errno = errno;
-    if (!size || (channel == CHANNEL_FD_1 && output_fd_1_is_muted) || !may_record()) {
-        errno = saved_errno;
+    if (!size || (channel == CHANNEL_FD_1 && output_fd_1_is_muted) || !may_record())
         return;
-    }
     struct unfinished *line = &unfinished[channel];
     if (size >= BINARY_PROBE_SIZE && memchr(data, '\0', BINARY_PROBE_SIZE)) {
         note_binary(channel, size);
@@ -174,14 +178,13 @@ __attribute__((noinline)) static void add_any(enum channel channel, const char *
         add_pieces(channel, data, size);
         unlock(line);
     }
-    errno = saved_errno;
 }
 
 /* Most calls of a C++ stream add a few bytes to a line under way, and nothing else. */
 void output_add(enum channel channel, const char *data, size_t size) {
     struct unfinished *line = &unfinished[channel];
-    if (size < BINARY_PROBE_SIZE && afterlog_thread_v1.cursor && !memchr(data, '\n', size) &&
-        try_lock(line)) {
+    if (size && size < BINARY_PROBE_SIZE && data[size - 1] != '\n' && afterlog_thread_v1.cursor &&
+        find_control(data, data + size) == data + size && try_lock(line)) {
         extend(line, data, size);
         unlock(line);
     } else {
@@ -190,14 +193,12 @@ void output_add(enum channel channel, const char *data, size_t size) {
 }
 
 void output_add_line(enum channel channel, const char *text, size_t length) {
-    int saved_errno = errno;
     if (load_relaxed(&unfinished[channel].length)) {
         output_add(channel, text, length);
         output_add(channel, "\n", 1);
     } else if (may_record()) {
         add_whole_lines(channel, text, length);
     }
-    errno = saved_errno;
 }
 
 static enum line_fate fate_of(const char *line, const char *end) {
@@ -218,10 +219,7 @@ static const char *end_of_run(const char *data, const char *end, enum line_fate 
 
 ssize_t output_filter(enum channel channel, const char *data, size_t size, output_sink *sink,
                       void *target) {
-    int saved_errno = errno;
-    bool records = size && may_record();
-    errno = saved_errno;
-    if (!records)
+    if (!size || !may_record())
         return sink(target, data, size);
     const char *at = data;
     for (const char *end = data + size; at < end;) {

@@ -5,6 +5,7 @@
 
 #include "libclient/adapters/preload/lines.h"
 #include "libclient/adapters/preload/output.h"
+#include "libclient/adapters/preload/scan.h"
 #include "shm/util.h"
 
 /* How far each buffer had been filled when we last looked. */
@@ -101,7 +102,7 @@ size_t stream_write(FILE *stream, const char *data, size_t size, stream_writer *
         return write_unhidden(stream, data, size, writer);
     /* The line's last piece will find this one in the buffer. */
     if (size && data[size - 1] != '\n' && stream_can_wait(stream, size) &&
-        !memchr(data, '\n', size))
+        find_control(data, data + size) == data + size)
         return writer(data, 1, size, stream);
     catch_up(stream);
     size = writer(data, 1, size, stream);
