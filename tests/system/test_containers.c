@@ -54,7 +54,8 @@ TEST(two_containers_with_the_same_pid_are_told_apart) {
     struct process *second = await_ready(start("AFTERLOG_JOB=second " CONTAIN "/app/deaths waits"));
     finish(first);
     settle();
-    end_with(second, SIGKILL);
+    /* Its input stays open, or it could return before its namespace is torn down. */
+    kill(second->pid, SIGKILL);
     await_log("job second");
     const json_t *list = incidents();
     assert_int_equal(json_array_size(list), 2);
