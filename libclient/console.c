@@ -53,10 +53,6 @@ void console_start(void) {
     had_stderr = fstat(STDERR_FILENO, &first_stderr) == 0;
 }
 
-static bool is_same_file(const struct stat *a, const struct stat *b) {
-    return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
-}
-
 /*
  * A program that closes every descriptor may open a data file as number 2. One that means the new
  * file as its stderr appends to it, or has it as stdout too.

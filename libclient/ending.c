@@ -120,18 +120,15 @@ static bool is_helper(void) {
     return header ? header->flags & SEGMENT_FLAG_HELPER : adapter_is_helper(true);
 }
 
-void ending_dismiss(void) {
-    struct segment_header *header = segment_header();
-    if (!header)
-        return;
-    header->flags |= SEGMENT_FLAG_DISMISSED;
-    if (!evidence_is_unsaved())
+void ending_remove_name(void) {
+    if (segment_header() && !evidence_is_unsaved())
         segment_unlink();
 }
 
-void ending_expect_exec(void) {
-    if (segment_header() && !evidence_is_unsaved())
-        segment_unlink();
+void ending_dismiss(void) {
+    if (segment_header())
+        segment_header()->flags |= SEGMENT_FLAG_DISMISSED;
+    ending_remove_name();
 }
 
 /* True if there is nothing to wait for, because the parent wants this end or may do. */
@@ -224,7 +221,8 @@ void ending_by_exit(int code) {
     struct segment_header *header = segment_header();
     if (header) {
         bool has_crashed = code != 0 && ending_is_in_handler_of_suspect(&guard.mask);
-        if (!has_crashed && is_helper())
+        bool is_dismissed = !has_crashed && is_helper();
+        if (is_dismissed)
             ending_dismiss();
         else if (code != 0 && !has_crashed)
             capture_provisionally(&(struct occasion){.kind = EVIDENCE_EXIT});
@@ -233,8 +231,8 @@ void ending_by_exit(int code) {
         /* Read only once the process is gone, so nothing pairs with this. */
         store_release(&header->exited, 1);
         /* A collector has the descriptor. The name is needed only by one that has yet to start. */
-        if (code == 0 && !evidence_is_unsaved())
-            segment_unlink();
+        if (code == 0 && !is_dismissed)
+            ending_remove_name();
     }
     guard_end(&guard);
 }

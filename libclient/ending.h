@@ -23,5 +23,5 @@ void ending_forget_parent(void);
 
 /* The end of this process will be no incident, unless it crashes yet. */
 void ending_dismiss(void);
-/* Removes the segment's name, which no exit handler will do. */
-void ending_expect_exec(void);
+/* Of the segment, unless it holds unsaved evidence. */
+void ending_remove_name(void);

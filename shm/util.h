@@ -1,8 +1,10 @@
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #ifndef ARRAY_SIZE /* libiberty has one too */
 #define ARRAY_SIZE(array) (sizeof(array) / sizeof((array)[0]))
@@ -38,6 +40,14 @@ static inline void copy_string(char *to, size_t size, const char *from) {
     if (length)
         memcpy(to, from, length);
     to[length] = '\0';
+}
+
+static inline bool starts_with(const char *text, const char *prefix) {
+    return strncmp(text, prefix, strlen(prefix)) == 0;
+}
+
+static inline bool is_same_file(const struct stat *a, const struct stat *b) {
+    return a->st_ino == b->st_ino && a->st_dev == b->st_dev;
 }
 
 static inline const char *path_base(const char *path) {

@@ -9,10 +9,6 @@ struct entries {
     bool has_gap; /* beyond it, groups can no longer be counted off against native frames */
 };
 
-static bool starts_with(const char *text, const char *prefix) {
-    return strncmp(text, prefix, strlen(prefix)) == 0;
-}
-
 /* A program that has the interpreter linked in statically keeps all its frames. */
 static bool is_interpreters(const json_t *frame) {
     const char *module = member_text(frame, "module");

@@ -9,11 +9,10 @@
 #include "collectord/store/holding.h"
 
 static int change_as_owner(const struct incident *incident, enum change change) {
-    auto_free char *path = xstrndup(incident->path, (size_t)(incident->id - incident->path));
     struct stat status;
-    auto_close int handle = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    auto_close int handle = incident_open_parent(incident);
     if (handle < 0 || fstat(handle, &status) < 0)
-        return -errno;
+        return handle < 0 ? handle : -errno;
     int result =
         geteuid() ? 0
                   : identity_assume(&(struct identity){.uid = status.st_uid, .gid = status.st_gid});

@@ -2,7 +2,6 @@
 #include "collectord/cli/service.h"
 #include "collectord/cli/values.h"
 #include "collectord/cli/verbs.h"
-#include "collectord/store/folders.h"
 #include "collectord/store/holding.h"
 
 static const char help[] =
@@ -24,8 +23,7 @@ static int list_kept(const struct stores *stores) {
         return EXIT_FAILURE;
     for (const struct incident *each = catalog.incidents; each < catalog.incidents + catalog.count;
          each++) {
-        auto_free char *path = xstrndup(each->path, (size_t)(each->id - each->path));
-        auto_close int folder = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+        auto_close int folder = incident_open_parent(each);
         struct holding holding;
         if (holding_read(folder, each->id, &holding) && holding.kept)
             puts(each->id);

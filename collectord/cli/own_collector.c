@@ -9,6 +9,7 @@
 
 #include "collectord/cli/stores.h"
 #include "collectord/daemon/collector.h"
+#include "collectord/store/folders.h"
 
 #define RELEASE_PATIENCE_MS 3000
 #define SOCKET_FOLDER "/afterlog-run-XXXXXX"
@@ -23,7 +24,7 @@ bool own_config_init(struct config *config, const char *store) {
         complain("there is no home directory for a store; name one with --dir");
         return false;
     }
-    auto_free char *own_folder = string_printf("%s/%u", path, geteuid());
+    auto_free char *own_folder = store_user_folder(path, geteuid());
     int result = make_directories(path, 0755);
     if (result == 0 && (!realpath(path, config->dir) || access(own_folder, W_OK | X_OK) < 0) &&
         (errno != ENOENT || access(path, W_OK | X_OK) < 0))

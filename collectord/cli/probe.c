@@ -34,13 +34,7 @@ static bool crash(const char *job) {
 }
 
 static bool has_frame(const json_t *thread, const char *function) {
-    size_t index;
-    const json_t *frame;
-    json_array_foreach (json_object_get(thread, "frames"), index, frame) {
-        if (strcmp(member_text(frame, "function"), function) == 0)
-            return true;
-    }
-    return false;
+    return element_with(json_object_get(thread, "frames"), "function", function);
 }
 
 static bool judge(const struct incident *incident, int64_t took_ns) {
@@ -123,7 +117,7 @@ bool probe_collector(const json_t *status) {
                            store_error_text(answer.value));
 
     __attribute__((cleanup(catalog_done))) struct catalog catalog = {0};
-    auto_free char *folder = string_printf("%s/%u", store, geteuid());
+    auto_free char *folder = store_user_folder(store, geteuid());
     catalog_add(&catalog, folder);
     catalog_select_by_text(&catalog, job);
     catalog_load(&catalog);

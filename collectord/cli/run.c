@@ -114,7 +114,7 @@ static void explain_absence(const struct run *run, const struct child *child, co
 /* False if the run left no incident. */
 static bool report(const struct run *run) {
     __attribute__((cleanup(catalog_done))) struct catalog catalog = {0};
-    auto_free char *own_folder = string_printf("%s/%u", run->config.dir, geteuid());
+    auto_free char *own_folder = store_user_folder(run->config.dir, geteuid());
     catalog_add(&catalog, own_folder);
     catalog_select_by_text(&catalog, run->token);
     catalog_load(&catalog);

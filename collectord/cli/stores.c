@@ -5,6 +5,7 @@
 #include <pwd.h>
 #include <sys/stat.h>
 
+#include "collectord/store/folders.h"
 #include "config/config.h"
 
 static const char *nonempty_variable(const char *name) {
@@ -39,7 +40,7 @@ bool stores_add(struct stores *stores, const char *path) {
 
 /* Another user could open their folder to us, and date an incident so that it is the newest. */
 static void add_default_store(struct catalog *catalog, const char *store) {
-    auto_free char *path = geteuid() ? string_printf("%s/%u", store, geteuid()) : xstrdup(store);
+    auto_free char *path = geteuid() ? store_user_folder(store, geteuid()) : xstrdup(store);
     catalog_add(catalog, path);
 }
 
@@ -63,7 +64,7 @@ static char *glob_of_hosts(const char *pattern) {
 
 /* Where the nodes can add their stores, another user may be able to add one in our name. */
 static bool has_folder_of_ours(const char *store) {
-    auto_free char *path = string_printf("%s/%u", store, geteuid());
+    auto_free char *path = store_user_folder(store, geteuid());
     struct stat status;
     return lstat(path, &status) == 0 && status.st_uid == geteuid();
 }

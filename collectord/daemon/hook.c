@@ -15,7 +15,6 @@
 
 struct hook {
     struct collector *collector;
-    uid_t uid;
     char **queue[QUEUE_LENGTH_MAX]; /* each incident's variables; the first is running */
     size_t length;
     uint64_t skipped;
@@ -47,6 +46,10 @@ static _Noreturn void become_command(const struct config *config, char **variabl
     _exit(EXIT_CANNOT_RUN);
 }
 
+static const char *first_id(const struct hook *hook) {
+    return strchr(hook->queue[0][NOTICE_ID], '=') + 1;
+}
+
 static void dequeue(struct hook *hook, enum hook_result result) {
     hook->collector->counters.hooks[result]++;
     freeargv(hook->queue[0]);
@@ -65,15 +68,14 @@ static void start_next(struct hook *hook) {
             become_command(config, hook->queue[0]);
         if (pid > 0)
             return;
-        complain("on_incident was not run for incident %s: %s",
-                 strchr(hook->queue[0][NOTICE_ID], '=') + 1, strerror(-pid));
+        complain("on_incident was not run for incident %s: %s", first_id(hook), strerror(-pid));
         dequeue(hook, HOOK_SKIPPED);
     }
 }
 
 static void on_command_end(void *context, int status) {
     struct hook *hook = context;
-    const char *id = strchr(hook->queue[0][NOTICE_ID], '=') + 1;
+    const char *id = first_id(hook);
     if (hook->process.is_late)
         complain("on_incident for incident %s was killed after on_incident_timeout", id);
     else if (WIFSIGNALED(status))
@@ -90,14 +92,13 @@ void hook_queue(struct collector *collector, struct account *user, const struct 
     if (!user->hook) {
         user->hook = xmalloc(sizeof *user->hook);
         *user->hook = (struct hook){.collector = collector,
-                                    .uid = user->uid,
                                     .process = {.on_end = on_command_end, .context = user->hook}};
     }
     struct hook *hook = user->hook;
     if (hook->length == QUEUE_LENGTH_MAX) {
         collector->counters.hooks[HOOK_SKIPPED]++;
         if (is_worth_a_line(++hook->skipped))
-            complain("uid %u: on_incident falls behind, and was skipped (%lu so far)", hook->uid,
+            complain("uid %u: on_incident falls behind, and was skipped (%lu so far)", user->uid,
                      hook->skipped);
         return;
     }

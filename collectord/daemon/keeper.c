@@ -316,13 +316,6 @@ static void plan(struct keeper *keeper) {
     enter(keeper, PHASE_IDLE, 0);
 }
 
-static int on_timer(sd_event_source *source, uint64_t now_us, void *keeper) {
-    (void)source;
-    (void)now_us;
-    (void)keeper;
-    return 0; /* keeper_advance() follows every event */
-}
-
 static void arm_timer(struct keeper *keeper) {
     int64_t at_ns = keeper->phase == PHASE_LIST ? INT64_MAX : keeper->phase_ends_ns;
     if (keeper->phase == PHASE_IDLE)
@@ -338,8 +331,7 @@ static void arm_timer(struct keeper *keeper) {
         return;
     keeper->timer_due_ns = at_ns;
     /* With no time to wait for, the last errand has just outlasted our patience. */
-    timer_arm(keeper->collector->event, &keeper->timer, at_ns == INT64_MAX ? 0 : at_ns - now_ns(),
-              on_timer, keeper);
+    timer_wake(keeper->collector->event, &keeper->timer, at_ns == INT64_MAX ? 0 : at_ns - now_ns());
 }
 
 void keeper_advance(struct keeper *keeper) {

@@ -11,3 +11,15 @@ void timer_arm(sd_event *event, sd_event_source **timer, int64_t delay_ns,
     if (result < 0)
         complain("cannot set a timer: %s", strerror(-result));
 }
+
+static int do_nothing(sd_event_source *source, uint64_t now_us, void *context) {
+    (void)source;
+    (void)now_us;
+    (void)context;
+    return 0;
+}
+
+/* To sd-event, a null handler would mean the end of the loop. */
+void timer_wake(sd_event *event, sd_event_source **timer, int64_t delay_ns) {
+    timer_arm(event, timer, delay_ns, do_nothing, NULL);
+}

@@ -145,3 +145,5 @@ void collector_done(struct collector *collector);
 /* Calls `handler` once, `delay_ns` from now, replacing any earlier time. */
 void timer_arm(sd_event *event, sd_event_source **timer, int64_t delay_ns,
                sd_event_time_handler_t handler, void *context);
+/* The same with no handler, for work that follows every turn of the loop. */
+void timer_wake(sd_event *event, sd_event_source **timer, int64_t delay_ns);

@@ -274,13 +274,6 @@ static bool needs_no_worker(const struct task *task) {
            fstat(task->client->segment.fd, &status) == 0 && status.st_nlink == 0;
 }
 
-static int on_retry(sd_event_source *source, uint64_t now_us, void *collector) {
-    (void)source;
-    (void)now_us;
-    (void)collector;
-    return 0; /* tasks_advance() follows every event */
-}
-
 void tasks_advance(struct collector *collector) {
     int64_t now_ns = clock_ns(CLOCK_MONOTONIC);
     int64_t retry_at_ns = INT64_MAX;
@@ -301,8 +294,7 @@ void tasks_advance(struct collector *collector) {
             retry_at_ns = user->retry_at_ns;
     }
     if (retry_at_ns != INT64_MAX)
-        timer_arm(collector->event, &collector->retry_timer, retry_at_ns - now_ns, on_retry,
-                  collector);
+        timer_wake(collector->event, &collector->retry_timer, retry_at_ns - now_ns);
 }
 
 int tasks_outstanding(const struct collector *collector, const struct account *user,

@@ -194,30 +194,31 @@ static bool save_death(struct worker *worker) {
                 true);
 }
 
+static void amend(struct worker *worker, uint32_t sequence, const char *key, json_t *value) {
+    if (!worker->work->may_store)
+        return;
+    char id[INCIDENT_ID_SIZE];
+    incident_id(id, worker->segment.id, sequence);
+    auto_close int folder = open_folder(worker);
+    store_amend(folder, id, key, value);
+}
+
 /* Errors went on being counted after the last incident that they saved. */
 static void store_final_error_counts(struct worker *worker) {
     const struct segment_header *header = &worker->segment.reader.header;
     json_auto_t *repeated = summary_repeated_errors(header);
-    if (!json_array_size(repeated) || !worker->work->may_store)
-        return;
-    char id[INCIDENT_ID_SIZE];
-    incident_id(id, worker->segment.id, header->last_error_sequence);
-    auto_close int folder = open_folder(worker);
-    store_amend(folder, id, "repeated_errors", repeated);
+    if (json_array_size(repeated))
+        amend(worker, header->last_error_sequence, "repeated_errors", repeated);
 }
 
 /* An uncaught exception was saved before the exit code was known. */
 static void store_exit_code_of_exception(struct worker *worker) {
     const struct segment_header *header = &worker->segment.reader.header;
     int status = worker->work->death->wait_status;
-    if (!header->exception_sequence || !worker->work->may_store ||
-        !(status >= 0 ? WIFEXITED(status) : header->exited))
+    if (!header->exception_sequence || !(status >= 0 ? WIFEXITED(status) : header->exited))
         return;
-    char id[INCIDENT_ID_SIZE];
-    incident_id(id, worker->segment.id, header->exception_sequence);
     json_auto_t *code = json_integer(status >= 0 ? WEXITSTATUS(status) : header->exit_code & 0xff);
-    auto_close int folder = open_folder(worker);
-    store_amend(folder, id, "exit_code", code);
+    amend(worker, header->exception_sequence, "exit_code", code);
 }
 
 static void remove_name(int root_fd, const char *path, int segment_fd) {

@@ -7,6 +7,10 @@
 
 #define OPEN_TO_ALL (S_ISVTX | ACCESSPERMS)
 
+char *store_user_folder(const char *store, uid_t uid) {
+    return string_printf("%s/%u", store, uid);
+}
+
 /* Returns a descriptor, or -1. */
 static int open_store(const char *store, struct stat *status) {
     bool is_new = access(store, F_OK) < 0 && make_directories(store, 0755) == 0;
@@ -41,7 +45,7 @@ static bool belongs_to(const struct stat *folder, uid_t uid, const struct stat *
 }
 
 static int open_folder_of(const char *store, uid_t uid, int flags) {
-    auto_free char *path = string_printf("%s/%u", store, uid);
+    auto_free char *path = store_user_folder(store, uid);
     int folder = open(path, flags);
     if (folder < 0)
         return -errno;
@@ -60,7 +64,7 @@ int store_reach_user_folder(const char *store, uid_t uid) {
 int store_open_own_folder(const char *store) {
     struct stat top;
     auto_close int parent = geteuid() == 0 ? open_store(store, &top) : -1;
-    auto_free char *path = string_printf("%s/%u", store, geteuid());
+    auto_free char *path = store_user_folder(store, geteuid());
     int made = make_directories(path, 0700);
     int folder = open_folder_of(store, geteuid(), FOLDER_FLAGS);
     return folder < 0 && made < 0 ? made : folder;

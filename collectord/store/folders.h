@@ -8,6 +8,9 @@
 
 #define FOLDER_FLAGS (O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC)
 
+/* The caller frees the path. */
+char *store_user_folder(const char *store, uid_t uid);
+
 /* The one step that root takes for a user: it follows no path that the user controls. */
 void store_make_user_folder(const char *store, uid_t uid, gid_t gid);
 

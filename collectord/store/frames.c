@@ -1,9 +1,5 @@
 #include "collectord/store/frames.h"
 
-static bool starts_with(const char *text, const char *prefix) {
-    return strncmp(text, prefix, strlen(prefix)) == 0;
-}
-
 static bool is_in_module(const json_t *frame, const char *prefix) {
     return starts_with(path_base(member_text(frame, "module")), prefix);
 }

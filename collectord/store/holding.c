@@ -81,13 +81,7 @@ static const char *next_entry(DIR *listing, struct stat *status) {
 }
 
 static bool names_attachment(const json_t *summary, const char *name) {
-    size_t index;
-    const json_t *attachment;
-    json_array_foreach (json_object_get(summary, "attachments"), index, attachment) {
-        if (strcmp(member_text(attachment, "name"), name) == 0)
-            return true;
-    }
-    return false;
+    return element_with(json_object_get(summary, "attachments"), "name", name);
 }
 
 static void inspect_attachments(struct inspection *found, int incident) {

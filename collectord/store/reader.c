@@ -189,6 +189,12 @@ json_t *summary_read(int folder, const char *path, char **problem) {
     return load_summary(folder, path, NULL, problem);
 }
 
+int incident_open_parent(const struct incident *incident) {
+    auto_free char *path = xstrndup(incident->path, (size_t)(incident->id - incident->path));
+    int folder = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    return folder < 0 ? -errno : folder;
+}
+
 int incident_open(const struct incident *incident, const char *name) {
     auto_close int folder = open(incident->path, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
     return folder < 0 ? -errno : open_regular(folder, name, O_RDONLY | O_NOFOLLOW);

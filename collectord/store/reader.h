@@ -37,6 +37,8 @@ void catalog_done(struct catalog *catalog);
 
 /* Returns a descriptor or a negative errno. */
 int incident_open(const struct incident *incident, const char *name);
+/* The same for the folder that holds it, with O_PATH. */
+int incident_open_parent(const struct incident *incident);
 
 /* On failure these return NULL and set *problem, which the caller frees. */
 json_t *summary_read(int folder, const char *path, char **problem);

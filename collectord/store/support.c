@@ -146,6 +146,16 @@ bool member_is_set(const json_t *object, const char *key) {
     return value && !json_is_null(value) && !json_is_false(value);
 }
 
+const json_t *element_with(const json_t *array, const char *key, const char *text) {
+    size_t index;
+    const json_t *element;
+    json_array_foreach (array, index, element) {
+        if (strcmp(member_text(element, key), text) == 0)
+            return element;
+    }
+    return NULL;
+}
+
 char *unescape(const char *text) {
     char *bytes = xstrdup(text);
     char *out = bytes;

@@ -26,10 +26,6 @@ static inline void close_fd(int *fd) {
     *fd = -1;
 }
 
-static inline bool is_same_file(const struct stat *a, const struct stat *b) {
-    return a->st_ino == b->st_ino && a->st_dev == b->st_dev;
-}
-
 static inline void close_listing(DIR **listing) {
     if (*listing)
         closedir(*listing);
@@ -83,6 +79,9 @@ json_t *json_time(int64_t realtime_ns);
 const char *member_text(const json_t *object, const char *key);
 json_int_t member_integer(const json_t *object, const char *key);
 bool member_is_set(const json_t *object, const char *key);
+
+/* The first object in `array` whose `key` is this text, or NULL. */
+const json_t *element_with(const json_t *array, const char *key, const char *text);
 
 /* The bytes that escaped text stands for. The caller frees them. */
 char *unescape(const char *text);

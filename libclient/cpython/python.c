@@ -18,10 +18,6 @@ static bool has_streams;
 static bool is_program;
 static __thread bool is_in_os_fork __attribute__((tls_model("initial-exec")));
 
-static bool starts_with(const char *text, const char *prefix) {
-    return strncmp(text, prefix, strlen(prefix)) == 0;
-}
-
 /* The streams are the last thing that the interpreter makes before it runs site.py. */
 static void look_for_streams(void) {
     if (!py.PySys_GetObject("__stdout__"))

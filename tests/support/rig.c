@@ -202,13 +202,7 @@ const json_t *faulting_thread(const json_t *incident) {
 }
 
 const json_t *frame_in(const json_t *thread, const char *function) {
-    size_t index;
-    const json_t *frame;
-    json_array_foreach (json_object_get(thread, "frames"), index, frame) {
-        if (strcmp(member_text(frame, "function"), function) == 0)
-            return frame;
-    }
-    return NULL;
+    return element_with(json_object_get(thread, "frames"), "function", function);
 }
 
 const json_t *frame_in_any_thread(const json_t *incident, const char *function) {

@@ -151,13 +151,13 @@ STEP bool take_place(struct scan *scan) {
     return scan->at > digits && take_spaces(scan);
 }
 
-static bool starts_with(struct piece piece, const char *start) {
+static bool piece_starts_with(struct piece piece, const char *start) {
     return piece.length >= strlen(start) && memcmp(piece.data, start, strlen(start)) == 0;
 }
 
 static bool is_harmless(const struct library_line *line) {
-#define HARMLESS(library, start)                                                    \
-    if (strcmp(line->component, library) == 0 && starts_with(line->message, start)) \
+#define HARMLESS(library, start)                                                          \
+    if (strcmp(line->component, library) == 0 && piece_starts_with(line->message, start)) \
         return true;
 #include "libclient/adapters/preload/shape_table.h"
     return false;

@@ -36,7 +36,7 @@ _Noreturn void wrap_iso_exit(int status) {
 
 static void before_exec(void) {
     if (is_recorded())
-        ending_expect_exec();
+        ending_remove_name();
 }
 
 int wrap_execve(const char *path, char *const *arguments, char *const *environment) {
