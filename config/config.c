@@ -1,6 +1,5 @@
 #include "config/config.h"
 
-#include "config/file.h"
 #include "config/load.h"
 #include "config/values.h"
 #include "shm/util.h"
@@ -11,11 +10,6 @@ void config_init(struct config *config) {
     struct text problem = text_over(buffer, sizeof buffer);
     for (size_t i = 0; i < config_key_count; i++)
         value_set(config, &config_keys[i], config_keys[i].fallback, &problem);
-}
-
-int config_read(struct config *config, const char *path, struct text *error) {
-    struct key_lines lines;
-    return config_file_read(config, path, &lines, error);
 }
 
 int config_load(struct config *config, const char *path, struct text *error) {

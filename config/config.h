@@ -16,7 +16,10 @@
 enum when_full {
     WHEN_FULL_DELETE_OLDEST,
     WHEN_FULL_REFUSE_NEW,
+    WHEN_FULL_COUNT,
 };
+
+extern const char *const when_full_names[WHEN_FULL_COUNT];
 
 struct config {
     char socket[SOCKET_PATH_SIZE];
@@ -53,13 +56,9 @@ struct config {
 
 void config_init(struct config *config);
 
-/* One file, on top of `config`. On failure `config` is untouched, and `error` names the file, the
- * line and the cause. */
-int config_read(struct config *config, const char *path, struct text *error);
-
 /*
  * The defaults, then `path`, then the drop-ins beside it. NULL is DEFAULT_CONFIG, which may be
- * missing. It fails as config_read() does.
+ * missing. On failure `config` is untouched, and `error` names the file, the line and the cause.
  */
 int config_load(struct config *config, const char *path, struct text *error);
 

@@ -68,7 +68,7 @@ static char *next_line(char *out, int size, void *context) {
         return NULL;
     }
     const char *start = parser->line;
-    if (strncmp(start, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)) == 0)
+    if (starts_with(start, BYTE_ORDER_MARK))
         start += strlen(BYTE_ORDER_MARK);
     const char *carriage_return = strchr(start, '\r');
     if (carriage_return && carriage_return[strspn(carriage_return, "\r")]) {

@@ -10,7 +10,7 @@ struct key_lines {
     int of[CONFIG_KEY_COUNT_MAX]; /* by index in config_keys; 0: the file does not set it */
 };
 
-/* As config_read(), and says where each key was. */
+/* On top of `config`, and says where each key was. It fails as config_load() does. */
 int config_file_read(struct config *config, const char *path, struct key_lines *lines,
                      struct text *error);
 

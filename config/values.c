@@ -11,7 +11,7 @@
 
 #define METRICS_SUFFIX ".prom"
 
-static const char *const when_full_names[] = {
+const char *const when_full_names[WHEN_FULL_COUNT] = {
     [WHEN_FULL_DELETE_OLDEST] = "delete-oldest",
     [WHEN_FULL_REFUSE_NEW] = "refuse-new",
 };

@@ -39,7 +39,7 @@ void segment_path(char out[SEGMENT_PATH_SIZE], const char *socket_path, uint64_t
 
 bool segment_name_is_valid(const char *name) {
     static const char hex[] = "0123456789abcdef";
-    if (strncmp(name, SEGMENT_NAME_PREFIX, strlen(SEGMENT_NAME_PREFIX)) != 0)
+    if (!starts_with(name, SEGMENT_NAME_PREFIX))
         return false;
     name += strlen(SEGMENT_NAME_PREFIX);
     return strspn(name, hex) == 8 && name[8] == '-' && strspn(name + 9, hex) == 16 && !name[25];

@@ -12,8 +12,8 @@ static bool stack_has(const json_t *stacks, const char *function) {
     json_array_foreach (json_object_get(thread, "frames"), index, frame) {
         /* Whether a name has its namespace and parameters depends on the debug information. */
         const char *name = member_text(frame, "function");
-        name += strncmp(name, "__cxxabiv1::", strlen("__cxxabiv1::")) ? 0 : strlen("__cxxabiv1::");
-        if (strcspn(name, "(") == strlen(function) && !strncmp(name, function, strlen(function)))
+        name += starts_with(name, "__cxxabiv1::") ? strlen("__cxxabiv1::") : 0;
+        if (strcspn(name, "(") == strlen(function) && starts_with(name, function))
             return true;
     }
     return false;

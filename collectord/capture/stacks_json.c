@@ -63,7 +63,7 @@ static bool is_wrapper(const json_t *frame) {
 
 /* These call the program's operator<< and comparisons, which stay the program's. */
 static bool is_in_cxx_header(const json_t *frame) {
-    return strncmp(member_text(frame, "function"), "afterlog::", strlen("afterlog::")) == 0 ||
+    return starts_with(member_text(frame, "function"), "afterlog::") ||
            strstr(member_text(frame, "file"), "/include/afterlog/cxx_");
 }
 

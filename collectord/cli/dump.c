@@ -22,7 +22,7 @@ static char *socket_of_process(pid_t pid) {
     auto_fclose FILE *environment = fopen(path, "re");
     auto_free char *entry = NULL;
     for (size_t size = 0; environment && getdelim(&entry, &size, '\0', environment) > 0;)
-        if (strncmp(entry, SOCKET_ASSIGNMENT "/", strlen(SOCKET_ASSIGNMENT "/")) == 0)
+        if (starts_with(entry, SOCKET_ASSIGNMENT "/"))
             return xstrdup(entry + strlen(SOCKET_ASSIGNMENT));
     return xstrdup(DEFAULT_SOCKET_PATH);
 }

@@ -65,7 +65,7 @@ static void take_limits(struct config *config, const json_t *status) {
     config->max_incidents = (uint64_t)member_integer(limits, "max_incidents");
     config->max_size_per_user = (uint64_t)member_integer(limits, "max_size_per_user");
     config->keep_free = (uint64_t)member_integer(limits, "keep_free");
-    if (strcmp(member_text(limits, "when_full"), "refuse-new") == 0)
+    if (strcmp(member_text(limits, "when_full"), when_full_names[WHEN_FULL_REFUSE_NEW]) == 0)
         config->when_full = WHEN_FULL_REFUSE_NEW;
 }
 

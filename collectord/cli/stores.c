@@ -49,7 +49,7 @@ static char *glob_of_hosts(const char *pattern) {
     char *wildcards = xmalloc(2 * strlen(pattern) + 1);
     char *out = wildcards;
     while (*pattern) {
-        if (strncmp(pattern, HOST_MARK, strlen(HOST_MARK)) == 0) {
+        if (starts_with(pattern, HOST_MARK)) {
             *out++ = '*';
             pattern += strlen(HOST_MARK);
             continue;

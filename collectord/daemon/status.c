@@ -33,12 +33,11 @@ static json_t *json_error(int error) {
 }
 
 static json_t *json_retention(const struct config *config) {
-    return json_pack("{so so so so so ss}", "max_age_ms", json_limit(config->max_age_ms),
-                     "max_size", json_limit(config->max_size), "max_incidents",
-                     json_limit(config->max_incidents), "max_size_per_user",
-                     json_limit(config->max_size_per_user), "keep_free",
-                     json_limit(config->keep_free), "when_full",
-                     config->when_full == WHEN_FULL_REFUSE_NEW ? "refuse-new" : "delete-oldest");
+    return json_pack(
+        "{so so so so so ss}", "max_age_ms", json_limit(config->max_age_ms), "max_size",
+        json_limit(config->max_size), "max_incidents", json_limit(config->max_incidents),
+        "max_size_per_user", json_limit(config->max_size_per_user), "keep_free",
+        json_limit(config->keep_free), "when_full", when_full_names[config->when_full]);
 }
 
 static json_t *json_store(const struct collector *collector) {

@@ -73,7 +73,7 @@ static const char *next_entry(DIR *listing, struct stat *status) {
     for (const struct dirent *entry; listing && (entry = readdir(listing));) {
         const char *name = entry->d_name;
         if (strcmp(name, ".") != 0 && strcmp(name, "..") != 0 &&
-            strncmp(name, NFS_GHOST_PREFIX, strlen(NFS_GHOST_PREFIX)) != 0 &&
+            !starts_with(name, NFS_GHOST_PREFIX) &&
             fstatat(dirfd(listing), name, status, AT_SYMLINK_NOFOLLOW) == 0)
             return name;
     }

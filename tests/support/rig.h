@@ -35,6 +35,8 @@ void reload_collector_with(const char *settings);
 void await_log(const char *text);
 json_t *collector_status(const char *as_user);
 
+#define PRELOADED "LD_PRELOAD=$BUILD/lib/libafterlog-preload.so "
+
 #define ALICE 61001
 #define BOB 61002
 #define AS(uid) "setpriv --reuid " #uid " --regid " #uid " --clear-groups "

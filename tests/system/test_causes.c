@@ -103,9 +103,8 @@ TEST(a_preloaded_parent_tells_an_old_kernel_of_a_killed_child) {
     static const char *const shells[] = {"sh", "bash"};
     start_collector_with("deny pidfd,exit_info", "");
     for (size_t i = 0; i < ARRAY_SIZE(shells); i++) {
-        struct process *script = await_ready(
-            start("LD_PRELOAD=$BUILD/lib/libafterlog-preload.so %s -c 'unmodified waits; true'",
-                  shells[i]));
+        struct process *script =
+            await_ready(start(PRELOADED "%s -c 'unmodified waits; true'", shells[i]));
         settle();
         suspend(rig.collector);
         shell("kill -KILL $(cat /proc/%d/task/*/children)", script->pid);

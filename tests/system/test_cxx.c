@@ -3,7 +3,6 @@
 
 #include "tests/support/cxx.h"
 
-#define PRELOADED "LD_PRELOAD=$BUILD/lib/libafterlog-preload.so "
 #define PLUGIN " $BUILD/programs/cxx_uncaught.so"
 
 TEST(streams_and_strings_are_recorded_as_they_print) {

@@ -4,7 +4,6 @@
 #include "tests/support/rig.h"
 
 #define RUN "afterlog run --dir store -- "
-#define PRELOADED "LD_PRELOAD=$BUILD/lib/libafterlog-preload.so "
 
 static void assert_no_incident(void) {
     assert_string_equal(as_text(incidents()), "[]");

@@ -5,7 +5,6 @@
 #include "tests/support/rig.h"
 
 #define SOURCES "$SOURCE/tests/programs/python"
-#define PRELOAD "LD_PRELOAD=$BUILD/lib/libafterlog-preload.so "
 #define SCENE "$TEST_PYTHON -B " SOURCES "/scenes.py "
 #define PACKAGE "PYTHONPATH=$SOURCE/libclient/adapters/python "
 
@@ -73,10 +72,10 @@ static void assert_shows_exception(const json_t *incident) {
 
 TEST(a_segfault_shows_the_python_frames_of_every_thread) {
     prepare();
-    assert_died_of(run(PRELOAD SCENE "segfault released"), SIGSEGV);
+    assert_died_of(run(PRELOADED SCENE "segfault released"), SIGSEGV);
     assert_shows_segfault(only_incident());
     /* With another allocator, and without site. */
-    assert_died_of(run(PRELOAD "$TEST_PYTHON -BIS -X dev " SOURCES "/scenes.py segfault held"),
+    assert_died_of(run(PRELOADED "$TEST_PYTHON -BIS -X dev " SOURCES "/scenes.py segfault held"),
                    SIGSEGV);
     assert_shows_segfault(newest_incident(2));
 }
@@ -95,14 +94,14 @@ TEST(the_report_leads_with_the_scripts_line) {
 
 TEST(python_and_native_frames_keep_their_order) {
     prepare();
-    assert_died_of(run(PRELOAD SCENE "through_c"), SIGSEGV);
+    assert_died_of(run(PRELOADED SCENE "through_c"), SIGSEGV);
     assert_string_equal(own_functions(faulting_thread(only_incident())),
                         "write_nowhere fault call_back through_c <module> ");
 }
 
 TEST(a_deep_stack_keeps_both_ends) {
     prepare();
-    assert_died_of(run(PRELOAD SCENE "deep"), SIGSEGV);
+    assert_died_of(run(PRELOADED SCENE "deep"), SIGSEGV);
     const json_t *thread = faulting_thread(only_incident());
     assert_at(frame_in(thread, "fault"), "fault");
     assert_non_null(frame_in(thread, "deep"));
@@ -145,7 +144,7 @@ TEST(every_instruction_has_the_line_that_python_gives_it) {
 TEST(a_crash_with_no_collector_keeps_its_python_frames) {
     prepare();
     end_with(rig.collector, SIGTERM);
-    assert_died_of(run(PRELOAD SCENE "in_wide_file 🐍€.py"), SIGSEGV);
+    assert_died_of(run(PRELOADED SCENE "in_wide_file 🐍€.py"), SIGSEGV);
     start_collector();
     const json_t *frame = frame_in(faulting_thread(only_incident()), "<module>");
     assert_member(frame, "file", "🐍€.py");
@@ -154,7 +153,7 @@ TEST(a_crash_with_no_collector_keeps_its_python_frames) {
 
 TEST(faulthandler_still_has_its_say) {
     prepare();
-    const struct process *process = run(PRELOAD SCENE "with_faulthandler");
+    const struct process *process = run(PRELOADED SCENE "with_faulthandler");
     assert_died_of(process, SIGSEGV);
     assert_int_equal(count_in(process->err.text, "Fatal Python error: Segmentation fault"), 1);
     const json_t *incident = only_incident();
@@ -165,7 +164,7 @@ TEST(faulthandler_still_has_its_say) {
 
 TEST(a_dump_of_a_process_that_hangs_with_the_gil_does_not_disturb_it) {
     prepare();
-    struct process *process = await_ready(start(PRELOAD SCENE "hang held"));
+    struct process *process = await_ready(start(PRELOADED SCENE "hang held"));
     shell("afterlog dump %d", process->pid);
     const json_t *incident = only_incident();
     assert_at(frame_in_any_thread(incident, "hang"), "hang");
@@ -190,22 +189,22 @@ TEST(an_uncaught_exception_is_one_incident_with_its_traceback) {
 
 TEST(awkward_exceptions_are_saved_too) {
     prepare();
-    assert_exited(run(PRELOAD SCENE "recurse"), 1);
+    assert_exited(run(PRELOADED SCENE "recurse"), 1);
     assert_contains(member_text(only_incident(), "message"), "RecursionError: maximum");
-    assert_exited(run(PRELOAD SCENE "unprintable"), 1);
+    assert_exited(run(PRELOADED SCENE "unprintable"), 1);
     assert_member(newest_incident(2), "message", "unprintable.<locals>.Odd");
     shell("printf '\\n\\n1 +' >broken.py");
-    assert_exited(run(PRELOAD "$TEST_PYTHON broken.py"), 1);
+    assert_exited(run(PRELOADED "$TEST_PYTHON broken.py"), 1);
     assert_number(frame_in(faulting_thread(newest_incident(3)), "<module>"), "line", 3);
 }
 
 TEST(an_exception_that_is_no_failure_is_no_incident) {
     prepare();
-    assert_exited(run(PRELOAD SCENE "throw 'SystemExit(4)'"), 4);
-    assert_died_of(run(PRELOAD SCENE "throw KeyboardInterrupt"), SIGINT);
-    assert_exited(run(PRELOAD SCENE "throw BrokenPipeError"), 1);
-    assert_exited(run(PRELOAD SCENE "catch_and_print"), 0);
-    assert_contains(shell("echo 1/0 | " PRELOAD "$TEST_PYTHON -i 2>&1"), "ZeroDivisionError");
+    assert_exited(run(PRELOADED SCENE "throw 'SystemExit(4)'"), 4);
+    assert_died_of(run(PRELOADED SCENE "throw KeyboardInterrupt"), SIGINT);
+    assert_exited(run(PRELOADED SCENE "throw BrokenPipeError"), 1);
+    assert_exited(run(PRELOADED SCENE "catch_and_print"), 0);
+    assert_contains(shell("echo 1/0 | " PRELOADED "$TEST_PYTHON -i 2>&1"), "ZeroDivisionError");
     assert_string_equal(as_text(incidents()), "[]");
 }
 
@@ -222,7 +221,7 @@ TEST(a_childs_uncaught_exception_is_its_incident) {
 
 TEST(a_threads_uncaught_exception_is_an_error_marker) {
     prepare();
-    const struct process *process = run(PRELOAD SCENE "fail_in_thread");
+    const struct process *process = run(PRELOADED SCENE "fail_in_thread");
     assert_exited(process, 0);
     assert_contains(process->err.text, "Exception in thread loader");
     const json_t *incident = only_incident();
@@ -233,7 +232,7 @@ TEST(a_threads_uncaught_exception_is_an_error_marker) {
 
 TEST(a_forked_child_that_never_printed_can_be_dumped_and_its_kill_is_saved) {
     prepare();
-    struct process *parent = await_ready(start(PRELOAD SCENE "idle_child"));
+    struct process *parent = await_ready(start(PRELOADED SCENE "idle_child"));
     pid_t child = (pid_t)strtol(parent->out.text, NULL, 10);
     assert_true(child > 1);
     const struct process *dump = run("afterlog dump %d", child);
@@ -272,10 +271,10 @@ TEST(lines_in_pythons_own_buffer_are_recorded_once) {
 TEST(the_program_sees_nothing_of_us) {
     prepare();
     const char *plain = shell(SCENE "look_around 2>&1");
-    assert_string_equal(shell(PRELOAD SCENE "look_around 2>&1"), plain);
-    assert_string_equal(shell(PRELOAD "$TEST_PYTHON -X dev -c 'print(1)' 2>&1"), "1\n");
+    assert_string_equal(shell(PRELOADED SCENE "look_around 2>&1"), plain);
+    assert_string_equal(shell(PRELOADED "$TEST_PYTHON -X dev -c 'print(1)' 2>&1"), "1\n");
     const char *modules = "$TEST_PYTHON -IS -c 'import sys; print(list(sys.modules))'";
-    assert_string_equal(shell(PRELOAD "%s", modules), shell("%s", modules));
+    assert_string_equal(shell(PRELOADED "%s", modules), shell("%s", modules));
 }
 
 TEST(an_embedded_interpreter_is_followed_each_time_that_it_starts) {
@@ -285,7 +284,8 @@ TEST(an_embedded_interpreter_is_followed_each_time_that_it_starts) {
                                 "sep='', end='')\"");
     skip_unless(access(library, R_OK) == 0, "this Python has no shared library");
     shell("gcc -g " SOURCES "/embeds.c %s -Wl,-rpath,$(dirname %s) -o embeds", library, library);
-    assert_died_of(run("PYTHONHOME=${TEST_PYTHON%%/bin/*} " PRELOAD "./embeds 1/0 'import ctypes\n"
+    assert_died_of(run("PYTHONHOME=${TEST_PYTHON%%/bin/*} " PRELOADED
+                       "./embeds 1/0 'import ctypes\n"
                        "def inside(): ctypes.string_at(0)\ninside()'"),
                    SIGSEGV);
     assert_number(frame_in(faulting_thread(newest_incident(2)), "inside"), "line", 2);
@@ -317,7 +317,7 @@ static void assert_package_works(const char *command) {
 
 TEST(the_package_uses_the_preloaded_instance) {
     prepare();
-    assert_package_works(PRELOAD PACKAGE "AFTERLOG_LIBRARY=/nowhere " SCENE);
+    assert_package_works(PRELOADED PACKAGE "AFTERLOG_LIBRARY=/nowhere " SCENE);
 }
 
 TEST(the_package_installs_offline_and_finds_the_library_beside_the_command) {

@@ -22,7 +22,8 @@ static int read_bytes(const char *content, size_t size) {
     snprintf(last_path, sizeof last_path, "/proc/self/fd/%d", fd);
     config_init(&config);
     struct text error = text_over(problem, sizeof problem);
-    return config_read(&config, last_path, &error);
+    struct key_lines lines;
+    return config_file_read(&config, last_path, &lines, &error);
 }
 
 static int read_ini(const char *content) {

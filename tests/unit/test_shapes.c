@@ -4,9 +4,8 @@
 #include <unistd.h>
 
 #include "libclient/adapters/preload/shapes.h"
+#include "shm/util.h"
 #include "tests/support/check.h"
-
-#define COUNT(array) (sizeof(array) / sizeof *(array))
 
 /* A line is its prefix and its message. `meaning` is "component level file:line function". */
 static const struct sample {
@@ -215,7 +214,7 @@ static size_t write_sample(char line[static 256], const struct sample *sample) {
 }
 
 TEST(every_variant_gives_its_level_place_and_message) {
-    for (size_t i = 0; i < COUNT(samples); i++) {
+    for (size_t i = 0; i < ARRAY_SIZE(samples); i++) {
         char line[256];
         struct library_line found;
         if (!recognize(line, write_sample(line, &samples[i]), &found))
@@ -227,7 +226,7 @@ TEST(every_variant_gives_its_level_place_and_message) {
 }
 
 TEST(ordinary_text_and_near_misses_are_not_recognized) {
-    for (size_t i = 0; i < COUNT(ordinary); i++)
+    for (size_t i = 0; i < ARRAY_SIZE(ordinary); i++)
         for (size_t length = 0; length <= strlen(ordinary[i]); length++) {
             struct library_line found;
             if (recognize(ordinary[i], length, &found))
@@ -237,7 +236,7 @@ TEST(ordinary_text_and_near_misses_are_not_recognized) {
 
 /* Otherwise an error would be hidden on the strength of its first write. */
 TEST(the_start_of_a_line_never_gets_a_lower_level_than_the_whole) {
-    for (size_t i = 0; i < COUNT(samples); i++) {
+    for (size_t i = 0; i < ARRAY_SIZE(samples); i++) {
         char line[256];
         size_t whole_length = write_sample(line, &samples[i]);
         struct library_line whole, part;
@@ -262,9 +261,9 @@ TEST(what_follows_a_line_does_not_change_its_meaning) {
     uint64_t seed = 1;
     for (int round = 0; round < 20000; round++) {
         char line[512];
-        const struct sample *sample = &samples[random_below(&seed, COUNT(samples))];
+        const struct sample *sample = &samples[random_below(&seed, ARRAY_SIZE(samples))];
         size_t length = write_sample(line, sample);
-        length += write_sample(line + length, &samples[random_below(&seed, COUNT(samples))]);
+        length += write_sample(line + length, &samples[random_below(&seed, ARRAY_SIZE(samples))]);
         struct library_line found;
         if (!recognize(line, length, &found)) {
             fail_msg("not recognized: %s", line);
@@ -280,7 +279,7 @@ TEST(damaged_lines_are_read_within_their_bounds) {
     int recognized = 0, rounds = 200000;
     for (int round = 0; round < rounds; round++) {
         char line[256];
-        size_t length = write_sample(line, &samples[random_below(&seed, COUNT(samples))]);
+        size_t length = write_sample(line, &samples[random_below(&seed, ARRAY_SIZE(samples))]);
         for (size_t edits = 1 + random_below(&seed, 3); edits; edits--) {
             size_t at = random_below(&seed, length);
             if (random_below(&seed, 3))
@@ -298,7 +297,7 @@ TEST(damaged_lines_are_read_within_their_bounds) {
 TEST(a_line_of_megabytes_is_read_through) {
     static char line[1 << 21];
     for (const char *filler = " 1a["; *filler; filler++)
-        for (size_t i = 0; i < COUNT(samples); i += 7) {
+        for (size_t i = 0; i < ARRAY_SIZE(samples); i += 7) {
             memset(line, *filler, sizeof line);
             for (size_t at = 0; at < strlen(samples[i].prefix) / 3; at++)
                 line[at] = samples[i].prefix[at];

@@ -37,7 +37,7 @@ bool role_is_afterlog(void) {
 static int is_client_library(struct dl_phdr_info *module, size_t size, void *unused) {
     (void)size;
     (void)unused;
-    return strncmp(path_base(module->dlpi_name), "libafterlog.so", strlen("libafterlog.so")) == 0;
+    return starts_with(path_base(module->dlpi_name), "libafterlog.so");
 }
 
 bool role_is_linked(void) {
