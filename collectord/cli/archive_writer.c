@@ -4,10 +4,10 @@
 #include <archive_entry.h>
 #include <errno.h>
 
+#include "collectord/cli/export_files.h"
 #include "collectord/cli/stores.h"
 #include "collectord/store/format.h"
 #include "shm/clock.h"
-#include "shm/names.h"
 
 #define BUFFER_SIZE ((size_t)64 << 10)
 
@@ -62,11 +62,10 @@ static void add_header(struct archive_writer *writer, const struct incident *inc
 
 /* Returns 0, or a negative errno from reading. */
 static int copy_file(struct archive_writer *writer, const struct incident *incident,
-                     const char *name) {
-    auto_close int fd = incident_open(incident, name);
+                     const char *name, int fd) {
     struct stat status;
-    if (fd < 0 || fstat(fd, &status) < 0)
-        return fd < 0 ? fd : -errno;
+    if (fstat(fd, &status) < 0)
+        return -errno;
     auto_free char *member = string_printf("%u/%s/%s", incident->uid, incident->id, name);
     add_header(writer, incident, member, S_IFREG | 0600, status.st_size);
     char buffer[BUFFER_SIZE];
@@ -79,33 +78,19 @@ static int copy_file(struct archive_writer *writer, const struct incident *incid
 }
 
 static void add_file(struct archive_writer *writer, const struct incident *incident,
-                     const char *name) {
-    int result = writer->problem ? 0 : copy_file(writer, incident, name);
-    if (result == 0)
+                     const struct export_file *file) {
+    int result =
+        writer->problem || file->fd < 0 ? 0 : copy_file(writer, incident, file->name, file->fd);
+    if (result == 0 && !file->problem)
         return;
-    auto_free char *problem = concat(name, ": ", strerror(-result), NULL);
-    complain_of_damage(incident, problem);
+    auto_free char *problem = concat(file->name, ": ", strerror(-result), NULL);
+    complain_of_damage(incident, result ? problem : file->problem);
     writer->met_damage = true;
 }
 
-static void add_attachments(struct archive_writer *writer, const struct incident *incident,
-                            const char *folder) {
-    auto_free char *member = concat(folder, "/" ATTACHMENTS_FOLDER, NULL);
-    size_t added = 0;
-    size_t index;
-    const json_t *item;
-    json_array_foreach (json_object_get(incident->summary, "attachments"), index, item) {
-        if (member_is_set(item, "problem") || !attachment_name_is_valid(member_text(item, "name")))
-            continue;
-        if (!added++)
-            add_header(writer, incident, member, S_IFDIR | 0700, 0);
-        auto_free char *name = concat(ATTACHMENTS_FOLDER "/", member_text(item, "name"), NULL);
-        add_file(writer, incident, name);
-    }
-}
-
 void archive_writer_add(struct archive_writer *writer, struct incident *incident) {
-    if (!incident_load(incident)) {
+    __attribute__((cleanup(export_files_done))) struct export_files files;
+    if (!export_files_init(&files, incident)) {
         if (!incident_is_removed(incident)) {
             complain_of_damage(incident, incident->problem);
             writer->met_damage = true;
@@ -118,13 +103,14 @@ void archive_writer_add(struct archive_writer *writer, struct incident *incident
         add_header(writer, incident, user, S_IFDIR | 0700, 0);
     json_object_set_new(writer->users, user, json_true());
     add_header(writer, incident, folder, S_IFDIR | 0700, 0);
-    /* The most telling first, in case the archive is ever cut short. */
-    add_file(writer, incident, SUMMARY_FILE);
-    add_file(writer, incident, STACKS_FILE);
-    if (member_is_set(incident->summary, "has_trace"))
-        add_file(writer, incident, TRACE_FILE);
-    add_file(writer, incident, LOG_FILE);
-    add_attachments(writer, incident, folder);
+    auto_free char *attachments = concat(folder, "/" ATTACHMENTS_FOLDER, NULL);
+    bool has_attachments = false;
+    for (const struct export_file *file = files.items; file < files.items + files.count; file++) {
+        if (!has_attachments && (has_attachments = starts_with(file->name, ATTACHMENTS_FOLDER "/")))
+            add_header(writer, incident, attachments, S_IFDIR | 0700, 0);
+        add_file(writer, incident, file);
+    }
+    writer->masked += files.masked;
     incident_unload(incident);
     writer->count++;
 }

@@ -7,6 +7,7 @@ struct archive_writer {
     struct archive *archive;
     json_t *users; /* whose folder is in it */
     size_t count;  /* of incidents */
+    size_t masked; /* secrets */
     bool met_damage;
     char *problem; /* with the output, which is then of no use */
 };

@@ -2,6 +2,7 @@
 
 #include "collectord/cli/stores.h"
 #include "collectord/cli/verbs.h"
+#include "collectord/store/redaction.h"
 
 static const struct {
     const char *name;
@@ -87,8 +88,13 @@ static int dispatch(int argc, char **argv) {
 int main(int argc, char **argv) {
     fill_standard_descriptors();
     int code = dispatch(argc, argv);
-    if (fflush(stdout) == 0 && !ferror(stdout))
-        return code == EXIT_SUCCESS && stores_met_damaged_archive() ? EXIT_FAILURE : code;
-    complain("cannot write the output: %s", strerror(errno));
-    return EXIT_FAILURE;
+    if (fflush(stdout) != 0 || ferror(stdout)) {
+        complain("cannot write the output: %s", strerror(errno));
+        return EXIT_FAILURE;
+    }
+    /* A report has said this itself. Other output is data, with no place for it. */
+    auto_free char *remark = redaction_remark();
+    if (remark)
+        inform("%s", remark);
+    return code == EXIT_SUCCESS && stores_met_damaged_archive() ? EXIT_FAILURE : code;
 }

@@ -1,6 +1,7 @@
 #include "collectord/cli/screen.h"
 
 #include "collectord/cli/times.h"
+#include "collectord/store/redaction.h"
 #include "shm/site.h"
 
 #define ELLIPSIS "..."
@@ -45,6 +46,7 @@ static void put_bytes(struct screen *screen, enum style style, const char *text,
     static size_t size;
     if (screen->width_max && screen->column >= screen->width_max)
         return;
+    redaction_note_shown(text, length);
     size_t width = length;
     if (plain_prefix_length(text, length) < length) {
         if (size <= 4 * length)
@@ -134,7 +136,17 @@ void screen_put_record(struct screen *screen, const struct log_record *record) {
     screen_end_line(screen);
 }
 
+void screen_put_redaction_remark(struct screen *screen) {
+    auto_free char *remark = redaction_remark();
+    redaction_forget_shown();
+    if (!remark)
+        return;
+    screen_put(screen, STYLE_PLAIN, remark);
+    screen_end_line(screen);
+}
+
 void print_json(const json_t *json) {
+    redaction_note_shown_json(json);
     /* As ASCII, so that even a tampered file puts no control character on a terminal. */
     json_dumpf(json, stdout,
                JSON_COMPACT | JSON_ENCODE_ANY | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(15));

@@ -40,5 +40,7 @@ size_t text_width(const char *text);
 
 /* One line. */
 void screen_put_record(struct screen *screen, const struct log_record *record);
+/* A line on how many secrets are masked in what was printed, if any are. */
+void screen_put_redaction_remark(struct screen *screen);
 /* As one line of JSON. */
 void print_json(const json_t *json);

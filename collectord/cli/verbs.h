@@ -3,6 +3,7 @@
 #pragma once
 
 #include "collectord/daemon/startup.h"
+#include "collectord/store/redaction.h"
 
 int verb_run(int argc, char **argv);
 int verb_list(int argc, char **argv);
@@ -26,6 +27,7 @@ enum {
     OPTION_NO_PAGER,
     OPTION_UTC,
     OPTION_RANK,
+    OPTION_NO_REDACT,
     OPTION_OF_VERB,
 };
 
@@ -38,6 +40,7 @@ enum {
     {"help", no_argument, NULL, 'h'}
 /* clang-format on */
 
+#define HELP_ON_NO_REDACT "      --no-redact     do not mask passwords, tokens and keys\n"
 #define HELP_ON_DIR \
     "  -D, --dir DIR       read this store or archive, or folder of them; may be repeated\n"
 #define HELP_ON_STORE \

@@ -11,6 +11,9 @@
 #define KEEP_FILE "keep"
 #define PARTIAL_FOLDER ".partial"
 
+/* In a summary that `export` has written: how many secrets it masked in the incident. */
+#define REDACTED_KEY "redacted"
+
 #define SUMMARY_JSON_FLAGS JSON_INDENT(2)
 #define STACKS_JSON_FLAGS JSON_COMPACT
 #define TRACE_JSON_FLAGS JSON_COMPACT

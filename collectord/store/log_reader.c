@@ -4,7 +4,7 @@
 #include <stddef.h>
 #include <zstd.h>
 
-#include "collectord/store/support.h"
+#include "collectord/store/redaction.h"
 
 struct log_reader {
     int fd;
@@ -12,6 +12,7 @@ struct log_reader {
     ZSTD_inBuffer input;
     bool frame_ended;
     const char *problem;
+    struct log_redaction redaction;
     size_t start; /* of the unread part of `text` */
     size_t end;
     char compressed[64 * 1024];
@@ -35,6 +36,7 @@ void log_reader_free(struct log_reader *reader) {
         return;
     close_fd(&reader->fd);
     ZSTD_freeDCtx(reader->context);
+    log_redaction_done(&reader->redaction);
     free(reader);
 }
 
@@ -95,8 +97,10 @@ char *log_reader_next_line(struct log_reader *reader) {
 
 bool log_reader_next(struct log_reader *reader, struct log_record *out) {
     for (char *line; (line = log_reader_next_line(reader));) {
-        if (log_record_split(line, out))
+        if (log_record_split(line, out)) {
+            redact_record(&reader->redaction, out);
             return true;
+        }
         reader->problem = "a line lacks fields";
     }
     return false;

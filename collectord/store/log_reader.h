@@ -19,8 +19,9 @@ bool log_record_split(char *line, struct log_record *out);
 struct log_reader *log_reader_new(int fd);
 void log_reader_free(struct log_reader *reader);
 
+/* With its secrets masked; see redaction.h. */
 bool log_reader_next(struct log_reader *reader, struct log_record *out);
-/* In its place: without the newline, and valid until the next. NULL at the end. */
+/* In its place: as stored, without the newline, and valid until the next. NULL at the end. */
 char *log_reader_next_line(struct log_reader *reader);
 /* Once there is no next record: NULL, or why some are missing. */
 const char *log_reader_problem(const struct log_reader *reader);

@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 
 #include "collectord/store/format.h"
+#include "collectord/store/redaction.h"
 
 #define SUMMARY_SIZE_MAX ((off_t)1 << 20)
 #define STACKS_SIZE_MAX ((off_t)256 << 20)
@@ -16,8 +17,7 @@ void incident_done(struct incident *incident) {
     json_decref(incident->summary);
 }
 
-/* Takes `fd` over. The text ends with NUL; its data is NULL on failure. */
-static struct text read_file(int fd, const char *name, off_t size_max, char **problem) {
+struct text file_read(int fd, const char *name, off_t size_max, char **problem) {
     auto_close int file = fd;
     struct stat status;
     if (fd < 0 || fstat(fd, &status) < 0 || status.st_size > size_max) {
@@ -74,7 +74,7 @@ static json_t *parse_head(const struct text *text, const char *last_key) {
 
 static json_t *load_object(int fd, const char *name, off_t size_max, const char *last_key,
                            char **problem) {
-    struct text text = read_file(fd, name, size_max, problem);
+    struct text text = file_read(fd, name, size_max, problem);
     json_t *json = text.data && last_key ? parse_head(&text, last_key) : NULL;
     if (text.data && !json)
         json = parse_object(&text, name, problem);
@@ -130,7 +130,7 @@ int incident_open(const struct incident *incident, const char *name) {
 bool incident_mentions(const struct incident *incident, const char *text) {
     auto_free char *problem = NULL;
     auto_free char *summary =
-        read_file(incident_open(incident, SUMMARY_FILE), SUMMARY_FILE, SUMMARY_SIZE_MAX, &problem)
+        file_read(incident_open(incident, SUMMARY_FILE), SUMMARY_FILE, SUMMARY_SIZE_MAX, &problem)
             .data;
     return summary && strstr(summary, text);
 }
@@ -148,8 +148,10 @@ json_t *stacks_read(const struct incident *incident, char **problem) {
 json_t *trace_read(const struct incident *incident, char **problem) {
     if (!member_is_set(incident->summary, "has_trace"))
         return NULL;
-    return load_object(incident_open(incident, TRACE_FILE), TRACE_FILE, STACKS_SIZE_MAX, NULL,
-                       problem);
+    json_t *trace = load_object(incident_open(incident, TRACE_FILE), TRACE_FILE, STACKS_SIZE_MAX,
+                                NULL, problem);
+    redact_json(trace);
+    return trace;
 }
 
 bool is_incident_file(const char *name) {
@@ -172,7 +174,7 @@ static json_t *parse_first_thread(const struct incident *incident) {
     static const char opening[] = "{\"threads\":[";
     auto_free char *problem = NULL;
     auto_free char *text =
-        read_file(incident_open(incident, STACKS_FILE), STACKS_FILE, STACKS_SIZE_MAX, &problem)
+        file_read(incident_open(incident, STACKS_FILE), STACKS_FILE, STACKS_SIZE_MAX, &problem)
             .data;
     return text && starts_with(text, opening)
                ? json_loads(text + strlen(opening), JSON_DISABLE_EOF_CHECK, NULL)
@@ -208,6 +210,7 @@ void incident_load_head(struct incident *incident, const char *last_key) {
     if (incident->summary) {
         json_object_set_new(incident->summary, "id", json_string(incident->id));
         json_object_set_new(incident->summary, "uid", json_integer(incident->uid));
+        redact_summary(incident->summary);
     }
 }
 

@@ -1,4 +1,5 @@
-/* Reads one stored incident. Its files may be damaged, or another user's. */
+/* Reads one stored incident. Its files may be damaged, or another user's. Secrets in its summary
+ * and its trace come out masked; see redaction.h. */
 #pragma once
 
 #include "collectord/store/packed.h"
@@ -37,6 +38,10 @@ bool incident_is_removed(const struct incident *incident);
 int incident_open(const struct incident *incident, const char *name);
 /* The same for the folder that holds it, with O_PATH. An archive has none. */
 int incident_open_parent(const struct incident *incident);
+
+/* Takes `fd` over, or the negative errno in its place. The text ends with NUL. On failure its data
+ * is NULL, and *problem is set. */
+struct text file_read(int fd, const char *name, off_t size_max, char **problem);
 
 /* On failure these return NULL and set *problem, which the caller frees. */
 json_t *summary_read(int folder, const char *path, char **problem);

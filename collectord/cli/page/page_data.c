@@ -8,6 +8,7 @@
 #include "collectord/cli/report/report_faults.h"
 #include "collectord/cli/report/report_gpu.h"
 #include "collectord/store/frames.h"
+#include "collectord/store/redaction.h"
 #include "shm/clock.h"
 #include "shm/names.h"
 #include "shm/site.h"
@@ -226,5 +227,14 @@ json_t *page_data(const struct verdict *verdict) {
         {"frames", frame_table},
         {"logs", page_records(verdict, focus, moment->time_ns)},
     };
-    return json_object_of(members, ARRAY_SIZE(members));
+    json_t *data = json_object_of(members, ARRAY_SIZE(members));
+    /* The cause's lines have been counted once already, on their way through a screen. */
+    redaction_forget_shown();
+    redaction_note_shown_json(data);
+    auto_free char *remark = redaction_remark();
+    json_object_set_new(data, "redaction",
+                        json_string(remark              ? remark
+                                    : redaction_is_on() ? "No secret was recognised"
+                                                        : "Secrets were not masked"));
+    return data;
 }

@@ -16,7 +16,8 @@ function showVerdict() {
   byId("verdict").classList.toggle("blames", job.suspects.length > 0);
   for (const note of job.notes) byId("notes").append(element("li", "", `Note: ${note}`));
   byId("footer").textContent =
-    `Written by afterlog ${job.version}. This file holds the job's log text and command line.`;
+    `Written by afterlog ${job.version}. This file holds the job's log text and command line. ` +
+    `${job.redaction}.`;
 }
 
 function frameRow(frame) {

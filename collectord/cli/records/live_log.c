@@ -33,6 +33,7 @@ void live_log_done(struct live_log *log) {
     mapped_segment_unmap(&log->segment);
     close_fd(&log->segment.fd);
     free(log->line);
+    log_redaction_done(&log->redaction);
     trace_totals_done(&log->totals);
 }
 
@@ -76,8 +77,10 @@ bool live_log_next(struct live_log *log, struct log_record *out) {
         struct text line = text_over(log->line, LOG_LINE_SIZE_MAX);
         log_format_line(&line, &record, clock_scale_realtime_ns(&log->scale, record.ticks));
         line.data[line.length - 1] = '\0';
-        if (log_record_split(line.data, out))
+        if (log_record_split(line.data, out)) {
+            redact_record(&log->redaction, out);
             return true;
+        }
     }
     return false;
 }

@@ -3,7 +3,7 @@
 
 #include "collectord/capture/mapped_segment.h"
 #include "collectord/capture/trace_totals.h"
-#include "collectord/store/log_reader.h"
+#include "collectord/store/redaction.h"
 #include "shm/history.h"
 
 struct live_log {
@@ -15,6 +15,7 @@ struct live_log {
     uint64_t dropped; /* since the batch before */
     uint64_t dropped_in_all;
     char *line;
+    struct log_redaction redaction;
 };
 
 /* Takes `fd` over. Returns 0 or a negative errno; live_log_done() follows either. */

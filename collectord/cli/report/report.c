@@ -171,6 +171,11 @@ static void put_remarks(struct screen *screen, const struct incident *incident) 
                           member_text(item, "name"), member_integer(item, "size"));
         screen_end_line(screen);
     }
+    if (member_is_set(summary, REDACTED_KEY)) {
+        screen_printf(screen, STYLE_PLAIN, "Exported with secrets masked: %lld in all its files",
+                      member_integer(summary, REDACTED_KEY));
+        screen_end_line(screen);
+    }
     json_array_foreach (json_object_get(summary, "notes"), index, item) {
         screen_put(screen, STYLE_WARNING, "Note: ");
         put_line(screen, STYLE_PLAIN, json_is_string(item) ? json_string_value(item) : "");
@@ -253,6 +258,7 @@ bool report_print(FILE *out, const struct incident *incident,
     screen_begin_section(&screen);
     screen.width_max = 0;
     put_remarks(&screen, incident);
+    screen_put_redaction_remark(&screen);
     if (!options->all)
         put_hint(&screen, incident, options);
     fflush(out);

@@ -6,6 +6,7 @@
 #include "collectord/cli/times.h"
 #include "collectord/store/mpi_text.h"
 #include "collectord/store/reader.h"
+#include "collectord/store/redaction.h"
 #include "shm/clock.h"
 
 #define CONTEXT_LINES 1
@@ -230,15 +231,17 @@ void report_source(struct screen *screen, const json_t *summary, const json_t *f
     auto_free char *line = NULL;
     size_t size = 0;
     bool shown = false;
+    struct secret_scan scan = {0};
     int context = screen->compact ? 0 : CONTEXT_LINES;
     for (json_int_t number = 1;
          file && number <= wanted + context && getline(&line, &size, file) > 0; number++) {
+        auto_free char *masked = redact_text(&scan, line);
         if (number < wanted - context)
             continue;
         if (!shown)
             screen_begin_section(screen);
         shown = true;
-        put_source_line(screen, number, line, number == wanted);
+        put_source_line(screen, number, masked ? masked : line, number == wanted);
     }
     if (!shown)
         return;

@@ -3,6 +3,7 @@
 #include <ctype.h>
 
 #include "collectord/cli/screen.h"
+#include "collectord/store/redaction.h"
 #include "shm/text.h"
 
 #define GAP 2
@@ -131,6 +132,9 @@ static void put_json_row(const struct table *table, const json_t *row) {
 
 static void put_row(const struct table *table, const json_t *row, enum table_format format,
                     const size_t *widths) {
+    /* The other two go through screen.c, which counts. */
+    if (row && (format == TABLE_MARKDOWN || format == TABLE_CSV))
+        redaction_note_shown_json(row);
     if (format == TABLE_ALIGNED)
         put_aligned_row(table, row, widths);
     else if (format == TABLE_MARKDOWN)

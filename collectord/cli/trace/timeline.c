@@ -1,6 +1,7 @@
 #include "collectord/cli/trace/timeline.h"
 
 #include "collectord/cli/stores.h"
+#include "collectord/store/redaction.h"
 #include "collectord/store/trace_text.h"
 
 #define NS_PER_US 1000.0
@@ -30,6 +31,7 @@ struct timeline {
 
 static void put_event(struct timeline *timeline, json_t *event) {
     json_object_set_new(event, "pid", json_integer(timeline->pid));
+    redaction_note_shown_json(event);
     fputs(timeline->has_events ? ",\n" : "\n", timeline->out);
     json_dumpf(event, timeline->out, JSON_COMPACT | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(16));
     json_decref(event);

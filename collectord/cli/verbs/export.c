@@ -14,7 +14,8 @@ static const char help[] =
     "Writes a job's incidents as one tar archive, which --dir accepts in place of a store. A\n"
     "number means all of its steps and restarts.\n" HELP_ON_JOB "\n" HELP_ON_DIR
     "  -o, --output FILE   write there rather than to standard output; %h is the host's name,\n"
-    "                      and with it a node that has no incident of the job is no error\n";
+    "                      and with it a node that has no incident of the job is no "
+    "error\n" HELP_ON_NO_REDACT;
 
 struct request {
     struct stores stores;
@@ -56,6 +57,9 @@ static int write_archive(const struct request *request, const struct jobs *jobs,
         inform("wrote %zu %s of job %s to %s", writer.count,
                writer.count == 1 ? "incident" : "incidents",
                request->name ? request->name : picked->name, path);
+    if (writer.masked)
+        inform("%zu %s masked in the archive; --no-redact keeps the original", writer.masked,
+               writer.masked == 1 ? "secret was" : "secrets were");
     return writer.met_damage ? EXIT_FAILURE : EXIT_SUCCESS;
 }
 
@@ -81,6 +85,7 @@ int verb_export(int argc, char **argv) {
     static const struct option options[] = {{"dir", required_argument, NULL, 'D'},
                                             {"directory", required_argument, NULL, 'D'},
                                             {"output", required_argument, NULL, 'o'},
+                                            {"no-redact", no_argument, NULL, OPTION_NO_REDACT},
                                             {"help", no_argument, NULL, 'h'},
                                             {0}};
     struct request request = {0};
@@ -89,6 +94,8 @@ int verb_export(int argc, char **argv) {
             return fputs(help, stdout) < 0;
         if (option == '?' || (option == 'D' && !stores_add(&request.stores, optarg)))
             return EXIT_USAGE;
+        if (option == OPTION_NO_REDACT)
+            redaction_turn_off();
         if (option == 'o')
             request.output = strcmp(optarg, "-") == 0 ? NULL : optarg;
     }

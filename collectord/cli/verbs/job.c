@@ -12,7 +12,7 @@ static const char help[] =
     "      --html          one self-contained page; from a terminal, to afterlog-job-JOB.html\n"
     "  -o, --output FILE   write that page to this file; - is standard output\n"
     "      --json          one object\n"
-    "      --utc           times in UTC\n";
+    "      --utc           times in UTC\n" HELP_ON_NO_REDACT;
 
 enum {
     OPTION_HTML = OPTION_OF_VERB,
@@ -38,6 +38,7 @@ int verb_job(int argc, char **argv) {
         {"html", optional_argument, NULL, OPTION_HTML},
         {"output", required_argument, NULL, 'o'},
         {"utc", no_argument, NULL, OPTION_UTC},
+        {"no-redact", no_argument, NULL, OPTION_NO_REDACT},
         {0},
     };
     struct stores stores = {0};
@@ -47,6 +48,8 @@ int verb_job(int argc, char **argv) {
     for (int option; (option = next_option(argc, argv, ":D:o:h", options)) != -1;) {
         if (option == 'h')
             return fputs(help, stdout) < 0;
+        if (option == OPTION_NO_REDACT)
+            redaction_turn_off();
         if (option == '?' || (option == 'D' && !stores_add(&stores, optarg)))
             return EXIT_USAGE;
         if (option == OPTION_UTC)

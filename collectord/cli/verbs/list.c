@@ -19,7 +19,7 @@ static const char help[] =
     "      --json          one object a line\n"
     "      --no-legend     no heading\n"
     "      --utc           times in UTC\n"
-    "  -q, --quiet         say nothing when there is no incident\n";
+    "  -q, --quiet         say nothing when there is no incident\n" HELP_ON_NO_REDACT;
 
 static const char *const fields[] = {"id",  "time", "reason",  "signal", "exit_code", "pid",
                                      "uid", "host", "command", "job",    "rank"};
@@ -255,12 +255,15 @@ int verb_list(int argc, char **argv) {
         {"no-legend", no_argument, NULL, OPTION_NO_LEGEND},
         {"utc", no_argument, NULL, OPTION_UTC},
         {"quiet", no_argument, NULL, 'q'},
+        {"no-redact", no_argument, NULL, OPTION_NO_REDACT},
         {0},
     };
     struct listing listing = {.newest = UINT64_MAX};
     for (int option; (option = next_option(argc, argv, ":D:S:U:n:1rF:qh", options)) != -1;) {
         if (option == 'h')
             return fputs(help, stdout) < 0;
+        if (option == OPTION_NO_REDACT)
+            redaction_turn_off();
         if (!apply_option(&listing, option))
             return EXIT_USAGE;
     }

@@ -9,7 +9,8 @@ static const char help[] =
     "Prints an incident's records, with the threads merged by time.\n" HELP_ON_JOB "\n" HELP_ON_DIR
     "  -j, --job           merge the records of every rank of a job\n"
     "      --rank RANKS    with --job, only these ranks, such as 0-3,8; may be "
-    "repeated\n" HELP_ON_TIMES HELP_ON_RECORDS "  -n, --lines COUNT   only the last COUNT\n";
+    "repeated\n" HELP_ON_TIMES HELP_ON_RECORDS
+    "  -n, --lines COUNT   only the last COUNT\n" HELP_ON_NO_REDACT;
 
 struct request {
     struct stores stores;
@@ -74,6 +75,7 @@ int verb_log(int argc, char **argv) {
         {"since", required_argument, NULL, 'S'},
         {"until", required_argument, NULL, 'U'},
         OPTIONS_OF_JOB_CHOICE,
+        {"no-redact", no_argument, NULL, OPTION_NO_REDACT},
         {0},
     };
     __attribute__((cleanup(request_done))) struct request request = {
@@ -82,6 +84,8 @@ int verb_log(int argc, char **argv) {
          (option = next_option(argc, argv, ":D:S:U:jh" LETTERS_OF_RECORDS, options)) != -1;) {
         if (option == 'h')
             return fputs(help, stdout) < 0;
+        if (option == OPTION_NO_REDACT)
+            redaction_turn_off();
         if (!apply_option(&request, option))
             return EXIT_USAGE;
     }

@@ -12,7 +12,7 @@ static const char help[] =
     "  -a, --all           every frame and launch, with nothing hidden, folded or cut\n"
     "  -r, --reverse       the innermost frame last, as Python has it\n"
     "      --json          one object\n"
-    "      --utc           times in UTC\n";
+    "      --utc           times in UTC\n" HELP_ON_NO_REDACT;
 
 static void remove_internal_frames(const json_t *threads) {
     size_t index;
@@ -50,6 +50,7 @@ int verb_show(int argc, char **argv) {
         {"all", no_argument, NULL, 'a'},
         {"reverse", no_argument, NULL, 'r'},
         {"utc", no_argument, NULL, OPTION_UTC},
+        {"no-redact", no_argument, NULL, OPTION_NO_REDACT},
         {0},
     };
     struct stores stores = {0};
@@ -58,6 +59,8 @@ int verb_show(int argc, char **argv) {
     for (int option; (option = next_option(argc, argv, ":D:arh", options)) != -1;) {
         if (option == 'h')
             return fputs(help, stdout) < 0;
+        if (option == OPTION_NO_REDACT)
+            redaction_turn_off();
         if (option == '?' || (option == 'D' && !stores_add(&stores, optarg)))
             return EXIT_USAGE;
         if (option == OPTION_UTC)

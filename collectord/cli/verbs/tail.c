@@ -18,7 +18,7 @@ static const char help[] =
     "not stop the process.\n"
     "\n"
     "  -f, --follow        go on with new records until the process ends\n"
-    "  -n, --lines COUNT   the last COUNT rather than 10\n" HELP_ON_RECORDS;
+    "  -n, --lines COUNT   the last COUNT rather than 10\n" HELP_ON_RECORDS HELP_ON_NO_REDACT;
 
 #define DEFAULT_COUNT 10
 /* A log call wakes nobody, so we look again: soon after a record, and less often without one. */
@@ -223,11 +223,14 @@ static int parse_and_run(struct tail *tail, int argc, char **argv) {
         {"json", no_argument, NULL, OPTION_JSON},
         {"no-pager", no_argument, NULL, OPTION_NO_PAGER},
         {"help", no_argument, NULL, 'h'},
+        {"no-redact", no_argument, NULL, OPTION_NO_REDACT},
         {0},
     };
     for (int option; (option = next_option(argc, argv, ":fh" LETTERS_OF_RECORDS, options)) != -1;) {
         if (option == 'h')
             return fputs(help, stdout) < 0;
+        if (option == OPTION_NO_REDACT)
+            redaction_turn_off();
         tail->follows |= option == 'f';
         if (!record_printer_apply_option(&tail->printer, option))
             return EXIT_USAGE;

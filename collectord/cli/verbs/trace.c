@@ -22,7 +22,7 @@ static const char help[] =
     "      --json          one object a line, with the keys of --csv\n"
     "      --no-header     without the headings, to append to a file\n"
     "      --timeline      the last events, as a Chrome trace that Perfetto opens\n"
-    "  -o, --output FILE   write that timeline to this file\n";
+    "  -o, --output FILE   write that timeline to this file\n" HELP_ON_NO_REDACT;
 
 enum {
     OPTION_CALLS = OPTION_OF_VERB,
@@ -173,6 +173,7 @@ static bool apply_option(struct request *request, int option) {
     case OPTION_TIMELINE:
         return request->is_timeline = true;
     case OPTION_NO_PAGER:
+    case OPTION_NO_REDACT:
         return true;
     default:
         request->has_table_option = true;
@@ -197,12 +198,15 @@ int verb_trace(int argc, char **argv) {
         {"no-header", no_argument, NULL, OPTION_NO_HEADER},
         {"timeline", no_argument, NULL, OPTION_TIMELINE},
         {"output", required_argument, NULL, 'o'},
+        {"no-redact", no_argument, NULL, OPTION_NO_REDACT},
         {0},
     };
     __attribute__((cleanup(request_done))) struct request request = {0};
     for (int option; (option = next_option(argc, argv, ":D:jo:h", options)) != -1;) {
         if (option == 'h')
             return fputs(help, stdout) < 0;
+        if (option == OPTION_NO_REDACT)
+            redaction_turn_off();
         if (!apply_option(&request, option))
             return EXIT_USAGE;
     }

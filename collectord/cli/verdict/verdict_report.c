@@ -166,6 +166,7 @@ static void put_remarks(struct screen *screen, const struct verdict *verdict,
         screen_put(screen, STYLE_PLAIN, json_string_value(json_array_get(verdict->notes, i)));
         screen_end_line(screen);
     }
+    screen_put_redaction_remark(screen);
     put_related(screen, verdict->job, jobs);
     const struct sighting *suspect = verdict_suspect(verdict);
     screen_printf(screen, STYLE_FAINT,
