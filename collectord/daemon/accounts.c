@@ -103,7 +103,7 @@ void account_refuse_room(struct collector *collector, struct account *user, cons
     complain("refused incident %s of uid %u, for %s: %s", id, user->uid, limit_names[limit],
              collector->config->when_full == WHEN_FULL_REFUSE_NEW
                  ? "when_full is refuse-new"
-                 : "it does not fit beside what is kept");
+                 : "it does not fit beside what is kept or more severe");
 }
 
 bool account_may_save(struct account *user, const struct config *config, bool is_ending) {

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <sys/uio.h>
 
 #include "collectord/daemon/identity.h"
@@ -52,7 +53,14 @@ static void *list(int folder, const struct holder *holder, size_t known_count,
     return holdings;
 }
 
+static uint64_t free_bytes_at(int folder) {
+    struct statvfs space = {0};
+    fstatvfs(folder, &space);
+    return space.f_bavail * (uint64_t)space.f_frsize;
+}
+
 static void *remove_doomed(int folder, const struct holder *holder, struct errand_answer *answer) {
+    uint64_t free_before = free_bytes_at(folder);
     struct removal *removals = NULL;
     for (size_t i = 0; i < holder->count && answer->count < REMOVALS_MAX && !answer->error; i++) {
         const struct entry *entry = &holder->entries[i];
@@ -64,6 +72,8 @@ static void *remove_doomed(int folder, const struct holder *holder, struct erran
         if (result != -ENOENT && result != -ENOTEMPTY)
             answer->error = result;
     }
+    uint64_t free_after = free_bytes_at(folder);
+    answer->free_bytes = free_after - min_size(free_before, free_after);
     return removals;
 }
 

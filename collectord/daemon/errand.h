@@ -30,7 +30,7 @@ struct errand {
 
 struct errand_answer {
     int64_t error;
-    uint64_t free_bytes; /* of a survey */
+    uint64_t free_bytes; /* of a survey; of a removal, how many more there are after it */
     uint64_t links;      /* of a listed folder */
     uint64_t count;
 };

@@ -10,7 +10,6 @@
 #define REREAD_INTERVAL_NS (86400 * NS_PER_SECOND)
 /* A user can stop their own errand, and a file server can hang. The round goes on without them. */
 #define PATIENCE_NS (5 * NS_PER_SECOND)
-#define PLANNING_PAUSE_NS (10 * NS_PER_MS)
 #define ERRANDS_AT_ONCE 16
 
 enum phase {
@@ -108,16 +107,20 @@ static void announce_eviction(const struct keeper *keeper, uid_t uid,
                limit_names[removal->limit]);
 }
 
-static void take_removals(struct folder *folder, const struct removal *removals, size_t count) {
+static void take_removals(struct folder *folder, const struct removal *removals, size_t count,
+                          uint64_t released_bytes) {
     struct keeper *keeper = folder->keeper;
+    uint64_t deleted_bytes = 0;
     for (const struct removal *removal = removals; removal < removals + count; removal++) {
         struct entry *entry = holder_find(folder->holder, &removal->holding);
         if (!entry || !removal->limit || removal->limit >= LIMIT_COUNT)
             continue;
+        if (removal->result == 0 && removal->limit == LIMIT_FREE)
+            deleted_bytes += entry->holding.size;
         if (removal->result == 0)
             announce_eviction(keeper, folder->holder->uid, removal);
         if (removal->result == 0 || removal->result == -ENOENT) {
-            retention_note_removed(&keeper->ledger, folder->holder, entry);
+            ledger_note_removed(&keeper->ledger, folder->holder, entry);
         } else if (removal->result != -EROFS && removal->result != -ENOSPC &&
                    removal->result != -EDQUOT) {
             /* Any other failure may be this incident's alone, so the next one goes instead. */
@@ -126,6 +129,9 @@ static void take_removals(struct folder *folder, const struct removal *removals,
             keeper_ask_for_round(keeper);
         }
     }
+    /* Sizes are estimates, so only a large shortfall counts. */
+    if (released_bytes < deleted_bytes / 2)
+        keeper->ledger.unreleased_bytes += deleted_bytes - released_bytes;
 }
 
 static void on_errand_end(void *context, int wait_status) {
@@ -135,7 +141,7 @@ static void on_errand_end(void *context, int wait_status) {
     struct errand_answer answer = errand_finish(&folder->errand, &items);
     size_t known_count = folder->holder->count;
     if (folder->errand.kind == ERRAND_REMOVE) {
-        take_removals(folder, items, answer.count);
+        take_removals(folder, items, answer.count, answer.free_bytes);
     } else if (!answer.error) {
         holder_replace(folder->holder, items, answer.count);
         folder->other_links = answer.links - answer.count;
@@ -188,6 +194,8 @@ static void on_survey_end(void *context, int wait_status) {
     struct errand_answer answer = errand_finish(&keeper->survey, &items);
     note_survey_error(keeper, (int)answer.error);
     keeper->ledger.free_bytes = answer.free_bytes;
+    if (answer.free_bytes >= keeper->collector->config->keep_free && !answer.error)
+        keeper->ledger.unreleased_bytes = 0;
     struct folder *folder;
     LIST_FOREACH (folder, &keeper->folders, link) {
         folder->is_surveyed = false;
@@ -297,10 +305,8 @@ static void pretend_to_remove(struct keeper *keeper, struct holder *holder) {
 static void plan(struct keeper *keeper) {
     const struct config *config = keeper->collector->config;
     int64_t realtime_ns = clock_ns(CLOCK_REALTIME);
-    if (!keeper->survey_error && !retention_plan(&keeper->ledger, config, realtime_ns)) {
-        enter(keeper, PHASE_PLAN, PLANNING_PAUSE_NS);
-        return;
-    }
+    if (!keeper->survey_error)
+        retention_plan(&keeper->ledger, config, realtime_ns);
     bool is_dry_run = keeper->collector->options->is_dry_run;
     struct folder *folder;
     LIST_FOREACH (folder, &keeper->folders, link) {
@@ -344,7 +350,7 @@ void keeper_advance(struct keeper *keeper) {
     start_errands(keeper);
     if (keeper->phase == PHASE_LIST && !count_awaited(keeper))
         enter(keeper, PHASE_PLAN, 0);
-    if (keeper->phase == PHASE_PLAN && now_ns() >= keeper->phase_ends_ns) {
+    if (keeper->phase == PHASE_PLAN) {
         plan(keeper);
         start_errands(keeper);
     }
@@ -422,7 +428,7 @@ enum limit keeper_promise(struct keeper *keeper, uid_t uid, const struct holding
         return LIMIT_NONE;
     struct holder *holder = folder_of(keeper, uid)->holder;
     enum limit obstacle =
-        retention_obstacle(&keeper->ledger, keeper->collector->config, holder, holding->size);
+        retention_obstacle(&keeper->ledger, keeper->collector->config, holder, holding);
     if (!obstacle)
         holder_add(holder, holding)->promised = true;
     return obstacle;
@@ -432,7 +438,7 @@ void keeper_settle(struct keeper *keeper, uid_t uid, const struct holding *holdi
     struct folder *folder = keeper ? folder_of(keeper, uid) : NULL;
     struct entry *entry = folder ? holder_find(folder->holder, holding) : NULL;
     if (entry && stored) {
-        retention_note_stored(&keeper->ledger, folder->holder, entry);
+        ledger_note_stored(&keeper->ledger, folder->holder, entry);
         /* A folder that takes incidents must give them up too, or no limit would hold there. */
         retry_if_failed(folder);
     } else if (entry) {

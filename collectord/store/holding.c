@@ -12,22 +12,35 @@
 /* What an NFS client leaves in place of a replaced file that is still open. */
 #define NFS_GHOST_PREFIX ".nfs"
 
-static enum gravity gravity_of(const json_t *summary) {
+static enum severity severity_of(const json_t *summary) {
     switch (summary_reason(summary)) {
     case REASON_PEER:
-        return GRAVITY_PEER;
+        return SEVERITY_PEER;
     case REASON_ERROR:
     case REASON_REQUEST:
-        return GRAVITY_SURVIVED;
+        return SEVERITY_HARMLESS;
     case REASON_CRASH:
     case REASON_KILLED:
     case REASON_OOM:
-        return GRAVITY_FAILED;
+    case REASON_HANG:
+        return SEVERITY_FAILED;
     case REASON_EXIT:
-        return summary_is_clean_exit(summary) ? GRAVITY_SURVIVED : GRAVITY_FAILED;
+        return summary_is_clean_exit(summary) ? SEVERITY_HARMLESS : SEVERITY_FAILED;
     default:
-        return GRAVITY_STOPPED;
+        return SEVERITY_STOPPED;
     }
+}
+
+/* Without messages and addresses, which differ from one turn of a crash loop to the next. */
+static uint64_t signature_of(const json_t *summary) {
+    const json_t *place = json_object_get(summary, "place");
+    auto_free char *text = string_printf(
+        "%s\t%s\t%lld\t%s\t%s\t%lld\t%s\t%lld\t%s", member_text(summary, "command"),
+        member_text(summary, "directory"), member_integer(summary, "rank"),
+        member_text(summary, "reason"), member_text(summary, "signal"),
+        member_integer(summary, "exit_code"), member_text(place, "file"),
+        member_integer(place, "line"), member_text(json_object_get(summary, "exception"), "type"));
+    return hash_string(text);
 }
 
 static struct holding holding_of_summary(const char *id, const json_t *summary, time_t fallback) {
@@ -35,8 +48,8 @@ static struct holding holding_of_summary(const char *id, const json_t *summary, 
     const char *job =
         json_is_object(launch) ? member_text(launch, "key") : member_text(summary, "job");
     struct holding holding = {
-        .gravity = gravity_of(summary), .size = BLOCK_SIZE, .job = *job ? hash_string(job) : 0};
-    holding.is_clean_exit = summary_is_clean_exit(summary);
+        .severity = severity_of(summary), .size = BLOCK_SIZE, .job = *job ? hash_string(job) : 0};
+    holding.signature = signature_of(summary) ^ holding.job;
     copy_string(holding.id, sizeof holding.id, id);
     holding.time_ns = member_time_ns(summary, "time");
     if (!holding.time_ns)

@@ -7,12 +7,11 @@
 /* So that no sum of sizes overflows, whatever a user puts in their folder. */
 #define HOLDING_SIZE_MAX (UINT64_C(1) << 36)
 
-/* Within a job, the first incident of each kind goes last, and the kinds go in this order. */
-enum gravity {
-    GRAVITY_PEER,
-    GRAVITY_SURVIVED,
-    GRAVITY_STOPPED,
-    GRAVITY_FAILED,
+enum severity {
+    SEVERITY_HARMLESS, /* the process went on, or ended well */
+    SEVERITY_PEER,
+    SEVERITY_STOPPED, /* from outside, or for no known cause */
+    SEVERITY_FAILED,
 };
 
 /* Removing it failed, so looking at it again would not show why it stays. */
@@ -20,12 +19,12 @@ enum gravity {
 
 struct holding {
     char id[INCIDENT_ID_SIZE];
-    uint8_t gravity;
+    uint8_t severity;
     uint8_t kept; /* true, or KEPT_BY_FAILURE */
-    uint8_t is_clean_exit;
     int64_t time_ns;
-    uint64_t size; /* each file and folder in whole blocks of 4 KiB */
-    uint64_t job;  /* a hash; 0: none */
+    uint64_t size;      /* each file and folder in whole blocks of 4 KiB */
+    uint64_t job;       /* a hash; 0: none */
+    uint64_t signature; /* a hash, equal for incidents that repeat each other */
 };
 
 struct holding holding_of_files(const char *id, const struct incident_files *files);

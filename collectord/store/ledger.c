@@ -81,6 +81,21 @@ void holder_drop(struct holder *holder, struct entry *entry) {
     memmove(entry, entry + 1, after * sizeof *entry);
 }
 
+void ledger_note_stored(struct ledger *ledger, struct holder *holder, struct entry *entry) {
+    entry->promised = false;
+    entry->recent = true;
+    holder->growth += entry->holding.size;
+    if (ledger->free_bytes != UINT64_MAX)
+        ledger->free_bytes -= min_size(ledger->free_bytes, entry->holding.size);
+}
+
+void ledger_note_removed(struct ledger *ledger, struct holder *holder, struct entry *entry) {
+    holder->growth -= min_size(holder->growth, entry->holding.size);
+    if (ledger->free_bytes != UINT64_MAX)
+        ledger->free_bytes += entry->holding.size;
+    holder_drop(holder, entry);
+}
+
 void holder_replace(struct holder *holder, const struct holding *listed, size_t count) {
     auto_free struct entry *old = holder->entries;
     size_t old_count = holder->count;

@@ -32,14 +32,15 @@ struct holder {
     uid_t uid;
     struct entry *entries; /* oldest first */
     size_t count;
-    struct usage growth; /* since the store was last within its limits */
-    bool stuck;          /* nothing can be removed for now */
+    uint64_t growth; /* bytes stored since keep_free could last be met */
+    bool stuck;      /* nothing can be removed for now */
 };
 
 struct ledger {
     struct holder **holders;
     size_t count;
-    uint64_t free_bytes; /* UINT64_MAX: unknown */
+    uint64_t free_bytes;       /* UINT64_MAX: unknown */
+    uint64_t unreleased_bytes; /* deleted for keep_free, but still held, as by a snapshot */
 };
 
 void ledger_init(struct ledger *ledger);
@@ -56,6 +57,14 @@ struct entry *holder_find(const struct holder *holder, const struct holding *hol
 /* Or returns the entry that is there. */
 struct entry *holder_add(struct holder *holder, const struct holding *holding);
 void holder_drop(struct holder *holder, struct entry *entry);
+
+/* These also update the free space and the holder's growth. The second drops the entry. */
+void ledger_note_stored(struct ledger *ledger, struct holder *holder, struct entry *entry);
+void ledger_note_removed(struct ledger *ledger, struct holder *holder, struct entry *entry);
+
+static inline bool entry_is_evictable(const struct holder *holder, const struct entry *entry) {
+    return !holder->stuck && !entry->holding.kept && !entry->promised && !entry->doomed_by;
+}
 
 /* Takes a listing of the folder in place of all entries but the promised and recent ones. */
 void holder_replace(struct holder *holder, const struct holding *listed, size_t count);

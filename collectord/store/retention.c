@@ -1,166 +1,124 @@
 #include "collectord/store/retention.h"
 
-/* Below this part of a full store, a user's new incident takes its room from the largest holder. */
-#define RESERVE_DIVISOR 20
-/* Clean exits go first while they are more than this part of what their user holds. */
-#define CLEAN_EXIT_DIVISOR 4
-/* Entries looked at in one call, which keeps it to a few milliseconds whatever users have stored.
- */
-#define EFFORT_MAX 2000000
+#include "collectord/store/eviction_order.h"
 
-/* One holder, as it will be once its doomed entries are gone. */
-struct stake {
-    struct holder *holder;
-    struct usage held;
-    struct usage growth;
-    size_t evictable;
-    size_t oldest;            /* no evictable entry comes before it */
-    struct usage clean_exits; /* that are evictable */
-    size_t oldest_clean_exit;
-    bool passed_over;
-};
+/* Where deleting cannot reach keep_free, each user may still store this much, above this floor. */
+#define OVERDRAFT_MAX ((uint64_t)64 << 20)
+#define OVERDRAFT_FLOOR ((uint64_t)1 << 20)
 
-struct plan {
-    struct stake *stakes;
+/* One user's incidents, while one limit is being met. */
+struct queue {
+    uint64_t held;
+    struct candidate *order; /* NULL until it is needed */
     size_t count;
-    struct usage held;
-    uint64_t doomed_size;
-    size_t effort;
+    size_t next;
+    struct holder *holder;
 };
 
 static uint64_t less(uint64_t a, uint64_t b) {
     return a > b ? a - b : 0;
 }
 
-static void usage_shrink(struct usage *usage, const struct entry *entry) {
-    usage->count = less(usage->count, 1);
-    usage->size = less(usage->size, entry->holding.size);
+static bool exceeds(uint64_t amount, uint64_t limit) {
+    return limit && amount > limit;
 }
 
-static bool is_evictable(const struct holder *holder, const struct entry *entry) {
-    return !holder->stuck && !entry->holding.kept && !entry->promised && !entry->doomed_by;
+static uint64_t weight(const struct holding *holding, enum limit limit) {
+    return limit == LIMIT_INCIDENTS ? 1 : holding->size;
 }
 
-static void count_as_gone(struct plan *plan, struct stake *stake, const struct entry *entry) {
-    usage_shrink(&stake->held, entry);
-    usage_shrink(&stake->growth, entry);
-    usage_shrink(&plan->held, entry);
-    plan->doomed_size += entry->holding.size;
+/* Once the doomed entries are gone. */
+static uint64_t held_by(const struct holder *holder, enum limit limit, bool with_promised) {
+    uint64_t held = 0;
+    for (size_t i = 0; i < holder->count; i++)
+        if (!holder->entries[i].doomed_by && (with_promised || !holder->entries[i].promised))
+            held += weight(&holder->entries[i].holding, limit);
+    return held;
 }
 
-static void doom(struct plan *plan, struct stake *stake, struct entry *entry, enum limit limit) {
-    entry->doomed_by = limit;
-    stake->evictable--;
-    if (entry->holding.is_clean_exit)
-        usage_shrink(&stake->clean_exits, entry);
-    count_as_gone(plan, stake, entry);
+static struct candidate *queue_peek(struct queue *queue) {
+    if (!queue->order)
+        queue->order = eviction_order(queue->holder, &queue->count);
+    return &queue->order[queue->next];
 }
 
-static bool is_evictable_clean_exit(const struct holder *holder, const struct entry *entry) {
-    return entry->holding.is_clean_exit && is_evictable(holder, entry);
+static bool loses_first(struct queue *a, struct queue *b) {
+    if (a->held != b->held || !a->held)
+        return a->held > b->held;
+    return compare_candidates(queue_peek(a), queue_peek(b)) < 0;
 }
 
-static void add_stake(struct plan *plan, struct holder *holder) {
-    struct stake *stake = array_push(plan->stakes, plan->count);
-    *stake =
-        (struct stake){.holder = holder, .held = holder_usage(holder), .growth = holder->growth};
-    plan->held.count += stake->held.count;
-    plan->held.size += stake->held.size;
-    for (size_t i = 0; i < holder->count; i++) {
-        stake->evictable += is_evictable(holder, &holder->entries[i]);
-        if (is_evictable_clean_exit(holder, &holder->entries[i])) {
-            stake->clean_exits.count++;
-            stake->clean_exits.size += holder->entries[i].holding.size;
-        }
-        if (holder->entries[i].doomed_by)
-            count_as_gone(plan, stake, &holder->entries[i]);
+static void sift_down(struct queue *heap, size_t count, size_t at) {
+    for (size_t child; (child = 2 * at + 1) < count; at = child) {
+        child += child + 1 < count && loses_first(&heap[child + 1], &heap[child]);
+        if (!loses_first(&heap[child], &heap[at]))
+            return;
+        struct queue parent = heap[at];
+        heap[at] = heap[child];
+        heap[child] = parent;
     }
 }
 
-/* The stake must have an evictable entry. */
-static struct entry *oldest_evictable(struct stake *stake) {
-    while (!is_evictable(stake->holder, &stake->holder->entries[stake->oldest]))
-        stake->oldest++;
-    return &stake->holder->entries[stake->oldest];
+/* A disk that something else has filled takes nobody's last incident. */
+static bool may_go(const struct queue *queue, enum limit limit) {
+    return queue->order[queue->next].class != CLASS_KEPT &&
+           (limit != LIMIT_FREE || queue->next + 1 < queue->count ||
+            queue->order[queue->next].class != CLASS_FAILURE);
 }
 
-/* Never the only one, which may be that of the run that has just ended. */
-static struct entry *surplus_clean_exit(struct stake *stake) {
-    struct usage clean = stake->clean_exits;
-    if (clean.count < 2 || (clean.count <= stake->held.count / CLEAN_EXIT_DIVISOR &&
-                            clean.size <= stake->held.size / CLEAN_EXIT_DIVISOR))
-        return NULL;
-    struct entry *entries = stake->holder->entries;
-    while (!is_evictable_clean_exit(stake->holder, &entries[stake->oldest_clean_exit]))
-        stake->oldest_clean_exit++;
-    return &entries[stake->oldest_clean_exit];
-}
-
-/* From the oldest incident's job: a peer, else a repeat, else the least grave of the first ones. */
-static struct entry *choose_victim(struct plan *plan, struct stake *stake) {
-    struct entry *surplus = surplus_clean_exit(stake);
-    if (surplus)
-        return surplus;
-    struct entry *oldest = oldest_evictable(stake);
-    struct entry *first_of[GRAVITY_FAILED + 1] = {0};
-    struct entry *repeat = NULL;
-    const struct entry *end = stake->holder->entries + stake->holder->count;
-    for (struct entry *entry = oldest;
-         oldest->holding.job && entry < end && !first_of[GRAVITY_PEER]; entry++) {
-        plan->effort++;
-        if (entry->holding.job != oldest->holding.job || !is_evictable(stake->holder, entry))
-            continue;
-        struct entry **first = &first_of[min_size(entry->holding.gravity, GRAVITY_FAILED)];
-        if (!*first)
-            *first = entry;
-        else if (!repeat)
-            repeat = entry;
+/* Dooms incidents until `excess` is gone, and returns what is left of it. */
+static uint64_t evict(struct holder **holders, size_t count, enum limit limit, uint64_t excess) {
+    if (!excess)
+        return 0;
+    auto_free struct queue *heap = xcalloc(count, sizeof *heap);
+    for (size_t i = 0; i < count; i++)
+        heap[i] = (struct queue){held_by(holders[i], limit, false), .holder = holders[i]};
+    for (size_t i = count / 2; i-- > 0;)
+        sift_down(heap, count, i);
+    while (excess && count && heap->held) {
+        struct entry *entry = queue_peek(heap)->entry;
+        if (may_go(heap, limit))
+            entry->doomed_by = limit;
+        /* A kept incident counts as gone, so that it costs other users nothing, except on disk. */
+        if (entry->doomed_by || limit != LIMIT_FREE)
+            excess = less(excess, weight(&entry->holding, limit));
+        heap->held -= weight(&entry->holding, limit);
+        heap->next++;
+        sift_down(heap, count, 0);
     }
-    if (repeat && !first_of[GRAVITY_PEER])
-        return repeat;
-    for (size_t i = 0; i < ARRAY_SIZE(first_of); i++)
-        if (first_of[i])
-            return first_of[i];
-    return oldest;
+    for (size_t i = 0; i < count; i++)
+        free(heap[i].order);
+    return excess;
 }
 
-static uint64_t measure(struct usage usage, enum limit limit) {
-    return limit == LIMIT_INCIDENTS ? usage.count : usage.size;
+static void evict_down_to(struct holder **holders, size_t count, enum limit limit, uint64_t most) {
+    uint64_t held = 0;
+    for (size_t i = 0; most && i < count; i++)
+        held += held_by(holders[i], limit, false);
+    evict(holders, count, limit, less(held, most));
 }
 
-/* Whoever filled the store pays for it, as long as that leaves them a little. */
-static struct stake *choose_payer(struct plan *plan, enum limit limit, uint64_t reserve) {
-    struct stake *largest = NULL;
-    plan->effort += plan->count;
-    for (struct stake *stake = plan->stakes; stake < plan->stakes + plan->count; stake++) {
-        uint64_t held = measure(stake->held, limit);
-        if (measure(stake->growth, limit) && held > reserve && stake->evictable > 1)
-            return stake;
-        if (stake->passed_over || !held || (largest && held < measure(largest->held, limit)))
-            continue;
-        if (!largest || held > measure(largest->held, limit) || !largest->evictable ||
-            (stake->evictable &&
-             oldest_evictable(stake)->holding.time_ns < oldest_evictable(largest)->holding.time_ns))
-            largest = stake;
+/* Once the doomed entries are gone. */
+static uint64_t free_bytes(const struct ledger *ledger) {
+    uint64_t bytes = min_size(ledger->free_bytes, INT64_MAX);
+    for (size_t i = 0; i < ledger->count; i++)
+        bytes +=
+            holder_usage(ledger->holders[i]).size - held_by(ledger->holders[i], LIMIT_FREE, false);
+    return bytes;
+}
+
+static void evict_for_free_space(struct ledger *ledger, uint64_t keep_free) {
+    uint64_t lacking = less(keep_free, free_bytes(ledger) + ledger->unreleased_bytes);
+    if (!evict(ledger->holders, ledger->count, LIMIT_FREE, lacking)) {
+        for (size_t i = 0; i < ledger->count; i++)
+            ledger->holders[i]->growth = 0;
+        return;
     }
-    return largest;
-}
-
-static void shrink_to(struct plan *plan, enum limit limit, uint64_t capacity) {
-    uint64_t reserve = capacity / RESERVE_DIVISOR;
-    for (size_t i = 0; i < plan->count; i++)
-        plan->stakes[i].passed_over = false;
-    struct stake *payer;
-    while (measure(plan->held, limit) > capacity && plan->effort < EFFORT_MAX &&
-           (payer = choose_payer(plan, limit, reserve))) {
-        if (payer->evictable) {
-            doom(plan, payer, choose_victim(plan, payer), limit);
-        } else {
-            /* What one user keeps must not cost the others theirs, but a disk does not stretch. */
-            payer->passed_over = true;
-            capacity += limit == LIMIT_FREE ? 0 : less(measure(payer->held, limit), reserve);
-        }
-    }
+    /* All of them would not be enough, so none goes. */
+    for (size_t i = 0; i < ledger->count; i++)
+        for (size_t at = 0; at < ledger->holders[i]->count; at++)
+            if (ledger->holders[i]->entries[at].doomed_by == LIMIT_FREE)
+                ledger->holders[i]->entries[at].doomed_by = LIMIT_NONE;
 }
 
 static int64_t expiry_ns(const struct entry *entry, const struct config *config) {
@@ -172,75 +130,96 @@ static int64_t expiry_ns(const struct entry *entry, const struct config *config)
                : at_ns;
 }
 
-static void apply_own_limits(struct plan *plan, struct stake *stake, const struct config *config,
-                             int64_t now_ns) {
-    while (stake->evictable && expiry_ns(oldest_evictable(stake), config) <= now_ns)
-        doom(plan, stake, oldest_evictable(stake), LIMIT_AGE);
-    while (config->when_full == WHEN_FULL_DELETE_OLDEST && config->max_size_per_user &&
-           stake->held.size > config->max_size_per_user && stake->evictable &&
-           plan->effort < EFFORT_MAX)
-        doom(plan, stake, choose_victim(plan, stake), LIMIT_SIZE_PER_USER);
+/* One that is too large by itself goes first, or all the others would go before it in vain. */
+static enum limit limit_broken_alone(const struct entry *entry, const struct config *config,
+                                     int64_t now_ns) {
+    return expiry_ns(entry, config) <= now_ns                        ? LIMIT_AGE
+           : config->when_full != WHEN_FULL_DELETE_OLDEST            ? LIMIT_NONE
+           : exceeds(entry->holding.size, config->max_size_per_user) ? LIMIT_SIZE_PER_USER
+           : exceeds(entry->holding.size, config->max_size)          ? LIMIT_SIZE
+                                                                     : LIMIT_NONE;
 }
 
-static bool exceeds(uint64_t amount, uint64_t limit) {
-    return limit && amount > limit;
-}
-
-bool retention_plan(struct ledger *ledger, const struct config *config, int64_t now_ns) {
-    struct usage stored = ledger_usage(ledger);
-    bool is_within = !exceeds(stored.count, config->max_incidents) &&
-                     !exceeds(stored.size, config->max_size) &&
-                     ledger->free_bytes >= config->keep_free;
-    struct plan plan = {0};
+void retention_plan(struct ledger *ledger, const struct config *config, int64_t now_ns) {
     for (size_t i = 0; i < ledger->count; i++) {
-        if (is_within)
-            ledger->holders[i]->growth = (struct usage){0};
-        add_stake(&plan, ledger->holders[i]);
+        struct holder *holder = ledger->holders[i];
+        for (size_t at = 0; at < holder->count; at++)
+            if (entry_is_evictable(holder, &holder->entries[at]))
+                holder->entries[at].doomed_by =
+                    limit_broken_alone(&holder->entries[at], config, now_ns);
     }
-    for (size_t i = 0; i < plan.count; i++)
-        apply_own_limits(&plan, &plan.stakes[i], config, now_ns);
-    if (config->when_full == WHEN_FULL_DELETE_OLDEST) {
-        if (config->max_incidents)
-            shrink_to(&plan, LIMIT_INCIDENTS, config->max_incidents);
-        if (config->max_size)
-            shrink_to(&plan, LIMIT_SIZE, config->max_size);
-        uint64_t lacking = less(less(config->keep_free, ledger->free_bytes), plan.doomed_size);
-        shrink_to(&plan, LIMIT_FREE, less(plan.held.size, lacking));
-    }
-    free(plan.stakes);
-    return plan.effort < EFFORT_MAX;
+    if (config->when_full != WHEN_FULL_DELETE_OLDEST)
+        return;
+    for (size_t i = 0; i < ledger->count; i++)
+        evict_down_to(&ledger->holders[i], 1, LIMIT_SIZE_PER_USER, config->max_size_per_user);
+    evict_down_to(ledger->holders, ledger->count, LIMIT_SIZE, config->max_size);
+    evict_down_to(ledger->holders, ledger->count, LIMIT_INCIDENTS, config->max_incidents);
+    evict_for_free_space(ledger, config->keep_free);
 }
 
-enum limit retention_obstacle(const struct ledger *ledger, const struct config *config,
-                              const struct holder *holder, uint64_t size) {
-    bool evicts = config->when_full == WHEN_FULL_DELETE_OLDEST;
-    struct usage staying = {1, size};
-    uint64_t own_size = size;
-    uint64_t needed = size;
+/* A trial of the store stands for any incident. */
+static bool is_harmless(const struct holding *incident) {
+    return incident->size && incident->severity == SEVERITY_HARMLESS;
+}
+
+/* Whether a new incident cannot take this one's place. */
+static bool outlasts(const struct entry *entry, const struct holding *incident,
+                     const struct config *config) {
+    return !entry->doomed_by &&
+           (config->when_full != WHEN_FULL_DELETE_OLDEST || entry->holding.kept ||
+            (is_harmless(incident) && !is_harmless(&entry->holding)));
+}
+
+/* What the store would hold, with a new incident, once all that goes before that one has gone. */
+static uint64_t least_held(const struct ledger *ledger, const struct config *config,
+                           const struct holder *holder, const struct holding *incident,
+                           enum limit limit) {
+    uint64_t own = weight(incident, limit);
+    for (size_t i = 0; i < holder->count; i++)
+        if (outlasts(&holder->entries[i], incident, config))
+            own += weight(&holder->entries[i].holding, limit);
+    /* Other users give way only until they hold less. */
+    uint64_t other_max = config->when_full == WHEN_FULL_DELETE_OLDEST ? less(own, 1) : UINT64_MAX;
+    uint64_t held = own;
+    for (size_t i = 0; limit != LIMIT_SIZE_PER_USER && i < ledger->count; i++)
+        if (ledger->holders[i] != holder)
+            held += min_size(held_by(ledger->holders[i], limit, true), other_max);
+    return held;
+}
+
+static bool fits_on_disk(const struct ledger *ledger, const struct config *config,
+                         const struct holder *holder, const struct holding *incident) {
+    uint64_t needed = incident->size;
+    uint64_t growth = holder->growth + incident->size;
     uint64_t reclaimable = 0;
     for (size_t i = 0; i < ledger->count; i++) {
         const struct holder *each = ledger->holders[i];
         for (const struct entry *entry = each->entries; entry < each->entries + each->count;
              entry++) {
-            bool stays = !entry->doomed_by && (!evicts || entry->holding.kept);
-            needed += stays && entry->promised ? entry->holding.size : 0;
-            reclaimable += stays || entry->promised ? 0 : entry->holding.size;
-            if (!stays || (evicts && each != holder))
-                continue;
-            staying.count++;
-            staying.size += entry->holding.size;
-            own_size += each == holder ? entry->holding.size : 0;
+            needed += entry->promised ? entry->holding.size : 0;
+            growth += entry->promised && each == holder ? entry->holding.size : 0;
+            if (entry_is_evictable(each, entry) && !outlasts(entry, incident, config))
+                reclaimable += entry->holding.size;
         }
     }
-    if (exceeds(own_size, config->max_size_per_user))
-        return LIMIT_SIZE_PER_USER;
-    if (exceeds(staying.count, config->max_incidents))
-        return LIMIT_INCIDENTS;
-    if (exceeds(staying.size, config->max_size))
-        return LIMIT_SIZE;
-    return config->keep_free && less(config->keep_free + needed, reclaimable) > ledger->free_bytes
-               ? LIMIT_FREE
-               : LIMIT_NONE;
+    uint64_t free_now = free_bytes(ledger);
+    /* Growth shows that the last plan could not reach keep_free. */
+    if (less(free_now + (holder->growth ? 0 : reclaimable), needed) >= config->keep_free)
+        return true;
+    /* A full disk may be what the job died of. Harmless incidents leave half for such failures. */
+    return config->when_full == WHEN_FULL_DELETE_OLDEST && free_now >= needed + OVERDRAFT_FLOOR &&
+           growth <= OVERDRAFT_MAX / (is_harmless(incident) ? 2 : 1);
+}
+
+enum limit retention_obstacle(const struct ledger *ledger, const struct config *config,
+                              const struct holder *holder, const struct holding *incident) {
+    const uint64_t most[LIMIT_COUNT] = {[LIMIT_SIZE_PER_USER] = config->max_size_per_user,
+                                        [LIMIT_INCIDENTS] = config->max_incidents,
+                                        [LIMIT_SIZE] = config->max_size};
+    for (enum limit limit = LIMIT_SIZE_PER_USER; limit <= LIMIT_SIZE; limit++)
+        if (exceeds(least_held(ledger, config, holder, incident, limit), most[limit]))
+            return limit;
+    return fits_on_disk(ledger, config, holder, incident) ? LIMIT_NONE : LIMIT_FREE;
 }
 
 int64_t retention_next_expiry_ns(const struct ledger *ledger, const struct config *config) {
@@ -248,27 +227,10 @@ int64_t retention_next_expiry_ns(const struct ledger *ledger, const struct confi
     for (size_t i = 0; i < ledger->count; i++) {
         const struct holder *holder = ledger->holders[i];
         size_t at = 0;
-        while (at < holder->count && !is_evictable(holder, &holder->entries[at]))
+        while (at < holder->count && !entry_is_evictable(holder, &holder->entries[at]))
             at++;
         if (at < holder->count && expiry_ns(&holder->entries[at], config) < next_ns)
             next_ns = expiry_ns(&holder->entries[at], config);
     }
     return next_ns;
-}
-
-void retention_note_stored(struct ledger *ledger, struct holder *holder, struct entry *entry) {
-    entry->promised = false;
-    entry->recent = true;
-    holder->growth.count++;
-    holder->growth.size += entry->holding.size;
-    if (ledger->free_bytes != UINT64_MAX)
-        ledger->free_bytes = less(ledger->free_bytes, entry->holding.size);
-}
-
-void retention_note_removed(struct ledger *ledger, struct holder *holder, struct entry *entry) {
-    usage_shrink(&holder->growth, entry);
-    /* Not measured again, since some file systems show freed space only later. */
-    if (ledger->free_bytes != UINT64_MAX)
-        ledger->free_bytes += entry->holding.size;
-    holder_drop(holder, entry);
 }

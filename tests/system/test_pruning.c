@@ -125,13 +125,50 @@ TEST(keep_free_is_held_and_an_incident_waits_for_room) {
     assert_in_range(strtol(shell("df -k --output=avail store | tail -1"), NULL, 10), 942, 1010);
     assert_contains(stored_codes(""), "7 8\n");
     assert_true(counted("deleted", "keep_free") > 0);
+    const char *before = stored_codes("");
     shell("head -c 200K /dev/zero >store/filler");
     run("deaths exits 9");
     assert_int_equal(settle(), -ENOSPC);
     await_log("less than keep_free");
+    assert_string_equal(stored_codes(""), before);
     shell("rm store/filler");
     await_log("can be written again");
     assert_contains(stored_codes(""), "9\n");
+}
+
+TEST(keep_free_out_of_reach_deletes_nothing_and_loses_no_crash) {
+    fill_store("1 2 3");
+    start_collector_with("", "[retention]\nkeep_free = 100000T");
+    exit_with_each("", "4");
+    assert_string_equal(stored_codes(""), "1 2 3 4\n");
+}
+
+TEST(keep_free_deletes_no_more_while_a_snapshot_holds_the_space) {
+    skip_unless_root();
+    shell("mkdir store; mount -t tmpfs -o size=8m none store");
+    fill_store("1 2 3 4 5 6");
+    shell("cp -al store/0 store/.snapshot");
+    long free_kib = strtol(shell("df -k --output=avail store | tail -1"), NULL, 10);
+    const char *settings = format("[retention]\nkeep_free = %ldK", free_kib + 1);
+    start_collector_with("", settings);
+    await_log("for keep_free");
+    reload_collector_with(settings);
+    reload_collector_with(settings);
+    assert_string_equal(stored_codes(""), "2 3 4 5 6\n");
+}
+
+TEST(errors_do_not_evict_the_only_crash) {
+    start_collector_with("", "[retention]\nmax_incidents = 3");
+    run("deaths segv");
+    shell("afterlog run -- logging errors_at_many_sites 20");
+    assert_string_equal(shell("afterlog list --dir store -F reason | xargs"), "crash error\n");
+    assert_int_equal(json_array_size(incidents()), 3);
+}
+
+TEST(a_crash_loop_does_not_evict_another_failure) {
+    start_collector_with("", "[retention]\nmax_incidents = 3");
+    exit_with_each("", "1 2 2 2 2 2");
+    assert_string_equal(stored_codes(""), "1 2\n");
 }
 
 TEST(no_file_that_it_did_not_write_is_deleted) {
@@ -259,11 +296,15 @@ TEST(a_store_that_users_reach_through_a_group_is_pruned) {
 }
 
 TEST(the_nodes_keep_free_deletes_nothing_in_another_store) {
+    skip_unless_root();
     fill_store("1 2");
-    shell("mv store other");
-    start_collector_with("", "[retention]\nkeep_free = 100000T");
-    assert_contains(run("afterlog prune --dir other --max-age 3d")->err.text, "nothing to delete");
-    assert_contains(shell("afterlog prune --dir other --config collector.ini"), "keep_free");
+    shell("mv store first; mkdir store; mount -t tmpfs -o size=1m none store; "
+          "mv first store/other");
+    long free_kib = strtol(shell("df -k --output=avail store | tail -1"), NULL, 10);
+    start_collector_with("", format("[retention]\nkeep_free = %ldK", free_kib + 1));
+    assert_contains(run("afterlog prune --dir store/other --max-age 3d")->err.text,
+                    "nothing to delete");
+    assert_contains(shell("afterlog prune --dir store/other --config collector.ini"), "keep_free");
 }
 
 TEST(a_signal_stops_prune) {
@@ -296,6 +337,10 @@ int main(void) {
         RIGGED(a_jobs_first_failure_outlives_its_repeats),
         RIGGED(one_users_storm_evicts_only_their_own),
         RIGGED(keep_free_is_held_and_an_incident_waits_for_room),
+        RIGGED(keep_free_out_of_reach_deletes_nothing_and_loses_no_crash),
+        RIGGED(keep_free_deletes_no_more_while_a_snapshot_holds_the_space),
+        RIGGED(errors_do_not_evict_the_only_crash),
+        RIGGED(a_crash_loop_does_not_evict_another_failure),
         RIGGED(no_file_that_it_did_not_write_is_deleted),
         RIGGED(a_damaged_incident_ages_like_any_other),
         RIGGED(a_kept_incident_stays_until_it_is_released_or_removed),

@@ -5,6 +5,7 @@
 #define ALICE 1
 #define BOB 2
 #define KIB UINT64_C(1024)
+#define MIB (KIB * KIB)
 #define SECONDS(count) ((int64_t)(count)*NS_PER_SECOND)
 
 static struct ledger ledger;
@@ -24,6 +25,7 @@ static struct entry *put(uid_t uid, const char *name, struct holding holding) {
     copy_string(holding.id, sizeof holding.id, name);
     holding.time_ns = SECONDS(++now);
     holding.size = holding.size ? holding.size : KIB;
+    holding.signature = holding.signature ? holding.signature : ~(uint64_t)now;
     return holder_add(ledger_holder(&ledger, uid), &holding);
 }
 
@@ -36,8 +38,7 @@ static void put_many(uid_t uid, size_t count, struct holding holding) {
 static const char *enforce(void) {
     static char buffer[256];
     struct text gone = text_over(buffer, sizeof buffer);
-    while (!retention_plan(&ledger, &config, SECONDS(now)))
-        continue;
+    retention_plan(&ledger, &config, SECONDS(now));
     for (size_t i = 0; i < ledger.count; i++) {
         struct holder *holder = ledger.holders[i];
         for (size_t at = 0; at < holder->count;) {
@@ -46,22 +47,23 @@ static const char *enforce(void) {
                 continue;
             }
             text_append(&gone, holder->entries[at].holding.id);
-            retention_note_removed(&ledger, holder, &holder->entries[at]);
+            ledger_note_removed(&ledger, holder, &holder->entries[at]);
         }
     }
     return gone.data;
 }
 
 static enum limit obstacle(uid_t uid, uint64_t size) {
-    return retention_obstacle(&ledger, &config, ledger_holder(&ledger, uid), size);
+    return retention_obstacle(&ledger, &config, ledger_holder(&ledger, uid),
+                              &(struct holding){.size = size, .severity = SEVERITY_FAILED});
 }
 
 /* As the collector does it. */
 static const char *store(uid_t uid, const char *name, struct holding holding) {
-    if (obstacle(uid, holding.size ? holding.size : KIB))
+    holding.size = holding.size ? holding.size : KIB;
+    if (retention_obstacle(&ledger, &config, ledger_holder(&ledger, uid), &holding))
         return "refused";
-    enforce();
-    retention_note_stored(&ledger, ledger_holder(&ledger, uid), put(uid, name, holding));
+    ledger_note_stored(&ledger, ledger_holder(&ledger, uid), put(uid, name, holding));
     return enforce();
 }
 
@@ -69,7 +71,8 @@ static struct usage held_by(uid_t uid) {
     return holder_usage(ledger_holder(&ledger, uid));
 }
 
-static const struct holding plain;
+static const struct holding plain = {.severity = SEVERITY_FAILED};
+static const struct holding harmless = {.severity = SEVERITY_HARMLESS};
 static const struct holding kept = {.kept = true};
 
 TEST(each_limit_takes_the_oldest_and_no_more) {
@@ -91,38 +94,59 @@ TEST(each_limit_takes_the_oldest_and_no_more) {
     assert_string_equal(enforce(), "");
 }
 
-TEST(a_job_loses_its_peers_then_its_repeats_and_its_first_failure_last) {
-    static const struct {
-        const char *name;
-        enum gravity gravity;
-    } job[] = {{"e", GRAVITY_SURVIVED}, {"r", GRAVITY_SURVIVED}, {"F", GRAVITY_FAILED},
-               {"p", GRAVITY_PEER},     {"t", GRAVITY_STOPPED},  {"k", GRAVITY_FAILED},
-               {"q", GRAVITY_PEER}};
-    for (size_t i = 0; i < ARRAY_SIZE(job); i++)
-        put(ALICE, job[i].name, (struct holding){.job = 7, .gravity = job[i].gravity});
-    put(ALICE, "later", (struct holding){.job = 8, .gravity = GRAVITY_PEER});
-    for (const char *next = "pqrketF"; *next; next++) {
-        config.max_incidents = strlen(next);
-        assert_string_equal(enforce(), ((char[]){*next, '\0'}));
+/* Lowers max_incidents one by one. */
+static void assert_order(const char *names) {
+    for (; names[1]; names++) {
+        config.max_incidents = strlen(names) - 1;
+        assert_string_equal(enforce(), ((char[]){*names, '\0'}));
     }
 }
 
-TEST(a_storm_evicts_only_its_own_even_from_a_larger_holder) {
-    config.max_incidents = 10;
-    put_many(BOB, 8, plain);
-    for (int i = 0; i < 50; i++)
-        store(ALICE, "a", plain);
-    assert_int_equal(held_by(BOB).count, 8);
-    assert_int_equal(held_by(ALICE).count, 2);
+TEST(a_job_ages_as_one_and_its_first_failure_goes_last) {
+    static const struct {
+        const char *name;
+        enum severity severity;
+        uint64_t job;
+    } incidents[] = {
+        {"t", SEVERITY_STOPPED, 7}, {"F", SEVERITY_FAILED, 7}, {"o", SEVERITY_FAILED, 0},
+        {"p", SEVERITY_PEER, 7},    {"k", SEVERITY_FAILED, 7}, {"q", SEVERITY_PEER, 7},
+        {"G", SEVERITY_FAILED, 8},  {"r", SEVERITY_PEER, 8},   {"e", SEVERITY_HARMLESS, 8}};
+    for (size_t i = 0; i < ARRAY_SIZE(incidents); i++)
+        put(ALICE, incidents[i].name,
+            (struct holding){.job = incidents[i].job, .severity = incidents[i].severity});
+    assert_order("eopqtkFrG");
 }
 
-TEST(a_store_that_one_user_filled_still_gives_another_a_twentieth) {
-    config.max_incidents = 200;
-    put_many(BOB, 200, plain);
+TEST(errors_never_evict_a_failure) {
+    config.max_incidents = 3;
+    put(ALICE, "crash", plain);
     for (int i = 0; i < 50; i++)
+        assert_string_equal(store(ALICE, "e", harmless), i < 2 ? "" : "e");
+    assert_string_equal(store(ALICE, "crash", plain), "e");
+    assert_string_equal(store(ALICE, "crash", plain), "e");
+    assert_string_equal(store(ALICE, "e", harmless), "refused");
+}
+
+TEST(a_crash_loop_evicts_its_own_earlier_turns_but_not_its_jobs_first) {
+    put(ALICE, "o", plain);
+    for (const char *name = "Fabz"; *name; name++)
+        put(ALICE, (char[]){*name, '\0'},
+            (struct holding){.severity = SEVERITY_FAILED, .signature = 1, .job = 7});
+    put(ALICE, "e", harmless);
+    put(ALICE, "c", (struct holding){.signature = 2});
+    put(ALICE, "d", (struct holding){.signature = 2});
+    assert_order("cedabozF");
+}
+
+TEST(a_flood_takes_from_a_larger_user_only_until_they_are_equal) {
+    config.max_incidents = 200;
+    put_many(BOB, 190, harmless);
+    put_many(BOB + 1, 10, harmless);
+    for (int i = 0; i < 500; i++)
         store(ALICE, "a", plain);
-    assert_int_equal(held_by(ALICE).count, 10);
-    assert_int_equal(held_by(BOB).count, 190);
+    assert_int_equal(held_by(ALICE).count, 95);
+    assert_int_equal(held_by(BOB).count, 95);
+    assert_int_equal(held_by(BOB + 1).count, 10);
 }
 
 TEST(a_lowered_limit_takes_from_the_largest_holder) {
@@ -141,6 +165,7 @@ TEST(what_one_user_keeps_costs_no_other_theirs) {
     put_many(ALICE, 30, kept);
     assert_string_equal(enforce(), "");
     assert_string_equal(store(ALICE, "a", plain), "refused");
+    assert_string_equal(store(BOB, "b", plain), "");
     assert_string_equal(store(BOB, "b", plain), "x");
     now += 2000;
     enforce();
@@ -154,6 +179,39 @@ TEST(keep_free_holds_whatever_the_largest_holder_keeps) {
     config.keep_free = 10 * KIB;
     ledger.free_bytes = 8 * KIB;
     assert_string_equal(enforce(), "xx");
+}
+
+TEST(keep_free_out_of_reach_deletes_nothing_and_admits_a_bounded_amount) {
+    put_many(ALICE, 5, plain);
+    put_many(BOB, 5, harmless);
+    config.keep_free = 1024 * MIB;
+    ledger.free_bytes = 500 * MIB;
+    assert_string_equal(enforce(), "");
+    for (int i = 0; i < 40; i++)
+        assert_string_equal(store(ALICE, "e", (struct holding){.size = MIB}),
+                            i < 32 ? "" : "refused");
+    const struct holding crash = {.severity = SEVERITY_FAILED, .size = MIB};
+    for (int i = 0; i < 40; i++)
+        assert_string_equal(store(ALICE, "c", crash), i < 32 ? "" : "refused");
+    assert_string_equal(store(BOB, "c", crash), "");
+}
+
+TEST(keep_free_takes_nobodys_last_failure) {
+    put(ALICE, "a", plain);
+    put(BOB, "b", plain);
+    put(BOB, "c", plain);
+    config.keep_free = 10 * KIB;
+    ledger.free_bytes = 8 * KIB;
+    assert_string_equal(enforce(), "");
+    ledger.free_bytes = 9 * KIB;
+    assert_string_equal(enforce(), "b");
+}
+
+TEST(an_incident_that_is_too_large_by_itself_goes_alone) {
+    put_many(ALICE, 5, plain);
+    put(ALICE, "large", (struct holding){.severity = SEVERITY_FAILED, .size = 11 * KIB});
+    config.max_size_per_user = 10 * KIB;
+    assert_string_equal(enforce(), "large");
 }
 
 TEST(an_incident_that_can_never_fit_deletes_nothing) {
@@ -184,7 +242,7 @@ TEST(a_listing_loses_nothing_that_was_stored_meanwhile) {
     struct holder *holder = ledger_holder(&ledger, ALICE);
     struct holding listed = put(ALICE, "listed", plain)->holding;
     put(ALICE, "deleted by hand", plain);
-    retention_note_stored(&ledger, holder, put(ALICE, "recent", plain));
+    ledger_note_stored(&ledger, holder, put(ALICE, "recent", plain));
     put(ALICE, "promised", plain)->promised = true;
     holder_replace(holder, (struct holding[]){holder->entries[3].holding, listed}, 2);
     assert_int_equal(holder->count, 3);
@@ -192,47 +250,125 @@ TEST(a_listing_loses_nothing_that_was_stored_meanwhile) {
     assert_true(holder->entries[2].promised);
 }
 
-TEST(planning_a_huge_excess_pauses_and_still_ends) {
+/* A plan that looked at every pair would not end within the suite's time limit. */
+TEST(a_huge_excess_is_planned_in_one_call) {
     config.max_incidents = 10;
-    for (uint64_t job = 1; job <= 5000; job++)
-        put(ALICE, "x", (struct holding){.job = job, .gravity = GRAVITY_FAILED});
-    assert_false(retention_plan(&ledger, &config, 0));
-    enforce();
-    assert_int_equal(held_by(ALICE).count, 10);
+    for (uint64_t job = 1; job <= 500000; job++)
+        put(ALICE, "x", (struct holding){.job = job, .severity = SEVERITY_FAILED});
+    retention_plan(&ledger, &config, 0);
+    const struct holder *holder = ledger_holder(&ledger, ALICE);
+    for (size_t i = 0; i < holder->count; i++)
+        assert_int_equal(!holder->entries[i].doomed_by, i >= holder->count - 10);
 }
 
-TEST(limits_hold_and_a_writer_past_its_reserve_pays_alone) {
+#define USERS 5
+
+static struct holding random_holding(uint64_t *seed) {
+    return (struct holding){.job = random_below(seed, 4),
+                            .severity = random_below(seed, 4),
+                            .signature = random_below(seed, 6),
+                            .size = (1 + random_below(seed, 8)) * KIB};
+}
+
+TEST(the_limits_hold_after_every_incident) {
     uint64_t seed = 4;
-    for (int trial = 0; trial < 40; trial++) {
+    for (int trial = 0; trial < 100; trial++) {
         reset(NULL);
         config.max_incidents = 1 + random_below(&seed, 80);
-        config.max_size = (20 + random_below(&seed, 400)) * KIB;
-        config.max_size_per_user = (20 + random_below(&seed, 200)) * KIB;
+        config.max_size = (40 + random_below(&seed, 400)) * KIB;
+        config.max_size_per_user = (8 + random_below(&seed, 200)) * KIB;
         for (int step = 0; step < 300; step++) {
-            uid_t writer = random_below(&seed, 1 + random_below(&seed, 4));
-            struct usage own = held_by(writer);
-            uint64_t others = ledger_usage(&ledger).count - own.count;
-            struct holding holding = {.job = random_below(&seed, 3),
-                                      .gravity = random_below(&seed, 4),
-                                      .size = (1 + random_below(&seed, 8)) * KIB};
-            assert_string_not_equal(store(writer, "x", holding), "refused");
-            struct usage total = ledger_usage(&ledger);
-            assert_in_range(total.count, 1, config.max_incidents);
-            assert_in_range(total.size, 1, config.max_size);
+            uid_t writer = random_below(&seed, 1 + random_below(&seed, USERS));
+            struct holding holding = random_holding(&seed);
+            if (strcmp(store(writer, "x", holding), "refused") == 0)
+                assert_int_equal(holding.severity, SEVERITY_HARMLESS);
+            assert_in_range(ledger_usage(&ledger).count, 1, config.max_incidents);
+            assert_in_range(ledger_usage(&ledger).size, 1, config.max_size);
             assert_in_range(held_by(writer).size, 0, config.max_size_per_user);
-            if (own.count > 8 + config.max_incidents / 20 &&
-                own.size > 16 * KIB + config.max_size / 20)
-                assert_int_equal(total.count - held_by(writer).count, others);
         }
     }
 }
 
-TEST(clean_exits_take_no_more_than_a_quarter_from_failures) {
-    config.max_incidents = 12;
-    put_many(ALICE, 12, (struct holding){.gravity = GRAVITY_FAILED});
-    const struct holding clean = {.gravity = GRAVITY_SURVIVED, .is_clean_exit = true};
-    for (int i = 0; i < 50; i++)
-        assert_string_equal(store(ALICE, "c", clean), i < 3 ? "x" : "c");
+struct verdict {
+    struct usage before;
+    struct usage after;
+    uint64_t largest_doomed;
+    bool loses_failure;
+    bool keeps_harmless;
+};
+
+static struct verdict verdict_on(uid_t uid) {
+    const struct holder *holder = ledger_holder(&ledger, uid);
+    struct verdict verdict = {.before = holder_usage(holder)};
+    for (size_t i = 0; i < holder->count; i++) {
+        const struct holding *holding = &holder->entries[i].holding;
+        if (holder->entries[i].doomed_by) {
+            assert_false(holding->kept);
+            verdict.loses_failure |= holding->severity != SEVERITY_HARMLESS;
+            if (holding->size > verdict.largest_doomed)
+                verdict.largest_doomed = holding->size;
+        } else {
+            verdict.keeps_harmless |= holding->severity == SEVERITY_HARMLESS && !holding->kept;
+            verdict.after.count++;
+            verdict.after.size += holding->size;
+        }
+    }
+    return verdict;
+}
+
+static void put_random_store(uint64_t *seed, bool with_kept) {
+    reset(NULL);
+    for (size_t count = 1 + random_below(seed, 120); count > 0; count--) {
+        struct holding holding = random_holding(seed);
+        holding.kept = with_kept && random_below(seed, 3) == 0;
+        put(random_below(seed, 1 + random_below(seed, USERS)), "x", holding);
+    }
+}
+
+TEST(harmless_go_first_and_nobody_pays_for_a_larger_user) {
+    uint64_t seed = 5;
+    for (int trial = 0; trial < 2000; trial++) {
+        put_random_store(&seed, false);
+        uint64_t stored = ledger_usage(&ledger).count;
+        config.max_incidents = 1 + random_below(&seed, 100);
+        retention_plan(&ledger, &config, 0);
+        uint64_t left = 0;
+        for (uid_t uid = 0; uid < USERS; uid++) {
+            struct verdict verdict = verdict_on(uid);
+            left += verdict.after.count;
+            assert_false(verdict.loses_failure && verdict.keeps_harmless);
+            for (uid_t other = 0; verdict.largest_doomed && other < USERS; other++)
+                assert_true(verdict_on(other).after.count <= verdict.after.count + 1);
+        }
+        assert_int_equal(left, min_size(stored, config.max_incidents));
+    }
+}
+
+TEST(a_user_within_an_equal_share_loses_nothing_whatever_others_keep) {
+    uint64_t seed = 6;
+    for (int trial = 0; trial < 2000; trial++) {
+        put_random_store(&seed, true);
+        config.max_size = (8 + random_below(&seed, 400)) * KIB;
+        retention_plan(&ledger, &config, 0);
+        for (uid_t uid = 0; uid < USERS; uid++)
+            if (verdict_on(uid).before.size <= config.max_size / USERS)
+                assert_int_equal(verdict_on(uid).largest_doomed, 0);
+    }
+}
+
+TEST(keep_free_deletes_just_enough_or_nothing) {
+    uint64_t seed = 7;
+    for (int trial = 0; trial < 2000; trial++) {
+        put_random_store(&seed, true);
+        ledger.free_bytes = 0;
+        config.keep_free = (1 + random_below(&seed, 300)) * KIB;
+        retention_plan(&ledger, &config, 0);
+        uint64_t freed = 0;
+        for (uid_t uid = 0; uid < USERS; uid++)
+            freed += verdict_on(uid).before.size - verdict_on(uid).after.size;
+        if (freed)
+            assert_in_range(freed, config.keep_free, config.keep_free + 8 * KIB - 1);
+    }
 }
 
 #define FRESH(test) cmocka_unit_test_setup_teardown(test, reset, reset)
@@ -240,18 +376,24 @@ TEST(clean_exits_take_no_more_than_a_quarter_from_failures) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         FRESH(each_limit_takes_the_oldest_and_no_more),
-        FRESH(a_job_loses_its_peers_then_its_repeats_and_its_first_failure_last),
-        FRESH(a_storm_evicts_only_its_own_even_from_a_larger_holder),
-        FRESH(a_store_that_one_user_filled_still_gives_another_a_twentieth),
+        FRESH(a_job_ages_as_one_and_its_first_failure_goes_last),
+        FRESH(errors_never_evict_a_failure),
+        FRESH(a_crash_loop_evicts_its_own_earlier_turns_but_not_its_jobs_first),
+        FRESH(a_flood_takes_from_a_larger_user_only_until_they_are_equal),
         FRESH(a_lowered_limit_takes_from_the_largest_holder),
         FRESH(what_one_user_keeps_costs_no_other_theirs),
         FRESH(keep_free_holds_whatever_the_largest_holder_keeps),
+        FRESH(keep_free_out_of_reach_deletes_nothing_and_admits_a_bounded_amount),
+        FRESH(keep_free_takes_nobodys_last_failure),
+        FRESH(an_incident_that_is_too_large_by_itself_goes_alone),
         FRESH(an_incident_that_can_never_fit_deletes_nothing),
         FRESH(refuse_new_deletes_only_by_age_and_counts_what_is_being_written),
         FRESH(a_listing_loses_nothing_that_was_stored_meanwhile),
-        FRESH(planning_a_huge_excess_pauses_and_still_ends),
-        FRESH(limits_hold_and_a_writer_past_its_reserve_pays_alone),
-        FRESH(clean_exits_take_no_more_than_a_quarter_from_failures),
+        FRESH(a_huge_excess_is_planned_in_one_call),
+        FRESH(the_limits_hold_after_every_incident),
+        FRESH(harmless_go_first_and_nobody_pays_for_a_larger_user),
+        FRESH(a_user_within_an_equal_share_loses_nothing_whatever_others_keep),
+        FRESH(keep_free_deletes_just_enough_or_nothing),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
