@@ -73,8 +73,9 @@ static size_t printable_length(const unsigned char *bytes, size_t available) {
     return code < lowest[length] || code > 0x10ffff || surrogate || reorders_text ? 0 : length;
 }
 
+/* Escapes are written in lower case, but most who undo them take either. */
 static bool is_hex(char c) {
-    return (c >= '0' && c <= '9') || (c >= 'a' && c <= 'f');
+    return (c >= '0' && c <= '9') || (c >= 'a' && c <= 'f') || (c >= 'A' && c <= 'F');
 }
 
 static bool reads_as_escape(const char *bytes, size_t available) {

@@ -1,6 +1,5 @@
 #include "collectord/store/json_values.h"
 
-#include <ctype.h>
 #include <inttypes.h>
 #include <time.h>
 
@@ -83,12 +82,17 @@ const json_t *element_with(const json_t *array, const char *key, const char *tex
     return NULL;
 }
 
+/* No escape has capitals, and version 0.1.0 stored a program's own \xAB as it was. */
+static bool is_escape_digit(char c) {
+    return (c >= '0' && c <= '9') || (c >= 'a' && c <= 'f');
+}
+
 char *unescape(const char *text) {
     char *bytes = xstrdup(text);
     char *out = bytes;
     for (; *text; text++) {
-        if (text[0] == '\\' && text[1] == 'x' && isxdigit((unsigned char)text[2]) &&
-            isxdigit((unsigned char)text[3])) {
+        if (text[0] == '\\' && text[1] == 'x' && is_escape_digit(text[2]) &&
+            is_escape_digit(text[3])) {
             *out++ = (char)strtol((char[]){text[2], text[3], '\0'}, NULL, 16);
             text += 3;
         } else {

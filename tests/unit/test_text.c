@@ -21,10 +21,16 @@ TEST(only_what_is_unsafe_is_escaped) {
     assert_string_equal(escaped("\xc0\xaf \xed\xa0\x80 \xe4\xb8"),
                         "\\xc0\\xaf \\xed\\xa0\\x80 \\xe4\\xb8");
     assert_string_equal(escaped("\\x41"), "\\x5cx41");
+    assert_string_equal(escaped("\\xAB \\xaB \\XAB"), "\\x5cxAB \\x5cxaB \\XAB");
+}
+
+TEST(capitals_that_the_first_release_left_unescaped_are_no_escape) {
+    auto_free char *restored = unescape("\\xAB \\x4F \\x5cxab \\xab");
+    assert_string_equal(restored, "\\xAB \\x4F \\xab \xab");
 }
 
 TEST(any_bytes_become_valid_json_and_come_back) {
-    static const char alphabet[] = "\\\\xx4a\n\xc3\xa9\xae\x80\xe2\xf0\x9f\xff";
+    static const char alphabet[] = "\\\\xx4aB\n\xc3\xa9\xae\x80\xe2\xf0\x9f\xff";
     uint64_t seed = 1;
     for (int i = 0; i < 20000; i++) {
         char bytes[12] = "";
@@ -64,6 +70,7 @@ TEST(a_cut_is_marked_between_characters) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(only_what_is_unsafe_is_escaped),
+        cmocka_unit_test(capitals_that_the_first_release_left_unescaped_are_no_escape),
         cmocka_unit_test(any_bytes_become_valid_json_and_come_back),
         cmocka_unit_test(times_match_the_c_library),
         cmocka_unit_test(a_cut_is_marked_between_characters),
