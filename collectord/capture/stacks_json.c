@@ -3,6 +3,7 @@
 #include "collectord/capture/python_merge.h"
 #include "collectord/capture/symbol_board.h"
 #include "collectord/capture/symbols.h"
+#include "collectord/store/stacks_file.h"
 #include "shm/names.h"
 
 struct builder {
@@ -96,8 +97,13 @@ json_t *stacks_json(const struct snapshot *snapshot, const struct backtrace *bac
     json_auto_t *cache = json_object();
     struct builder builder = {snapshot, dwfl, answers, cache};
     json_t *threads = json_array();
-    for (size_t i = 0; i < snapshot->thread_count; i++)
-        json_array_append_new(threads,
-                              thread_json(&builder, &snapshot->threads[i], &backtraces[i]));
-    return json_pack("{so}", "threads", threads);
+    struct frame_pool *pool = frame_pool_new();
+    for (size_t i = 0; i < snapshot->thread_count; i++) {
+        json_t *thread = thread_json(&builder, &snapshot->threads[i], &backtraces[i]);
+        frame_pool_share(pool, thread);
+        json_array_append_new(threads, thread);
+    }
+    json_t *stacks = stacks_encode(pool, threads);
+    frame_pool_free(pool);
+    return stacks;
 }

@@ -6,9 +6,13 @@
 
 #include "collectord/store/format.h"
 #include "collectord/store/redaction.h"
+#include "collectord/store/stacks_file.h"
+#include "shm/trace.h"
 
 #define SUMMARY_SIZE_MAX ((off_t)1 << 20)
-#define STACKS_SIZE_MAX ((off_t)256 << 20)
+/* Every name at its longest, with each byte escaped as \\xNN, and the row's other keys. */
+#define TRACE_SIZE_MAX \
+    ((off_t)(TRACE_NAME_COUNT_MAX + SLOT_COUNT) * (5 * TRACE_NAME_LENGTH_MAX + 512))
 
 void incident_done(struct incident *incident) {
     packed_free(incident->packed);
@@ -136,20 +140,15 @@ bool incident_mentions(const struct incident *incident, const char *text) {
 }
 
 json_t *stacks_read(const struct incident *incident, char **problem) {
-    json_t *stacks = load_object(incident_open(incident, STACKS_FILE), STACKS_FILE, STACKS_SIZE_MAX,
-                                 NULL, problem);
-    if (!stacks || json_is_array(json_object_get(stacks, "threads")))
-        return stacks;
-    *problem = xstrdup(STACKS_FILE ": it lacks its threads");
-    json_decref(stacks);
-    return NULL;
+    json_t *threads = stacks_decode(incident_open(incident, STACKS_FILE), problem);
+    return threads ? json_pack("{so}", "threads", threads) : NULL;
 }
 
 json_t *trace_read(const struct incident *incident, char **problem) {
     if (!member_is_set(incident->summary, "has_trace"))
         return NULL;
-    json_t *trace = load_object(incident_open(incident, TRACE_FILE), TRACE_FILE, STACKS_SIZE_MAX,
-                                NULL, problem);
+    json_t *trace =
+        load_object(incident_open(incident, TRACE_FILE), TRACE_FILE, TRACE_SIZE_MAX, NULL, problem);
     redact_json(trace);
     return trace;
 }
@@ -169,20 +168,9 @@ bool summary_is_clean_exit(const json_t *summary) {
            member_integer(summary, "exit_code") == 0 && !member_is_set(summary, "mpi_abort");
 }
 
-/* The other threads are most of the file, and a verdict reads one for each rank. */
-static json_t *parse_first_thread(const struct incident *incident) {
-    static const char opening[] = "{\"threads\":[";
-    auto_free char *problem = NULL;
-    auto_free char *text =
-        file_read(incident_open(incident, STACKS_FILE), STACKS_FILE, STACKS_SIZE_MAX, &problem)
-            .data;
-    return text && starts_with(text, opening)
-               ? json_loads(text + strlen(opening), JSON_DISABLE_EOF_CHECK, NULL)
-               : NULL;
-}
-
 json_t *thread_read(const struct incident *incident, json_int_t tid, char **problem) {
-    json_t *first = parse_first_thread(incident);
+    /* The other threads are most of the file, and a verdict reads one for each rank. */
+    json_t *first = stacks_decode_first_thread(incident_open(incident, STACKS_FILE));
     if (first && (!tid || member_integer(first, "tid") == tid))
         return first;
     json_decref(first);

@@ -1,3 +1,5 @@
+#include <stdio_ext.h>
+
 #include "collectord/cli/report/report.h"
 #include "collectord/cli/report/report_gpu.h"
 #include "collectord/cli/stores.h"
@@ -38,6 +40,8 @@ static bool print_as_json(const struct incident *incident, bool all) {
     json_object_set(incident->summary, "threads", threads);
     json_auto_t *trace = trace_read(incident, &problem);
     json_object_set_new(incident->summary, "gpu", report_gpu_json(trace));
+    /* No other thread prints there, and jansson writes a token at a time. */
+    __fsetlocking(stdout, FSETLOCKING_BYCALLER);
     print_json(incident->summary);
     if (problem)
         complain_of_damage(incident, problem);
