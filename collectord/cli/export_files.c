@@ -138,8 +138,10 @@ bool export_files_init(struct export_files *files, struct incident *incident) {
     files->masked += redaction_count() - before;
     if (files->masked) {
         uint64_t earlier = (uint64_t)member_integer(incident->summary, REDACTED_KEY);
-        json_object_set_new(incident->summary, REDACTED_KEY, json_count(earlier + files->masked));
-        replace_with_json(&files->items[0], incident->summary, SUMMARY_JSON_FLAGS);
+        /* First, since `list` reads only the head of a summary. */
+        json_auto_t *summary = json_pack("{so}", REDACTED_KEY, json_count(earlier + files->masked));
+        json_object_update_missing(summary, incident->summary);
+        replace_with_json(&files->items[0], summary, SUMMARY_JSON_FLAGS);
     }
     return true;
 }

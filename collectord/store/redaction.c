@@ -90,14 +90,22 @@ void redact_summary(json_t *summary) {
 }
 
 void redact_record(struct log_redaction *redaction, struct log_record *record) {
-    free(redaction->message);
-    redaction->message = redact_text(&redaction->scan, record->fields[LOG_MESSAGE]);
-    if (redaction->message)
-        record->fields[LOG_MESSAGE] = redaction->message;
+    /* A trace event has its name as its function, and a library's line gives the place itself. */
+    static const enum log_field fields[] = {LOG_COMPONENT, LOG_FUNCTION, LOG_FILE_NAME,
+                                            LOG_MESSAGE};
+    for (const enum log_field *field = fields; field < fields + ARRAY_SIZE(fields); field++) {
+        struct secret_scan alone = {0};
+        free(redaction->masked[*field]);
+        redaction->masked[*field] =
+            redact_text(*field == LOG_MESSAGE ? &redaction->scan : &alone, record->fields[*field]);
+        if (redaction->masked[*field])
+            record->fields[*field] = redaction->masked[*field];
+    }
 }
 
 void log_redaction_done(struct log_redaction *redaction) {
-    free(redaction->message);
+    for (size_t i = 0; i < LOG_FIELD_COUNT; i++)
+        free(redaction->masked[i]);
 }
 
 static bool is_printable(char c) {
@@ -153,10 +161,16 @@ void redaction_note_shown(const char *text, size_t length) {
         shown_count++;
 }
 
+static int note_piece(const char *piece, size_t length, void *unused) {
+    (void)unused;
+    redaction_note_shown(piece, length);
+    return 0;
+}
+
+/* jansson splits a string only at its escapes, so never inside a mask. */
 void redaction_note_shown_json(const json_t *json) {
-    auto_free char *text = may_have_masks() ? json_dumps(json, JSON_ENCODE_ANY) : NULL;
-    if (text)
-        redaction_note_shown(text, strlen(text));
+    if (may_have_masks())
+        json_dump_callback(json, note_piece, NULL, JSON_ENCODE_ANY | JSON_COMPACT);
 }
 
 void redaction_forget_shown(void) {

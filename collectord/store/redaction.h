@@ -21,9 +21,9 @@ void redact_summary(json_t *summary);
 /* For the records of one log, in their order. It starts as zeros. */
 struct log_redaction {
     struct secret_scan scan;
-    char *message;
+    char *masked[LOG_FIELD_COUNT];
 };
-/* The record's message is then valid until the next call. */
+/* The record's fields are then valid until the next call. */
 void redact_record(struct log_redaction *redaction, struct log_record *record);
 void log_redaction_done(struct log_redaction *redaction);
 

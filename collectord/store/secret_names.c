@@ -25,7 +25,7 @@ static const struct name_rule {
     {"passwd", NULL, SECRET_ALWAYS},
     {"passphrase", NULL, SECRET_ALWAYS},
     {"pwd", NULL, SECRET_ALWAYS},
-    {"pass", "db ssh smtp ftp proxy admin user mysql redis", SECRET_ALWAYS},
+    {"pass", "db ssh smtp ftp admin user mysql redis", SECRET_ALWAYS},
     {"secret", SWITCHES, SECRET_IF_RANDOM},
     {"secret", NULL, SECRET_ALWAYS},
     {"authorization", NULL, SECRET_ALWAYS},
@@ -49,13 +49,14 @@ static const struct name_rule {
     {"login", NULL, SECRET_IF_RANDOM},
 };
 
-/* By its last two letters, nearly every word of a log is ruled out without a look at the table. */
-static uint32_t letter_pairs[32];
+/* By its last three letters, nearly every word of a log is ruled out without a look at the table.
+ */
+static uint32_t endings[32][32];
 
 __attribute__((constructor)) static void index_endings(void) {
     for (size_t i = 0; i < ARRAY_SIZE(name_rules); i++) {
         const char *end = strchr(name_rules[i].ending, '\0');
-        letter_pairs[end[-2] & 31] |= 1U << (end[-1] & 31);
+        endings[end[-3] & 31][end[-2] & 31] |= 1U << (end[-1] & 31);
     }
 }
 
@@ -80,12 +81,12 @@ enum secrecy secret_name_secrecy(const char *text, const char *end) {
     /* API_KEY_2 */
     if (end - text > 2 && is_digit(end[-1]))
         end -= 1 + (end[-2] == '_');
-    if (end - text < 2 || !(letter_pairs[end[-2] & 31] >> (end[-1] & 31) & 1))
+    if (end - text < 3 || !(endings[end[-3] & 31][end[-2] & 31] >> (end[-1] & 31) & 1))
         return SECRET_NEVER;
     for (const struct name_rule *rule = name_rules; rule < name_rules + ARRAY_SIZE(name_rules);
          rule++) {
         size_t length = strlen(rule->ending);
-        if (length <= (size_t)(end - text) &&
+        if (length <= (size_t)(end - text) && (*(end - length) | 0x20) == *rule->ending &&
             strncasecmp(end - length, rule->ending, length) == 0 &&
             (!rule->qualifiers || is_qualified(text, end - length, rule->qualifiers)))
             return rule->secrecy;

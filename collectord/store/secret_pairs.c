@@ -82,6 +82,9 @@ static bool parse_pair(const char *name_end, bool is_option, struct pair *pair) 
     pair->quote_length = quote_length(at);
     pair->quote = pair->quote_length ? at : NULL;
     pair->value = at + pair->quote_length;
+    /* In getpass('Password: ', stream) the quote closes a text. */
+    if (pair->quote && starts_with(pair->value, ", "))
+        return false;
     return pair->separator != ' ' || *pair->value != '-';
 }
 
@@ -125,16 +128,29 @@ static struct secret value_of(const struct pair *pair, size_t limit) {
                            pair->quote ? quoted_end(pair, limit) : bare_end(pair, limit)};
 }
 
+static bool has_digit(struct secret value) {
+    while (value.start < value.end && !is_digit(*value.start))
+        value.start++;
+    return value.start < value.end;
+}
+
 /* Tracebacks quote lines such as login(token=args.token) and token = tokens[0]. */
-static bool is_code(struct secret value, const char *name_end) {
-    const char *at = value.start;
-    while (at < value.end && (is_letter(*at) || is_one_of(*at, "_.")))
-        at++;
-    if (is_one_of(*at, "([{<") && !is_cut_at(at))
-        return at == value.start || is_one_of(*value.end, ")]'\"") || at + 1 == value.end;
-    size_t length = (size_t)(at - value.start);
-    return at == value.end && length >= 3 && strncasecmp(at - 3, name_end - 3, 3) == 0 &&
-           (is_one_of(*at, ",)") || memchr(value.start, '.', length));
+static bool is_code(struct secret value, const char *name_end, enum secrecy secrecy) {
+    size_t length = run_length(value.start, "_.", (size_t)(value.end - value.start));
+    const char *after = value.start + length;
+    const char *dot = memchr(value.start, '.', length);
+    if (is_digit(*value.start) || looks_random(value.start, after))
+        return false;
+    if (is_one_of(*after, "([{<") && !is_cut_at(after))
+        return !length || dot || *name_end == ' ' || memchr(value.start, '_', length) ||
+               is_one_of(*value.end, ")]'\"") || after + 1 == value.end;
+    if (after != value.end || has_digit(value))
+        return false;
+    if (dot && (secrecy != SECRET_ALWAYS || list_has("self args cfg config opts settings request",
+                                                     value.start, (size_t)(dot - value.start))))
+        return true;
+    return length >= 3 && strncasecmp(after - 3, name_end - 3, 3) == 0 &&
+           (dot || is_one_of(*after, ",)"));
 }
 
 /* "password: No such file", "token: result=0" */
@@ -166,8 +182,8 @@ static struct secret after_short_option(struct secret_scan *scan, const char *wo
             starts_with(word, each->program))
             scan->program = each->program;
         struct pair pair;
-        if (scan->program != each->program || !list_has(each->options, word, length) ||
-            !parse_pair(word_end, true, &pair))
+        if (scan->program != each->program || *word != '-' ||
+            !list_has(each->options, word, length) || !parse_pair(word_end, true, &pair))
             continue;
         struct secret value = value_of(&pair, JUDGED_LENGTH);
         const char *colon = memchr(value.start, ':', (size_t)(value.end - value.start));
@@ -216,7 +232,7 @@ struct secret secret_after(struct secret_scan *scan, const char *word, const cha
         secrecy = SECRET_IF_RANDOM;
     bool may_be_prose = !is_option && pair.separator != '=' && !(has_scheme && !pair.quote);
     if (starts_with(value.start, SECRET_MASK) || !secret_value_counts(secrecy, value) ||
-        (!pair.quote && (is_code(value, word_end) ||
+        (!pair.quote && (is_code(value, word_end, secrecy) ||
                          (may_be_prose && *pair.soft_enders && is_prose(value, secrecy)))))
         return found;
     return value_of(&pair, SIZE_MAX);

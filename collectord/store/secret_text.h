@@ -23,8 +23,12 @@ static inline bool is_alphanumeric(char c) {
     return is_letter(c) || is_digit(c);
 }
 
+/* A table, since every byte of every log is tested. */
 static inline bool is_in_word(char c) {
-    return is_alphanumeric(c) || c == '_' || c == '-' || c == '.';
+    static const bool table[256] = {['a' ... 'z'] = true, ['A' ... 'Z'] = true,
+                                    ['0' ... '9'] = true, ['_'] = true,
+                                    ['-'] = true,         ['.'] = true};
+    return table[(unsigned char)c];
 }
 
 /* Never true of NUL. */

@@ -137,6 +137,8 @@ static const char *const plain_lines[] = {
     "--private-key ~/.ssh/id_rsa PWD=/scratch/run7 GOOGLE_APPLICATION_CREDENTIALS=/etc/sa.json",
     "login(token=args.token, password=password, api_key=os.environ[\"KEY\"])",
     "token = tokens[0]; password = getpass(); secret = load_secret(path)",
+    "token = self.vocab.get(id, unk); passwd = lookup(host, user); token = Name.Variable",
+    "connect(password=self.pw) getpass('Password: ', stream=None)",
     "if (token == expected1) token::parse(password: str)",
     "forward_pass=1 pass: 3 sig=11 signature: (x, y) auth=munge",
     "leave get token: result=0 ns=1200",
