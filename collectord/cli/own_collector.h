@@ -5,17 +5,14 @@
 
 #include "config/config.h"
 
-/* `store` is NULL for the user's own. Makes it if need be. Says what is wrong when it returns
- * false. */
-bool own_config_init(struct config *config, const char *store);
-
 struct own_collector {
+    const char *named_store; /* set by the caller: config->dir if the user chose it, else NULL */
     pid_t pid;
     int lifeline; /* -1 if another rank has started it */
     int hold;     /* a connection, or negative */
 };
 
-/* Sets config->socket. Says what is wrong when it returns false. */
+/* Sets config->socket. False, and the pid is 0, if none can start. */
 bool own_collector_start(struct own_collector *collector, struct config *config);
 /* For a rank: the first of a job on this node starts it, and the others use that. */
 bool own_collector_share(struct own_collector *collector, struct config *config, uint64_t job);

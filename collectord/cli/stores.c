@@ -3,10 +3,10 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <glob.h>
-#include <pwd.h>
 #include <sys/stat.h>
 
 #include "collectord/cli/archive_reader.h"
+#include "collectord/cli/own_store.h"
 #include "collectord/store/folders.h"
 #include "config/config.h"
 
@@ -17,17 +17,6 @@ static bool met_damaged_archive;
 static const char *nonempty_variable(const char *name) {
     const char *value = getenv(name);
     return value && *value ? value : NULL;
-}
-
-char *own_store_path(void) {
-    const char *state = nonempty_variable("XDG_STATE_HOME");
-    if (state && state[0] == '/')
-        return concat(state, "/afterlog", NULL);
-    const char *home = nonempty_variable("HOME");
-    const struct passwd *account = home ? NULL : getpwuid(geteuid());
-    if (account)
-        home = account->pw_dir;
-    return home ? concat(home, "/.local/state/afterlog", NULL) : NULL;
 }
 
 const char *service_socket_path(void) {
@@ -95,15 +84,17 @@ static void add_configured_stores(struct catalog *catalog) {
     globfree(&found);
 }
 
+static void add_own_store(const char *store, void *catalog) {
+    add_default_store(catalog, store);
+}
+
 static void add_default_stores(struct catalog *catalog) {
     struct collector_info service;
     if (collector_info_read(service_socket_path(), &service) == 0)
         add_default_store(catalog, service.store);
     add_configured_stores(catalog);
     add_default_store(catalog, DEFAULT_STORE);
-    auto_free char *own = own_store_path();
-    if (own)
-        add_default_store(catalog, own);
+    own_stores_visit(add_own_store, catalog);
 }
 
 static void add_archive_in_folder(void *context, int folder, const char *path) {

@@ -28,7 +28,5 @@ bool log_reader_finish(struct log_reader *reader, const struct incident *inciden
 /* True once an archive was read only in part, or passed over. That has been said. */
 bool stores_met_damaged_archive(void);
 
-/* The caller frees it. NULL if the user has no home. */
-char *own_store_path(void);
 /* $AFTERLOG_SOCKET, or the default. */
 const char *service_socket_path(void);

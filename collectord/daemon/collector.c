@@ -17,6 +17,7 @@
 #include "collectord/daemon/kernel_log.h"
 #include "collectord/daemon/manager.h"
 #include "collectord/daemon/metrics.h"
+#include "collectord/daemon/socket_watch.h"
 #include "collectord/daemon/startup.h"
 #include "collectord/daemon/tasks.h"
 #include "collectord/daemon/waiters.h"
@@ -141,9 +142,18 @@ static int start_loop(struct collector *collector) {
     if (result >= 0 && parent_fd)
         result =
             sd_event_add_io(collector->event, NULL, parent_fd, EPOLLIN, on_parent_done, collector);
+    if (result >= 0 && parent_fd)
+        result = socket_watch_start(collector);
     if (result >= 0 && parent_fd && write(parent_fd, "", 1) < 0)
         result = -errno;
     return result;
+}
+
+static uint64_t count_saved(const struct collector *collector) {
+    uint64_t saved = 0;
+    for (size_t i = 0; i < REASON_COUNT; i++)
+        saved += collector->counters.saved[i];
+    return saved;
 }
 
 /* Returns -EINPROGRESS until there is nothing more to wait for, and then the collector's result. */
@@ -164,14 +174,16 @@ static int wind_down(struct collector *collector) {
     metrics_advance(collector->metrics);
     if (metrics_are_due(collector->metrics))
         return -EINPROGRESS;
-    uint64_t saved = 0;
-    for (size_t i = 0; i < REASON_COUNT; i++)
-        saved += collector->counters.saved[i];
-    return collector->stop_result < 0 ? collector->stop_result : (int)min_size(saved, INT_MAX);
+    return collector->stop_result < 0 ? collector->stop_result
+                                      : (int)min_size(count_saved(collector), INT_MAX);
 }
 
 static int serve(struct collector *collector) {
-    for (;;) {
+    for (uint64_t saved = 0;;) {
+        if (collector->options->on_saved && saved < count_saved(collector))
+            collector->options->on_saved();
+        saved = count_saved(collector);
+        socket_watch_advance(collector);
         if (collector->lingering && !is_needed(collector))
             begin_stopping(collector);
         waiters_catch_up(collector);
@@ -199,6 +211,7 @@ void collector_done(struct collector *collector) {
     waiters_done(collector);
     tasks_done(collector);
     connections_done(collector);
+    socket_watch_done(collector);
     FOREACH_SAFE(client, LIST_FIRST(&collector->clients), LIST_NEXT) {
         client_free(client);
     }
@@ -228,8 +241,11 @@ static int start(struct collector *collector) {
     int result = 0;
     if (!options->recovers && !options->prunes &&
         (result = listener_open(&collector->listener, config,
-                                manager_take_socket(collector->manager))) < 0)
+                                manager_take_socket(collector->manager))) < 0) {
+        if (!options->parent_fd)
+            complain("cannot listen on %s: %s", config->socket, listener_error_text(result));
         return result;
+    }
     if ((result = start_loop(collector)) < 0) {
         complain("cannot start: %s", strerror(-result));
         return result;

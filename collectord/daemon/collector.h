@@ -23,7 +23,9 @@ struct collector_options {
      * down or dies, we stop as soon as no client is left. If some are, we close it and go on.
      */
     int parent_fd;
+    void (*on_saved)(void); /* after each turn in which incidents were stored; may be NULL */
 };
 
-/* Until SIGTERM or SIGINT. Returns the incidents saved, or a negative errno after saying why. */
+/* Until SIGTERM or SIGINT. Returns the incidents saved, or a negative errno after saying why,
+ * except that a parent that gets no byte is to try another socket. */
 int collector_run(struct config *config, const struct collector_options *options);

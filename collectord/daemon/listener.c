@@ -56,7 +56,10 @@ static int bind_socket(struct listener *listener, const char *path) {
     mode_t mask = umask(geteuid() == 0 ? 0111 : 0177);
     int bound = bind(listener->socket_fd, (struct sockaddr *)&address, sizeof address);
     umask(mask);
-    return bound < 0 || listen(listener->socket_fd, INT_MAX) < 0 ? -errno : 0;
+    return bound < 0 || lstat(path, &listener->socket_file) < 0 ||
+                   listen(listener->socket_fd, INT_MAX) < 0
+               ? -errno
+               : 0;
 }
 
 int listener_open(struct listener *listener, struct config *config, int inherited_fd) {
@@ -75,20 +78,42 @@ int listener_open(struct listener *listener, struct config *config, int inherite
         result = bind_socket(listener, config->socket);
     if (result == 0)
         return 0;
-    complain("cannot listen on %s: %s", config->socket,
-             result == -EADDRINUSE ? "another collector does"
-             : result == -ENOTSOCK ? "something else has that name"
-                                   : strerror(-result));
     close_fd(&listener->socket_fd);
     listener_close(listener, config);
     return result;
 }
 
+const char *listener_error_text(int error) {
+    return error == -EADDRINUSE ? "another collector does"
+           : error == -ENOTSOCK ? "something else has that name"
+                                : strerror(-error);
+}
+
+static bool names(const char *path, const struct stat *file) {
+    struct stat named;
+    return lstat(path, &named) == 0 && is_same_file(&named, file);
+}
+
+bool listener_is_in_place(const struct listener *listener, const struct config *config) {
+    return names(config->socket, &listener->socket_file);
+}
+
+int listener_reopen(struct listener *listener, struct config *config) {
+    /* First, since closing any descriptor of a file drops the process's lock on it. */
+    close_fd(&listener->info_fd);
+    struct listener fresh;
+    int result = listener_open(&fresh, config, -1);
+    if (result == 0)
+        *listener = fresh;
+    return result;
+}
+
 void listener_close(struct listener *listener, const struct config *config) {
     auto_free char *path = concat(config->socket, COLLECTOR_INFO_SUFFIX, NULL);
-    if (listener->socket_fd >= 0 && !listener->is_inherited)
+    struct stat info;
+    if (!listener->is_inherited && listener_is_in_place(listener, config))
         unlink(config->socket);
-    if (listener->info_fd >= 0 && !listener->is_inherited)
+    if (!listener->is_inherited && fstat(listener->info_fd, &info) == 0 && names(path, &info))
         unlink(path);
     close_fd(&listener->socket_fd);
     close_fd(&listener->info_fd);

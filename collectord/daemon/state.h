@@ -137,6 +137,7 @@ struct collector {
     struct oom_log oom_log;
     struct fault_series *fault_series;
     size_t fault_series_count;
+    struct socket_watch *socket_watch;
     struct keeper *keeper;
     struct manager *manager;
     struct metrics *metrics;

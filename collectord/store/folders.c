@@ -5,6 +5,8 @@
 #include <sys/stat.h>
 #include <sys/statvfs.h>
 
+#include "collectord/store/fallback.h"
+
 #define OPEN_TO_ALL (S_ISVTX | ACCESSPERMS)
 
 char *store_user_folder(const char *store, uid_t uid) {
@@ -61,13 +63,34 @@ int store_reach_user_folder(const char *store, uid_t uid) {
     return open_folder_of(store, uid, FOLDER_FLAGS | O_PATH);
 }
 
-int store_open_own_folder(const char *store) {
+static int open_own_folder(const char *store) {
     struct stat top;
     auto_close int parent = geteuid() == 0 ? open_store(store, &top) : -1;
     auto_free char *path = store_user_folder(store, geteuid());
     int made = make_directories(path, 0700);
     int folder = open_folder_of(store, geteuid(), FOLDER_FLAGS);
     return folder < 0 && made < 0 ? made : folder;
+}
+
+int store_open_fallback_folder(size_t index, bool create) {
+    const char *store = store_fallback(index, create);
+    return !store   ? -ENOENT
+           : create ? open_own_folder(store)
+                    : open_folder_of(store, geteuid(), FOLDER_FLAGS);
+}
+
+int store_open_own_folder(const char *store) {
+    int folder = open_own_folder(store);
+    for (size_t i = 0; i < store_fallback_count(); i++) {
+        if (folder >= 0 && faccessat(folder, ".", W_OK, 0) == 0)
+            break;
+        int other = store_open_fallback_folder(i, true);
+        if (other < 0)
+            continue;
+        close_fd(&folder);
+        folder = other;
+    }
+    return folder;
 }
 
 const char *store_error_text(int error) {

@@ -14,8 +14,12 @@ char *store_user_folder(const char *store, uid_t uid);
 /* The one step that root takes for a user: it follows no path that the user controls. */
 void store_make_user_folder(const char *store, uid_t uid, gid_t gid);
 
-/* Makes it if need be. Returns a descriptor or a negative errno; -EPERM if it is someone else's. */
+/*
+ * Makes it if need be, or else takes a fallback's. Returns a descriptor or a negative errno; -EPERM
+ * if it is someone else's.
+ */
 int store_open_own_folder(const char *store);
+int store_open_fallback_folder(size_t index, bool create);
 /* The same for one that exists, as an O_PATH descriptor, which grants nothing inside it. */
 int store_reach_user_folder(const char *store, uid_t uid);
 

@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 
 #include "collectord/store/disk.h"
+#include "collectord/store/fallback.h"
 #include "collectord/store/folders.h"
 #include "collectord/store/format.h"
 #include "collectord/store/reader.h"
@@ -119,7 +120,7 @@ static int finish(struct batch *batch, const char *id, int from_folder, int to_f
     return result;
 }
 
-int store_write(int folder, const char *id, const struct incident_files *files) {
+static int write_into(int folder, const char *id, const struct incident_files *files) {
     struct batch batch;
     int partial = begin(&batch, folder, id);
     add_json(&batch, partial, SUMMARY_FILE, files->summary, SUMMARY_JSON_FLAGS);
@@ -134,7 +135,18 @@ int store_write(int folder, const char *id, const struct incident_files *files) 
     return finish(&batch, id, batch.fds[0], folder, id);
 }
 
-int store_amend(int folder, const char *id, const char *key, json_t *value) {
+/* At once, since a later try would lack the stacks of a process that has ended meanwhile. */
+int store_write(int folder, const char *id, const struct incident_files *files) {
+    int result = write_into(folder, id, files);
+    for (size_t i = 0; result < 0 && i < store_fallback_count(); i++) {
+        auto_close int other = store_open_fallback_folder(i, true);
+        if (other >= 0 && write_into(other, id, files) == 0)
+            result = 0;
+    }
+    return result;
+}
+
+static int amend_in(int folder, const char *id, const char *key, json_t *value) {
     auto_close int incident = openat(folder, id, FOLDER_FLAGS);
     /* Two processes may each have a member to replace. */
     flock(incident, LOCK_EX);
@@ -149,6 +161,15 @@ int store_amend(int folder, const char *id, const char *key, json_t *value) {
     int partial = begin(&batch, folder, id);
     add_json(&batch, partial, SUMMARY_FILE, summary, SUMMARY_JSON_FLAGS);
     return finish(&batch, id, partial, incident, SUMMARY_FILE);
+}
+
+int store_amend(int folder, const char *id, const char *key, json_t *value) {
+    int result = amend_in(folder, id, key, value);
+    for (size_t i = 0; result == -ENOENT && i < store_fallback_count(); i++) {
+        auto_close int other = store_open_fallback_folder(i, false);
+        result = amend_in(other, id, key, value);
+    }
+    return result;
 }
 
 int store_discard(int folder, const char *id) {

@@ -26,7 +26,8 @@ struct incident_files {
 void incident_files_done(struct incident_files *files);
 
 bool store_has(int folder, const char *id);
-/* Returns once the incident is durable. One that is already there is left as it is. */
+/* Returns once the incident is durable, here or in a fallback. One that is already there is left as
+ * it is. */
 int store_write(int folder, const char *id, const struct incident_files *files);
 /* Replaces one member of a stored summary, atomically. */
 int store_amend(int folder, const char *id, const char *key, json_t *value);

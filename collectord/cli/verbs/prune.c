@@ -1,5 +1,6 @@
 #include <errno.h>
 
+#include "collectord/cli/own_store.h"
 #include "collectord/cli/screen.h"
 #include "collectord/cli/service.h"
 #include "collectord/cli/stores.h"
@@ -95,6 +96,22 @@ static bool prune_store(struct config *config, const struct request *request) {
     return collector_run(config, &options) == 0;
 }
 
+struct own_pruning {
+    struct config *config;
+    const struct request *request;
+    const char *node_store; /* may be NULL */
+    bool ok;
+};
+
+static void prune_own_store(const char *store, void *context) {
+    struct own_pruning *pruning = context;
+    struct config *config = pruning->config;
+    config->keep_free = 0;
+    if (realpath(store, config->dir) &&
+        (!pruning->node_store || strcmp(config->dir, pruning->node_store) != 0))
+        pruning->ok &= prune_store(config, pruning->request);
+}
+
 static bool has_user_folder(const char *store) {
     struct survey survey;
     int result = store_survey(store, &survey);
@@ -126,21 +143,18 @@ static int prune(const struct request *request) {
                  config.dir);
     /* So that an interrupted run has told what it deleted. */
     setlinebuf(stdout);
-    bool ok = prune_store(&config, request);
-    auto_free char *own = request->store || request->config_path ? NULL : own_store_path();
-    if (own && strcmp(own, config.dir) != 0 && realpath(own, config.dir)) {
-        config.keep_free = 0;
-        ok &= prune_store(&config, request);
-    }
+    struct own_pruning own = {&config, request, configured, prune_store(&config, request)};
+    if (!request->store && !request->config_path)
+        own_stores_visit(prune_own_store, &own);
     if (evicted.count && !request->is_dry_run)
         service_report_change();
     char size[SIZE_TEXT_SIZE];
     if (evicted.count)
         inform("%s %lu %s, %s", request->is_dry_run ? "would delete" : "deleted", evicted.count,
                evicted.count == 1 ? "incident" : "incidents", size_text(evicted.size, size));
-    else if (ok)
+    else if (own.ok)
         inform("nothing to delete");
-    return ok ? EXIT_SUCCESS : EXIT_FAILURE;
+    return own.ok ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
 static bool option_limit(const char *option, const char *(*parse)(const char *, uint64_t *),

@@ -1,4 +1,4 @@
-#include "collectord/cli/own_collector.h"
+#include "collectord/cli/own_store.h"
 #include "collectord/cli/values.h"
 #include "collectord/cli/verbs.h"
 #include "collectord/daemon/collector.h"
@@ -22,7 +22,15 @@ int verb_recover(int argc, char **argv) {
     if (!expect_no_arguments(argv + optind))
         return EXIT_USAGE;
     static struct config config;
-    if (!own_config_init(&config, store))
+    own_config_init(&config);
+    auto_free char *path = store ? xstrdup(store) : own_store_path();
+    int result = path ? own_config_set_store(&config, path) : 0;
+    if (!path)
+        complain("there is no home directory for a store; name one with --dir");
+    if (result < 0)
+        complain("cannot use %s as the store: %s; name another with --dir", path,
+                 strerror(-result));
+    if (!path || result < 0)
         return EXIT_FAILURE;
     int saved = collector_run(&config, &(struct collector_options){.recovers = true});
     if (saved == 0)

@@ -4,6 +4,7 @@
 #include <sys/socket.h>
 
 #include "collectord/cli/own_collector.h"
+#include "collectord/cli/own_store.h"
 #include "collectord/cli/run/child.h"
 #include "collectord/cli/run/gpu_adapters.h"
 #include "collectord/cli/run/preloading.h"
@@ -11,6 +12,7 @@
 #include "collectord/cli/service.h"
 #include "collectord/cli/stores.h"
 #include "collectord/cli/verbs.h"
+#include "collectord/store/fallback.h"
 #include "collectord/store/folders.h"
 #include "shm/site.h"
 
@@ -21,9 +23,10 @@ static const char help[] =
     "ended. Programs need no rebuild: their crashes and output are recorded through LD_PRELOAD. "
     "It\n"
     "uses the node's collector if one answers, and else its own, which stores in\n"
-    "~/.local/state/afterlog.\n"
+    "~/.local/state/afterlog, or in /var/tmp if that cannot be written.\n"
     "\n"
-    "  -D, --dir DIR       run a collector of its own, which stores in DIR\n"
+    "  -D, --dir DIR       run a collector of its own, which stores in DIR and deletes nothing "
+    "there\n"
     "      --quiet-below LEVEL\n"
     "                      record but do not print the lines of known libraries under this level\n"
     "      --error-on REGEX\n"
@@ -33,7 +36,7 @@ static const char help[] =
     "                      =openmpi or =mpich loads only that adapter\n"
     "      --gpu           trace the calls and kernels of CUDA and OpenCL\n"
     "      --no-preload    record only programs that are linked with libafterlog\n"
-    "  -q, --quiet         print no report\n";
+    "  -q, --quiet         print no report\n" HELP_ON_NO_REDACT;
 
 enum {
     OPTION_QUIET_BELOW = OPTION_OF_VERB,
@@ -56,6 +59,7 @@ struct run {
     /* Marks the incidents of this run. It ends in our pid, by which the command knows itself. */
     char token[sizeof(((struct segment_header *)0)->run)];
     struct message greeting; /* the service's answer before the command ran */
+    bool has_collector;
     bool was_refused;
     bool has_reported;
     bool traces_gpu;
@@ -71,6 +75,15 @@ static bool is_rank(const struct run *run) {
     return may_have_peers(&run->place.launch, run->place.rank);
 }
 
+static bool take_named_store(struct run *run) {
+    own_config_init(&run->config);
+    int result = run->named_store ? own_config_set_store(&run->config, run->named_store) : 0;
+    if (result < 0)
+        complain("cannot use %s as the store: %s; name another with --dir", run->named_store,
+                 strerror(-result));
+    return result == 0;
+}
+
 static bool find_collector(struct run *run) {
     struct collector_info service;
     if (!run->named_store && service_answers(service_socket_path(), &run->greeting) &&
@@ -78,7 +91,8 @@ static bool find_collector(struct run *run) {
         copy_string(run->config.dir, sizeof run->config.dir, service.store);
         return true;
     }
-    return own_config_init(&run->config, run->named_store) &&
+    run->own.named_store = run->named_store ? run->config.dir : NULL;
+    return own_config_add_own_stores(&run->config) &&
            (is_rank(run) ? own_collector_share(&run->own, &run->config, run->place.launch.key)
                          : own_collector_start(&run->own, &run->config)) &&
            setenv("AFTERLOG_SOCKET", run->config.socket, 1) == 0;
@@ -86,6 +100,8 @@ static bool find_collector(struct run *run) {
 
 /* Says so if they are not. */
 static bool wait_until_durable(struct run *run) {
+    if (!run->has_collector)
+        return false;
     struct message answer;
     const struct message sync = {.type = MESSAGE_SYNC};
     int result = run->own.pid && run->own.hold >= 0
@@ -119,14 +135,49 @@ static void explain_absence(const struct run *run, const struct child *child, co
             : "; without the preload library, only programs linked with libafterlog are recorded");
 }
 
+/* Peers do not count, or every rank of a job would say where its incident is. */
+static bool holds_failure_of_run(const struct run *run, const char *folder) {
+    __attribute__((cleanup(catalog_done))) struct catalog catalog = {0};
+    catalog_add(&catalog, folder);
+    catalog_select_by_text(&catalog, run->token);
+    catalog_load(&catalog);
+    for (size_t i = 0; i < catalog.count; i++)
+        if (summary_reason(catalog.incidents[i].summary) != REASON_PEER)
+            return true;
+    return false;
+}
+
+static const char *add_folder_of(struct stores *stores, const char *store) {
+    char *folder = store ? store_user_folder(store, geteuid()) : NULL;
+    if (folder && access(folder, R_OK | X_OK) == 0)
+        return stores->paths[stores->count++] = folder;
+    free(folder);
+    return NULL;
+}
+
 /* Once. False if the run has left no incident. */
 static bool report(struct run *run) {
-    auto_free char *own_folder = store_user_folder(run->config.dir, geteuid());
-    /* The service's settings may name the other nodes' stores too. */
+    if (run->has_reported)
+        return true;
     struct run_report report = {
-        run->token, {{own_folder}, run->own.pid != 0}, run->named_store, &run->place};
-    if (!run->has_reported && (!run->own.pid || access(own_folder, F_OK) == 0))
-        run->has_reported = run_report_print(&report);
+        .token = run->token, .named_store = run->named_store, .place = &run->place};
+    /* With the service, the default stores are read: its settings may name other nodes' too. */
+    if (run->own.pid)
+        add_folder_of(&report.stores, run->config.dir);
+    const char *used_fallback = NULL;
+    for (size_t i = 0; i < store_fallback_count(); i++) {
+        const char *folder = add_folder_of(&report.stores, store_fallback(i, false));
+        if (folder && !used_fallback && holds_failure_of_run(run, folder)) {
+            used_fallback = store_fallback(i, false);
+            report.named_store = NULL;
+        }
+    }
+    run->has_reported = (!run->own.pid || report.stores.count) && run_report_print(&report);
+    if (used_fallback)
+        complain("cannot write to %s, so this run's incidents are in %s", run->config.dir,
+                 used_fallback);
+    for (size_t i = 0; i < report.stores.count; i++)
+        free((char *)report.stores.paths[i]);
     return run->has_reported;
 }
 
@@ -188,6 +239,9 @@ static bool apply_option(struct run *run, int option, char **argv) {
         if (run->mpi_kind && !is_mpi_kind(run->mpi_kind))
             complain("--mpi=%s: expected openmpi or mpich", run->mpi_kind);
         return !run->mpi_kind || is_mpi_kind(run->mpi_kind);
+    case OPTION_NO_REDACT:
+        redaction_turn_off();
+        return true;
     case 'D':
         run->named_store = optarg;
         return true;
@@ -214,19 +268,24 @@ static int run_command(struct run *run, char **command) {
     placement_read(&run->place);
     run->is_preloaded = !run->skips_preload && preloading_prepare(command[0], run->quiet);
     if ((run->records_mpi && !preloading_add_mpi(run->mpi_kind)) ||
-        (run->traces_gpu && !gpu_adapters_prepare(run->quiet)) || !find_collector(run) ||
+        (run->traces_gpu && !gpu_adapters_prepare(run->quiet)) || !take_named_store(run) ||
         setenv("AFTERLOG_RUN", run->token, 1) < 0)
         return EXIT_RUN_FAILED;
-    run->listener = is_rank(run) ? listen_for_rank(run) : -1;
+    run->has_collector = find_collector(run);
+    run->listener = is_rank(run) && run->has_collector ? listen_for_rank(run) : -1;
     setup.tracer = run->own.pid;
     setup.is_rank = is_rank(run);
     struct child child = child_run(command, &setup);
     close_fd(&run->listener);
     bool durable = wait_until_durable(run);
+    bool is_due = child.exit_code != 0 && !run->quiet;
+    if (is_due && !run->has_collector)
+        complain("no collector could start, so there is no report; `afterlog recover --dir DIR` "
+                 "saves any incident");
+    else if (is_due && !report(run) && durable)
+        explain_absence(run, &child, command[0]);
     if (run->own.pid)
         own_collector_release(&run->own);
-    if (child.exit_code != 0 && !run->quiet && !report(run) && durable)
-        explain_absence(run, &child, command[0]);
     return child_end_alike(&child);
 }
 
@@ -239,6 +298,7 @@ int verb_run(int argc, char **argv) {
         {"mpi", optional_argument, NULL, OPTION_MPI},
         {"gpu", no_argument, NULL, OPTION_GPU},
         {"no-preload", no_argument, NULL, OPTION_NO_PRELOAD},
+        {"no-redact", no_argument, NULL, OPTION_NO_REDACT},
         {"help", no_argument, NULL, 'h'},
         {0}};
     static struct run run;
