@@ -9,6 +9,8 @@
 #include "shm/names.h"
 #include "shm/segment.h"
 
+#define BATCH_SIZE ((size_t)32 << 10)
+
 static void set_error(struct export_file *file, int error) {
     close_fd(&file->fd);
     free(file->problem);
@@ -54,34 +56,38 @@ static void mask_trace(struct export_file *file, const struct incident *incident
         replace_with_json(file, trace, TRACE_JSON_FLAGS);
 }
 
-static void add_record(struct log_writer *writer, const struct log_record *record) {
+static void add_record(struct log_writer *writer, struct text *batch,
+                       const struct log_record *record) {
     for (size_t i = 0; i < LOG_FIELD_COUNT; i++) {
-        log_writer_add(writer, record->fields[i], strlen(record->fields[i]));
-        log_writer_add(writer, i == LOG_MESSAGE ? "\n" : "\t", 1);
+        text_append(batch, record->fields[i]);
+        text_append(batch, i == LOG_MESSAGE ? "\n" : "\t");
+    }
+    if (batch->length >= BATCH_SIZE) {
+        log_writer_add(writer, batch->data, batch->length);
+        *batch = text_over(batch->data, batch->size);
     }
 }
 
-/* Returns how many secrets it has. Most logs have none, and need not be compressed again. */
-static size_t mask_log(struct export_file *file, const struct incident *incident) {
+/* Of a damaged log, only what could be searched goes out. */
+static void mask_log(struct export_file *file, const struct incident *incident) {
     size_t before = redaction_count();
-    struct log_record record;
     struct log_reader *reader = log_reader_new(incident_open(incident, LOG_FILE));
-    while (redaction_count() == before && log_reader_next(reader, &record))
-        continue;
-    bool is_clean = redaction_count() == before && !log_reader_problem(reader);
-    log_reader_free(reader);
-    if (is_clean)
-        return 0;
-
-    before = redaction_count();
+    auto_close int stored = file->fd;
+    file->fd = -1;
     FILE *copy = begin_copy(file);
     struct log_writer writer = log_writer_on(copy);
-    reader = log_reader_new(incident_open(incident, LOG_FILE));
-    while (writer.ok && log_reader_next(reader, &record))
-        add_record(&writer, &record);
+    auto_free char *buffer = xmalloc(BATCH_SIZE + LOG_LINE_SIZE_MAX);
+    struct text batch = text_over(buffer, BATCH_SIZE + LOG_LINE_SIZE_MAX);
+    for (struct log_record record; writer.ok && log_reader_next(reader, &record);)
+        add_record(&writer, &batch, &record);
+    log_writer_add(&writer, batch.data, batch.length);
     file->problem = log_reader_close(reader);
     end_copy(file, copy, log_writer_finish(&writer));
-    return redaction_count() - before;
+    if (!file->problem && redaction_count() == before) {
+        close_fd(&file->fd);
+        file->fd = stored;
+        stored = -1;
+    }
 }
 
 static void mask_attachment(struct export_file *file, json_t *listed) {
@@ -129,13 +135,11 @@ bool export_files_init(struct export_files *files, struct incident *incident) {
                                    : NULL;
     if (file && needs_search(file))
         mask_trace(file, incident);
-    files->masked = redaction_count() - before;
-
     file = add_stored(files, incident, LOG_FILE);
-    files->masked += needs_search(file) ? mask_log(file, incident) : 0;
-    before = redaction_count();
+    if (needs_search(file))
+        mask_log(file, incident);
     add_attachments(files, incident);
-    files->masked += redaction_count() - before;
+    files->masked = redaction_count() - before;
     if (files->masked) {
         uint64_t earlier = (uint64_t)member_integer(incident->summary, REDACTED_KEY);
         /* First, since `list` reads only the head of a summary. */

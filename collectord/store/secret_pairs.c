@@ -226,7 +226,8 @@ struct secret secret_after(struct secret_scan *scan, const char *word, const cha
     size_t word_length = (size_t)(word_end - word);
     if (is_one_of(before, "?&") && secrecy == SECRET_IF_RANDOM)
         secrecy = SECRET_IF_NO_WORD;
-    else if (list_has("--token", word, word_length) && !is_digit(value.end[-1]))
+    else if (list_has("--token", word, word_length) &&
+             value.start + strspn(value.start, DIGITS) < value.end)
         secrecy = SECRET_ALWAYS;
     else if (pair.separator == ' ' && !is_option && !list_has("bearer", word, word_length))
         secrecy = SECRET_IF_RANDOM;

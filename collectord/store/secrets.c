@@ -7,6 +7,8 @@
 #include "collectord/store/secret_text.h"
 #include "shm/util.h"
 
+#define NUMBER_LENGTH_MAX 8
+
 void secret_scan_begin(struct secret_scan *scan, const char *text) {
     *scan = (struct secret_scan){
         text, text, .key_lines_left = scan->key_lines_left - (scan->key_lines_left > 0)};
@@ -33,6 +35,9 @@ static struct secret secret_at_word(struct secret_scan *scan) {
     while (is_in_word(*end))
         end++;
     scan->at = end;
+    /* Half of a log's words are short numbers. */
+    if (is_digit(*word) && is_digit(end[-1]) && end - word <= NUMBER_LENGTH_MAX)
+        return (struct secret){0};
     if (*word == '-')
         secret_note_key_boundary(scan, word);
     struct secret found = secret_token_in(word, end);
@@ -44,6 +49,8 @@ static struct secret secret_at_word(struct secret_scan *scan) {
 
 bool secret_scan_next(struct secret_scan *scan, struct secret *out) {
     for (bool starts_line = scan->at == scan->text; *scan->at;) {
+        while (*scan->at == ' ' && scan->at[1] && !starts_line)
+            scan->at++;
         const char *at = scan->at;
         struct secret found = {0};
         if (starts_line || scan->key_lines_left)

@@ -8,6 +8,7 @@
 /* clang-format off */
 static const char *const secret_lines[][3] = {
     {"train --token ", "hunter", " --lr 0.1"},
+    {"train --token=", "abc1", ""},
     {"train --api-key=", "abc", " x"},
     {"train --hf_token ", "abcdef", ""},
     {"train --wandb-key ", FAKE_HEX, ""},

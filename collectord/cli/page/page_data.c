@@ -233,8 +233,6 @@ json_t *page_data(const struct verdict *verdict) {
     redaction_note_shown_json(data);
     auto_free char *remark = redaction_remark();
     json_object_set_new(data, "redaction",
-                        json_string(remark              ? remark
-                                    : redaction_is_on() ? "No secret was recognised"
-                                                        : "Secrets were not masked"));
+                        json_text(redaction_is_on() ? remark : "secrets are not masked"));
     return data;
 }

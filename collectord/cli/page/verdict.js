@@ -15,9 +15,9 @@ function showVerdict() {
   byId("verdict").append(element("strong", "", `${label}: `), job.summary);
   byId("verdict").classList.toggle("blames", job.suspects.length > 0);
   for (const note of job.notes) byId("notes").append(element("li", "", `Note: ${note}`));
+  if (job.redaction) byId("notes").append(element("li", "", `Note: ${job.redaction}`));
   byId("footer").textContent =
-    `Written by afterlog ${job.version}. This file holds the job's log text and command line. ` +
-    `${job.redaction}.`;
+    `Written by afterlog ${job.version}. This file holds the job's log text and command line.`;
 }
 
 function frameRow(frame) {
