@@ -34,7 +34,8 @@ $(BUILD)/tests/test_ring: tests/unit/test_ring.c $(patsubst %.c,$(BUILD)/client/
 	$(Q)$(LINK) $(LANGUAGE) $(WARNINGS) $(CPPFLAGS) $(filter %.c %.o,$^) $(USE_CLIENT) -lcmocka -lrt -o $@
 
 $(BUILD)/tests/test_shapes $(BUILD)/fuzz_shapes: $(BUILD)/core/libclient/adapters/preload/shapes.o
--include $(BUILD)/core/libclient/adapters/preload/shapes.d
+$(BUILD)/tests/test_matcher: $(BUILD)/core/libclient/adapters/preload/matcher.o
+-include $(BUILD)/core/libclient/adapters/preload/shapes.d $(BUILD)/core/libclient/adapters/preload/matcher.d
 
 # The tests name lines in these, so their flags are fixed.
 BUILD_PROGRAM = $(CC) $(LANGUAGE) $(WARNINGS) -O2 -g -fomit-frame-pointer -pthread $(LDFLAGS) $<

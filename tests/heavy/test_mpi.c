@@ -178,6 +178,26 @@ TEST(the_adapter_for_another_mpi_does_no_harm) {
     assert_false(member_is_set(group_of(verdict, 0), "call"));
 }
 
+static const struct process *run_with_locks(const char *options, const char *scene) {
+    build_solver(launcher->mpi);
+    shell("mpicc.%s -g -pthread $SOURCE/tests/programs/runtimes/held_locks.c -o solver",
+          launcher->mpi);
+    return finish(start_solver(launcher, FORM_AROUND, "", options, scene));
+}
+
+TEST(a_rank_that_aborts_inside_the_allocator_ends_its_job) {
+    const struct process *job = run_with_locks("", "heap");
+    if (strcmp(launcher->mpi, "openmpi") == 0)
+        assert_contains(job->err.text, "stderr  double free or corruption");
+    assert_verdict(verdict_of(""), "crash", "[1]");
+    assert_contains(member_text(verdict_of(""), "summary"), "SIGABRT");
+}
+
+TEST(mpi_abort_needs_no_lock_of_the_loader) {
+    run_with_locks("--mpi", "loader");
+    assert_verdict(verdict_of(""), "abort", "[1]");
+}
+
 TEST(two_jobs_at_once_do_not_mix) {
     build_solver(launcher->mpi);
     struct process *bystander = await_stuck(start_solver(launcher, FORM_LINKED, "", "", "hang"));
@@ -204,6 +224,8 @@ int main(void) {
         RIGGED(in_a_deadlock_the_rank_in_the_odd_call_is_the_suspect),
         RIGGED(waits_are_followed_through_other_communicators),
         RIGGED(the_adapter_for_another_mpi_does_no_harm),
+        RIGGED(a_rank_that_aborts_inside_the_allocator_ends_its_job),
+        RIGGED(mpi_abort_needs_no_lock_of_the_loader),
         RIGGED(two_jobs_at_once_do_not_mix),
     };
     if (getenv("ONLY"))

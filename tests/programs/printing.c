@@ -2,6 +2,8 @@
 #include "scenario.h"
 
 #include <errno.h>
+#include <sys/resource.h>
+#include <sys/time.h>
 #include <sys/uio.h>
 
 #define LONG_LINE 10000
@@ -118,6 +120,54 @@ static void library_lines(void) {
     returned = 1;
 }
 
-SCENARIOS(SCENARIO(each_call), SCENARIO(odd_lines), SCENARIO(inline_only), SCENARIO(threads),
-          SCENARIO(closes), SCENARIO(swaps), SCENARIO(fails_to_flush), SCENARIO(on_terminal),
-          SCENARIO(library_lines))
+static long peak_kib(void) {
+    struct rusage usage;
+    getrusage(RUSAGE_SELF, &usage);
+    return usage.ru_maxrss;
+}
+
+static void huge_text(void) {
+    enum {
+        SIZE = 64 << 20
+    };
+    char *text = memset(calloc(SIZE + 1, 1), 'x', SIZE);
+    long before = peak_kib();
+    errno = EDOM;
+    require(printf("first\n%s\n", text) == SIZE + 7 && fflush(stdout) == 0);
+    require(dprintf(STDOUT_FILENO, "%s\n", text) == SIZE + 1);
+    require(peak_kib() - before < SIZE / 1024 / 8);
+    require(printf("%.2000s\nafter %d\n", text, 1) == 2009);
+    exit(1);
+}
+
+static void print_long_alarm(int number) {
+    fprintf(stderr, "%2000d alarm\n", number);
+    returned++;
+}
+
+static void *idle(void *unused) {
+    return pause() ? unused : NULL;
+}
+
+/* With a second thread malloc() takes its lock, which a handler's own call would wait for. */
+static void interrupts_malloc(void) {
+    sigset_t alarm;
+    sigemptyset(&alarm);
+    sigaddset(&alarm, SIGALRM);
+    pthread_sigmask(SIG_BLOCK, &alarm, NULL);
+    spawn(idle, NULL);
+    pthread_sigmask(SIG_UNBLOCK, &alarm, NULL);
+    signal(SIGALRM, print_long_alarm);
+    while (returned < 300) {
+        int seen = returned;
+        setitimer(ITIMER_REAL, &(struct itimerval){.it_value.tv_usec = 100}, NULL);
+        while (returned == seen) {
+            void *volatile block = malloc(5000);
+            free(block);
+        }
+    }
+}
+
+SCENARIOS(SCENARIO(huge_text), SCENARIO(interrupts_malloc), SCENARIO(each_call),
+          SCENARIO(odd_lines), SCENARIO(inline_only), SCENARIO(threads), SCENARIO(closes),
+          SCENARIO(swaps), SCENARIO(fails_to_flush), SCENARIO(on_terminal), SCENARIO(library_lines))

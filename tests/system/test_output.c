@@ -52,6 +52,44 @@ TEST(long_lines_are_cut_and_progress_bars_colours_and_binary_data_are_tamed) {
     assert_string_equal(message_at(records, 5), "[2000 bytes of binary data]");
 }
 
+TEST(a_huge_printf_takes_no_memory_and_its_start_is_recorded) {
+    assert_output_unchanged("printing huge_text");
+    const json_t *records = records_of(only_incident());
+    assert_int_equal(json_array_size(records), 7);
+    assert_string_equal(message_at(records, 0), "first");
+    assert_string_equal(message_at(records, 1) + 4095, "x[...cut]");
+    assert_string_equal(message_at(records, 2), "[66846728 more bytes of the same call]");
+    assert_int_equal(strlen(message_at(records, 5)), 2000);
+    assert_string_equal(message_at(records, 6), "after 1");
+}
+
+TEST(python_writes_huge_objects_in_no_more_memory_than_alone) {
+    skip_unless(has_command("python3"), "Python is not installed");
+    static const char *const writes[] = {
+        "sys.stdout.buffer.write(bytearray(b'x') * n)",
+        "sys.stdout.buffer.write(memoryview(b'x' * n))", "sys.stdout.write(chr(233) * (n // 2))",
+        "[sys.stdout.write(s) for s in [chr(233) * (4000 + i % 2) for i in range(n // 4000)]]"};
+    for (size_t i = 0; i < ARRAY_SIZE(writes); i++) {
+        const char *command = format(
+            "env -u PYTHONUNBUFFERED python3 -Xutf8 -c \"import resource, sys; n = 64 << 20; %s; "
+            "print(); print('end'); "
+            "sys.exit(str(resource.getrusage(0).ru_maxrss))\" >/dev/null",
+            writes[i]);
+        long alone_kib = strtol(run("%s", command)->err.text, NULL, 10);
+        long recorded_kib = strtol(run(RUN "-- %s", command)->err.text, NULL, 10);
+        assert_in_range(recorded_kib, alone_kib / 2, alone_kib + 16 * 1024);
+        assert_contains(shell("afterlog log --dir store -n 3; rm -r store"), "[...cut]\n");
+    }
+}
+
+TEST(a_signal_handler_may_print_long_lines_and_be_matched_inside_malloc) {
+    const struct process *process =
+        run(RUN "--error-on '[0-9]+ al.*m$' -- printing interrupts_malloc");
+    assert_exited(process, 0);
+    assert_int_equal(count_in(process->err.text, "14 alarm\n"), 300);
+    assert_member(incident_at(incidents(), 0), "reason", "error");
+}
+
 TEST(characters_put_inline_are_found_in_the_buffer) {
     assert_died_of(run(RUN "-- printing inline_only"), SIGSEGV);
     assert_numbered_records(only_incident(), 1000);
@@ -157,6 +195,9 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         RIGGED(every_call_gives_the_same_bytes_and_its_line),
         RIGGED(long_lines_are_cut_and_progress_bars_colours_and_binary_data_are_tamed),
+        RIGGED(a_huge_printf_takes_no_memory_and_its_start_is_recorded),
+        RIGGED(python_writes_huge_objects_in_no_more_memory_than_alone),
+        RIGGED(a_signal_handler_may_print_long_lines_and_be_matched_inside_malloc),
         RIGGED(characters_put_inline_are_found_in_the_buffer),
         RIGGED(each_threads_lines_stay_whole_and_its_own),
         RIGGED(streams_may_be_replaced_and_closed),

@@ -37,7 +37,7 @@ static void start(void) {
     pthread_mutex_lock(&lock);
     /* Looked up once: a program that uses only MPI sessions comes here at every call. */
     if (!is_settled && !take_chunk) {
-        take_chunk = dlsym(RTLD_DEFAULT, "afterlog_mpi_v1");
+        take_chunk = lookup_first("afterlog_mpi_v1");
         take_chunk = take_chunk && library_open() ? take_chunk : NULL;
     }
     if (!is_settled && (!take_chunk || library_is_initialized())) {
@@ -62,14 +62,12 @@ static inline bool is_recording(void) {
 
 /* By its MPI_ name, so that a profiler behind us still sees the call. */
 __attribute__((cold)) static void *find_next(void **cached, const char *name) {
-    int saved_errno = errno;
-    void *function = lookup_next(name, "libmpi");
+    void *function = lookup_next(name);
     if (!function) {
         dprintf(STDERR_FILENO, "afterlog: no MPI library has %s; run without --mpi\n", name);
         _exit(EXIT_UNRESOLVED);
     }
     store_relaxed(cached, function);
-    errno = saved_errno;
     return function;
 }
 

@@ -97,7 +97,10 @@ struct known_communicator *communicator_find(uintptr_t handle) {
     struct known_communicator *hinted = &known[load_relaxed(hint_of(handle))];
     if (!handle)
         return NULL;
-    return load_acquire(&hinted->handle) == handle ? hinted : find_or_add(handle, NULL);
+    if (load_acquire(&hinted->handle) == handle)
+        return hinted;
+    /* A signal handler may call MPI_Finalize, and must not wait for the lock. */
+    return handle == library_world() ? &known[0] : find_or_add(handle, NULL);
 }
 
 void communicator_add_child(const struct known_communicator *parent, uintptr_t handle) {

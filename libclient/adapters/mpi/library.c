@@ -12,7 +12,7 @@
 
 /* NOLINTNEXTLINE(bugprone-macro-parentheses): a declaration */
 #define QUERY_FIELD(name) __typeof__(PMPI_##name) *name;
-#define FIND_QUERY(name) found &= (pmpi.name = lookup_next("PMPI_" #name, "libmpi")) != NULL;
+#define FIND_QUERY(name) found &= (pmpi.name = lookup_next("PMPI_" #name)) != NULL;
 
 static struct { EACH_QUERY(QUERY_FIELD) } pmpi;
 static MPI_Comm world;
@@ -21,17 +21,14 @@ static MPI_Comm null_communicator;
 /* Open MPI's constants are the addresses of its variables, which a program may hold copies of. */
 static bool find_constants(void) {
 #if defined(OPEN_MPI)
-    world = dlsym(RTLD_DEFAULT, "ompi_mpi_comm_world");
-    null_communicator = dlsym(RTLD_DEFAULT, "ompi_mpi_comm_null");
-    world = world ? world : lookup_next("ompi_mpi_comm_world", "libmpi");
-    null_communicator =
-        null_communicator ? null_communicator : lookup_next("ompi_mpi_comm_null", "libmpi");
+    world = lookup_first("ompi_mpi_comm_world");
+    null_communicator = lookup_first("ompi_mpi_comm_null");
     return world;
 #elif defined(MPICH)
     world = MPI_COMM_WORLD;
     null_communicator = MPI_COMM_NULL;
     /* MPI_DUP_FN, in the libraries that share MPICH's binary interface. */
-    return lookup_next("MPIR_Dup_fn", "libmpi");
+    return lookup_next("MPIR_Dup_fn");
 #else
 #error "the adapter knows Open MPI, and MPICH and its derivatives"
 #endif

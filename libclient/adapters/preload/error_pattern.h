@@ -1,4 +1,4 @@
-/* AFTERLOG_ERROR_ON. Where it is set, matching allocates, and so is not async-signal-safe. */
+/* AFTERLOG_ERROR_ON. Matching is async-signal-safe. */
 #pragma once
 
 #include <stdbool.h>
@@ -9,5 +9,5 @@ extern bool error_pattern_is_set;
 void error_pattern_start(void);
 bool error_pattern_matches(const char *text, size_t length);
 
-/* For the last words of a process that may have died inside malloc(). */
+/* For the last words of a process, whose death is the incident. */
 void error_pattern_stop(void);

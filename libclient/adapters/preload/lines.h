@@ -1,5 +1,4 @@
-/* Makes a record, and perhaps an error marker, of one line of output. Async-signal-safe, but see
- * AFTERLOG_ERROR_ON. */
+/* Makes a record, and perhaps an error marker, of one line of output. Async-signal-safe. */
 #pragma once
 
 #include <stdbool.h>

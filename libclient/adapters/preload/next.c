@@ -13,3 +13,8 @@ void next_find_all(void) {
     EACH_NEXT(FIND)
     errno = saved_errno;
 }
+
+/* Or a wrapper's first call might be made by a signal handler. */
+__attribute__((constructor)) static void find_at_load(void) {
+    (void)NEXT(write);
+}

@@ -1,11 +1,11 @@
 #include "libclient/adapters/preload/output.h"
 
-#include <dlfcn.h>
 #include <errno.h>
 #include <pthread.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "libclient/adapters/lookup.h"
 #include "libclient/adapters/preload/lines.h"
 #include "libclient/adapters/preload/preload.h"
 #include "libclient/adapters/preload/scan.h"
@@ -61,8 +61,7 @@ void output_start(void) {
     is_own_process = page == MAP_FAILED ? &without_a_page : page;
     *is_own_process = true;
     pthread_atfork(NULL, NULL, forget_parent);
-    abort_message = dlsym(RTLD_DEFAULT, "__abort_msg");
-    dlerror();
+    abort_message = lookup_first("__abort_msg");
     lines_start();
 }
 
@@ -149,12 +148,13 @@ static void add_pieces(enum channel channel, const char *data, size_t size) {
         extend(line, data, (size_t)(end - data));
 }
 
-__attribute__((noinline)) static void note_binary(enum channel channel, size_t size) {
-    char buffer[48];
+__attribute__((noinline)) static void note_bytes(enum channel channel, size_t size,
+                                                 const char *what) {
+    char buffer[64];
     struct text note = text_over(buffer, sizeof buffer);
     text_append(&note, "[");
     text_append_number(&note, size, 10, 1);
-    text_append(&note, " bytes of binary data]");
+    text_append(&note, what);
     line_record(origin_of(channel), note.data, note.length, false);
 }
 
@@ -171,7 +171,7 @@ __attribute__((noinline)) static void add_any(enum channel channel, const char *
         return;
     struct unfinished *line = &unfinished[channel];
     if (size >= BINARY_PROBE_SIZE && memchr(data, '\0', BINARY_PROBE_SIZE)) {
-        note_binary(channel, size);
+        note_bytes(channel, size, " bytes of binary data]");
     } else if ((data[size - 1] == '\n' && !load_relaxed(&line->length)) || !try_lock(line)) {
         add_whole_lines(channel, data, size);
     } else {
@@ -199,6 +199,19 @@ void output_add_line(enum channel channel, const char *text, size_t length) {
     } else if (may_record()) {
         add_whole_lines(channel, text, length);
     }
+}
+
+void output_add_start(enum channel channel, const char *data, size_t size, size_t total) {
+    if (!may_record())
+        return;
+    output_add(channel, data, size);
+    struct unfinished *line = &unfinished[channel];
+    if (try_lock(line)) {
+        line->is_cut = true;
+        finish(channel);
+        unlock(line);
+    }
+    note_bytes(channel, total - size, " more bytes of the same call]");
 }
 
 static enum line_fate fate_of(const char *line, const char *end) {
@@ -249,8 +262,11 @@ void output_finish(void) {
 
 void output_add_abort_message(void) {
     char text[ABORT_MESSAGE_SIZE];
-    if (!abort_message || !*abort_message || !may_record())
+    /* One abort may come here twice: before the program's handler, and after it. */
+    static const char *recorded;
+    if (!abort_message || *abort_message == recorded || !may_record())
         return;
+    recorded = *abort_message;
     size_t size = memory_copy((uintptr_t)*abort_message + sizeof(uint32_t), text, sizeof text);
     add_whole_lines(CHANNEL_STDERR, text, strnlen(text, size));
 }

@@ -23,6 +23,8 @@ void output_start(void);
 void output_add(enum channel channel, const char *data, size_t size);
 /* The same for `text` and a newline. */
 void output_add_line(enum channel channel, const char *text, size_t length);
+/* The same for the first `size` of `total` bytes. A note stands for the rest. */
+void output_add_start(enum channel channel, const char *data, size_t size, size_t total);
 
 /* Returns the bytes that it took, or -1. */
 typedef ssize_t output_sink(void *target, const char *data, size_t size);

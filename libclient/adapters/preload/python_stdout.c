@@ -1,8 +1,27 @@
 #include "libclient/adapters/preload/python_stdout.h"
 
+#include "libclient/adapters/lookup.h"
 #include "libclient/adapters/preload/output.h"
 #include "libclient/adapters/preload/preload.h"
 #include "libclient/cpython/python_api.h"
+
+#define PIECE_LENGTH 65536
+#define BUFFER_SIMPLE 0
+
+/* Py_buffer, which is in the stable ABI. */
+struct python_buffer {
+    const char *data;
+    PyObject *owner;
+    ssize_t size;
+    void *unused[7];
+};
+
+static struct {
+    int (*get_buffer)(PyObject *object, struct python_buffer *view, int flags);
+    void (*release_buffer)(struct python_buffer *view);
+    ssize_t (*length)(PyObject *str);
+    PyObject *(*substring)(PyObject *str, ssize_t start, ssize_t end);
+} api;
 
 /* sys.stdout, and the BufferedWriter under it. The methods are those of every such file. */
 static struct layer {
@@ -22,20 +41,22 @@ static PyObject *call_unrecorded(python_function *method, PyObject *self, PyObje
 }
 
 static void record_bytes(PyObject *object) {
-    if (object && preload_is_on)
-        output_add(CHANNEL_PYTHON, py.PyBytes_AsString(object), (size_t)py.PyObject_Size(object));
-    py.Py_DecRef(object);
+    struct python_buffer view;
+    if (object && api.get_buffer(object, &view, BUFFER_SIMPLE) == 0) {
+        output_add(CHANNEL_PYTHON, view.data, (size_t)view.size);
+        api.release_buffer(&view);
+    }
     py.PyErr_Clear();
 }
 
+/* In pieces, and not by PyUnicode_AsUTF8(), which would leave a copy with the str for good. */
 static void record_str(PyObject *str) {
-    ssize_t size;
-    const char *utf8 = py.PyUnicode_AsUTF8AndSize(str, &size); /* no copy, if it is ASCII */
-    if (!utf8) {
-        py.PyErr_Clear();
-        record_bytes(py.PyUnicode_AsEncodedString(str, "utf-8", "surrogateescape"));
-    } else if (preload_is_on) {
-        output_add(CHANNEL_PYTHON, utf8, (size_t)size);
+    ssize_t length = api.length(str);
+    for (ssize_t at = 0; at < length; at += PIECE_LENGTH) {
+        auto_release PyObject *piece = api.substring(str, at, at + PIECE_LENGTH);
+        auto_release PyObject *utf8 =
+            piece ? py.PyUnicode_AsEncodedString(piece, NULL, "surrogateescape") : NULL;
+        record_bytes(utf8);
     }
 }
 
@@ -43,7 +64,7 @@ static PyObject *write_text(PyObject *self, PyObject *str) {
     if (self != text.object)
         return text.write(self, str);
     PyObject *result = call_unrecorded(text.write, self, str);
-    if (result)
+    if (result && preload_is_on)
         record_str(str);
     return result;
 }
@@ -52,8 +73,8 @@ static PyObject *write_bytes(PyObject *self, PyObject *data) {
     if (self != bytes.object || output_fd_1_is_muted)
         return bytes.write(self, data);
     PyObject *result = call_unrecorded(bytes.write, self, data);
-    if (result)
-        record_bytes(py.PyBytes_FromObject(data));
+    if (result && preload_is_on)
+        record_bytes(data);
     return result;
 }
 
@@ -84,13 +105,21 @@ static bool take_over(struct layer *layer, PyObject *object, python_function *wr
            python_replace(object, "flush", METH_NOARGS, flush, &layer->flush);
 }
 
+static bool find_api(void) {
+    api.get_buffer = lookup_first("PyObject_GetBuffer");
+    api.release_buffer = lookup_first("PyBuffer_Release");
+    api.length = lookup_first("PyUnicode_GetLength");
+    api.substring = lookup_first("PyUnicode_Substring");
+    return api.get_buffer && api.release_buffer && api.length && api.substring;
+}
+
 void python_watch_stdout(void) {
     text.object = bytes.object = NULL;
     PyObject *stream = py.PySys_GetObject("__stdout__");
     auto_release PyObject *buffer = python_attribute(stream, "buffer");
     /* On a terminal, or with -u, each line reaches write() at once. */
     if (python_is_true(stream, "line_buffering") || python_is_true(stream, "write_through") ||
-        !take_over(&text, stream, write_text, flush_text) ||
+        !find_api() || !take_over(&text, stream, write_text, flush_text) ||
         !take_over(&bytes, buffer, write_bytes, flush_bytes))
         return;
     text.object = stream;

@@ -14,31 +14,27 @@ static const FILE *seen_in[2];
 /* The program may leave stdout pointing at a stream that it has freed. */
 static const FILE *closed[2];
 
-static enum channel channel_of(const FILE *stream) {
-    return stream == stdout ? CHANNEL_STDOUT : CHANNEL_STDERR;
-}
-
 /* Other threads would be changing the buffer as we read it. */
 static inline bool can_read_buffer(const FILE *stream) {
-    return !load_relaxed(&preload_has_threads) && stream && stream != closed[channel_of(stream)] &&
-           stream->_mode < 0;
+    return !load_relaxed(&preload_has_threads) && stream &&
+           stream != closed[stream_channel(stream)] && stream->_mode < 0;
 }
 
 /* putc_unlocked() is inline, and fills the buffer with no call. Its fields are therefore ABI. */
 static inline void catch_up(FILE *stream) {
-    const char **from = &seen[channel_of(stream)];
+    const char **from = &seen[stream_channel(stream)];
     if (!can_read_buffer(stream) || *from == stream->_IO_write_ptr)
         return;
     const char *to = stream->_IO_write_ptr;
     /* A stream that the program has put back still holds lines that are recorded. */
-    if (seen_in[channel_of(stream)] && seen_in[channel_of(stream)] != stream)
+    if (seen_in[stream_channel(stream)] && seen_in[stream_channel(stream)] != stream)
         *from = to;
-    seen_in[channel_of(stream)] = stream;
+    seen_in[stream_channel(stream)] = stream;
     const char *start =
         *from >= stream->_IO_write_base && *from <= to ? *from : stream->_IO_write_base;
     *from = to;
     if (start < to)
-        output_add(channel_of(stream), start, (size_t)(to - start));
+        output_add(stream_channel(stream), start, (size_t)(to - start));
 }
 
 void stream_before(FILE *stream) {
@@ -47,15 +43,15 @@ void stream_before(FILE *stream) {
 
 inline void stream_after(FILE *stream, const char *data, size_t size) {
     if (can_read_buffer(stream)) {
-        seen[channel_of(stream)] = stream->_IO_write_ptr;
-        seen_in[channel_of(stream)] = stream;
+        seen[stream_channel(stream)] = stream->_IO_write_ptr;
+        seen_in[stream_channel(stream)] = stream;
     }
     if (size)
-        output_add(channel_of(stream), data, size);
+        output_add(stream_channel(stream), data, size);
 }
 
 inline bool stream_can_wait(const FILE *stream, size_t size) {
-    return can_read_buffer(stream) && stream == seen_in[channel_of(stream)] &&
+    return can_read_buffer(stream) && stream == seen_in[stream_channel(stream)] &&
            stream->_IO_write_end - stream->_IO_write_ptr > (ptrdiff_t)size &&
            !lines_may_be_hidden();
 }
@@ -75,7 +71,7 @@ void streams_note_flushed(void) {
 
 void stream_close(FILE *stream) {
     stream_before(stream);
-    closed[channel_of(stream)] = stream;
+    closed[stream_channel(stream)] = stream;
 }
 
 struct target {
@@ -91,7 +87,7 @@ static ssize_t write_to_target(void *context, const char *data, size_t size) {
 __attribute__((noinline)) static size_t write_unhidden(FILE *stream, const char *data, size_t size,
                                                        stream_writer *writer) {
     catch_up(stream);
-    size = (size_t)output_filter(channel_of(stream), data, size, write_to_target,
+    size = (size_t)output_filter(stream_channel(stream), data, size, write_to_target,
                                  &(struct target){stream, writer});
     stream_after(stream, NULL, 0);
     return size;

@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "libclient/adapters/preload/output.h"
 #include "libclient/adapters/preload/preload.h"
 
 static inline bool stream_is_watched(const FILE *stream) {
@@ -15,6 +16,14 @@ static inline bool stream_is_watched(const FILE *stream) {
 /* This starts nothing, since an allocator may write() in the middle of its own start. */
 static inline bool descriptor_is_watched(int fd) {
     return preload_is_on && (fd == STDERR_FILENO || (fd == STDOUT_FILENO && !preload_skips_stdout));
+}
+
+static inline enum channel stream_channel(const FILE *stream) {
+    return stream == stdout ? CHANNEL_STDOUT : CHANNEL_STDERR;
+}
+
+static inline enum channel descriptor_channel(int fd) {
+    return fd == STDOUT_FILENO ? CHANNEL_FD_1 : CHANNEL_FD_2;
 }
 
 typedef size_t stream_writer(const void *data, size_t size, size_t count, FILE *stream);

@@ -1,4 +1,6 @@
 /* Saves the rank that aborts a job, whichever MPI it uses. */
+#include <errno.h>
+#include <execinfo.h>
 #include <stdlib.h>
 
 #include "libclient/adapters/lookup.h"
@@ -10,11 +12,23 @@ static int abort_by(const char *name, const char *message, uintptr_t communicato
                     uintptr_t more) {
     if (preload_is_on)
         ending_by_mpi_abort(code, message);
-    mpi_abort_function *real = lookup_next(name, "libmpi");
-    /* A library of another name that is out of reach: any launcher ends the job on this too. */
+    mpi_abort_function *real = lookup_next(name);
+    /* The program found our symbol and has no MPI. Any launcher ends the job on this too. */
     if (!real)
         _Exit(code);
     return real(communicator, code, more);
+}
+
+/*
+ * Open MPI's crash handler calls backtrace(), whose first call loads libgcc. After an abort inside
+ * malloc() that deadlocks, and the job hangs with its crash untold. So the first call is made now.
+ */
+__attribute__((constructor)) static void prepare_backtrace(void) {
+    int saved_errno = errno;
+    void *frame;
+    if (preload_is_on && lookup_next("ompi_mpi_abort"))
+        backtrace(&frame, 1);
+    errno = saved_errno;
 }
 
 #define DEFINE_WRAPPER(name, message)                                   \

@@ -1,11 +1,11 @@
 /* The printf family. A line is formatted once, here, and then written as it is. */
 #include <errno.h>
-#include <stdlib.h>
 
 #include "libclient/adapters/preload/next.h"
 #include "libclient/adapters/preload/streams.h"
 
 #define USUAL_LINE_SIZE 1024
+#define LONG_TEXT_SIZE (256 * 1024)
 /* The flag of the fortified calls that makes them the plain ones. */
 #define UNCHECKED 0
 
@@ -53,23 +53,52 @@ static int format_into(char *out, size_t size, int flag, const char *format, va_
     return length;
 }
 
+/* libc prints it, in its own small pieces. We record the start, and say how much more there was. */
+static int print_huge(struct target target, const char *start, const char *format,
+                      va_list arguments) {
+    enum channel channel =
+        target.stream ? stream_channel(target.stream) : descriptor_channel(target.fd);
+    if (target.stream)
+        stream_before(target.stream);
+    int length = pass_on(target, format, arguments);
+    if (target.stream)
+        stream_after(target.stream, NULL, 0);
+    if (length >= LONG_TEXT_SIZE)
+        output_add_start(channel, start, LONG_TEXT_SIZE - 1, (size_t)length);
+    return length;
+}
+
+/* Not with malloc(), since this may be a signal handler or the allocator itself. */
+__attribute__((noinline)) static int print_long(struct target target, int length,
+                                                const char *format, va_list arguments) {
+    int saved_errno = errno;
+    size_t size = min_size((size_t)length + 1, LONG_TEXT_SIZE);
+    char *text = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    errno = saved_errno;
+    if (text == MAP_FAILED)
+        return pass_on(target, format, arguments);
+    /* Another thread may have changed a string since the first pass. */
+    length = format_into(text, size, target.flag, format, arguments);
+    errno = saved_errno;
+    if (length >= 0 && (size_t)length < size)
+        length = write_all(target, text, (size_t)length) ? length : -1;
+    else if (size == LONG_TEXT_SIZE)
+        length = print_huge(target, text, format, arguments);
+    else
+        length = pass_on(target, format, arguments);
+    munmap(text, size);
+    return length;
+}
+
 static int print_watched(struct target target, const char *format, va_list arguments) {
     int saved_errno = errno; /* for %m */
     char line[USUAL_LINE_SIZE];
     int length = format_into(line, sizeof line, target.flag, format, arguments);
     if (length >= 0 && (size_t)length < sizeof line)
         return write_all(target, line, (size_t)length) ? length : -1;
-
-    char *text = length < 0 ? NULL : malloc((size_t)length + 1);
     errno = saved_errno;
-    if (!text)
-        return pass_on(target, format, arguments);
-    format_into(text, (size_t)length + 1, target.flag, format, arguments);
-    bool is_written = write_all(target, text, (size_t)length);
-    saved_errno = errno;
-    free(text);
-    errno = saved_errno;
-    return is_written ? length : -1;
+    return length < 0 ? pass_on(target, format, arguments)
+                      : print_long(target, length, format, arguments);
 }
 
 int wrap_vfprintf_chk(FILE *stream, int flag, const char *format, va_list arguments) {

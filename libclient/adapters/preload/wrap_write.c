@@ -7,10 +7,6 @@
 ssize_t wrap_write(int fd, const void *data, size_t size) WRAPPER(write);
 ssize_t wrap_writev(int fd, const struct iovec *parts, int count) WRAPPER(writev);
 
-static enum channel channel_of(int fd) {
-    return fd == STDOUT_FILENO ? CHANNEL_FD_1 : CHANNEL_FD_2;
-}
-
 static ssize_t write_to_descriptor(void *fd, const char *data, size_t size) {
     return NEXT(write)(*(int *)fd, data, size);
 }
@@ -19,10 +15,10 @@ ssize_t wrap_write(int fd, const void *data, size_t size) {
     if (!descriptor_is_watched(fd))
         return NEXT(write)(fd, data, size);
     if (lines_may_be_hidden())
-        return output_filter(channel_of(fd), data, size, write_to_descriptor, &fd);
+        return output_filter(descriptor_channel(fd), data, size, write_to_descriptor, &fd);
     ssize_t written = NEXT(write)(fd, data, size);
     if (written > 0)
-        output_add(channel_of(fd), data, (size_t)written);
+        output_add(descriptor_channel(fd), data, (size_t)written);
     return written;
 }
 
@@ -31,7 +27,7 @@ ssize_t wrap_writev(int fd, const struct iovec *parts, int count) {
     size_t left = written > 0 && descriptor_is_watched(fd) ? (size_t)written : 0;
     for (const struct iovec *part = parts; left; part++) {
         size_t size = min_size(left, part->iov_len);
-        output_add(channel_of(fd), part->iov_base, size);
+        output_add(descriptor_channel(fd), part->iov_base, size);
         left -= size;
     }
     return written;
