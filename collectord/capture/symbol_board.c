@@ -1,5 +1,6 @@
 #include "collectord/capture/symbol_board.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <poll.h>
@@ -121,6 +122,15 @@ static size_t answer_open_places(const struct symbol_board *board, json_t *poste
     return json_object_size(answers);
 }
 
+/* The memory guard's signal interrupts the wait. */
+static void await_arrivals(const struct symbol_board *board) {
+    int64_t deadline_ns = clock_ns(CLOCK_MONOTONIC) + ARRIVAL_PATIENCE_MS * NS_PER_MS;
+    for (int64_t left_ms; (left_ms = (deadline_ns - clock_ns(CLOCK_MONOTONIC)) / NS_PER_MS) > 0;)
+        if (poll(&(struct pollfd){.fd = board->arrivals[0]}, 1, (int)left_ms) >= 0 ||
+            errno != EINTR)
+            return;
+}
+
 static void set_lock(const struct symbol_board *board, short type) {
     fcntl(board->file, F_SETLKW, &(struct flock){.l_type = type});
 }
@@ -132,7 +142,7 @@ json_t *symbol_board_exchange(struct symbol_board *board, Dwfl *dwfl,
     json_auto_t *wanted = places_of(snapshot, backtraces);
     post(board, wanted);
     symbol_board_leave(board);
-    poll(&(struct pollfd){.fd = board->arrivals[0]}, 1, ARRIVAL_PATIENCE_MS);
+    await_arrivals(board);
 
     set_lock(board, F_WRLCK);
     json_t *posted = read_board(board);

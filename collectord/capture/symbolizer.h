@@ -1,4 +1,7 @@
-/* Unwinds and symbolizes in a child process, since a broken file may crash or hang libdw. */
+/*
+ * Unwinds and symbolizes in a child process, since a broken file may crash or hang libdw, and a
+ * large one may need more memory than the job can spare.
+ */
 #pragma once
 
 #include "collectord/capture/symbol_board.h"
@@ -6,6 +9,8 @@
 struct symbolizer {
     const struct snapshot *snapshot;
     struct backtrace *backtraces; /* shared with the child */
+    uint64_t timeout_ms;
+    uint64_t headroom; /* of memory, when the child started */
     pid_t child;
     int output_fd;
 };
