@@ -1,5 +1,8 @@
 /* Keeps the segments of dead processes from filling /dev/shm where no collector takes them. */
 #pragma once
 
-/* Removes this user's oldest dead segments beyond the bound. Async-signal-safe; needs the lock. */
+/*
+ * Removes this user's dead segments beyond the bound: harmless before severe, then oldest first.
+ * Async-signal-safe; needs the lock.
+ */
 void leftovers_trim(void);

@@ -15,6 +15,7 @@
 #include "collectord/daemon/hook.h"
 #include "collectord/daemon/keeper.h"
 #include "collectord/daemon/kernel_log.h"
+#include "collectord/daemon/lost_report.h"
 #include "collectord/daemon/manager.h"
 #include "collectord/daemon/metrics.h"
 #include "collectord/daemon/socket_watch.h"
@@ -233,6 +234,7 @@ static void find_clients(struct collector *collector) {
     /* After listening, so that a process either connects or is found. */
     discover_segments(collector);
     manager_restore(collector);
+    report_lost_segments(collector->options->is_service && geteuid() == 0);
 }
 
 static int start(struct collector *collector) {

@@ -107,14 +107,15 @@ TEST(a_scheduler_that_signals_every_process_of_a_run_loses_nothing) {
     assert_contains(finish(process)->err.text, "Terminated by SIGTERM");
 }
 
+/* With its own /dev/shm and /proc, or it would take this user's real incidents. */
+#define RECOVER "unshare --pid --fork --mount-proc afterlog recover --dir store"
+
 TEST(recover_saves_what_no_collector_did) {
-    /* With its own /dev/shm and /proc, or it would take this user's real incidents. */
-    const char *recover = "unshare --pid --fork --mount-proc afterlog recover --dir store";
     skip_unless_root();
     run("deaths segv");
     struct process *living = await_ready(start("logging errors_at_many_sites 1"));
-    assert_int_equal(count_in(run("%s", recover)->err.text, "saved incident"), 2);
-    assert_contains(run("%s", recover)->err.text, "nothing to save");
+    assert_int_equal(count_in(run(RECOVER)->err.text, "saved incident"), 2);
+    assert_contains(run(RECOVER)->err.text, "nothing to save");
     const json_t *list = incidents();
     assert_whole_segfault(incident_at(list, 0));
     assert_member(incident_at(list, 1), "message", "site 1");
@@ -130,6 +131,43 @@ TEST(dead_segments_cannot_fill_dev_shm) {
     assert_in_range(strtol(shell("du -sm /dev/shm"), NULL, 10), 4, 10);
     shell("test -e $(readlink /proc/%d/fd/* | grep -o '/dev/shm/afterlog-[-0-9a-f]*')",
           living->pid);
+}
+
+TEST(harmless_ends_do_not_erase_a_crash_and_what_goes_is_counted) {
+    skip_unless_root();
+    run("deaths segv");
+    run("deaths exits 3");
+    shell("for i in $(seq 140); do deaths exits_bare 0; done");
+    assert_contains(run(RECOVER)->err.text, "records of 13 ended processes were removed to keep "
+                                            "/dev/shm free; 0 of them had a failure");
+    const json_t *list = incidents();
+    assert_whole_segfault(incident_at(list, 0));
+    assert_number(incident_at(list, 1), "exit_code", 3);
+    assert_lacks(run(RECOVER)->err.text, "were removed");
+    assert_string_equal(shell("ls /dev/shm"), "");
+}
+
+TEST(failed_exits_go_before_a_crash_and_the_next_collector_counts_them) {
+    share_programs();
+    run(AS_ALICE "deaths-static segv");
+    shell("for i in $(seq 130); do " AS_ALICE "deaths-static exits 1 || true; done");
+    start_collector();
+    await_log(format("uid %d: while no collector ran, the records of 2 ended", ALICE));
+    await_log("; 2 of them had a failure");
+    await_log("SIGSEGV");
+}
+
+TEST(one_start_clears_all_that_many_deaths_at_once_have_left) {
+    skip_unless_root();
+    struct process *dying[40];
+    for (size_t i = 0; i < ARRAY_SIZE(dying); i++)
+        dying[i] = await_ready(start("deaths waits"));
+    for (size_t i = 0; i < ARRAY_SIZE(dying); i++)
+        end_with(dying[i], SIGKILL);
+    /* Twice what they take. */
+    shell("mount -o remount,size=$(($(du -sk /dev/shm | cut -f 1) * 2))k /dev/shm");
+    run("deaths exits 0");
+    assert_in_range(count_segments(), 1, ARRAY_SIZE(dying) / 4);
 }
 
 TEST(a_full_dev_shm_costs_nothing) {
@@ -249,6 +287,9 @@ int main(void) {
         RIGGED(a_scheduler_that_signals_every_process_of_a_run_loses_nothing),
         RIGGED(recover_saves_what_no_collector_did),
         RIGGED(dead_segments_cannot_fill_dev_shm),
+        RIGGED(harmless_ends_do_not_erase_a_crash_and_what_goes_is_counted),
+        RIGGED(failed_exits_go_before_a_crash_and_the_next_collector_counts_them),
+        RIGGED(one_start_clears_all_that_many_deaths_at_once_have_left),
         RIGGED(a_full_dev_shm_costs_nothing),
         RIGGED(records_that_find_no_shared_memory_are_counted),
         RIGGED(a_full_store_keeps_the_evidence_until_there_is_room),
