@@ -7,6 +7,7 @@
 #include "shm/util.h"
 
 #define QUALIFIER_LENGTH_MAX 16
+#define NUMBER_DIGITS_MAX 12
 #define ISSUERS                                                                                   \
     "api access auth oauth secret private bearer refresh session security client app bot hf hub " \
     "huggingface wandb openai anthropic github gh gitlab slack aws ngc comet neptune mlflow"
@@ -124,6 +125,13 @@ static bool is_path(struct secret value) {
               4 * count_of(value, UPPER_CASE) > length && looks_random(value.start, value.end)));
 }
 
+/* 0x1f, 12.5ms, 1.5e-05 */
+static bool is_number(const char *value) {
+    size_t digits = run_length(value, "", NUMBER_DIGITS_MAX);
+    return starts_with(value, "0x") ||
+           (digits && value[digits] == '.' && strspn(value, DIGITS) == digits);
+}
+
 bool secret_value_counts(enum secrecy secrecy, struct secret value) {
     size_t length = (size_t)(value.end - value.start);
     if (secrecy == SECRET_NEVER || !length || is_placeholder(value) || is_path(value))
@@ -136,13 +144,13 @@ bool secret_value_counts(enum secrecy secrecy, struct secret value) {
         digits += is_digit(*at);
         letters += is_letter(*at);
     }
-    bool is_mixed = digits && letters && !starts_with(value.start, "0x");
+    bool is_mixed = digits && letters && !is_number(value.start);
     /* Too little may be left of it to judge by. */
     if (is_cut_at(value.end))
         return secrecy == SECRET_IF_NO_WORD || (is_mixed && digits + letters == length);
     return secrecy == SECRET_IF_NO_WORD && is_alphanumeric(*value.start) &&
            (is_mixed  ? length >= 6
-            : letters ? length >= 8
+            : !digits ? length >= 8
                       : digits == length && length >= 10);
 }
 

@@ -116,6 +116,7 @@ static const char *const plain_lines[] = {
     "{'bos_token': '<s>', 'unk_token': '[UNK]', 'eos_token': 'endoftext', 'token': 'Hello'}",
     "token=50256 token: the next_token=tensor([5]) ms/token: 12.345678 time_per_token=12.5ms",
     "latency per token: 23.41ms, 1.5 ms/token 12345678",
+    "avg_token=123.456ms loss_token=1.2345e-05 hub_token=<HUB_TOKEN>,",
     "token=<|endoftext|> token: international",
     "key=lr key=model.layers.10.self_attn.q_proj.weight key: MultiHeadAttention2D",
     "KeyError: 'x'",
@@ -229,9 +230,9 @@ TEST(long_repetitions_of_near_misses_end) {
 
 TEST(any_mixture_of_pieces_gives_ordered_secrets_inside_the_text) {
     static const char *const pieces[] = {
-        "password", "token", "key", "--",  "=",   ":",        " ",     "'",  "\"",    "\\",
-        "\\x0a",    "\\x",   "://", "@",   "hf_", "[...cut]", "...",   "%3", FAKE_20, KEY_BEGIN,
-        "curl -u ", "'\\''", ",",   "abc", "(",   "Bearer ",  "\033[", "&",  "\n",    "\xc3\xa9"};
+        "password", "token", "key", "--",  "=",   ":",        " ",     "'",  "\"",      "\\",
+        "\\x0a",    "\\x",   "://", "@",   "hf_", "[...cut]", "...",   "%3", (FAKE_20), (KEY_BEGIN),
+        "curl -u ", "'\\''", ",",   "abc", "(",   "Bearer ",  "\033[", "&",  "\n",      "\xc3\xa9"};
     uint64_t seed = 1;
     for (int i = 0; i < 200000; i++) {
         char buffer[512];
