@@ -15,6 +15,7 @@
 struct request {
     const struct redirection *redirections;
     size_t count;
+    bool stops_at_first;
 };
 
 static int has_prefix(struct dl_phdr_info *object, size_t size, void *prefix) {
@@ -87,9 +88,13 @@ static int redirect_object(struct dl_phdr_info *object, size_t size, void *reque
     (void)size;
     redirect_table(object, request, DT_JMPREL, DT_PLTRELSZ, 0);
     redirect_table(object, request, DT_RELA, DT_RELASZ, dynamic_value(object, DT_RELACOUNT));
-    return 0;
+    return ((const struct request *)request)->stops_at_first;
 }
 
 void imports_redirect(const struct redirection *redirections, size_t count) {
-    dl_iterate_phdr(redirect_object, &(struct request){redirections, count});
+    dl_iterate_phdr(redirect_object, &(struct request){redirections, count, false});
+}
+
+void imports_redirect_executable(const struct redirection *redirections, size_t count) {
+    dl_iterate_phdr(redirect_object, &(struct request){redirections, count, true});
 }

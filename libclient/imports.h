@@ -13,3 +13,5 @@ struct redirection {
 bool imports_include(const char *prefix);
 
 void imports_redirect(const struct redirection *redirections, size_t count);
+/* Only those of the executable, which is quick however large its libraries are. */
+void imports_redirect_executable(const struct redirection *redirections, size_t count);

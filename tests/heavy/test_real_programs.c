@@ -158,6 +158,23 @@ TEST(a_program_built_with_address_sanitizer) {
     assert_member(only_incident(), "reason", "exit");
 }
 
+TEST(a_program_with_its_own_address_sanitizer_options) {
+    shell("echo 'const char *__asan_default_options(void) { return \"detect_leaks=0\"; } int "
+          "puts(const char *); "
+          "int main(void) { puts(\"ran\"); }' | gcc -fsanitize=address -x c - -o own");
+    assert_same_under_run("./own", "ran\n");
+}
+
+TEST(a_command_that_uses_musl_runs_without_the_preload_library) {
+    skip_unless(has_command("musl-gcc"), "musl is not installed");
+    shell("echo 'int puts(const char *); int main(void) { puts(\"ran\"); }' | musl-gcc -x c - -o "
+          "other");
+    const struct process *process = run(RUN "./other");
+    assert_exited(process, 0);
+    assert_string_equal(process->out.text, "ran\n");
+    assert_contains(process->err.text, "another C library");
+}
+
 TEST(a_program_that_crashes_under_valgrind) {
     skip_unless(has_command("valgrind"), "valgrind is not installed");
     shell("echo 'int main(void) { return *(volatile int *)0; }' | gcc -g -x c - -o crash");
@@ -228,6 +245,8 @@ int main(void) {
         RIGGED(a_go_binary_with_c_in_it),
         RIGGED(an_interactive_shell_with_job_control),
         RIGGED(a_program_built_with_address_sanitizer),
+        RIGGED(a_program_with_its_own_address_sanitizer_options),
+        RIGGED(a_command_that_uses_musl_runs_without_the_preload_library),
         RIGGED(a_program_that_crashes_under_valgrind),
         RIGGED(an_mpi_job_that_is_healthy_or_has_a_segfault),
         RIGGED(an_mpi_job_in_which_a_rank_exits),

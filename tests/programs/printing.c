@@ -1,7 +1,9 @@
 /* A program that knows nothing of afterlog: the ways in which it prints. Each ends with code 1. */
 #include "scenario.h"
 
+#include <err.h>
 #include <errno.h>
+#include <error.h>
 #include <sys/resource.h>
 #include <sys/time.h>
 #include <sys/uio.h>
@@ -168,6 +170,25 @@ static void interrupts_malloc(void) {
     }
 }
 
-SCENARIOS(SCENARIO(huge_text), SCENARIO(interrupts_malloc), SCENARIO(each_call),
-          SCENARIO(odd_lines), SCENARIO(inline_only), SCENARIO(threads), SCENARIO(closes),
-          SCENARIO(swaps), SCENARIO(fails_to_flush), SCENARIO(on_terminal), SCENARIO(library_lines))
+static void complains(void) {
+    printf("buffered\n");
+    errno = ENOENT;
+    warn("warn %d", 1);
+    warnx("warnx %m");
+    warn(NULL);
+    error(0, EACCES, "error %d", 2);
+    error_at_line(0, 0, "input.txt", 7, "at %s", "line");
+    error(0, 0, "%02000d", 3);
+    require(errno == ENOENT && error_message_count == 3);
+    FILE *own = fdopen(STDERR_FILENO, "w");
+    fprintf(own, "own %s\n", "stream");
+    fflush(own);
+    if (*argument)
+        err(3, "err");
+    error(4, 0, "last");
+}
+
+SCENARIOS(SCENARIO(complains), SCENARIO(huge_text), SCENARIO(interrupts_malloc),
+          SCENARIO(each_call), SCENARIO(odd_lines), SCENARIO(inline_only), SCENARIO(threads),
+          SCENARIO(closes), SCENARIO(swaps), SCENARIO(fails_to_flush), SCENARIO(on_terminal),
+          SCENARIO(library_lines))

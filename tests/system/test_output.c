@@ -90,6 +90,28 @@ TEST(a_signal_handler_may_print_long_lines_and_be_matched_inside_malloc) {
     assert_member(incident_at(incidents(), 0), "reason", "error");
 }
 
+TEST(error_err_warn_and_streams_of_its_own_are_recorded) {
+    assert_output_unchanged("printing complains");
+    assert_contains(recorded_lines(), "stdout info buffered\n"
+                                      "stderr info printing: warn 1: No such file or directory\n"
+                                      "stderr info printing: warnx No such file or directory\n"
+                                      "stderr info printing: No such file or directory\n"
+                                      "stderr info printing: error 2: Permission denied\n"
+                                      "stderr info printing:input.txt:7: at line\n"
+                                      "stderr info printing: 0000");
+    assert_contains(recorded_lines(), "stderr info own stream\nstderr info printing: last\n");
+    assert_output_unchanged("printing-fortified complains by-err");
+    assert_contains(recorded_lines(), "printing-fortified: err: No such file or directory\n");
+}
+
+TEST(a_librarys_own_warn_and_err_are_left_alone) {
+    shell("echo 'int err = 5; int warn(int n) { return n + err; }' | cc -shared -fPIC -x c - -o "
+          "libown.so;"
+          "echo 'int warn(int); int main() { return warn(2); }' | cc -x c - -x none ./libown.so -o "
+          "own");
+    assert_exited(run(RUN "-- ./own"), 7);
+}
+
 TEST(characters_put_inline_are_found_in_the_buffer) {
     assert_died_of(run(RUN "-- printing inline_only"), SIGSEGV);
     assert_numbered_records(only_incident(), 1000);
@@ -171,10 +193,10 @@ TEST(a_filters_data_is_recorded_only_if_it_is_the_command) {
     shell("echo secret >key");
     assert_string_equal(run(RUN "-- sh -c 'PMI_RANK=0 head -q key missing; true'")->out.text,
                         "secret\n");
-    assert_string_equal(recorded_lines(), "");
+    assert_lacks(recorded_lines(), "secret");
     shell("rm -r store");
     assert_exited(run(RUN "-- head -q key missing"), 1);
-    assert_string_equal(recorded_lines(), "stdout info secret\n");
+    assert_contains(recorded_lines(), "stdout info secret\nstderr info head: cannot open");
 }
 
 TEST(error_on_adds_markers_within_the_usual_limit) {
@@ -198,6 +220,8 @@ int main(void) {
         RIGGED(a_huge_printf_takes_no_memory_and_its_start_is_recorded),
         RIGGED(python_writes_huge_objects_in_no_more_memory_than_alone),
         RIGGED(a_signal_handler_may_print_long_lines_and_be_matched_inside_malloc),
+        RIGGED(error_err_warn_and_streams_of_its_own_are_recorded),
+        RIGGED(a_librarys_own_warn_and_err_are_left_alone),
         RIGGED(characters_put_inline_are_found_in_the_buffer),
         RIGGED(each_threads_lines_stay_whole_and_its_own),
         RIGGED(streams_may_be_replaced_and_closed),

@@ -6,6 +6,7 @@
 
 #include "collectord/cli/installation.h"
 #include "collectord/store/support.h"
+#include "shm/job_output.h"
 #include "shm/machine.h"
 #include "shm/names.h"
 
@@ -40,7 +41,33 @@ enum linkage {
     LINKAGE_USUAL,
     LINKAGE_STATIC,
     LINKAGE_FOREIGN,
+    LINKAGE_OTHER_LIBC,
+    LINKAGE_ASAN_OPTIONS, /* it has default options for AddressSanitizer, which displace ours */
 };
+
+/* Such a loader cannot link our library, and would not start the program. */
+static bool names_other_loader(int fd, const GElf_Phdr *segment) {
+    char path[PATH_MAX] = "";
+    return pread(fd, path, min_size(segment->p_filesz, sizeof path - 1), (off_t)segment->p_offset) >
+               0 &&
+           (starts_with(path_base(path), "ld-musl") || starts_with(path_base(path), "ld-uClibc"));
+}
+
+static bool exports(Elf *elf, const char *name) {
+    for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
+        GElf_Shdr header;
+        Elf_Data *symbols = gelf_getshdr(section, &header) && header.sh_type == SHT_DYNSYM
+                                ? elf_getdata(section, NULL)
+                                : NULL;
+        GElf_Sym symbol;
+        for (int i = 0; symbols && gelf_getsym(symbols, i, &symbol); i++) {
+            const char *found = elf_strptr(elf, header.sh_link, symbol.st_name);
+            if (found && symbol.st_shndx != SHN_UNDEF && strcmp(found, name) == 0)
+                return true;
+        }
+    }
+    return false;
+}
 
 static enum linkage linkage_of(const char *path) {
     auto_close int fd = open_regular(AT_FDCWD, path, O_RDONLY);
@@ -53,10 +80,20 @@ static enum linkage linkage_of(const char *path) {
         GElf_Phdr segment;
         for (int i = 0; gelf_getphdr(elf, i, &segment); i++)
             if (segment.p_type == PT_INTERP)
-                linkage = header.e_machine == MACHINE ? LINKAGE_USUAL : LINKAGE_FOREIGN;
+                linkage = header.e_machine != MACHINE              ? LINKAGE_FOREIGN
+                          : names_other_loader(fd, &segment)       ? LINKAGE_OTHER_LIBC
+                          : exports(elf, "__asan_default_options") ? LINKAGE_ASAN_OPTIONS
+                                                                   : LINKAGE_USUAL;
     }
     elf_end(elf);
     return linkage;
+}
+
+/* AddressSanitizer would refuse to run behind a preloaded library. */
+static void allow_preloading_in_asan(void) {
+    const char *others = getenv("ASAN_OPTIONS");
+    auto_free char *all = concat("verify_asan_link_order=0", others ? ":" : "", others, NULL);
+    setenv("ASAN_OPTIONS", all, true);
 }
 
 static void add_to_preloads(const char *library) {
@@ -80,7 +117,14 @@ static const char *prepare(const char *program) {
         return "LD_PRELOAD cannot hold the blank or colon in the path of " PRELOAD_NAME;
     if (linkage == LINKAGE_FOREIGN)
         return "it is for another architecture";
+    if (linkage == LINKAGE_OTHER_LIBC)
+        return "it uses another C library";
+    if (linkage == LINKAGE_ASAN_OPTIONS)
+        allow_preloading_in_asan();
     add_to_preloads(library);
+    char output[JOB_OUTPUT_LENGTH + 1];
+    job_output_format(output, 0);
+    setenv(JOB_OUTPUT_VARIABLE, output, true);
     if (path && gains_privilege(path))
         return "it is set-id";
     return linkage == LINKAGE_STATIC ? "it is statically linked" : NULL;

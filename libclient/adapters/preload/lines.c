@@ -1,5 +1,6 @@
 #include "libclient/adapters/preload/lines.h"
 
+#include "libclient/adapters/preload/destination.h"
 #include "libclient/adapters/preload/error_pattern.h"
 #include "libclient/adapters/preload/role.h"
 #include "libclient/adapters/preload/scan.h"
@@ -10,6 +11,7 @@
 #include "libclient/ring_writer.h"
 #include "libclient/settings.h"
 #include "libclient/sites.h"
+#include "shm/job_output.h"
 #include "shm/record.h"
 #include "shm/rocm.h"
 #include "shm/util.h"
@@ -24,6 +26,10 @@ static struct afterlog_site_v1 sites[] = {
     [FROM_STDOUT] = {.component = "stdout", .level = LEVEL_INFO},
     [FROM_STDERR] = {.component = "stderr", .level = LEVEL_INFO},
 };
+static struct afterlog_site_v1 redirected_sites[] = {
+    [FROM_STDOUT] = {.function = REDIRECTED_MARK, .component = "stdout", .level = LEVEL_INFO},
+    [FROM_STDERR] = {.function = REDIRECTED_MARK, .component = "stderr", .level = LEVEL_INFO},
+};
 int lines_quiet_below;
 static bool raises_markers;
 
@@ -31,6 +37,10 @@ void lines_start(void) {
     lines_quiet_below = settings_read_level("AFTERLOG_QUIET_BELOW", LEVEL_TRACE);
     raises_markers = !role_is_relay();
     error_pattern_start();
+}
+
+static bool is_redirected(enum origin origin) {
+    return destination_of(origin == FROM_STDERR ? 2 : 1) != DESTINATION_JOB;
 }
 
 /* The end, which in a path says most. */
@@ -52,12 +62,13 @@ static inline char *put_string(char *out, struct piece text) {
 }
 
 /* A record that carries its site, as a line's place is known only now. */
-static void write_with_site(const struct library_line *line, bool is_cut) {
+static void write_with_site(enum origin origin, const struct library_line *line, bool is_cut) {
     static const struct afterlog_site_v1 own_site = {.head = RECORD_OWN_SITE};
     const struct piece strings[] = {
         tail_of(line->file), tail_of(line->function), {line->component, strlen(line->component)}};
-    struct site_entry entry = {sizeof entry + sizeof "%s", RECORD_OWN_SITE, line->line,
-                               line->level};
+    const char *mark = is_redirected(origin) ? REDIRECTED_MARK : "";
+    struct site_entry entry = {sizeof entry + sizeof "%s" + strlen(mark), RECORD_OWN_SITE,
+                               line->line, line->level};
     for (size_t i = 0; i < ARRAY_SIZE(strings); i++)
         entry.size += (uint32_t)strings[i].length + 1;
     entry.size = (uint32_t)round_up(entry.size, 8);
@@ -68,21 +79,22 @@ static void write_with_site(const struct library_line *line, bool is_cut) {
         return;
     char *out = mempcpy(record + RECORD_PREFIX_SIZE, &entry, sizeof entry);
     out = mempcpy(out, "%s", sizeof "%s");
-    for (size_t i = 0; i < ARRAY_SIZE(strings); i++)
-        out = put_string(out, strings[i]);
+    out = put_string(put_string(out, strings[0]), strings[1]);
+    put_string(stpcpy(out - 1, mark) + 1, strings[2]);
     copy_text(mempcpy(record + RECORD_PREFIX_SIZE + entry.size, &slot, sizeof slot), text.data,
               text.length);
     ring_commit((uint64_t *)record);
 }
 
-static void write_plain(struct afterlog_site_v1 *site, struct piece text, bool is_cut) {
+static void write_plain(enum origin origin, struct piece text, bool is_cut) {
+    struct afterlog_site_v1 *site = &(is_redirected(origin) ? redirected_sites : sites)[origin];
     /* Pairs with the release in sites_register(). */
     if (!load_acquire(&site->signature))
         sites_resolve(site, "%s", &(struct format_plan){0});
     if (record_site_id(site->head) == RECORD_OWN_SITE) {
-        write_with_site(&(struct library_line){.component = site->component,
-                                               .level = site->level,
-                                               .message = text},
+        write_with_site(origin,
+                        &(struct library_line){
+                            .component = site->component, .level = site->level, .message = text},
                         is_cut);
         return;
     }
@@ -125,6 +137,7 @@ __attribute__((noinline)) static bool record_rocm_fault(struct piece text, bool 
     ending_explain_abort(text.data, text.length);
     if (settings_reaches(AFTERLOG_THRESHOLD_RECORD, LEVEL_FATAL))
         write_with_site(
+            FROM_STDERR,
             &(struct library_line){.component = "ROCr", .level = LEVEL_FATAL, .message = text},
             is_cut);
     return true;
@@ -152,10 +165,10 @@ static void record_plain(enum origin origin, struct piece text, bool is_cut) {
     if (!settings_reaches(AFTERLOG_THRESHOLD_RECORD, is_known ? line.level : LEVEL_INFO))
         return;
     if (!is_known) {
-        write_plain(&sites[origin], text, is_cut);
+        write_plain(origin, text, is_cut);
         return;
     }
-    write_with_site(&line, is_cut);
+    write_with_site(origin, &line, is_cut);
     if (raises_markers && !line.continues && settings_reaches(AFTERLOG_THRESHOLD_DUMP, line.level))
         raise_marker(&line);
 }

@@ -26,7 +26,8 @@ int __vsnprintf_chk(char *out, size_t size, int flag, size_t room, const char *f
     X(wait) X(waitpid) X(wait3) X(wait4) \
     X(write) X(writev) X(__vfprintf_chk) X(__vdprintf_chk) X(perror) \
     X(fwrite) X(fwrite_unlocked) X(fputs) X(fputs_unlocked) X(puts) X(fputc) X(fputc_unlocked) \
-    X(__overflow) X(fflush) X(fflush_unlocked) X(fclose)
+    X(__overflow) X(fflush) X(fflush_unlocked) X(fclose) \
+    X(dup2) X(dup3) X(close) X(freopen) X(freopen64)
 /* clang-format on */
 
 /* NOLINTNEXTLINE(bugprone-macro-parentheses): a declaration */

@@ -6,6 +6,8 @@
 #include <unistd.h>
 
 #include "libclient/adapters/lookup.h"
+#include "libclient/adapters/preload/destination.h"
+#include "libclient/adapters/preload/error_calls.h"
 #include "libclient/adapters/preload/lines.h"
 #include "libclient/adapters/preload/preload.h"
 #include "libclient/adapters/preload/scan.h"
@@ -62,7 +64,9 @@ void output_start(void) {
     *is_own_process = true;
     pthread_atfork(NULL, NULL, forget_parent);
     abort_message = lookup_first("__abort_msg");
+    destination_start();
     lines_start();
+    error_calls_redirect();
 }
 
 /* Never waits for long: the holder may be the code that this signal handler interrupted. */

@@ -2,7 +2,7 @@
 
 #include "libclient/adapters/lookup.h"
 #include "libclient/adapters/preload/output.h"
-#include "libclient/adapters/preload/preload.h"
+#include "libclient/adapters/preload/streams.h"
 #include "libclient/cpython/python_api.h"
 
 #define PIECE_LENGTH 65536
@@ -64,7 +64,7 @@ static PyObject *write_text(PyObject *self, PyObject *str) {
     if (self != text.object)
         return text.write(self, str);
     PyObject *result = call_unrecorded(text.write, self, str);
-    if (result && preload_is_on)
+    if (result && descriptor_is_watched(STDOUT_FILENO))
         record_str(str);
     return result;
 }
@@ -73,7 +73,7 @@ static PyObject *write_bytes(PyObject *self, PyObject *data) {
     if (self != bytes.object || output_fd_1_is_muted)
         return bytes.write(self, data);
     PyObject *result = call_unrecorded(bytes.write, self, data);
-    if (result && preload_is_on)
+    if (result && descriptor_is_watched(STDOUT_FILENO))
         record_bytes(data);
     return result;
 }
@@ -114,6 +114,7 @@ static bool find_api(void) {
 }
 
 void python_watch_stdout(void) {
+    destination_trust_program();
     text.object = bytes.object = NULL;
     PyObject *stream = py.PySys_GetObject("__stdout__");
     auto_release PyObject *buffer = python_attribute(stream, "buffer");

@@ -39,7 +39,7 @@ bool role_is_linked(void) {
 }
 
 /* The token of `afterlog run` ends in its pid. */
-static bool is_command_of_run(void) {
+bool role_is_command(void) {
     const char *token = variable("AFTERLOG_RUN");
     const char *pid = token ? strchr(token, '-') : NULL;
     return pid && strtol(pid + 1, NULL, 10) == getppid();
@@ -64,17 +64,17 @@ static bool parent_started_with(const char *name) {
 }
 
 /* A child that only inherited its rank is not one. */
-static bool is_rank(void) {
+bool role_is_rank(void) {
     const char *name = launcher_rank_variable();
     return name && !parent_started_with(name);
 }
 
 bool role_is_principal(void) {
-    return is_command_of_run() || is_rank();
+    return role_is_command() || role_is_rank();
 }
 
 bool role_is_filter(void) {
-    return is_named(FILTERS) && !is_command_of_run();
+    return is_named(FILTERS) && !role_is_command();
 }
 
 bool role_is_relay(void) {

@@ -6,7 +6,10 @@
 /* The command or the collector, whose own failures and output are not the job's. */
 bool role_is_afterlog(void);
 bool role_is_linked(void);
-/* The command of `afterlog run`, or a rank. */
+/* Of `afterlog run`. */
+bool role_is_command(void);
+bool role_is_rank(void);
+/* Either of these. */
 bool role_is_principal(void);
 /* A tool such as tee or sort within a job, whose stdout is data. */
 bool role_is_filter(void);

@@ -9,15 +9,16 @@
 #include "shm/util.h"
 
 /* How far each buffer had been filled when we last looked. */
-static const char *seen[2];
-static const FILE *seen_in[2];
+static const char *seen[CHANNEL_COUNT];
+static const FILE *seen_in[CHANNEL_COUNT];
 /* The program may leave stdout pointing at a stream that it has freed. */
-static const FILE *closed[2];
+static const FILE *closed[CHANNEL_COUNT];
 
 /* Other threads would be changing the buffer as we read it. */
 static inline bool can_read_buffer(const FILE *stream) {
     return !load_relaxed(&preload_has_threads) && stream &&
-           stream != closed[stream_channel(stream)] && stream->_mode < 0;
+           (stream == stdout || stream == stderr) && stream != closed[stream_channel(stream)] &&
+           stream->_mode < 0;
 }
 
 /* putc_unlocked() is inline, and fills the buffer with no call. Its fields are therefore ABI. */
@@ -33,7 +34,7 @@ static inline void catch_up(FILE *stream) {
     const char *start =
         *from >= stream->_IO_write_base && *from <= to ? *from : stream->_IO_write_base;
     *from = to;
-    if (start < to)
+    if (start < to && stream_is_watched(stream))
         output_add(stream_channel(stream), start, (size_t)(to - start));
 }
 
@@ -59,8 +60,7 @@ inline bool stream_can_wait(const FILE *stream, size_t size) {
 void streams_catch_up(void) {
     if (!preload_is_on)
         return;
-    if (!preload_skips_stdout)
-        stream_before(stdout);
+    stream_before(stdout);
     stream_before(stderr);
 }
 

@@ -5,25 +5,43 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "libclient/adapters/preload/destination.h"
 #include "libclient/adapters/preload/output.h"
 #include "libclient/adapters/preload/preload.h"
 
-static inline bool stream_is_watched(const FILE *stream) {
-    return (stream == stderr || (stream == stdout && !preload_skips_stdout)) &&
-           (preload_is_on || preload_start_early());
+/* glibc's _IO_IS_FILEBUF. Other kinds of stream leave `_fileno` unset. */
+#define STREAM_HAS_DESCRIPTOR 0x2000
+
+static inline bool is_output_descriptor(int fd) {
+    return fd == STDOUT_FILENO || fd == STDERR_FILENO;
+}
+
+static inline int stream_descriptor(const FILE *stream) {
+    return stream && (stream->_flags & STREAM_HAS_DESCRIPTOR) ? stream->_fileno : -1;
 }
 
 /* This starts nothing, since an allocator may write() in the middle of its own start. */
 static inline bool descriptor_is_watched(int fd) {
-    return preload_is_on && (fd == STDERR_FILENO || (fd == STDOUT_FILENO && !preload_skips_stdout));
+    return is_output_descriptor(fd) && preload_is_on &&
+           (fd == STDERR_FILENO || !preload_skips_stdout) && destination_of(fd) != DESTINATION_DATA;
 }
 
-static inline enum channel stream_channel(const FILE *stream) {
-    return stream == stdout ? CHANNEL_STDOUT : CHANNEL_STDERR;
+/* Any stream on descriptor 1 or 2, and whatever the program has made its stdout or stderr. */
+static inline bool stream_is_watched(const FILE *stream) {
+    int fd = stream_descriptor(stream);
+    if (is_output_descriptor(fd))
+        return (preload_is_on || preload_start_early()) && descriptor_is_watched(fd);
+    return preload_is_on && (stream == stderr || (stream == stdout && !preload_skips_stdout));
 }
 
 static inline enum channel descriptor_channel(int fd) {
     return fd == STDOUT_FILENO ? CHANNEL_FD_1 : CHANNEL_FD_2;
+}
+
+static inline enum channel stream_channel(const FILE *stream) {
+    return stream == stdout   ? CHANNEL_STDOUT
+           : stream == stderr ? CHANNEL_STDERR
+                              : descriptor_channel(stream->_fileno);
 }
 
 typedef size_t stream_writer(const void *data, size_t size, size_t count, FILE *stream);

@@ -116,7 +116,7 @@ static int overflow(int character, FILE *stream) {
 }
 
 static int flush_with(int (*flush)(FILE *), FILE *stream) {
-    if (stream && !stream_is_watched(stream))
+    if (stream && stream != stdout && stream != stderr)
         return flush(stream);
     streams_catch_up();
     int result = flush(stream);
@@ -144,9 +144,13 @@ int wrap_fflush_unlocked(FILE *stream) {
 }
 
 int wrap_fclose(FILE *stream) {
-    if (stream_is_watched(stream))
+    if (preload_is_on && (stream == stdout || stream == stderr))
         stream_close(stream);
-    return NEXT(fclose)(stream);
+    bool is_output = is_output_descriptor(stream_descriptor(stream));
+    int result = NEXT(fclose)(stream);
+    if (is_output)
+        destination_forget();
+    return result;
 }
 
 void wrap_perror(const char *subject) {
