@@ -22,8 +22,8 @@ struct file_id {
 };
 
 static inline uint64_t file_hash(const struct stat *status) {
-    const uint64_t words[] = {status->st_dev, status->st_ino};
-    return hash_bytes((const char *)words, sizeof words) | 1;
+    /* The top bit keeps it from being 0. */
+    return (hash_word(status->st_dev, 63) ^ status->st_ino) | UINT64_C(1) << 63;
 }
 
 static inline struct file_id file_id_of(int fd) {

@@ -57,8 +57,8 @@ TEST(a_huge_printf_takes_no_memory_and_its_start_is_recorded) {
     const json_t *records = records_of(only_incident());
     assert_int_equal(json_array_size(records), 7);
     assert_string_equal(message_at(records, 0), "first");
-    assert_string_equal(message_at(records, 1) + 4095, "x[...cut]");
-    assert_string_equal(message_at(records, 2), "[66846728 more bytes of the same call]");
+    assert_string_equal(message_at(records, 1) + 1016, "x[...cut]");
+    assert_string_equal(message_at(records, 2), "[67107848 more bytes of the same call]");
     assert_int_equal(strlen(message_at(records, 5)), 2000);
     assert_string_equal(message_at(records, 6), "after 1");
 }

@@ -63,8 +63,8 @@ static int print_huge(struct target target, const char *start, const char *forma
     int length = pass_on(target, format, arguments);
     if (target.stream)
         stream_after(target.stream, NULL, 0);
-    if (length >= LONG_TEXT_SIZE)
-        output_add_start(channel, start, LONG_TEXT_SIZE - 1, (size_t)length);
+    if (length >= USUAL_LINE_SIZE)
+        output_add_start(channel, start, USUAL_LINE_SIZE - 1, (size_t)length);
     return length;
 }
 
@@ -72,7 +72,7 @@ static int print_huge(struct target target, const char *start, const char *forma
 __attribute__((noinline)) static int print_long(struct target target, int length,
                                                 const char *format, va_list arguments) {
     int saved_errno = errno;
-    size_t size = min_size((size_t)length + 1, LONG_TEXT_SIZE);
+    size_t size = (size_t)length + 1;
     char *text = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     errno = saved_errno;
     if (text == MAP_FAILED)
@@ -82,8 +82,6 @@ __attribute__((noinline)) static int print_long(struct target target, int length
     errno = saved_errno;
     if (length >= 0 && (size_t)length < size)
         length = write_all(target, text, (size_t)length) ? length : -1;
-    else if (size == LONG_TEXT_SIZE)
-        length = print_huge(target, text, format, arguments);
     else
         length = pass_on(target, format, arguments);
     munmap(text, size);
@@ -97,8 +95,10 @@ static int print_watched(struct target target, const char *format, va_list argum
     if (length >= 0 && (size_t)length < sizeof line)
         return write_all(target, line, (size_t)length) ? length : -1;
     errno = saved_errno;
-    return length < 0 ? pass_on(target, format, arguments)
-                      : print_long(target, length, format, arguments);
+    if (length < 0)
+        return pass_on(target, format, arguments);
+    return length > LONG_TEXT_SIZE ? print_huge(target, line, format, arguments)
+                                   : print_long(target, length, format, arguments);
 }
 
 int wrap_vfprintf_chk(FILE *stream, int flag, const char *format, va_list arguments) {
