@@ -123,6 +123,14 @@ TEST(a_full_named_store_gives_way_to_the_own_one) {
     assert_contains(shell("afterlog list --dir " OWN_STORE), "SIGSEGV");
 }
 
+TEST(a_named_store_that_cannot_be_used_is_passed_over_with_one_line) {
+    const struct process *process = run("afterlog run --dir /dev/null/x -- deaths exits 3");
+    assert_exited(process, 3);
+    assert_int_equal(count_in(process->err.text, "cannot "), 1);
+    assert_contains(process->err.text, "cannot use /dev/null/x");
+    assert_string_equal(listed_codes(""), "3\n");
+}
+
 TEST(a_fallback_that_is_another_users_is_neither_read_nor_written) {
     mount_home("ro");
     run("afterlog run -- deaths exits 1");
@@ -213,6 +221,7 @@ int main(void) {
         OWN(a_full_home_costs_neither_the_run_nor_its_crash),
         OWN(a_home_that_cannot_be_made_costs_neither_the_run_nor_its_crash),
         OWN(a_full_named_store_gives_way_to_the_own_one),
+        OWN(a_named_store_that_cannot_be_used_is_passed_over_with_one_line),
         OWN(a_fallback_that_is_another_users_is_neither_read_nor_written),
         OWN(with_nothing_writable_the_command_still_runs),
         OWN(a_full_folder_for_the_socket_is_passed_over),

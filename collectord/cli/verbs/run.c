@@ -75,16 +75,19 @@ static bool is_rank(const struct run *run) {
     return may_have_peers(&run->place.launch, run->place.rank);
 }
 
-static bool take_named_store(struct run *run) {
-    own_config_init(&run->config);
+/* A job that has waited in a queue is worth more than the place of its incidents. */
+static void take_named_store(struct run *run) {
     int result = run->named_store ? own_config_set_store(&run->config, run->named_store) : 0;
-    if (result < 0)
-        complain("cannot use %s as the store: %s; name another with --dir", run->named_store,
+    if (result < 0) {
+        complain("cannot use %s as the store: %s; going on without --dir", run->named_store,
                  strerror(-result));
-    return result == 0;
+        run->named_store = NULL;
+    }
 }
 
 static bool find_collector(struct run *run) {
+    own_config_init(&run->config);
+    take_named_store(run);
     struct collector_info service;
     if (!run->named_store && service_answers(service_socket_path(), &run->greeting) &&
         collector_info_read(service_socket_path(), &service) == 0) {
@@ -268,7 +271,7 @@ static int run_command(struct run *run, char **command) {
     placement_read(&run->place);
     run->is_preloaded = !run->skips_preload && preloading_prepare(command[0], run->quiet);
     if ((run->records_mpi && !preloading_add_mpi(run->mpi_kind)) ||
-        (run->traces_gpu && !gpu_adapters_prepare(run->quiet)) || !take_named_store(run) ||
+        (run->traces_gpu && !gpu_adapters_prepare(run->quiet)) ||
         setenv("AFTERLOG_RUN", run->token, 1) < 0)
         return EXIT_RUN_FAILED;
     run->has_collector = find_collector(run);
