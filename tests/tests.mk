@@ -64,6 +64,11 @@ $(BUILD)/programs/skewed_clock.so: tests/programs/skewed_clock.c
 	$(call say,CC)
 	$(Q)$(BUILD_PROGRAM) -shared -fPIC -o $@
 
+TEST_PROGRAMS += $(BUILD)/programs/counts_signals
+$(BUILD)/programs/counts_signals: tests/programs/counts_signals.c tests/programs/scenario.h
+	$(call say,CC)
+	$(Q)$(BUILD_PROGRAM) -Ilibclient/include -o $@
+
 $(BUILD)/programs/deny: tests/programs/deny.c
 	$(call say,CC)
 	$(Q)$(BUILD_PROGRAM) -o $@
@@ -113,7 +118,7 @@ test-slurm:
 
 test-mpi:
 	@$(NEEDS) install client build test mpi
-	+@$(SUBMAKE) all $(BUILD)/tests/test_mpi
+	+@$(SUBMAKE) all $(BUILD)/programs/counts_signals $(BUILD)/tests/test_mpi
 	@tests/run $(BUILD)/tests/test_mpi
 
 $(BUILD)/tests/test_mpi $(BUILD)/tests/test_slurm: $(BUILD)/tests/heavy/solver_job.o

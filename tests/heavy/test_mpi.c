@@ -207,6 +207,24 @@ TEST(two_jobs_at_once_do_not_mix) {
     assert_lacks(as_text(incidents()), "hang");
 }
 
+/* Both signal each rank's process group. Open MPI then kills it, perhaps before it has printed. */
+TEST(a_rank_gets_the_launchers_signal_once) {
+    build_solver(launcher->mpi);
+    bool kills = strcmp(launcher->mpi, "openmpi") == 0;
+    for (int round = 0; round < job_rounds(); round++) {
+        struct process *job =
+            start("%s %s afterlog run --dir store -- counts_signals %s </dev/null >out",
+                  launcher->prefix, launcher->command, kills ? "stays" : "checkpoints");
+        shell("until [ \"$(grep -cs ready out)\" = 4 ]; do sleep 0.05; done");
+        end_with(job, SIGTERM);
+        const char *output = shell("cat out; rm out");
+        if (kills)
+            assert_in_range(count_in(output, format("<%d ", SIGTERM)), 0, 4);
+        else
+            assert_int_equal(count_in(output, "checkpoint written"), 4);
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         RIGGED(a_healthy_job_is_left_alone),
@@ -227,6 +245,7 @@ int main(void) {
         RIGGED(a_rank_that_aborts_inside_the_allocator_ends_its_job),
         RIGGED(mpi_abort_needs_no_lock_of_the_loader),
         RIGGED(two_jobs_at_once_do_not_mix),
+        RIGGED(a_rank_gets_the_launchers_signal_once),
     };
     if (getenv("ONLY"))
         cmocka_set_test_filter(getenv("ONLY"));

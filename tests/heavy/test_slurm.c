@@ -117,6 +117,45 @@ TEST(the_time_limit_blames_nobody_unless_a_hang_was_seen) {
                     "Other steps or restarts with incidents: ");
 }
 
+#define CHECKPOINTING "afterlog run --dir store -- /run/build/programs/counts_signals checkpoints"
+
+static void await_tasks(const char *file, int count) {
+    shell("until [ \"$(grep -cs ready %s)\" = %d ]; do sleep 0.05; done", file, count);
+}
+
+TEST(a_task_gets_the_signal_of_scancel_once) {
+    const struct launcher slurm = start_slurm("mpich");
+    static const char *const options[] = {"", "--signal=USR1"};
+    for (size_t i = 0; i < ARRAY_SIZE(options); i++) {
+        size_t written = 0;
+        for (int round = 0; round < job_rounds(); round++) {
+            shell("rm -f out");
+            struct process *job = start("%s srun -n 2 " CHECKPOINTING " >out", slurm.prefix);
+            await_tasks("out", 2);
+            shell("%s sh -c 'scancel %s $(squeue -h -t running -o %%i)'", slurm.prefix, options[i]);
+            finish(job);
+            written += count_in(shell("cat out"), "checkpoint written") == 2;
+        }
+        print_message("result: scancel %s: %zu of %d jobs wrote their checkpoints\n", options[i],
+                      written, job_rounds());
+        assert_int_equal(written, job_rounds());
+    }
+}
+
+/* With no srun, which answers a time limit by killing its tasks. */
+TEST(a_batch_scripts_program_gets_the_signal_of_the_time_limit_once) {
+    const struct launcher slurm = start_slurm("mpich");
+    shell("cat >script <<'END'\n#!/bin/sh\ntrap : TERM\nfor round in $(seq %d); do " CHECKPOINTING
+          " >>out & done\nwait; wait; touch ended\nEND",
+          job_rounds());
+    long job = strtol(shell("%s sbatch --parsable --time 30 script", slurm.prefix), NULL, 10);
+    await_tasks("out", job_rounds());
+    shell("%s scontrol update JobId=%ld EndTime=now+1", slurm.prefix, job);
+    shell("until test -e ended; do sleep 0.05; done");
+    assert_contains(shell("cat slurm-%ld.out", job), "DUE TO TIME LIMIT");
+    assert_int_equal(count_in(shell("cat out"), "checkpoint written"), job_rounds());
+}
+
 TEST(mpirun_in_a_batch_script_is_found_by_the_jobs_number) {
     const struct launcher slurm = start_slurm("openmpi");
     shell("printf '#!/bin/sh\\nafterlog run --dir store -- mpirun.openmpi --oversubscribe -n 4 "
@@ -137,6 +176,8 @@ int main(void) {
                                         remove_cgroup),
         RIGGED(scancel_blames_nobody_and_shows_where_the_ranks_were),
         RIGGED(the_time_limit_blames_nobody_unless_a_hang_was_seen),
+        RIGGED(a_task_gets_the_signal_of_scancel_once),
+        RIGGED(a_batch_scripts_program_gets_the_signal_of_the_time_limit_once),
         RIGGED(mpirun_in_a_batch_script_is_found_by_the_jobs_number),
     };
     if (getenv("ONLY"))

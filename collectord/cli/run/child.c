@@ -1,10 +1,12 @@
 #include "collectord/cli/run/child.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
 
+#include "collectord/cli/run/relay.h"
 #include "collectord/store/support.h"
 
 /* As a shell has them. */
@@ -12,69 +14,99 @@
 #define EXIT_NOT_FOUND 127
 #define EXIT_BY_SIGNAL 128
 
-#define SECOND_SIGNAL_DELAY_US 100000
-
-static _Noreturn void become(char **command, pid_t tracer) {
-    if (tracer)
-        prctl(PR_SET_PTRACER, (unsigned long)tracer, 0, 0, 0);
+/* `gate` is a pipe, which `run` closes once it can tell which signals reach us. */
+static _Noreturn void become(char **command, const struct child_setup *setup, pid_t run,
+                             const int gate[2], const sigset_t *mask) {
+    prctl(PR_SET_PDEATHSIG, SIGKILL, 0, 0, 0);
+    char byte;
+    close(gate[1]);
+    if (read(gate[0], &byte, 1) < 0 || getppid() != run)
+        _exit(EXIT_CANNOT_RUN);
+    if (setup->tracer)
+        prctl(PR_SET_PTRACER, (unsigned long)setup->tracer, 0, 0, 0);
+    sigaction(SIGCHLD, &setup->child_action, NULL);
+    sigprocmask(SIG_SETMASK, mask, NULL);
     execvp(command[0], command);
     int error = errno;
     complain("cannot run %s: %s", command[0], strerror(error));
     _exit(error == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN);
 }
 
-/* A launcher may signal the rank too, and a second SIGTERM kills one whose handler is one-shot. */
-static void pass_on(pid_t pid, int signal, const struct child_setup *setup) {
-    if (signal == SIGTERM && setup->is_rank)
-        usleep(SECOND_SIGNAL_DELAY_US);
-    kill(pid, signal);
+/* Returns its pid, or -1. */
+static pid_t start(char **command, const struct child_setup *setup, struct relay *relay,
+                   const sigset_t *mask) {
+    int gate[2] = {-1, -1};
+    pid_t run = getpid();
+    pid_t pid = pipe2(gate, O_CLOEXEC) < 0 ? -1 : fork();
+    if (pid == 0)
+        become(command, setup, run, gate, mask);
+    if (pid > 0)
+        relay_begin(relay, pid);
+    else
+        complain("cannot run %s: %s", command[0], strerror(errno));
+    close_fd(&gate[0]);
+    close_fd(&gate[1]);
+    return pid;
 }
 
-static siginfo_t wait_passing_signals(pid_t pid, const sigset_t *awaited,
-                                      const struct child_setup *setup) {
+/* It reaps our other children, since a container's PID 1 inherits every orphan. */
+static bool has_ended(pid_t pid, siginfo_t *end) {
     for (;;) {
-        siginfo_t info = {0};
-        if (waitid(P_PID, (id_t)pid, &info, WEXITED | WNOHANG | WNOWAIT) < 0 || info.si_pid)
-            return info;
-        /* What the terminal sends, the command has had too. So has what it sent its own group. */
-        int number = sigwaitinfo(awaited, &info);
-        if (number == CHILD_CALL_SIGNAL)
-            setup->on_call(setup->context);
-        else if (number > 0 && number != SIGCHLD && info.si_code != SI_KERNEL && info.si_pid != pid)
-            pass_on(pid, number, setup);
+        *end = (siginfo_t){0};
+        if (waitid(P_ALL, 0, end, WEXITED | WNOHANG | WNOWAIT) < 0 || end->si_pid == pid)
+            return true;
+        if (!end->si_pid)
+            return false;
+        waitpid(end->si_pid, NULL, 0);
     }
+}
+
+static siginfo_t wait_passing_signals(struct relay *relay, const struct child_setup *setup) {
+    siginfo_t end;
+    while (!has_ended(relay->command, &end)) {
+        siginfo_t stop = {0};
+        if (!relay_has_undelivered(relay) &&
+            waitid(P_PID, (id_t)relay->command, &stop, WSTOPPED | WNOHANG) == 0 && stop.si_pid)
+            relay_stop_alike(relay, stop.si_status);
+        else if (relay_step(relay, CHILD_CALL_SIGNAL))
+            setup->on_call(setup->context);
+    }
+    return end;
+}
+
+/* The keyboard may end the wait for a report. Any other signal is late news of the job's end. */
+static void unblock_keyboard(const sigset_t *original) {
+    static const int signals[] = {SIGINT, SIGQUIT, SIGTSTP};
+    sigset_t keyboard;
+    sigemptyset(&keyboard);
+    for (size_t i = 0; i < ARRAY_SIZE(signals); i++)
+        if (!sigismember(original, signals[i]))
+            sigaddset(&keyboard, signals[i]);
+    while (sigtimedwait(&keyboard, NULL, &(struct timespec){0}) > 0)
+        continue;
+    sigprocmask(SIG_UNBLOCK, &keyboard, NULL);
 }
 
 struct child child_run(char **command, const struct child_setup *setup) {
-    static const int passed[] = {SIGHUP,  SIGINT,  SIGQUIT, SIGTERM, SIGUSR1,
-                                 SIGUSR2, SIGXCPU, SIGALRM, SIGCHLD, CHILD_CALL_SIGNAL};
-    sigset_t awaited;
+    sigset_t all;
     sigset_t original;
-    sigemptyset(&awaited);
-    for (size_t i = 0; i < ARRAY_SIZE(passed); i++)
-        sigaddset(&awaited, passed[i]);
-    sigprocmask(SIG_BLOCK, &awaited, &original);
+    sigfillset(&all);
+    sigprocmask(SIG_BLOCK, &all, &original);
 
-    struct child child = {.pid = fork(), .exit_code = EXIT_CANNOT_RUN};
-    if (child.pid == 0) {
-        sigaction(SIGCHLD, &setup->child_action, NULL);
-        sigprocmask(SIG_SETMASK, &original, NULL);
-        become(command, setup->tracer);
-    }
-    if (child.pid < 0) {
+    struct child child = {.pid = -1, .exit_code = EXIT_CANNOT_RUN};
+    struct relay relay;
+    if (!relay_init(&relay, command)) {
         complain("cannot run %s: %s", command[0], strerror(errno));
         return child;
     }
-    siginfo_t end = wait_passing_signals(child.pid, &awaited, setup);
-    child.signal = end.si_code == CLD_EXITED ? 0 : end.si_status;
-    child.exit_code = child.signal ? EXIT_BY_SIGNAL + child.signal : end.si_status;
-
-    /* A signal to the whole group has done its work. From here on, Ctrl-C ends the wait for a
-     * report. */
-    while (sigtimedwait(&awaited, NULL, &(struct timespec){0}) > 0)
-        continue;
-    sigaddset(&original, SIGPIPE);
-    sigprocmask(SIG_SETMASK, &original, NULL);
+    child.pid = start(command, setup, &relay, &original);
+    if (child.pid > 0) {
+        siginfo_t end = wait_passing_signals(&relay, setup);
+        child.signal = end.si_code == CLD_EXITED ? 0 : end.si_status;
+        child.exit_code = child.signal ? EXIT_BY_SIGNAL + child.signal : end.si_status;
+    }
+    relay_done(&relay);
+    unblock_keyboard(&original);
     return child;
 }
 
