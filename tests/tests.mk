@@ -92,7 +92,7 @@ test-sanitized:
 
 $(BUILD)/client/%.o $(BUILD)/lib/$(SONAME) $(BUILD)/lib/$(PRELOAD) $(BUILD)/tests/test_ring: override SANITIZE = $(CLIENT_SANITIZE)
 
-RUNTIME_TESTS := $(addprefix $(BUILD)/tests/test_,runtimes real_programs library_logs opencl)
+RUNTIME_TESTS := $(addprefix $(BUILD)/tests/test_,cpython_suite runtimes real_programs library_logs opencl)
 test-runtimes:
 	@$(NEEDS) install client build test runtimes
 	+@$(SUBMAKE) all $(RUNTIME_TESTS)
