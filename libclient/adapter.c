@@ -12,9 +12,8 @@ REPLACEABLE void adapter_start(void) {
     mpi_abort_redirect();
 }
 
-REPLACEABLE bool adapter_is_helper(bool forked) {
-    (void)forked;
-    return false;
+REPLACEABLE enum process_role adapter_role(void) {
+    return ROLE_LINKED;
 }
 
 REPLACEABLE void adapter_add_last_words(int signal) {

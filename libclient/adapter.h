@@ -4,14 +4,14 @@
 #include <signal.h>
 #include <stdbool.h>
 
+#include "libclient/process.h"
+
 /* False in a process that is to be left alone. */
 bool adapter_allows_start(void);
 /* Once, when the client has started. */
 void adapter_start(void);
 
-/* A helper's exit code, and an end that its parent asks for, are its parent's business. */
-bool adapter_is_helper(bool forked);
-
+enum process_role adapter_role(void);
 /* Before the end of the process is saved, by `signal` or with 0 by an exit. Async-signal-safe. */
 void adapter_add_last_words(int signal);
 

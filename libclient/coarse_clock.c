@@ -29,7 +29,3 @@ void coarse_clock_start(void *vdso) {
     if (own)
         store_relaxed(&afterlog_clock_v1, own);
 }
-
-void coarse_clock_renew(void) {
-    afterlog_coarse_v1.stamp = 0;
-}

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "libclient/guard.h"
+#include "libclient/process.h"
 #include "libclient/segment_writer.h"
 #include "libclient/settings.h"
 #include "shm/util.h"
@@ -145,6 +146,9 @@ void console_record(const struct site *site, const struct text *message,
 }
 
 void console_notice(const char *const *parts, size_t count) {
+    /* A helper's stderr is often its parent's input. */
+    if (process_role() == ROLE_HELPER || !settings_reaches(AFTERLOG_THRESHOLD_CONSOLE, LEVEL_FATAL))
+        return;
     struct guard guard;
     guard_begin(&guard);
     char buffer[512 + 1];

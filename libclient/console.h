@@ -13,5 +13,6 @@ void console_start(void);
 void console_record(const struct site *site, const struct text *message,
                     char buffer[CONSOLE_LINE_SIZE + 1], bool aborts);
 
-/* "afterlog: " and the parts, to stderr. Dropped if stderr is full, so it never blocks. */
+/* "afterlog: " and the parts, to stderr. Never in a helper or with the console off, and
+ * dropped if stderr is full. */
 void console_notice(const char *const *parts, size_t count);

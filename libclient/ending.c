@@ -4,13 +4,16 @@
 #include <unistd.h>
 
 #include "libclient/adapter.h"
+#include "libclient/freeze.h"
 #include "libclient/guard.h"
 #include "libclient/incident.h"
+#include "libclient/leftovers.h"
 #include "libclient/link.h"
 #include "libclient/peers.h"
 #include "libclient/process.h"
 #include "libclient/segment_writer.h"
 #include "libclient/settings.h"
+#include "libclient/signals.h"
 #include "shm/procfs.h"
 #include "shm/util.h"
 
@@ -53,6 +56,22 @@ static void wait_for_first_thread(void) {
         sleep_us(100000);
 }
 
+void ending_yield_to_failure(void) {
+    pid_t failed = load_relaxed(&first_thread);
+    if (failed && failed != own_tid() && process_is_known())
+        wait_for_first_thread();
+}
+
+/* A segment with no name would go with the process, if no collector has it. */
+static void leave_for_recovery(void) {
+    struct guard guard;
+    if (!guard_lock(&guard))
+        return;
+    if (!link_connect() && !segment_outlive_process())
+        leftovers_count_lost_failure();
+    guard_unlock(&guard);
+}
+
 /* The program's handler has raised the signal again, and with it lost the fault's address. */
 static bool repeats_suspicion(const struct evidence *evidence, const struct occasion *occasion) {
     if (!occasion->context || load_relaxed(&evidence->state) != EVIDENCE_PROVISIONAL)
@@ -84,7 +103,8 @@ static void save(const struct occasion *occasion, const char *cause) {
     if (!captured)
         evidence_capture(evidence, occasion);
     link_allow_tracing_to_the_end();
-    incident_submit_and_wait(evidence, cause);
+    if (incident_submit_and_wait(evidence, cause) < 0)
+        leave_for_recovery();
 }
 
 static void set_default_action(int number) {
@@ -102,6 +122,9 @@ static void hand_on(siginfo_t *info, ucontext_t *context) {
     if (context)
         sigdelset(&context->uc_sigmask, info->si_signo);
     set_default_action(info->si_signo);
+    /* Before Linux 6.15 the collector may find the process reaped, and its status gone. */
+    if (process_is_known() && segment_header())
+        swap_if(&segment_header()->fatal_signal, 0, info->si_signo);
     /* Valgrind would take a queued fault for a crash of its own. */
     if (settings.is_under_valgrind ||
         syscall(SYS_rt_tgsigqueueinfo, getpid(), own_tid(), info->si_signo, info) < 0)
@@ -118,6 +141,7 @@ static void die_now(int number) {
 }
 
 static void end_by(const struct occasion *occasion, int number, const char *cause) {
+    freeze_must_wait = true;
     if (swap_if(&first_thread, 0, own_tid())) {
         store_relaxed(&first_signal, number);
         save(occasion, cause);
@@ -130,15 +154,20 @@ static void end_by(const struct occasion *occasion, int number, const char *caus
 }
 
 static void capture_provisionally(const struct occasion *occasion) {
-    if (load_relaxed(&first_thread) || !process_is_known() || !evidence_claim_final())
+    if (load_relaxed(&first_thread) || !process_is_known())
         return;
-    evidence_capture(evidence_final(), occasion);
-    evidence_publish(evidence_final(), EVIDENCE_PROVISIONAL);
+    bool had_to_wait = freeze_must_wait;
+    freeze_must_wait = true;
+    if (evidence_claim_final()) {
+        evidence_capture(evidence_final(), occasion);
+        evidence_publish(evidence_final(), EVIDENCE_PROVISIONAL);
+    }
+    freeze_must_wait = had_to_wait;
 }
 
 static bool is_helper(void) {
     const struct segment_header *header = segment_header();
-    return header ? header->flags & SEGMENT_FLAG_HELPER : adapter_is_helper(true);
+    return header ? header->flags & SEGMENT_FLAG_HELPER : process_role() == ROLE_HELPER;
 }
 
 void ending_remove_name(void) {
@@ -152,25 +181,32 @@ void ending_dismiss(void) {
     ending_remove_name();
 }
 
+/* Also one that it had at its start: the same signal may have ended the parent in between. */
+static bool is_ancestor(pid_t pid) {
+    const struct segment_header *header = segment_header();
+    for (size_t i = 0; header && pid && i < ARRAY_SIZE(header->ancestor_pids); i++)
+        if (header->ancestor_pids[i] == pid)
+            return true;
+    return process_descends_from(pid);
+}
+
 /* True if there is nothing to wait for, because the parent wants this end or may do. */
 static bool ends_as_helper(const struct occasion *occasion) {
     const siginfo_t *info = occasion->signal;
     if (signal_is_crash(info->si_signo) || info->si_code > 0 || !is_helper())
         return false;
-    if (info->si_pid && info->si_pid == getppid()) {
-        ending_dismiss();
-        return true;
-    }
-    /* Our handler may raise it again, and a fork server's parent ends its children. Senders tell
-     * the collector of both. A launcher is a grandparent too, but does not. */
+    bool is_from_parent = info->si_pid && info->si_pid == getppid();
+    /* Our handler may raise it again, and an ancestor may end a whole group. Senders tell the
+     * collector of both. A launcher is an ancestor too, but does not. */
     bool may_be_announced =
-        info->si_pid == getpid() ||
-        (info->si_uid == getuid() && info->si_pid && info->si_pid == process_parent_of(getppid()));
-    if (may_be_announced) {
-        adapter_add_last_words(info->si_signo);
-        capture_provisionally(occasion);
-    }
-    return may_be_announced;
+        info->si_pid == getpid() || (info->si_uid == getuid() && is_ancestor(info->si_pid));
+    if (!is_from_parent && !may_be_announced)
+        return false;
+    adapter_add_last_words(info->si_signo);
+    capture_provisionally(occasion);
+    if (is_from_parent)
+        ending_dismiss();
+    return true;
 }
 
 /* It was saved when another rank failed, and the launcher is now clearing up. */
@@ -183,12 +219,21 @@ static bool ends_as_peer(const struct occasion *occasion) {
 }
 
 void ending_by_signal(siginfo_t *info, ucontext_t *context) {
+    if (process_is_known())
+        freeze_other_threads();
     char name[16];
     struct text cause = text_over(name, sizeof name);
     text_append_signal(&cause, info->si_signo);
     const struct occasion occasion = occasion_of_signal(info, context);
     if (process_is_known() && !ends_as_helper(&occasion) && !ends_as_peer(&occasion))
         end_by(&occasion, info->si_signo, name);
+    freeze_end_soon();
+    hand_on(info, context);
+}
+
+void ending_by_harmless_signal(siginfo_t *info, ucontext_t *context) {
+    if (process_is_known() && !load_relaxed(&first_thread))
+        ending_dismiss();
     hand_on(info, context);
 }
 
@@ -213,6 +258,9 @@ void ending_suspect(const siginfo_t *info, const ucontext_t *context) {
     /* A child of fork may have no segment yet, and its handler may exit. */
     if (signal_is_crash(info->si_signo) && process_is_known() && is_helper())
         process_segment();
+    /* The program's handler may never come back, and glibc's message says why it aborts. */
+    if (info->si_signo == SIGABRT && process_is_known())
+        adapter_add_last_words(SIGABRT);
     struct occasion occasion = occasion_of_signal(info, context);
     occasion.may_be_mended = true;
     capture_provisionally(&occasion);
@@ -227,8 +275,12 @@ void ending_withdraw_suspicion(void) {
 void ending_by_fatal(const struct site *site, const struct text *message) {
     struct guard guard;
     guard_begin(&guard);
+    /* The program's handler for the abort may need its threads. */
+    if (process_is_known() && !signals_program_handles(SIGABRT))
+        freeze_other_threads();
     end_by(&(struct occasion){.kind = EVIDENCE_FATAL, .site = site, .message = message->data},
            SIGABRT, "fatal");
+    freeze_end_soon();
     guard_end(&guard);
 }
 
@@ -257,8 +309,7 @@ void ending_by_exit(int code) {
     struct guard guard;
     guard_begin(&guard);
     pid_t failed = load_relaxed(&first_thread);
-    if (failed && failed != own_tid())
-        wait_for_first_thread();
+    ending_yield_to_failure();
     adapter_add_last_words(0);
     struct segment_header *header = segment_header();
     if (header) {
@@ -266,7 +317,7 @@ void ending_by_exit(int code) {
         bool is_dismissed = !has_crashed && is_helper();
         if (is_dismissed)
             ending_dismiss();
-        else if (code != 0 && !has_crashed)
+        if (code != 0 && !has_crashed)
             capture_provisionally(&(struct occasion){.kind = EVIDENCE_EXIT});
         header->exit_code = code;
         header->ended = clock_anchor_now(settings.clock);
@@ -275,6 +326,8 @@ void ending_by_exit(int code) {
         /* A collector has the descriptor. The name is needed only by one that has yet to start. */
         if (code == 0 && !is_dismissed && !(header->flags & SEGMENT_FLAG_TRACED))
             ending_remove_name();
+        if ((code != 0 && !is_dismissed) || evidence_is_unsaved())
+            leave_for_recovery();
         if (code != 0 && !is_dismissed && !failed && !header->exception_sequence)
             peers_await_copies_at_exit(code);
     }
@@ -283,4 +336,5 @@ void ending_by_exit(int code) {
 
 void ending_forget_parent(void) {
     first_thread = first_signal = 0;
+    freeze_forget_parent();
 }

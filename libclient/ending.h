@@ -9,6 +9,11 @@
  */
 void ending_by_signal(siginfo_t *info, ucontext_t *context);
 
+/* The same for a signal that is no failure, such as that of Ctrl-C. It only notes that. */
+void ending_by_harmless_signal(siginfo_t *info, ucontext_t *context);
+/* Before an exit or exec. If another thread has failed, its signal must end the process instead. */
+void ending_yield_to_failure(void);
+
 /* For a signal that a handler of the program's may yet survive. Async-signal-safe. */
 void ending_suspect(const siginfo_t *info, const ucontext_t *context);
 void ending_withdraw_suspicion(void);

@@ -59,7 +59,8 @@ static struct evidence *find_slot(void) {
     if (slot_count == ARRAY_SIZE(slots) ||
         (slot_count >= SLOT_COUNT_MIN && (slot_count + 1) * size > SLOTS_SIZE_MAX))
         return NULL;
-    struct evidence *evidence = segment_add_chunk(CHUNK_EVIDENCE, size, NULL);
+    struct evidence *evidence = segment_add_sparse_chunk(
+        CHUNK_EVIDENCE, CAPTURE_SIZE + RING_KIND_COUNT * ring_chunk_size(), CAPTURE_SIZE, NULL);
     if (evidence) {
         store_relaxed(&evidence->state, EVIDENCE_WRITING);
         slots[slot_count++] = evidence;
@@ -158,17 +159,34 @@ static size_t write_python_frames(char *out, const struct python_frames *traceba
     return traceback->size;
 }
 
+/* A ring that there is no room to copy is read where it is. */
+static struct extent set_aside(struct evidence *evidence, const struct thread *thread,
+                               enum ring_kind kind) {
+    const struct ring_writer *ring = thread ? &thread->rings[kind] : NULL;
+    struct guard guard;
+    if (evidence == final || !ring || !ring->shared || !guard_lock(&guard))
+        return (struct extent){0};
+    struct extent extent = {(uint32_t)(CAPTURE_SIZE + kind * ring_chunk_size()),
+                            (uint32_t)ring_chunk_size()};
+    char *out = (char *)evidence + extent.offset;
+    size_t size = ring_used_size(ring);
+    bool has_room = segment_reserve(out, size);
+    guard_unlock(&guard);
+    if (!has_room)
+        return (struct extent){0};
+    ring_set_aside(ring, out, size);
+    return extent;
+}
+
 void evidence_capture(struct evidence *evidence, const struct occasion *occasion) {
     describe(evidence, occasion);
     char *base = (char *)evidence;
     const struct thread *thread = thread_peek();
-    evidence->history = (struct extent){0};
-    if (evidence != final && thread && thread->ring.shared) {
-        ring_set_aside(&thread->ring, base + CAPTURE_SIZE);
-        evidence->history = (struct extent){CAPTURE_SIZE, (uint32_t)ring_chunk_size()};
-        evidence->history_mark = thread->ring.shared->chunk.mark;
-    }
-
+    evidence->history = set_aside(evidence, thread, RING_ORDINARY);
+    if (evidence->history.size)
+        evidence->history_mark = thread->rings[RING_ORDINARY].shared->chunk.mark;
+    for (enum ring_kind kind = RING_ORDINARY + 1; kind < RING_KIND_COUNT; kind++)
+        evidence->other_histories[kind - 1] = set_aside(evidence, thread, kind);
     size_t used = sizeof *evidence;
     evidence->modules = place(&used, list_modules(evidence, base + used, occasion));
     evidence->annotations = place(&used, annotations_set_aside((struct annotation *)(base + used)));

@@ -15,6 +15,7 @@
 #include "libclient/cxx_runtime.h"
 #include "libclient/guard.h"
 #include "libclient/link.h"
+#include "libclient/process.h"
 #include "shm/util.h"
 
 #define PATIENCE_MAX_NS NS_PER_SECOND
@@ -115,6 +116,9 @@ static void inspect(struct exception_note *out) {
 /* A terminate handler may abort, crash or exit. Faults that a runtime mends are too frequent. */
 static bool may_follow_exception(const struct occasion *occasion) {
     int number = occasion->signal ? occasion->signal->si_signo : 0;
+    /* So are helpers' exit codes. */
+    if (occasion->kind == EVIDENCE_EXIT && process_role() == ROLE_HELPER)
+        return false;
     return !number || number == SIGABRT || (signal_is_crash(number) && !occasion->may_be_mended);
 }
 

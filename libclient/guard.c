@@ -35,9 +35,13 @@ void guard_end(const struct guard *guard) {
     errno = guard->saved_errno;
 }
 
+bool guard_is_locked_by_this_thread(void) {
+    return load_relaxed(&lock_holder) == &afterlog_thread_v1;
+}
+
 bool guard_lock(struct guard *guard) {
     const void *self = &afterlog_thread_v1;
-    if (load_relaxed(&lock_holder) == self)
+    if (guard_is_locked_by_this_thread())
         return false;
     guard_begin(guard);
     int64_t deadline_ns = clock_ns(CLOCK_MONOTONIC) + LOCK_PATIENCE_NS;

@@ -21,5 +21,6 @@ void guard_end(const struct guard *guard);
 bool guard_lock(struct guard *guard);
 void guard_unlock(const struct guard *guard);
 
+bool guard_is_locked_by_this_thread(void);
 void guard_forget_parent(void);
 void sleep_us(long microseconds);

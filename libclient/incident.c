@@ -8,6 +8,7 @@
 #include "libclient/exception.h"
 #include "libclient/link.h"
 #include "libclient/peers.h"
+#include "libclient/process.h"
 #include "libclient/segment_writer.h"
 #include "shm/util.h"
 
@@ -23,9 +24,17 @@ static void announce(uint32_t sequence, const char *cause, const char *host, boo
 
 void incident_submit(struct evidence *evidence, const char *cause) {
     uint32_t sequence = evidence->sequence;
-    struct collector_facts facts = link_facts();
     evidence_publish(evidence, EVIDENCE_PENDING);
-    announce(sequence, cause, facts.host, link_notify(MESSAGE_PENDING));
+    bool collected = link_notify(MESSAGE_PENDING);
+    if (cause)
+        announce(sequence, cause, link_facts().host, collected);
+}
+
+/* A script may run Python only to see whether it fails. Then the script's own end will tell. */
+static bool is_exception_of_rank(const struct evidence *evidence) {
+    return evidence->kind == EVIDENCE_PYTHON_EXCEPTION &&
+           (process_role() != ROLE_HELPER ||
+            (segment_header()->flags & (SEGMENT_FLAG_FORKED | SEGMENT_FLAG_WORKER)));
 }
 
 static int rank_end_of(const struct evidence *evidence) {
@@ -45,7 +54,7 @@ int incident_submit_and_wait(struct evidence *evidence, const char *cause) {
     attachments_run_callback(sequence, deadline_ns);
 
     evidence_publish(evidence, EVIDENCE_HELD);
-    bool ends_rank = evidence == evidence_final() || evidence->kind == EVIDENCE_PYTHON_EXCEPTION;
+    bool ends_rank = evidence == evidence_final() || is_exception_of_rank(evidence);
     int end = rank_end_of(evidence);
     if (ends_rank)
         peers_await_copies(end, deadline_ns);

@@ -3,7 +3,7 @@
 
 #include "shm/segment.h"
 
-/* `cause` is a few words, such as "error" or "SIGSEGV". */
+/* `cause` is a few words, such as "error" or "SIGSEGV". With NULL, nothing is printed. */
 void incident_submit(struct evidence *evidence, const char *cause);
 
 /* Also runs the program's callback, then waits for the collector's copy. Returns as link_wait(). */

@@ -1,10 +1,7 @@
 #include "libclient/leftovers.h"
 
-#include <dirent.h>
 #include <fcntl.h>
 #include <sys/stat.h>
-#include <sys/statfs.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "shm/lost_segments.h"
@@ -12,10 +9,9 @@
 #include "shm/owner.h"
 #include "shm/segment.h"
 #include "shm/util.h"
+#include "libclient/shm_space.h"
 
 #define LEFTOVER_COUNT_MAX 128
-#define LEFTOVER_SIZE_MAX ((size_t)256 << 20)
-#define LEFTOVER_SHARE_OF_SHM 8
 /* Bounds the walk of a damaged segment. */
 #define CHUNKS_MAX 4096
 /* A segment has no owner and no size for a moment after it is made. */
@@ -39,7 +35,8 @@ struct leftover {
 
 struct trimming {
     int directory;
-    size_t size_max;
+    struct leftover_bounds bounds;
+    void (*visit)(struct trimming *trimming, int fd, struct leftover *leftover);
     size_t count;
     size_t size;
 };
@@ -128,7 +125,7 @@ static bool goes_before(const struct leftover *a, const struct leftover *b) {
 static void rank_leftover(struct trimming *trimming, int fd, struct leftover *leftover) {
     leftover->worth = worth_of(fd);
     /* It cannot stay even alone, so it must cost no other its place. */
-    if (leftover->size > trimming->size_max) {
+    if (leftover->size > trimming->bounds.size_max) {
         remove_leftover(trimming, leftover);
         return;
     }
@@ -147,9 +144,8 @@ static void count_leftover(struct trimming *trimming, int fd, struct leftover *l
     trimming->size += leftover->size;
 }
 
-typedef void leftover_visitor(struct trimming *trimming, int fd, struct leftover *leftover);
-
-static void visit_if_dead(struct trimming *trimming, const char *name, leftover_visitor *visit) {
+static void visit_if_dead(void *context, const char *name) {
+    struct trimming *trimming = context;
     int fd = openat(trimming->directory, name, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
     if (fd < 0)
         return;
@@ -162,41 +158,35 @@ static void visit_if_dead(struct trimming *trimming, const char *name, leftover_
                                         status.st_mtime * NS_PER_SECOND + status.st_mtim.tv_nsec,
                                     .size = (size_t)status.st_blocks * 512};
         copy_string(leftover.name, sizeof leftover.name, name);
-        visit(trimming, fd, &leftover);
+        trimming->visit(trimming, fd, &leftover);
     }
     close(fd);
 }
 
-static void visit_dead(struct trimming *trimming, leftover_visitor *visit) {
-    /* opendir() would allocate. */
-    static _Alignas(struct dirent64) char entries[8192];
-    trimming->count = trimming->size = 0;
-    lseek(trimming->directory, 0, SEEK_SET);
-    for (long size;
-         (size = syscall(SYS_getdents64, trimming->directory, entries, sizeof entries)) > 0;) {
-        for (long at = 0; at < size;) {
-            const struct dirent64 *entry = (const struct dirent64 *)(entries + at);
-            if (segment_name_is_valid(entry->d_name))
-                visit_if_dead(trimming, entry->d_name, visit);
-            at += entry->d_reclen;
-        }
-    }
+static bool is_over_bounds(const struct trimming *trimming) {
+    bool is_harmless = trimming->count && survivors[trimming->count - 1].worth <= WORTH_RECORDS;
+    return trimming->size > (is_harmless ? trimming->bounds.harmless_size_max : trimming->bounds.size_max);
 }
 
 void leftovers_trim(void) {
-    struct trimming trimming = {open(SEGMENT_DIRECTORY, O_RDONLY | O_DIRECTORY | O_CLOEXEC),
-                                .size_max = LEFTOVER_SIZE_MAX};
-    if (trimming.directory < 0)
+    int directory = open(SEGMENT_DIRECTORY, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (directory < 0)
         return;
-    struct statfs space;
-    if (fstatfs(trimming.directory, &space) == 0 && space.f_blocks)
-        trimming.size_max = min_size(trimming.size_max, space.f_blocks * (size_t)space.f_bsize /
-                                                            LEFTOVER_SHARE_OF_SHM);
-    visit_dead(&trimming, count_leftover);
-    if (trimming.count > LEFTOVER_COUNT_MAX || trimming.size > trimming.size_max) {
-        visit_dead(&trimming, rank_leftover);
-        while (trimming.size > trimming.size_max)
+    struct trimming trimming = {directory, shm_space_for_leftovers(), .visit = count_leftover};
+    shm_visit_segments(directory, visit_if_dead, &trimming);
+    if (trimming.count > LEFTOVER_COUNT_MAX || trimming.size > trimming.bounds.harmless_size_max) {
+        trimming = (struct trimming){directory, trimming.bounds, .visit = rank_leftover};
+        shm_visit_segments(directory, visit_if_dead, &trimming);
+        while (is_over_bounds(&trimming))
             remove_last(&trimming);
     }
-    close(trimming.directory);
+    close(directory);
+}
+
+void leftovers_count_lost_failure(void) {
+    int directory = open(SEGMENT_DIRECTORY, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (directory >= 0) {
+        lost_segments_add(directory, true);
+        close(directory);
+    }
 }

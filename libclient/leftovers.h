@@ -6,3 +6,5 @@
  * Async-signal-safe; needs the lock.
  */
 void leftovers_trim(void);
+/* For a process whose failure there is no room to leave behind. */
+void leftovers_count_lost_failure(void);

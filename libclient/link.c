@@ -17,7 +17,11 @@
 /* How soon a waiting process notices that the collector has died. */
 #define WAIT_SLICE_NS (20 * NS_PER_MS)
 
+/* What root, too, looks like from a user namespace. */
+#define UNMAPPED_UID 65534
+
 static struct descriptor connection = {.fd = -1};
+static bool has_said_hello;
 static pid_t collector_pid;
 static bool allows_any_successor;
 
@@ -26,17 +30,36 @@ static bool is_connected(void) {
     return peer.fd >= 0 && poll(&peer, 1, 0) != 1;
 }
 
-bool link_connect(void) {
+/* The socket of `afterlog run` is in a shared folder, where another user may take a removed name. */
+static bool is_impostor(uid_t uid) {
+    return *settings.run && uid != 0 && uid != UNMAPPED_UID && uid != geteuid() && uid != getuid();
+}
+
+bool link_open(void) {
     if (is_connected())
         return true;
     descriptor_close(&connection);
+    has_said_hello = false;
     int fd = collector_connect(settings.socket, SOCK_NONBLOCK);
     if (fd < 0)
         return false;
     descriptor_adopt(&connection, fd);
     struct ucred peer = {0};
     getsockopt(connection.fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer});
+    if (is_impostor(peer.uid)) {
+        descriptor_close(&connection);
+        return false;
+    }
     store_relaxed(&collector_pid, peer.pid);
+    return true;
+}
+
+bool link_connect(void) {
+    if (!link_open())
+        return false;
+    if (has_said_hello)
+        return true;
+    has_said_hello = true;
     /* Before the hello, on which the collector may already find evidence that is held. */
     if (load_relaxed(&allows_any_successor))
         link_allow_tracing();

@@ -9,7 +9,9 @@ struct collector_facts {
     char host[72];
 };
 
-/* The caller holds the lock. Hands the segment over unless that is done. */
+/* The caller holds the lock. False if no collector listens. */
+bool link_open(void);
+/* The same, and it hands the segment over unless that is done. */
 bool link_connect(void);
 void link_forget_parent(void);
 

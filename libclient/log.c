@@ -41,7 +41,8 @@ static struct iovec write_record(const struct call *call, va_list arguments) {
                   ring_record_size_max() - fixed_size);
     va_end(copy);
 
-    uint64_t *record = ring_reserve(call->site_id, round_up(fixed_size + encoding.size, 8));
+    uint64_t *record = ring_reserve(call->site.level >= LEVEL_WARN ? RING_WARNINGS : RING_ORDINARY,
+                                    call->site_id, round_up(fixed_size + encoding.size, 8));
     if (!record)
         return (struct iovec){0};
     if (site_size)

@@ -50,6 +50,11 @@ static struct error_site *find_error_site(struct segment_header *header, const s
     return &header->error_sites[shared_by_the_rest];
 }
 
+/* Errors that are only read from a program's output add nothing to that output. */
+static bool is_announced(void) {
+    return process_role() == ROLE_LINKED;
+}
+
 static void announce_limit(const struct site *site) {
     char buffer[16];
     struct text line = text_over(buffer, sizeof buffer);
@@ -78,7 +83,7 @@ static bool is_due(struct error_site *entry, const struct site *site, bool annou
 static void announce_dropped(const struct segment_header *header) {
     const char *parts[] = {
         "no room for another incident in shared memory; those left out are counted"};
-    if (load_relaxed(&header->incidents_dropped) == 1)
+    if (is_announced() && load_relaxed(&header->incidents_dropped) == 1)
         console_notice(parts, ARRAY_SIZE(parts));
 }
 
@@ -102,7 +107,7 @@ void marker_save(struct error_site *entry, const struct occasion *occasion) {
     struct evidence *evidence = evidence_claim(header);
     if (evidence) {
         marker_capture(entry, evidence, occasion);
-        incident_submit(evidence, level_name(occasion->site->level));
+        incident_submit(evidence, is_announced() ? level_name(occasion->site->level) : NULL);
     } else {
         announce_dropped(header);
     }
@@ -111,7 +116,7 @@ void marker_save(struct error_site *entry, const struct occasion *occasion) {
 
 void marker_raise_for(const struct occasion *occasion) {
     struct segment_header *header = process_segment();
-    struct error_site *entry = header ? marker_count(header, occasion->site, true) : NULL;
+    struct error_site *entry = header ? marker_count(header, occasion->site, is_announced()) : NULL;
     if (entry)
         marker_save(entry, occasion);
 }

@@ -15,12 +15,14 @@
 #include "libclient/console.h"
 #include "libclient/ending.h"
 #include "libclient/evidence.h"
+#include "libclient/fork_mark.h"
 #include "libclient/guard.h"
 #include "libclient/interpreter.h"
 #include "libclient/leftovers.h"
 #include "libclient/link.h"
 #include "libclient/segment_writer.h"
 #include "libclient/settings.h"
+#include "libclient/shm_space.h"
 #include "libclient/signals.h"
 #include "libclient/sites.h"
 #include "libclient/thread.h"
@@ -38,13 +40,33 @@ static bool forked;
 static bool attach_failed;
 static bool is_retired;
 static pid_t known_pid;
+static enum process_role role;
+
+enum process_role process_role(void) {
+    return role;
+}
+
+static struct segment_header *create_segment(bool is_named) {
+    struct segment_header *header = segment_create(
+        (forked ? SEGMENT_FLAG_FORKED : 0) | (role == ROLE_HELPER ? SEGMENT_FLAG_HELPER : 0),
+        is_named);
+    if (header && sites_inherit() && evidence_reserve_final())
+        return header;
+    segment_abandon();
+    return NULL;
+}
 
 /* The caller holds the lock. */
 static void attach(void) {
-    struct segment_header *header = segment_create(
-        (forked ? SEGMENT_FLAG_FORKED : 0) | (adapter_is_helper(forked) ? SEGMENT_FLAG_HELPER : 0));
-    if (!header || !sites_inherit() || !evidence_reserve_final()) {
-        segment_abandon();
+    /* A collector keeps a memfd alive, so a small /dev/shm can be left to the program. */
+    bool is_named = shm_space_admits_segment() && !(shm_space_is_small() && link_open());
+    struct segment_header *header = is_named ? create_segment(true) : NULL;
+    if (!header)
+        header = create_segment(false);
+    /* A sandbox may deny memfds. */
+    if (!header && !is_named && shm_space_admits_segment())
+        header = create_segment(true);
+    if (!header) {
         store_relaxed(&attach_failed, true);
         return;
     }
@@ -58,13 +80,15 @@ static void attach(void) {
         leftovers_trim();
 }
 
-static void forget_parent(void) {
-    if (!thread_is_forking())
+void process_forget_parent(void) {
+    if (!thread_is_forking() && !fork_mark_is_wiped())
         return;
     struct guard guard;
     guard_begin(&guard);
+    fork_mark_set();
     known_pid = getpid();
     forked = true;
+    role = role == ROLE_LINKED ? role : ROLE_HELPER;
     guard_forget_parent();
     link_forget_parent();
     link_allow_tracing();
@@ -99,6 +123,8 @@ void process_start(void) {
     attach_failed |= !started && !ours;
     if (ours) {
         known_pid = getpid();
+        fork_mark_set();
+        role = adapter_role();
         console_start();
         settings_read();
         variables_select();
@@ -108,8 +134,9 @@ void process_start(void) {
         if (has_one_thread())
             link_allow_tracing();
         signals_install();
-        pthread_atfork(thread_begin_fork, thread_end_fork, forget_parent);
+        pthread_atfork(thread_begin_fork, thread_end_fork, process_forget_parent);
         on_exit(afterlog_on_exit, NULL);
+        at_quick_exit(ending_yield_to_failure);
         adapter_start();
     }
     store_release(&started, true);
@@ -152,8 +179,9 @@ __attribute__((constructor(101))) static void start_at_load(void) {
 }
 
 struct segment_header *process_segment(void) {
+    process_notice_fork();
     if (thread_is_forking() && !process_is_known())
-        forget_parent();
+        process_forget_parent();
     struct segment_header *header = segment_header();
     if (header)
         return header;
@@ -176,6 +204,7 @@ bool process_begin_tracing(void) {
 }
 
 bool process_is_known(void) {
+    process_notice_fork();
     return getpid() == known_pid && !is_retired;
 }
 

@@ -4,7 +4,18 @@
 #include <stdbool.h>
 #include <sys/types.h>
 
+#include "libclient/fork_mark.h"
 #include "shm/segment.h"
+
+enum process_role {
+    ROLE_LINKED,  /* with libafterlog. The others have only the preload library */
+    ROLE_COMMAND, /* of `afterlog run` */
+    ROLE_RANK,
+    ROLE_HELPER, /* its exit code, and an end that its parent asks for, are that parent's business
+                  */
+};
+
+enum process_role process_role(void);
 
 /* Reads the settings, takes the signals and makes the segment, once. */
 void process_start(void);
@@ -18,7 +29,16 @@ struct segment_header *process_segment(void);
 /* From now on it is no helper, and even a clean exit is saved. False if it has no segment. */
 bool process_begin_tracing(void);
 
-/* False in a child of vfork or of a raw clone, where our state is another process's. */
+/* In a new child, drops the parent's segment, rings and connection. Async-signal-safe. */
+void process_forget_parent(void);
+
+/* Call it before touching the segment: no fork handler runs after _Fork() or a raw clone. */
+static inline void process_notice_fork(void) {
+    if (fork_mark_is_wiped())
+        process_forget_parent();
+}
+
+/* False in a child of vfork, where our state is another process's. */
 bool process_is_known(void);
 
 /* Another copy of the client serves this process from now on. */

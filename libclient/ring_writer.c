@@ -4,6 +4,7 @@
 
 #include "libclient/cursor.h"
 #include "libclient/guard.h"
+#include "libclient/process.h"
 #include "libclient/segment_writer.h"
 #include "libclient/settings.h"
 #include "shm/record.h"
@@ -12,6 +13,8 @@
 /* A thread that found no room for a ring tries again once in this many records. */
 #define RETRY_INTERVAL 4096
 #define SPAN_MAX 4
+/* Most threads log little, so a ring gets its memory as it fills, doubling from this. */
+#define FIRST_BLOCK_COUNT 4
 #define BUSY_BLOCK_NS 8000
 #define POPULATE_WRITE 23 /* for madvise(), and newer than some headers */
 /* Opening a span discards the oldest records, and must not take much of the history. */
@@ -42,29 +45,42 @@ static void prepare_ring(void *chunk) {
 
 static bool ensure_ring(struct ring_writer *ring) {
     struct guard guard;
-    if (ring->shared || ring->failures++ % RETRY_INTERVAL || !guard_lock(&guard))
+    /* A child of vfork may use its parent's rings, but its descriptors are its own. */
+    if (ring->shared || !process_is_known() || ring->failures++ % RETRY_INTERVAL ||
+        !guard_lock(&guard))
         return ring->shared;
     if (!ring->shared) {
         ring->block_count = (uint32_t)block_count();
         ring->data_offset = (uint32_t)data_offset();
-        ring->shared = segment_add_chunk(CHUNK_RING, ring_chunk_size(), prepare_ring);
+        ring->reserved_count = FIRST_BLOCK_COUNT;
+        ring->shared = segment_add_sparse_chunk(
+            CHUNK_RING, ring_chunk_size(),
+            data_offset() + (size_t)FIRST_BLOCK_COUNT * RING_BLOCK_SIZE, prepare_ring);
     }
     guard_unlock(&guard);
     return ring->shared;
 }
 
-/* Only this thread and its signal handlers write these words, so no bus lock is needed. */
-static bool swap_locally(uint64_t *word, uint64_t from, uint64_t to) {
-#if defined(__x86_64__)
-    bool swapped;
-    __asm__ volatile("cmpxchgq %3, %1"
-                     : "=@ccz"(swapped), "+m"(*word), "+a"(from)
-                     : "r"(to)
-                     : "memory");
-    return swapped;
-#else
-    return swap_if(word, from, to);
-#endif
+/* Gives memory to the blocks before number `end`. Where there is none, the ring stays smaller. */
+static void grow(struct ring_writer *ring, uint64_t end) {
+    struct guard guard;
+    if (!process_is_known() || !guard_lock(&guard))
+        return;
+    size_t had = ring->reserved_count;
+    size_t count = min_size(end > 2 * had ? end : 2 * had, ring->block_count);
+    if (count > had &&
+        segment_reserve((char *)ring->shared + ring->data_offset + had * RING_BLOCK_SIZE,
+                        (count - had) * RING_BLOCK_SIZE)) {
+        ring->reserved_count = (uint32_t)count;
+    } else {
+        ring->block_count = ring->reserved_count;
+        store_relaxed(&ring->shared->block_count, ring->block_count);
+    }
+    guard_unlock(&guard);
+}
+
+static bool has_memory_until(const struct ring_writer *ring, uint64_t end) {
+    return min_size(end, ring->block_count) <= ring->reserved_count;
 }
 
 /*
@@ -79,14 +95,17 @@ static inline __attribute__((always_inline)) void prefetch_block(const struct ri
         __builtin_prefetch(block + at, 1, 2);
 }
 
-/* Claims the next `span` blocks that lie side by side, and returns their offset in the chunk. */
-static size_t open_block(struct thread *thread, uint32_t span, uint64_t records_before) {
-    struct ring_writer *ring = &thread->ring;
+/* Claims the next `span` blocks that lie side by side, and returns their offset, or else 0. */
+static size_t open_block(struct ring_writer *ring, uint32_t span, uint64_t records_before) {
     uint64_t next;
     uint64_t number;
     uint32_t index;
     do {
         number = next = load_relaxed(&ring->shared->next_block);
+        if (!has_memory_until(ring, next + span))
+            grow(ring, next + span);
+        if (!has_memory_until(ring, next + span) || span > ring->block_count)
+            return 0;
         index = (uint32_t)(number % ring->block_count);
         if (index + span > ring->block_count) {
             number += ring->block_count - index;
@@ -102,7 +121,7 @@ static size_t open_block(struct thread *thread, uint32_t span, uint64_t records_
         prefetch_block(ring, index + 1);
     struct ring_block *block = &ring->shared->blocks[index];
     block->records_before = records_before;
-    block->tid = thread->tid;
+    block->tid = thread_peek()->tid;
     block->span = span;
     /* Pairs with the acquire in find_block(). */
     store_release(&block->ready, number + 1);
@@ -126,8 +145,7 @@ static size_t room_to_open(struct ring_writer *ring, size_t size) {
 }
 
 /* A signal handler may do all this at any point. Then our swap fails, and we start again. */
-static size_t reserve_offset(struct thread *thread, size_t size) {
-    uint64_t *shared_cursor = thread_cursor();
+static size_t reserve_offset(struct ring_writer *ring, uint64_t *shared_cursor, size_t size) {
     for (;;) {
         uint64_t cursor = load_relaxed(shared_cursor);
         if (cursor_room(cursor) >= (int64_t)size) {
@@ -135,41 +153,48 @@ static size_t reserve_offset(struct thread *thread, size_t size) {
                 return (uint32_t)cursor;
             continue;
         }
-        size_t room = room_to_open(&thread->ring, size);
-        uint64_t closed = load_relaxed(&thread->ring.records_closed) + cursor_records(cursor);
-        size_t offset = open_block(thread, (uint32_t)(room / RING_BLOCK_SIZE), closed);
+        size_t room = room_to_open(ring, size);
+        uint64_t closed = load_relaxed(&ring->records_closed) + cursor_records(cursor);
+        size_t offset = open_block(ring, (uint32_t)(room / RING_BLOCK_SIZE), closed);
+        if (!offset)
+            return 0;
         if (swap_locally(shared_cursor, cursor, cursor_after(cursor_new(offset, room), size))) {
-            store_relaxed(&thread->ring.records_closed, closed);
+            store_relaxed(&ring->records_closed, closed);
             return offset;
         }
     }
 }
 
-uint64_t *ring_reserve(uint32_t site_id, size_t size) {
+uint64_t *ring_reserve(enum ring_kind kind, uint32_t site_id, size_t size) {
     struct segment_header *header = segment_header();
     struct thread *thread = header ? thread_get() : NULL;
-    if (!thread || !ensure_ring(&thread->ring)) {
+    struct ring_writer *ring = thread ? &thread->rings[kind] : NULL;
+    if (ring && ensure_ring(ring)) {
+        if (kind == RING_ORDINARY)
+            afterlog_thread_v1.base = (char *)ring->shared;
+        size_t offset =
+            reserve_offset(ring, kind == RING_ORDINARY ? thread_cursor() : &ring->cursor, size);
+        if (offset)
+            return ring_begin_record(ring, offset, record_head(site_id, (uint32_t)size));
+    } else if (kind == RING_ORDINARY) {
         /* Inline calls that did not fit must not add up until the room wraps around. */
         store_relaxed(&afterlog_thread_v1.cursor, 0);
-        if (header)
-            add_relaxed(&header->records_dropped, 1);
-        return NULL;
     }
-    afterlog_thread_v1.base = (char *)thread->ring.shared;
-    uint64_t *record = (uint64_t *)(afterlog_thread_v1.base + reserve_offset(thread, size));
-    store_relaxed(&record[0], record_head(site_id, (uint32_t)size));
-    /* Pairs with the fence in skip_gap(): whoever sees an argument sees the head. */
-    fence_release();
-    return record;
+    if (header)
+        add_relaxed(&header->records_dropped, 1);
+    return NULL;
 }
 
 void ring_commit(uint64_t *record) {
     ring_commit_at(record, clock_ticks(settings.clock));
 }
 
-void ring_set_aside(const struct ring_writer *ring, void *out) {
-    size_t blocks_used = min_size(load_relaxed(&ring->shared->next_block), ring->block_count);
-    size_t size = ring->data_offset + blocks_used * RING_BLOCK_SIZE;
+size_t ring_used_size(const struct ring_writer *ring) {
+    size_t blocks = min_size(load_relaxed(&ring->shared->next_block), ring->reserved_count);
+    return ring->data_offset + blocks * RING_BLOCK_SIZE;
+}
+
+void ring_set_aside(const struct ring_writer *ring, void *out, size_t size) {
     /* One call in place of a fault for each new page. An older kernel refuses, and has those. */
     madvise(out, size, POPULATE_WRITE);
     memcpy(out, ring->shared, size);

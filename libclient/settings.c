@@ -35,7 +35,8 @@ _Static_assert(AFTERLOG_LEVEL_TRACE == LEVEL_TRACE && AFTERLOG_LEVEL_OFF == LEVE
 static uint64_t gate_for(enum level level) {
     if (!settings_reaches(AFTERLOG_THRESHOLD_RECORD, level))
         return AFTERLOG_GATE_CLOSED_;
-    bool only_recorded = level < LEVEL_ERROR &&
+    /* The inline path knows only the ordinary ring. */
+    bool only_recorded = level < LEVEL_WARN &&
                          !settings_reaches(AFTERLOG_THRESHOLD_CONSOLE, level) &&
                          !settings_reaches(AFTERLOG_THRESHOLD_DUMP, level);
     return only_recorded && settings.allows_inline ? AFTERLOG_GATE_INLINE_ : AFTERLOG_GATE_CALL_;
@@ -198,6 +199,9 @@ static enum tick_source choose_clock(void) {
 }
 
 void settings_read(void) {
+    /* First, since it also turns the complaints off. */
+    settings.levels[AFTERLOG_THRESHOLD_CONSOLE] =
+        settings_read_level("AFTERLOG_CONSOLE", LEVEL_WARN);
     settings.clock = choose_clock();
     const char *preloaded = variable("LD_PRELOAD");
     settings.is_under_valgrind = preloaded && strstr(preloaded, "vgpreload");
@@ -219,8 +223,6 @@ void settings_read(void) {
     if (variable("AFTERLOG_RANK") && rank_parse(variable("AFTERLOG_RANK")) < 0)
         complain("AFTERLOG_RANK", "a number from 0");
 
-    settings.levels[AFTERLOG_THRESHOLD_CONSOLE] =
-        settings_read_level("AFTERLOG_CONSOLE", LEVEL_WARN);
     settings.levels[AFTERLOG_THRESHOLD_DUMP] =
         settings_read_level("AFTERLOG_DUMP_LEVEL", LEVEL_ERROR);
     settings_set_level(AFTERLOG_THRESHOLD_RECORD,

@@ -21,6 +21,10 @@ static struct {
     unsigned current;
 } programs[CLASSIC_SIGNALS];
 static bool restored;
+/* Taken only to note that the end is no failure. */
+static sigset_t harmless_signals;
+
+extern int Py_IsInitialized(void) __attribute__((weak));
 
 static void afterlog_on_signal(int number, siginfo_t *info, void *context);
 
@@ -134,6 +138,9 @@ static void afterlog_on_signal(int number, siginfo_t *info, void *context) {
     } else if (is_function(programs_action(number))) {
         let_program_handle(number, info, context, saved_errno);
         return;
+    } else if (sigismember(&harmless_signals, number)) {
+        if (!by_successor)
+            ending_by_harmless_signal(info, context);
     } else if (signal_is_crash(number) || !by_successor) {
         ending_by_signal(info, context);
     }
@@ -142,7 +149,7 @@ static void afterlog_on_signal(int number, siginfo_t *info, void *context) {
 
 static bool is_wanted(int number) {
     return sigismember(&settings.dump_signals, number) ||
-           sigismember(&settings.fatal_signals, number);
+           sigismember(&settings.fatal_signals, number) || sigismember(&harmless_signals, number);
 }
 
 /* An ignored signal stays so, also across exec. A container's init ignores what it does not handle.
@@ -152,7 +159,27 @@ static bool is_ignored(int number, const struct sigaction *action) {
            (action->sa_handler == SIG_DFL && !signal_is_crash(number) && getpid() == 1);
 }
 
+/*
+ * Before Linux 6.15, or with no collector, nobody else can tell Ctrl-C and a closed pipe from a
+ * kill. `afterlog run` knows how its command ended, and a helper's unknown end is no incident.
+ */
+static void choose_harmless_signals(void) {
+    static const int numbers[] = {SIGINT, SIGPIPE};
+    enum process_role role = process_role();
+    if (role == ROLE_COMMAND || role == ROLE_HELPER || sigisemptyset(&settings.fatal_signals))
+        return;
+    for (size_t i = 0; i < ARRAY_SIZE(numbers); i++) {
+        struct sigaction found;
+        /* Python raises KeyboardInterrupt only if it finds no handler. */
+        bool is_pythons = numbers[i] == SIGINT && role == ROLE_LINKED && Py_IsInitialized;
+        if (!is_wanted(numbers[i]) && !is_pythons &&
+            adapter_sigaction(numbers[i], NULL, &found) == 0 && !is_function(&found))
+            sigaddset(&harmless_signals, numbers[i]);
+    }
+}
+
 void signals_install(void) {
+    choose_harmless_signals();
     for (int number = 1; number < CLASSIC_SIGNALS; number++) {
         struct sigaction found;
         if (is_wanted(number) && adapter_sigaction(number, NULL, &found) == 0 &&
@@ -168,6 +195,33 @@ bool signals_stand_in_for(int number) {
 /* Other handlers mean to go on, and SIGSYS and SIGTRAP may come from the calls that ours makes. */
 static bool is_fault(int number) {
     return signal_is_crash(number) && number != SIGSYS && number != SIGTRAP;
+}
+
+bool signals_program_handles(int number) {
+    struct sigaction now;
+    return adapter_sigaction(number, NULL, &now) < 0 ||
+           is_function(is_ours(&now) ? programs_action(number) : &now);
+}
+
+uint32_t signals_step_aside(void) {
+    uint32_t numbers = 0;
+    for (int number = 1; number < CLASSIC_SIGNALS; number++) {
+        struct sigaction now;
+        if (adapter_sigaction(number, NULL, &now) == 0 && is_ours(&now) &&
+            adapter_sigaction(number, programs_action(number), NULL) == 0)
+            numbers |= 1U << number;
+    }
+    return numbers;
+}
+
+void signals_step_back_in(uint32_t numbers) {
+    for (int number = 1; number < CLASSIC_SIGNALS; number++) {
+        struct sigaction found;
+        if ((numbers >> number & 1) && adapter_sigaction(number, NULL, &found) == 0 &&
+            (sigismember(&settings.dump_signals, number) ||
+             (!is_ignored(number, &found) && (!is_function(&found) || is_fault(number)))))
+            take(number, &found);
+    }
 }
 
 int signals_exchange(int number, const struct sigaction *action, struct sigaction *old) {
@@ -193,10 +247,6 @@ void afterlog_restore_signals(void) {
     struct guard guard;
     guard_begin(&guard);
     store_relaxed(&restored, true);
-    for (int number = 1; number < CLASSIC_SIGNALS; number++) {
-        struct sigaction now;
-        if (adapter_sigaction(number, NULL, &now) == 0 && is_ours(&now))
-            adapter_sigaction(number, programs_action(number), NULL);
-    }
+    signals_step_aside();
     guard_end(&guard);
 }

@@ -1,5 +1,5 @@
 /*
- * What a thread gets on its first call: a ring, a signal stack and room for its last error. They
+ * What a thread gets on its first call: rings, a signal stack and room for its last error. They
  * pass to a later thread when it ends. Async-signal-safe.
  */
 #pragma once
@@ -19,7 +19,9 @@ struct last_error {
 /* The writer keeps its own copy of all that it relies on, since the segment may be scribbled on. */
 struct ring_writer {
     struct ring *shared; /* NULL until the first record */
+    uint64_t cursor;     /* the ordinary ring's is in afterlog_thread_v1 */
     uint32_t block_count;
+    uint32_t reserved_count; /* blocks that have memory */
     uint32_t data_offset;
     uint64_t records_closed; /* in blocks before the current one */
     int64_t opened_ns;
@@ -28,10 +30,11 @@ struct ring_writer {
 };
 
 struct thread {
-    struct ring_writer ring;
+    struct ring_writer rings[RING_KIND_COUNT];
     pid_t tid; /* 0: free */
     uint64_t freed_order;
     char *signal_stack;
+    size_t signal_stack_size;
     struct last_error *last_error;
     struct scratch *scratch;
 };
@@ -48,8 +51,20 @@ void thread_end_fork(void);
 bool thread_is_forking(void);
 uint64_t *thread_cursor(void);
 
+extern __thread struct thread *thread_current __attribute__((tls_model("initial-exec")));
+
 /* NULL if the thread has none yet. */
-struct thread *thread_peek(void);
+static inline struct thread *thread_peek(void) {
+    return thread_current;
+}
+
+/* Then a record of this thread's needs no new segment, and most likely no new ring. */
+static inline bool thread_is_recording(void) {
+    const struct thread *thread = thread_current;
+    return thread && (thread->rings[RING_ORDINARY].shared || thread->rings[RING_STDERR].shared ||
+                      thread->rings[RING_WARNINGS].shared);
+}
+
 /* NULL if there is no room for another. */
 struct thread *thread_get(void);
 /* For a thread that may never log, so that it has a signal stack. */

@@ -100,15 +100,39 @@ struct history *history_new_empty(void) {
     return history;
 }
 
-struct history *history_new(const struct segment_reader *reader, const struct ring_aside *aside) {
+size_t rings_aside_in(const struct chunk_view *chunk, const struct evidence *evidence,
+                      struct ring_aside out[RING_KIND_COUNT]) {
+    size_t count = 0;
+    if (evidence->history.size)
+        out[count++] = (struct ring_aside){chunk->data + evidence->history.offset,
+                                           evidence->history.size, evidence->history_mark};
+    for (size_t i = 0; i < ARRAY_SIZE(evidence->other_histories); i++) {
+        struct extent extent = evidence->other_histories[i];
+        const struct chunk *ring = (const struct chunk *)(chunk->data + extent.offset);
+        if (extent.size >= sizeof *ring)
+            out[count++] = (struct ring_aside){ring, extent.size, load_relaxed(&ring->mark)};
+    }
+    return count;
+}
+
+static bool is_set_aside(uint64_t mark, const struct ring_aside *asides, size_t count) {
+    for (size_t i = 0; i < count; i++)
+        if (asides[i].mark == mark)
+            return true;
+    return false;
+}
+
+struct history *history_new(const struct segment_reader *reader, const struct ring_aside *asides,
+                            size_t aside_count) {
     struct history *history = history_new_empty();
     if (!history)
         return NULL;
-    bool ok = !aside || copy_ring(history, aside->ring, aside->size);
-
+    bool ok = true;
+    for (size_t i = 0; ok && i < aside_count; i++)
+        ok = copy_ring(history, asides[i].ring, asides[i].size);
     struct chunk_view chunk = {0};
     while (ok && segment_reader_next(reader, &chunk))
-        if (chunk.kind == CHUNK_RING && !(aside && chunk.mark == aside->mark))
+        if (chunk.kind == CHUNK_RING && !is_set_aside(chunk.mark, asides, aside_count))
             ok = copy_ring(history, chunk.data, chunk.size);
     history->losses.damaged += chunk.damaged_pages;
     if (ok && update_sites(history, reader))

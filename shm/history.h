@@ -26,8 +26,13 @@ struct ring_aside {
     uint64_t mark;
 };
 
-/* Only copies, so it is quick. `aside` may be NULL. Returns NULL if memory runs out. */
-struct history *history_new(const struct segment_reader *reader, const struct ring_aside *aside);
+/* Those that `evidence` has set aside in its `chunk`. Returns how many. */
+size_t rings_aside_in(const struct chunk_view *chunk, const struct evidence *evidence,
+                      struct ring_aside out[RING_KIND_COUNT]);
+
+/* Only copies, so it is quick. Returns NULL if memory runs out. */
+struct history *history_new(const struct segment_reader *reader, const struct ring_aside *asides,
+                            size_t aside_count);
 void history_free(struct history *history);
 
 /* To follow a live segment: each renewal replaces the records, losses and limit with what has come

@@ -12,15 +12,23 @@
 #define MACHINE_REGISTER_COUNT 17
 #define MACHINE_SP 7
 #define MACHINE_RED_ZONE 128
+#define MACHINE_SYSCALL_ARGUMENT_5 8
+#define MACHINE_SYSCALL_ARGUMENT_6 9
 #elif defined(__aarch64__)
 #define MACHINE EM_AARCH64
 #define MACHINE_REGISTER_COUNT 32
 #define MACHINE_SP 31
 #define MACHINE_LINK 30
 #define MACHINE_RED_ZONE 0
+#define MACHINE_SYSCALL_ARGUMENT_5 4
+#define MACHINE_SYSCALL_ARGUMENT_6 5
 #else
 #error "afterlog supports x86-64 and aarch64"
 #endif
+
+/* As a system call's sixth argument: the client has stopped this thread, whose context is the
+ * fifth. */
+#define FROZEN_THREAD_MARK UINT64_C(0x6e657a6f72666c61) /* "alfrozen" */
 
 struct registers {
     uint64_t pc;

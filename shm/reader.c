@@ -100,6 +100,8 @@ void evidence_read(const struct chunk_view *chunk, struct evidence *out) {
     confine(&out->modules, chunk->size);
     confine(&out->annotations, chunk->size);
     confine(&out->history, chunk->size);
+    for (size_t i = 0; i < ARRAY_SIZE(out->other_histories); i++)
+        confine(&out->other_histories[i], chunk->size);
     confine(&out->python_frames, chunk->size);
     confine(&out->exception, chunk->size);
 }

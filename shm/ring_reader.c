@@ -102,7 +102,8 @@ static bool find_block(const struct walk *walk, uint64_t number, struct block *b
 static bool is_lapped(const struct walk *walk, uint64_t number) {
     /* Pairs with the fence in open_block(): if we saw any reuse, we see the claim. */
     fence_acquire();
-    return load_relaxed(&walk->shared->next_block) - number > walk->block_count;
+    return load_relaxed(&walk->shared->next_block) - number >
+           min_size(walk->block_count, load_relaxed(&walk->shared->block_count));
 }
 
 static uint64_t records_before_newest_block(const struct walk *walk) {

@@ -63,8 +63,9 @@ struct region {
 
 #define SEGMENT_FLAG_FORKED 1U /* made in a child of fork, not by a program's start */
 #define SEGMENT_FLAG_HELPER 2U /* preloaded, and neither a rank nor what `afterlog run` started */
-#define SEGMENT_FLAG_DISMISSED 4U /* its end is no incident */
+#define SEGMENT_FLAG_DISMISSED 4U /* its end is no incident, unless its parents pass it up */
 #define SEGMENT_FLAG_TRACED 8U    /* it has trace events, so any exit is an incident */
+#define SEGMENT_FLAG_WORKER 16U   /* a child of Python's multiprocessing, however it was started */
 
 /* Written by a collector, so that its successor knows it too. */
 struct noted_death {
@@ -137,7 +138,9 @@ struct segment_header {
     uint32_t hang_timeout_ms;       /* 0: none */
     uint64_t hang_group;            /* it hangs only if all with this number are silent */
     struct peer_note peer_note;
-    uint8_t reserved[48];
+    int32_t ancestor_pids[3]; /* above the parent, nearest first; 0: unknown */
+    int32_t fatal_signal;     /* that the client has passed on to end the process, or 0 */
+    uint8_t reserved[32];
 
     char job[128];
     char run[32];
@@ -190,7 +193,17 @@ struct site_entry {
     uint32_t level;
 };
 
-#define RING_COUNT_MAX 1024
+/* A thread has a ring for each, so that a flood of one kind cannot push another out. */
+enum ring_kind {
+    RING_ORDINARY,
+    RING_WARNINGS, /* and what is more severe */
+    RING_STDERR,
+    RING_TRACE,
+    RING_KIND_COUNT,
+};
+
+#define THREAD_COUNT_MAX 1024
+#define RING_COUNT_MAX ((size_t)THREAD_COUNT_MAX * RING_KIND_COUNT)
 #define RING_BLOCK_SIZE 4096
 
 struct ring_block {
@@ -200,7 +213,8 @@ struct ring_block {
     uint32_t span; /* blocks that were opened as one; the others' entries are not used */
 };
 
-/* Block number n lies at index n % block_count. */
+/* Block number n lies at index n % block_count. The count may fall once, before the first lap ends.
+ */
 struct ring {
     struct chunk chunk;
     uint64_t next_block;
@@ -269,13 +283,14 @@ struct evidence {
     struct extent stacks[2];
     struct extent modules;
     struct extent annotations;
-    struct extent history; /* a copy of the thread's ring */
+    struct extent history; /* a copy of the thread's ordinary ring */
     uint64_t history_mark; /* of the ring that it stands in for */
     struct extent python_frames;
     struct extent exception; /* an exception_note, or empty */
     int32_t abort_code;
     uint32_t from_ancestor; /* who sent the signal, as a launcher or a scheduler is */
-    uint8_t reserved[40];
+    struct extent other_histories[RING_KIND_COUNT - 1]; /* each starts with its ring's mark */
+    uint8_t reserved[16];
 
     char file[512];
     char function[256];

@@ -9,7 +9,7 @@ SUPPORT := $(patsubst %.c,$(BUILD)/%.o,$(wildcard tests/support/*.c))
 UNIT_TESTS := $(patsubst tests/unit/%.c,$(BUILD)/tests/%,$(wildcard tests/unit/test_*.c))
 SYSTEM_TESTS := $(patsubst tests/system/%.c,$(BUILD)/tests/%,$(wildcard tests/system/test_*.c))
 TEST_PROGRAMS := $(addprefix $(BUILD)/programs/,attaches coarse coarse-static deaths deaths-static deny forks handlers \
-	host host-static loader logging logging-static printing printing-fortified unmodified obeys obeys-static traces skewed_clock.so)
+	host host-static loader logging logging-static printing printing-fortified unmodified undisturbed undisturbed-bare obeys obeys-static traces skewed_clock.so)
 
 $(BUILD)/tests/%.o: tests/%.c | needs-build
 	$(call say,CC)
@@ -56,6 +56,10 @@ $(BUILD)/programs/unmodified $(BUILD)/programs/printing: $(BUILD)/programs/%: te
 $(BUILD)/programs/printing-fortified: tests/programs/printing.c tests/programs/scenario.h
 	$(call say,CC)
 	$(Q)$(BUILD_PROGRAM) -Ilibclient/include -U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2 -o $@
+
+$(BUILD)/programs/undisturbed-bare: tests/programs/undisturbed.c tests/programs/scenario.h
+	$(call say,CC)
+	$(Q)$(BUILD_PROGRAM) -Ilibclient/include -DBARE -o $@
 
 include tests/cxx.mk
 include tests/cuda.mk

@@ -55,11 +55,9 @@ static bool copy_memory(void *context) {
     struct capture *capture = context;
     const struct capture_request *request = capture->request;
     const struct evidence *evidence = evidence_of_moment(request);
-    struct ring_aside aside = {0};
-    if (evidence && evidence->history.size)
-        aside = (struct ring_aside){request->chunk->data + evidence->history.offset,
-                                    evidence->history.size, evidence->history_mark};
-    capture->history = history_new(capture->reader, aside.ring ? &aside : NULL);
+    struct ring_aside asides[RING_KIND_COUNT];
+    size_t aside_count = evidence ? rings_aside_in(request->chunk, evidence, asides) : 0;
+    capture->history = history_new(capture->reader, asides, aside_count);
     capture->mpi = mpi_calls_copy(capture->reader);
     capture->trace = trace_chunk_copy(capture->reader);
     trace_totals_read(&capture->totals, capture->reader);
@@ -91,7 +89,7 @@ static void rehearse_copy(const struct segment_reader *reader) {
     mallopt(M_ARENA_MAX, 1);
     mallopt(M_MMAP_MAX, 0);
     mallopt(M_TRIM_THRESHOLD, INT_MAX);
-    history_free(history_new(reader, NULL));
+    history_free(history_new(reader, NULL, 0));
 }
 
 static void copy_process(struct capture *capture) {

@@ -113,6 +113,15 @@ static uint64_t thread_pointer_of(__attribute__((unused)) pid_t tid,
 #endif
 }
 
+/* A thread that the client has frozen is shown where it was before that. */
+static void skip_freeze_handler(const struct copier *copier, struct registers *registers) {
+    ucontext_t context;
+    if (registers->dwarf[MACHINE_SYSCALL_ARGUMENT_6] == FROZEN_THREAD_MARK &&
+        live_process_read(copier->process, registers->dwarf[MACHINE_SYSCALL_ARGUMENT_5], &context,
+                          offsetof(ucontext_t, uc_mcontext) + sizeof context.uc_mcontext))
+        registers_from_context(registers, &context);
+}
+
 static void copy_while_stopped(void *context, const struct tracee *tracees, size_t count) {
     struct copier *copier = context;
     if (!copier->first(copier->context))
@@ -142,6 +151,7 @@ static void copy_while_stopped(void *context, const struct tracee *tracees, size
                                          &(struct iovec){&user, sizeof user}) == 0;
         if (thread->has_registers) {
             registers_from_ptrace(&thread->registers, &user);
+            skip_freeze_handler(copier, &thread->registers);
             thread->thread_pointer = thread_pointer_of(tracees[i].tid, &user);
             copy_stacks(copier, thread);
         }

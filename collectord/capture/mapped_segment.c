@@ -12,6 +12,9 @@
 
 #include "shm/util.h"
 
+/* The last chunk may be a ring that is not yet full. */
+#define LAST_HOLE_MAX ((size_t)16 << 20)
+
 static const struct mapped_segment *guarded;
 
 static void replace_lost_pages(int number, siginfo_t *info, void *context) {
@@ -22,6 +25,15 @@ static void replace_lost_pages(int number, siginfo_t *info, void *context) {
         mmap(guarded->base + offset, guarded->reader.size - offset, PROT_READ | PROT_WRITE,
              MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED | MAP_NORESERVE, -1, 0) == MAP_FAILED)
         signal(number, SIG_DFL);
+}
+
+/* A search for chunks would give memory to every page of the hole that a memfd ends in. */
+static size_t end_of_chunks(int fd) {
+    off_t end = 0;
+    for (off_t data; (data = lseek(fd, end, SEEK_DATA)) >= 0;)
+        if ((end = lseek(fd, data, SEEK_HOLE)) <= data)
+            return SIZE_MAX;
+    return (size_t)end + LAST_HOLE_MAX;
 }
 
 int mapped_segment_map(struct mapped_segment *segment) {
@@ -38,18 +50,21 @@ int mapped_segment_map(struct mapped_segment *segment) {
         return -errno;
     segment->base = base;
     segment->reader.size = size;
-    segment->over_limit = (size_t)status.st_size > segment->size_max;
     guarded = segment;
     sigaction(SIGBUS,
               &(struct sigaction){.sa_sigaction = replace_lost_pages, .sa_flags = SA_SIGINFO},
               NULL);
 
     int result = segment_reader_init(&segment->reader, base, size, segment->id);
+    segment->over_limit = (size_t)status.st_size > segment->size_max &&
+                          (result < 0 || segment->reader.header.size > size);
     /* What lies past the mapping for these reasons is not damage. */
     if (segment->over_limit ||
         (fstat(segment->fd, &status) == 0 && segment->reader.header.size <= (size_t)status.st_size))
         segment->reader.header.size = min_size(segment->reader.header.size, size);
     segment->header_damaged = result == -EBADMSG;
+    if (segment->header_damaged)
+        segment->reader.header.size = min_size(size, end_of_chunks(segment->fd));
     return segment->header_damaged ? 0 : result;
 }
 

@@ -44,6 +44,7 @@ static void seize_new_threads(struct session *session) {
             continue;
         struct tracee *tracee = array_push(session->tracees, session->count);
         tracee->tid = tid;
+        tracee->call = blocked_call_of(tid);
         tracee->seized = ptrace(PTRACE_SEIZE, tid, NULL, NULL) == 0;
         if (!tracee->seized)
             session->error = -errno;
@@ -82,6 +83,13 @@ static void wait_until_stopped(struct tracee *tracee, int64_t since_ns) {
     tracee->seized = tracee->stopped = changed > 0 && WIFSTOPPED(status);
     if (tracee->stopped && status >> 16 == 0)
         tracee->signal = WSTOPSIG(status);
+    tracee->is_group_stop = status >> 16 == PTRACE_EVENT_STOP && WSTOPSIG(status) != SIGTRAP;
+}
+
+static void release(const struct tracee *tracee) {
+    if (!tracee->is_group_stop)
+        restart_interrupted_call(tracee->tid, &tracee->call);
+    ptrace(PTRACE_DETACH, tracee->tid, NULL, (long)tracee->signal);
 }
 
 static void *trace(void *argument) {
@@ -101,7 +109,7 @@ static void *trace(void *argument) {
         session->action(session->context, session->tracees, session->count);
     for (size_t i = 0; i < session->count; i++)
         if (session->tracees[i].stopped)
-            ptrace(PTRACE_DETACH, session->tracees[i].tid, NULL, (long)session->tracees[i].signal);
+            release(&session->tracees[i]);
     return NULL;
 }
 

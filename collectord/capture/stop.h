@@ -5,11 +5,15 @@
 #include <stddef.h>
 #include <sys/types.h>
 
+#include "collectord/capture/restart.h"
+
 struct tracee {
     pid_t tid;
     bool seized;
-    bool stopped; /* one that is stuck in the kernel does not */
-    int signal;   /* that was on its way to the thread, and is passed on */
+    bool stopped;       /* one that is stuck in the kernel does not */
+    int signal;         /* that was on its way to the thread, and is passed on */
+    bool is_group_stop; /* as by SIGSTOP, which would have interrupted its call anyway */
+    struct blocked_call call;
 };
 
 typedef void while_stopped(void *context, const struct tracee *tracees, size_t count);

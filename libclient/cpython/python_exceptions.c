@@ -6,6 +6,7 @@
 #include "libclient/cpython/python.h"
 #include "libclient/guard.h"
 #include "libclient/marker.h"
+#include "libclient/process.h"
 #include "libclient/settings.h"
 #include "shm/util.h"
 
@@ -267,6 +268,9 @@ void python_on_attribute_read(PyObject *object) {
     is_ours = true;
     if (traceback == object && is_in_bootstrap_of_child(traceback) && reported_in != getpid()) {
         reported_in = getpid();
+        struct segment_header *header = process_segment();
+        if (header)
+            header->flags |= SEGMENT_FLAG_WORKER;
         report_exception(exception, traceback, NULL);
     }
     is_ours = false;

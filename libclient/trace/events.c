@@ -41,7 +41,7 @@ write_event(enum trace_verb verb, const struct trace_event *event, uint64_t tick
     /* Pairs with the release in sites_register(). */
     if ((!load_acquire(&sites[verb].signature) && !register_site(verb)) || !sites[verb].head)
         return;
-    uint64_t *record = ring_reserve_for(&sites[verb], trace_verbs[verb].size);
+    uint64_t *record = ring_reserve_for(RING_TRACE, &sites[verb], trace_verbs[verb].size);
     if (!record)
         return;
     memcpy((char *)record + RECORD_PREFIX_SIZE, event, trace_verbs[verb].size);
@@ -50,6 +50,7 @@ write_event(enum trace_verb verb, const struct trace_event *event, uint64_t tick
 
 /* Until the settings are read, every call comes here. */
 static inline bool is_recorded(unsigned type) {
+    process_notice_fork();
     if (load_relaxed(&afterlog_gates_v1[AFTERLOG_GATE_OF_TRACE_]) == TRACE_GATE_UNREAD) {
         int saved_errno = errno;
         process_start();
@@ -113,6 +114,7 @@ __attribute__((noinline)) static void record_failure(const struct afterlog_trace
 void afterlog_trace_end_v1(const struct afterlog_trace *trace, int result) {
     struct trace_name *name = trace->name_;
     if (trace->ticks_) {
+        process_notice_fork();
         uint64_t ticks = clock_ticks(settings.clock);
         /* Another processor's counter may be a little behind. */
         uint64_t host_ticks = ticks > trace->ticks_ ? ticks - trace->ticks_ : 0;

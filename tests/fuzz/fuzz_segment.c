@@ -67,9 +67,8 @@ static void read_incident(const struct segment_reader *reader, const struct chun
     files.stacks = stacks_json(&snapshot, &backtrace, NULL, NULL);
     snapshot_done(&snapshot);
 
-    struct ring_aside aside = {chunk->data + evidence.history.offset, evidence.history.size,
-                               evidence.history_mark};
-    struct history *history = history_new(reader, aside.size ? &aside : NULL);
+    struct ring_aside asides[RING_KIND_COUNT];
+    struct history *history = history_new(reader, asides, rings_aside_in(chunk, &evidence, asides));
     scale = clock_scale_between(reader->header.started, evidence.at);
     struct trace_totals names = {0};
     trace_totals_read(&names, reader);

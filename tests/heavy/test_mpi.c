@@ -187,8 +187,7 @@ static const struct process *run_with_locks(const char *options, const char *sce
 
 TEST(a_rank_that_aborts_inside_the_allocator_ends_its_job) {
     const struct process *job = run_with_locks("", "heap");
-    if (strcmp(launcher->mpi, "openmpi") == 0)
-        assert_contains(job->err.text, "stderr  double free or corruption");
+    assert_contains(job->err.text, "stderr  double free or corruption");
     assert_verdict(verdict_of(""), "crash", "[1]");
     assert_contains(member_text(verdict_of(""), "summary"), "SIGABRT");
 }

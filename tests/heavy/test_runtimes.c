@@ -35,13 +35,11 @@ TEST(a_jvm_that_loads_us_runs_on_and_its_crash_is_saved) {
 TEST(a_jvm_that_starts_after_us_runs_on_and_its_crash_is_saved) {
     prepare_java();
     assert_runs_on("LD_PRELOAD=" LIBRARY " java Faults recover", "caught 30\n");
-    assert_died_of(run("LD_PRELOAD=" LIBRARY " java Faults crash"), SIGSEGV);
-    assert_contains(as_text(faulting_thread(only_incident())), "Unsafe_PutLong");
-
-    assert_died_of(run("AFTERLOG_SIGNALS=ABRT,TERM LD_PRELOAD=" LIBRARY " java Faults crash"),
-                   SIGABRT);
+    assert_runs_on("LD_PRELOAD=" LIBRARY " java -XX:-UseSignalChaining Faults recover",
+                   "caught 30\n");
+    assert_died_of(run("LD_PRELOAD=" LIBRARY " java Faults crash"), SIGABRT);
     shell("test -s hs_err_pid*.log");
-    assert_contains(as_text(faulting_thread(incident_at(incidents(), 1))), "Unsafe_PutLong");
+    assert_contains(as_text(faulting_thread(only_incident())), "Unsafe_PutLong");
 }
 
 TEST(go_that_starts_after_us_runs_on_and_its_crash_is_saved) {

@@ -45,6 +45,8 @@ static void prepare_once(void) {
     setrlimit(RLIMIT_CORE, &(struct rlimit){0, core.rlim_max});
     rig.has_own_shm = geteuid() == 0 && unshare(CLONE_NEWNS) == 0 &&
                       mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) == 0;
+    rig.has_own_var_tmp = rig.has_own_shm && !starts_with(SOURCE_DIR, "/var/tmp/") &&
+                          !starts_with(BUILD_DIR, "/var/tmp/");
 }
 
 int rig_setup(void **state) {
@@ -58,6 +60,8 @@ int rig_setup(void **state) {
     setenv("HOME", rig.folder, 1);
     setenv("TMPDIR", rig.folder, 1);
     rig.collector = NULL;
+    if (rig.has_own_var_tmp && mount("tmpfs", "/var/tmp", "tmpfs", 0, "") < 0)
+        return -1;
     return rig.has_own_shm ? mount("tmpfs", SEGMENT_DIRECTORY, "tmpfs", 0, "size=4g") : 0;
 }
 
@@ -92,6 +96,8 @@ int rig_teardown(void **state) {
     processes_release();
     if (rig.has_own_shm)
         umount2(SEGMENT_DIRECTORY, MNT_DETACH);
+    if (rig.has_own_var_tmp)
+        umount2("/var/tmp", MNT_DETACH);
     return chdir("/") == 0 && collector_ok ? 0 : -1;
 }
 

@@ -9,7 +9,8 @@
 struct rig {
     char folder[64];
     char socket[96];
-    bool has_own_shm; /* as root, each test has an empty /dev/shm that nobody else sees */
+    bool has_own_shm;     /* as root, each test has an empty /dev/shm that nobody else sees */
+    bool has_own_var_tmp; /* likewise, for the sockets and fallback stores of `afterlog run` */
     struct process *collector;
 };
 

@@ -77,7 +77,7 @@ TEST(many_log_sites_barely_grow_a_frame) {
 
 TEST(the_libraries_export_only_their_interface_and_need_only_libc) {
     const char *listed =
-        shell("grep -o 'afterlog_[a-z0-9_]*' $SOURCE/libclient/libafterlog.map | sort");
+        shell("grep -oE '(afterlog|JVM)_[a-z0-9_]*' $SOURCE/libclient/libafterlog.map | sort");
     assert_string_equal(shell("nm -D --defined-only $BUILD/lib/libafterlog.so | awk '$2 != \"A\" { "
                               "sub(/@.*/, \"\", $3); print $3 }' | sort"),
                         listed);

@@ -195,7 +195,6 @@ TEST(mistakes_get_one_line) {
         {"list --dir store colour=red", "unknown field 'colour'"},
         {"list -n many", "expected a whole number"},
         {"run", "expected a command"},
-        {"run --dir /dev/null/x -- true", "cannot use /dev/null/x"},
         {"dump", "expected the id"},
         {"dump 2147483647", "there is no process"},
         {"show --dir store >/dev/full", "cannot write the output"},

@@ -312,7 +312,8 @@ TEST(each_ranks_run_shares_one_collector_and_one_prints) {
     assert_contains(ranks[2]->err.text, "  1,3: ");
     assert_string_equal(end_with(ranks[1], SIGTERM)->err.text, "");
     assert_string_equal(end_with(ranks[3], SIGTERM)->err.text, "");
-    shell("while [ -n \"$(find . -name 'afterlog-job-*')\" ]; do sleep 0.05; done");
+    if (rig.has_own_var_tmp)
+        shell("while [ -n \"$(find /var/tmp -name 'afterlog-job-*')\" ]; do sleep 0.05; done");
 }
 
 TEST(a_launchers_crash_replaces_the_verdict_only_if_it_came_first) {

@@ -104,7 +104,7 @@ TEST(the_last_error_belongs_to_the_thread) {
 
 TEST(repeats_save_a_few_incidents_and_are_counted) {
     start_collector();
-    const struct process *process = run("AFTERLOG_CONSOLE=off logging repeats_error");
+    const struct process *process = run("AFTERLOG_CONSOLE=fatal logging repeats_error");
     assert_int_equal(count_in(process->err.text, "\n"), 4);
     const json_t *list = incidents();
     assert_int_equal(json_array_size(list), 3);

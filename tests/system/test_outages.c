@@ -216,7 +216,7 @@ TEST(a_read_only_store_keeps_the_oldest_within_the_bound) {
     skip_unless_root();
     mount_small_store();
     shell("mount -o remount,ro store");
-    start_collector_with("", "[limits]\nmax_unsaved_size = 1300K\n[retention]\nkeep_free = none");
+    start_collector_with("", "[limits]\nmax_unsaved_size = 800K\n[retention]\nkeep_free = none");
     for (int code = 1; code <= 6; code++) {
         run("deaths exits %d", code);
         assert_int_equal(settle(), -EROFS);

@@ -8,20 +8,9 @@
 #define OWN_STORE ".local/state/afterlog"
 #define EXPIRE(store) "sed -i 's/\"time\": \"2.../\"time\": \"2001/' " store "/*/*/incident.json"
 
-/* As root, the fallbacks go into a /var/tmp of the test's own. */
-static int setup(void **state) {
-    int result = rig_setup(state);
-    return result == 0 && rig.has_own_shm ? mount("tmpfs", "/var/tmp", "tmpfs", 0, "") : result;
-}
-
-static int teardown(void **state) {
-    umount2("/var/tmp", MNT_DETACH);
-    return rig_teardown(state);
-}
-
 /* The rig unmounts this folder. */
 static void mount_home(const char *options) {
-    skip_unless_root();
+    skip_unless(rig.has_own_var_tmp, "needs root, to mount");
     shell("mkdir store; mount -t tmpfs -o %s none store", options);
     setenv("HOME", format("%s/store", rig.folder), 1);
 }
@@ -110,13 +99,13 @@ TEST(a_full_home_costs_neither_the_run_nor_its_crash) {
 }
 
 TEST(a_home_that_cannot_be_made_costs_neither_the_run_nor_its_crash) {
-    skip_unless_root();
+    skip_unless(rig.has_own_var_tmp, "needs root, to mount");
     setenv("HOME", "/proc/nobody", 1);
     assert_falls_back("afterlog run");
 }
 
 TEST(a_full_named_store_gives_way_to_the_own_one) {
-    skip_unless_root();
+    skip_unless(rig.has_own_var_tmp, "needs root, to mount");
     shell("mkdir store; mount -t tmpfs -o size=64k none store");
     run("dd if=/dev/zero of=store/filler");
     assert_falls_back("afterlog run --dir store");
@@ -156,7 +145,7 @@ TEST(with_nothing_writable_the_command_still_runs) {
 }
 
 TEST(a_full_folder_for_the_socket_is_passed_over) {
-    skip_unless_root();
+    skip_unless(rig.has_own_var_tmp, "needs root, to mount");
     shell("mount -o remount,size=4k /var/tmp");
     run("dd if=/dev/zero of=/var/tmp/filler");
     const char *said = run("afterlog run -- deaths segv")->err.text;
@@ -183,7 +172,7 @@ TEST(a_removed_socket_is_made_again) {
 }
 
 TEST(a_crash_is_reported_even_if_the_socket_cannot_be_made_again) {
-    skip_unless_root();
+    skip_unless(rig.has_own_var_tmp, "needs root, to mount");
     const struct process *process =
         run("afterlog run -- sh -c 'folder=${AFTERLOG_SOCKET%%/*}; mv $folder /var/tmp/moved; "
             "install -d -o %d $folder; rm $folder/* /var/tmp/moved/*; exec deaths segv'",
@@ -192,7 +181,7 @@ TEST(a_crash_is_reported_even_if_the_socket_cannot_be_made_again) {
 }
 
 TEST(the_socket_folder_of_a_killed_collector_is_removed_later) {
-    skip_unless_root();
+    skip_unless(rig.has_own_var_tmp, "needs root, to mount");
     struct process *killed = await_ready(start("afterlog run -- deaths waits"));
     shell("kill -9 $(cut -d ' ' -f 1 /proc/%d/task/*/children)", killed->pid);
     finish(killed);
@@ -208,28 +197,26 @@ TEST(the_report_masks_secrets_unless_told_not_to) {
     assert_contains(run("afterlog run --no-redact -- %s", command)->err.text, "hunter2");
 }
 
-#define OWN(test) cmocka_unit_test_setup_teardown(test, setup, teardown)
-
 int main(void) {
     const struct CMUnitTest tests[] = {
-        OWN(the_own_store_is_held_to_the_limits_but_keeps_what_is_kept),
-        OWN(a_run_that_ends_well_prunes_what_earlier_ones_left),
-        OWN(a_run_does_not_wait_for_another_that_prunes),
-        OWN(nothing_is_deleted_from_a_named_store_or_beside_it),
-        OWN(a_nearly_full_home_takes_a_crash_that_fits),
-        OWN(a_read_only_home_costs_neither_the_run_nor_its_crash),
-        OWN(a_full_home_costs_neither_the_run_nor_its_crash),
-        OWN(a_home_that_cannot_be_made_costs_neither_the_run_nor_its_crash),
-        OWN(a_full_named_store_gives_way_to_the_own_one),
-        OWN(a_named_store_that_cannot_be_used_is_passed_over_with_one_line),
-        OWN(a_fallback_that_is_another_users_is_neither_read_nor_written),
-        OWN(with_nothing_writable_the_command_still_runs),
-        OWN(a_full_folder_for_the_socket_is_passed_over),
-        OWN(a_job_that_empties_tmpdir_is_still_recorded),
-        OWN(a_removed_socket_is_made_again),
-        OWN(a_crash_is_reported_even_if_the_socket_cannot_be_made_again),
-        OWN(the_socket_folder_of_a_killed_collector_is_removed_later),
-        OWN(the_report_masks_secrets_unless_told_not_to),
+        RIGGED(the_own_store_is_held_to_the_limits_but_keeps_what_is_kept),
+        RIGGED(a_run_that_ends_well_prunes_what_earlier_ones_left),
+        RIGGED(a_run_does_not_wait_for_another_that_prunes),
+        RIGGED(nothing_is_deleted_from_a_named_store_or_beside_it),
+        RIGGED(a_nearly_full_home_takes_a_crash_that_fits),
+        RIGGED(a_read_only_home_costs_neither_the_run_nor_its_crash),
+        RIGGED(a_full_home_costs_neither_the_run_nor_its_crash),
+        RIGGED(a_home_that_cannot_be_made_costs_neither_the_run_nor_its_crash),
+        RIGGED(a_full_named_store_gives_way_to_the_own_one),
+        RIGGED(a_named_store_that_cannot_be_used_is_passed_over_with_one_line),
+        RIGGED(a_fallback_that_is_another_users_is_neither_read_nor_written),
+        RIGGED(with_nothing_writable_the_command_still_runs),
+        RIGGED(a_full_folder_for_the_socket_is_passed_over),
+        RIGGED(a_job_that_empties_tmpdir_is_still_recorded),
+        RIGGED(a_removed_socket_is_made_again),
+        RIGGED(a_crash_is_reported_even_if_the_socket_cannot_be_made_again),
+        RIGGED(the_socket_folder_of_a_killed_collector_is_removed_later),
+        RIGGED(the_report_masks_secrets_unless_told_not_to),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -22,7 +22,7 @@ static enum outcome outcome_of(const char *interpreter, const char *script) {
     assert_int_equal(fclose(file), 0);
     shell("rm -rf store; " RUN "%s script", interpreter);
     const json_t *records =
-        json_lines(run("afterlog log --dir store --json --grep seen")->out.text);
+        json_lines(run("afterlog log --dir store --json --no-redact --grep seen")->out.text);
     if (!json_array_size(records))
         return UNRECORDED;
     return strstr(member_text(json_array_get(records, 0), "function"), REDIRECTED_MARK) ? REDIRECTED

@@ -52,7 +52,7 @@ static const char *messages(void) {
     static char buffer[256];
     struct text text = text_over(buffer, sizeof buffer);
     assert_int_equal(segment_reader_init(&reader, memory, sizeof memory, SEGMENT_ID), 0);
-    struct history *history = history_new(&reader, NULL);
+    struct history *history = history_new(&reader, NULL, 0);
     for (struct history_record record; history_next(history, &record);)
         text_append(&text, record.message);
     losses = history_losses(history);

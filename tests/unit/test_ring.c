@@ -145,7 +145,8 @@ read_with(const struct child *child,
     void *base = mmap(NULL, (size_t)status.st_size, PROT_READ, MAP_SHARED, child->fd, 0);
     assert_int_equal(segment_reader_init(&reader, base, (size_t)status.st_size, child->id), 0);
     reader.header.size = min_size(reader.header.size, reader.size);
-    struct history *history = history_new(&reader, set_aside ? set_aside(&reader) : NULL);
+    struct history *history =
+        history_new(&reader, set_aside ? set_aside(&reader) : NULL, set_aside != NULL);
     munmap(base, (size_t)status.st_size);
 
     struct findings findings = {.count = 0};

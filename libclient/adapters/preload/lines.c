@@ -61,6 +61,12 @@ static inline char *put_string(char *out, struct piece text) {
     return out + text.length + 1;
 }
 
+static enum ring_kind ring_for(enum origin origin, enum level level) {
+    return level >= LEVEL_WARN     ? RING_WARNINGS
+           : origin == FROM_STDERR ? RING_STDERR
+                                   : RING_ORDINARY;
+}
+
 /* A record that carries its site, as a line's place is known only now. */
 static void write_with_site(enum origin origin, const struct library_line *line, bool is_cut) {
     static const struct afterlog_site_v1 own_site = {.head = RECORD_OWN_SITE};
@@ -74,7 +80,8 @@ static void write_with_site(enum origin origin, const struct library_line *line,
     entry.size = (uint32_t)round_up(entry.size, 8);
     struct piece text = line->message;
     uint32_t slot = slot_for(&text, is_cut);
-    char *record = (char *)ring_reserve_for(&own_site, entry.size + sizeof slot + text.length);
+    char *record = (char *)ring_reserve_for(ring_for(origin, line->level), &own_site,
+                                            entry.size + sizeof slot + text.length);
     if (!record)
         return;
     char *out = mempcpy(record + RECORD_PREFIX_SIZE, &entry, sizeof entry);
@@ -99,7 +106,8 @@ static void write_plain(enum origin origin, struct piece text, bool is_cut) {
         return;
     }
     uint32_t slot = slot_for(&text, is_cut);
-    char *record = (char *)ring_reserve_for(site, sizeof slot + text.length);
+    char *record =
+        (char *)ring_reserve_for(ring_for(origin, LEVEL_INFO), site, sizeof slot + text.length);
     if (!record)
         return;
     copy_text(mempcpy(record + RECORD_PREFIX_SIZE, &slot, sizeof slot), text.data, text.length);

@@ -21,7 +21,7 @@ int __vsnprintf_chk(char *out, size_t size, int flag, size_t room, const char *f
 
 /* clang-format off */
 #define EACH_NEXT(X) \
-    X(sigaction) X(signal) X(sysv_signal) X(pthread_create) X(thrd_create) X(shm_open) \
+    X(sigaction) X(signal) X(sysv_signal) X(pthread_create) X(thrd_create) X(shm_open) X(memfd_create) \
     X(_exit) X(execve) X(execv) X(execvp) X(execvpe) X(kill) X(killpg) \
     X(wait) X(waitpid) X(wait3) X(wait4) \
     X(write) X(writev) X(__vfprintf_chk) X(__vdprintf_chk) X(perror) \

@@ -14,6 +14,7 @@
 #include "libclient/memory.h"
 #include "libclient/process.h"
 #include "libclient/settings.h"
+#include "libclient/thread.h"
 #include "shm/record.h"
 #include "shm/util.h"
 
@@ -167,7 +168,7 @@ __attribute__((noinline)) static void note_bytes(enum channel channel, size_t si
 static inline bool may_record(void) {
     if (!*is_own_process || !settings_reaches(AFTERLOG_THRESHOLD_RECORD, LEVEL_FATAL))
         return false;
-    return afterlog_thread_v1.cursor || (process_is_known() && process_segment());
+    return thread_is_recording() || (process_is_known() && process_segment());
 }
 
 __attribute__((noinline)) static void add_any(enum channel channel, const char *data, size_t size) {
@@ -187,7 +188,7 @@ __attribute__((noinline)) static void add_any(enum channel channel, const char *
 /* Most calls of a C++ stream add a few bytes to a line under way, and nothing else. */
 void output_add(enum channel channel, const char *data, size_t size) {
     struct unfinished *line = &unfinished[channel];
-    if (size && size < BINARY_PROBE_SIZE && data[size - 1] != '\n' && afterlog_thread_v1.cursor &&
+    if (size && size < BINARY_PROBE_SIZE && data[size - 1] != '\n' && thread_is_recording() &&
         find_control(data, data + size) == data + size && try_lock(line)) {
         extend(line, data, size);
         unlock(line);

@@ -2,6 +2,7 @@
 
 #include <dlfcn.h>
 #include <errno.h>
+#include <link.h>
 #include <sys/auxv.h>
 
 #include "libclient/adapter.h"
@@ -21,17 +22,15 @@ bool preload_is_on;
 bool preload_skips_stdout;
 bool preload_has_threads;
 
-static bool is_linked;
-
 bool adapter_allows_start(void) {
     return !role_is_afterlog();
 }
 
-bool adapter_is_helper(bool forked) {
-    if (forked)
-        return !is_linked;
-    is_linked = role_is_linked();
-    return !is_linked && !role_is_principal();
+enum process_role adapter_role(void) {
+    return role_is_linked()    ? ROLE_LINKED
+           : role_is_command() ? ROLE_COMMAND
+           : role_is_rank()    ? ROLE_RANK
+                               : ROLE_HELPER;
 }
 
 /* Never called in a program that exports a static copy of the client, which starts in our place. */
@@ -68,22 +67,36 @@ int adapter_sigaction(int number, const struct sigaction *action, struct sigacti
     return NEXT(sigaction)(number, action, old);
 }
 
+/* Not dladdr(), whose lock may be held for ever when a child of fork crashes and makes its segment.
+ */
 static bool is_in_executable(const void *address) {
-    Dl_info caller;
-    Dl_info executable;
-    return dladdr(address, &caller) && dladdr((void *)getauxval(AT_PHDR), &executable) &&
-           caller.dli_fbase == executable.dli_fbase;
+    const Elf64_Phdr *segments = (const Elf64_Phdr *)getauxval(AT_PHDR);
+    uintptr_t offset = (uintptr_t)address - _r_debug.r_map->l_addr;
+    for (size_t i = 0; i < getauxval(AT_PHNUM); i++)
+        if (segments[i].p_type == PT_LOAD && offset - segments[i].p_vaddr < segments[i].p_memsz)
+            return true;
+    return false;
 }
 
 /* A static copy that the program does not export shows itself only by making its segment. */
-int wrap_shm_open(const char *name, int flags, mode_t mode) WRAPPER(shm_open);
-int wrap_shm_open(const char *name, int flags, mode_t mode) {
+static void retire_if_segment(const char *name, const void *caller) {
     if (preload_is_on && name && segment_name_is_valid(path_base(name)) &&
-        is_in_executable(__builtin_return_address(0))) {
+        is_in_executable(caller)) {
         preload_is_on = false;
         process_retire();
     }
+}
+
+int wrap_shm_open(const char *name, int flags, mode_t mode) WRAPPER(shm_open);
+int wrap_shm_open(const char *name, int flags, mode_t mode) {
+    retire_if_segment(name, __builtin_return_address(0));
     return NEXT(shm_open)(name, flags, mode);
+}
+
+int wrap_memfd_create(const char *name, unsigned flags) WRAPPER(memfd_create);
+int wrap_memfd_create(const char *name, unsigned flags) {
+    retire_if_segment(name, __builtin_return_address(0));
+    return NEXT(memfd_create)(name, flags);
 }
 
 /* AddressSanitizer would refuse to run behind a preloaded library. A program's own options win. */

@@ -69,10 +69,6 @@ bool role_is_rank(void) {
     return name && !parent_started_with(name);
 }
 
-bool role_is_principal(void) {
-    return role_is_command() || role_is_rank();
-}
-
 bool role_is_filter(void) {
     return is_named(FILTERS) && !role_is_command();
 }

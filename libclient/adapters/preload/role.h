@@ -9,8 +9,6 @@ bool role_is_linked(void);
 /* Of `afterlog run`. */
 bool role_is_command(void);
 bool role_is_rank(void);
-/* Either of these. */
-bool role_is_principal(void);
 /* A tool such as tee or sort within a job, whose stdout is data. */
 bool role_is_filter(void);
 /* It prints other processes' lines, whose errors are theirs. */

@@ -5,6 +5,7 @@
 #include "libclient/adapters/preload/next.h"
 #include "libclient/adapters/preload/preload.h"
 #include "libclient/ending.h"
+#include "libclient/freeze.h"
 #include "libclient/guard.h"
 #include "libclient/link.h"
 #include "libclient/process.h"
@@ -26,6 +27,10 @@ static bool is_recorded(void) {
 }
 
 _Noreturn void wrap_exit(int status) {
+    if (is_recorded() && (status & 0xff)) {
+        ending_yield_to_failure();
+        freeze_other_threads();
+    }
     if (is_recorded())
         ending_by_exit(status & 0xff);
     NEXT(_exit)(status);
@@ -37,8 +42,10 @@ _Noreturn void wrap_iso_exit(int status) {
 }
 
 static void before_exec(void) {
-    if (is_recorded())
-        ending_remove_name();
+    if (!is_recorded())
+        return;
+    ending_yield_to_failure();
+    ending_remove_name();
 }
 
 int wrap_execve(const char *path, char *const *arguments, char *const *environment) {

@@ -57,6 +57,8 @@ struct afterlog_thread_v1 {
 #define AFTERLOG_GATE_OF_TRACE_ 7 /* holds the types of events that are on */
 
 AFTERLOG_API_ extern uint64_t afterlog_gates_v1[8]; /* by level */
+/* All ones, on a page that the kernel wipes in any child, also one that runs no fork handlers. */
+AFTERLOG_API_ extern const uint64_t *afterlog_unforked_v1;
 AFTERLOG_API_ extern __thread struct afterlog_thread_v1 afterlog_thread_v1
     __attribute__((__tls_model__("initial-exec")));
 

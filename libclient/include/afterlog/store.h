@@ -77,7 +77,8 @@ AFTERLOG_INLINE_ void afterlog_declare_(struct afterlog_record_ *record,
 /* The acquire pairs with the release in sites_register(), and covers `head`. */
 AFTERLOG_INLINE_ int afterlog_accepts_(const struct afterlog_site_v1 *site, uint64_t gate,
                                        const struct afterlog_record_ *record) {
-    return afterlog_equal_(__atomic_load_n(&site->signature, __ATOMIC_ACQUIRE) & gate,
+    return afterlog_equal_(__atomic_load_n(&site->signature, __ATOMIC_ACQUIRE) & gate &
+                               *afterlog_unforked_v1,
                            record->signature);
 }
 
