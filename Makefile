@@ -20,13 +20,13 @@ LINK = $(CC) -pthread $(CFLAGS) $(SANITIZE) $(LDFLAGS)
 LIBRARIES := liburing inih libdw libelf libzstd jansson libsystemd libarchive
 LIBRARY_CFLAGS = $(shell pkg-config --cflags $(LIBRARIES) 2>/dev/null)
 # As needed, so that the service does not load what only the command uses.
-LIBRARY_LDLIBS = -Wl,--as-needed $(shell pkg-config --libs $(LIBRARIES)) -liberty
+LIBRARY_LDLIBS = -Wl,--as-needed $(shell pkg-config --libs $(LIBRARIES)) -liberty -lrt
 
 # The client does not read segments, so it leaves that half of shm/ out.
 READER_SOURCES := shm/history.c shm/ring_reader.c
 CLIENT_SOURCES := $(wildcard libclient/*.c libclient/cpython/*.c libclient/trace/*.c) $(filter-out $(READER_SOURCES),$(wildcard shm/*.c))
 PRELOAD_SOURCES := $(wildcard libclient/adapters/preload/*.c)
-CORE_SOURCES := $(filter-out %/main.c,$(wildcard shm/*.c config/*.c collectord/*/*.c collectord/cli/*/*.c))
+CORE_SOURCES := $(filter-out %main.c,$(wildcard shm/*.c config/*.c collectord/*/*.c collectord/cli/*/*.c))
 CLIENT_OBJECTS := $(CLIENT_SOURCES:%.c=$(BUILD)/client/%.o)
 PRELOAD_OBJECTS := $(PRELOAD_SOURCES:%.c=$(BUILD)/client/%.o)
 CORE_OBJECTS := $(CORE_SOURCES:%.c=$(BUILD)/core/%.o)
@@ -36,6 +36,7 @@ PRELOAD := libafterlog-preload.so
 CLIENT := $(BUILD)/lib/libafterlog.so $(BUILD)/lib/libafterlog.a $(BUILD)/lib/$(PRELOAD)
 PROGRAMS := $(BUILD)/bin/afterlog $(BUILD)/bin/afterlog-collectord
 PROBE := $(BUILD)/libexec/afterlog/afterlog-probe
+WITNESS := $(BUILD)/libexec/afterlog/signal-witness
 NEEDS = CC='$(CC)' CPPFLAGS='$(CPPFLAGS)' CFLAGS='$(CFLAGS)' packaging/needs
 SUBMAKE = $(MAKE) --silent --no-print-directory $(if $(findstring j,$(firstword $(MAKEFLAGS))$(filter -j%,$(MAKEFLAGS))),,-j$(shell nproc))
 
@@ -49,7 +50,7 @@ say = $(if $(V),,@printf '  %-6s %s\n' $(1) $@;) mkdir -p $(@D)
 .PHONY: all client install deb rpm demo clean needs-client needs-build
 .DELETE_ON_ERROR:
 
-all: needs-build $(CLIENT) $(PROGRAMS) $(PROBE) $(BUILD)/libexec/afterlog/$(PRELOAD)
+all: needs-build $(CLIENT) $(PROGRAMS) $(PROBE) $(WITNESS) $(BUILD)/libexec/afterlog/$(PRELOAD)
 client: $(CLIENT)
 
 needs-client:
@@ -77,7 +78,7 @@ $(BUILD)/lib/libafterlog.so: $(BUILD)/lib/$(SONAME)
 
 # It holds the whole client, so that it never meets another release's inner functions. Its symbols
 # have no version, and so stand in for every version of libc's.
-$(BUILD)/lib/$(PRELOAD): $(PRELOAD_OBJECTS) $(CLIENT_OBJECTS)
+$(BUILD)/lib/$(PRELOAD): $(PRELOAD_OBJECTS) $(filter-out %/jvm.o,$(CLIENT_OBJECTS))
 	$(call say,LINK)
 	$(Q)$(LINK) -shared -Wl,-soname,$(PRELOAD),-z,nodelete,-z,now,--as-needed $^ -ldl -lrt -o $@
 
@@ -98,7 +99,8 @@ $(BUILD)/core/core.a: $(CORE_OBJECTS)
 
 $(BUILD)/bin/afterlog: $(BUILD)/core/collectord/cli/main.o $(BUILD)/core/core.a
 $(BUILD)/bin/afterlog-collectord: $(BUILD)/core/collectord/daemon/main.o $(BUILD)/core/core.a
-$(PROGRAMS):
+$(WITNESS): $(BUILD)/core/collectord/cli/run/witness_main.o $(BUILD)/core/core.a
+$(PROGRAMS) $(WITNESS):
 	$(call say,LINK)
 	$(Q)$(LINK) $^ $(LIBRARY_LDLIBS) -o $@
 
@@ -119,7 +121,7 @@ MANUALS := $(wildcard packaging/man/*.[1358])
 
 install: all
 	install -D -m 755 -t '$(ROOT)/bin' $(PROGRAMS)
-	install -D -m 755 -t '$(ROOT)/libexec/afterlog' $(PROBE) $(ADAPTERS)
+	install -D -m 755 -t '$(ROOT)/libexec/afterlog' $(PROBE) $(WITNESS) $(ADAPTERS)
 	install -D -m 644 -t '$(ROOT)/include' $(wordlist 1,2,$(HEADERS))
 	install -D -m 644 -t '$(ROOT)/include/afterlog' $(wordlist 3,$(words $(HEADERS)),$(HEADERS))
 	install -D -m 755 -t '$(LIBRARY_ROOT)' $(BUILD)/lib/$(SONAME) $(BUILD)/lib/$(PRELOAD)

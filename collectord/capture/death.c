@@ -59,8 +59,11 @@ struct death death_recall(const struct death *death, const struct segment_header
     const struct noted_death *noted = &header->noted_death;
     if (death->realtime_ns || noted->realtime_ns <= 0)
         return *death;
-    return (struct death){noted->replaced, noted->never_replaced, noted->wait_status, noted->oom,
-                          noted->realtime_ns};
+    return (struct death){.replaced = noted->replaced,
+                          .never_replaced = noted->never_replaced,
+                          .wait_status = noted->wait_status,
+                          .oom = noted->oom,
+                          .realtime_ns = noted->realtime_ns};
 }
 
 int pidfd_for(int socket, pid_t pid) {

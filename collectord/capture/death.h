@@ -16,6 +16,7 @@ struct death {
     int wait_status;     /* -1: unknown */
     enum oom_source oom;
     int64_t realtime_ns; /* when it was noticed; 0 if that was long after */
+    bool is_passed_up;   /* it is a helper, and its parents have failed for it */
 };
 
 /* Leaves it in the segment, in case this collector does not live to store the incident. */

@@ -57,6 +57,12 @@ static json_t *json_place(const struct evidence *evidence) {
                      json_integer_if(evidence->line, evidence->line));
 }
 
+static const char *role_name(uint32_t flags) {
+    return !(flags & SEGMENT_FLAG_HELPER)                        ? "main"
+           : flags & (SEGMENT_FLAG_FORKED | SEGMENT_FLAG_WORKER) ? "worker"
+                                                                 : "helper";
+}
+
 json_t *summary_new(const char *id, const struct segment_header *header, pid_t pid,
                     const struct cause *cause, const struct evidence *evidence) {
     static const struct evidence none;
@@ -86,6 +92,8 @@ json_t *summary_new(const char *id, const struct segment_header *header, pid_t p
         {"started",
          header->started.realtime_ns ? json_time(header->started.realtime_ns) : json_null()},
         {"run", json_text(header->run)},
+        {"role", json_string(role_name(header->flags))},
+        {"failed_child", json_null()},
         {"message", json_text(cause->message ? cause->message : evidence->message)},
         {"place", json_place(evidence)},
         {"fault", json_fault(evidence)},

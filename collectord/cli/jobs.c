@@ -10,7 +10,8 @@
 static void load_sighting(void *context, size_t index) {
     struct jobs *jobs = context;
     struct incident *incident = &jobs->catalog.incidents[index];
-    if (incident_load(incident))
+    if (incident_load(incident) &&
+        (member_is_set(incident->summary, "job") || member_is_set(incident->summary, "launch")))
         jobs->sightings[index] = sighting_of(incident);
     incident_unload(incident);
 }
@@ -53,6 +54,11 @@ static void add_job(struct jobs *jobs, struct sighting *sightings, size_t count)
         job->time_ns = each->time_ns > job->time_ns ? each->time_ns : job->time_ns;
     }
     qsort(sightings, count, sizeof *sightings, compare_ranks);
+    for (size_t first = 0, end = 0; first < count; first = end) {
+        while (end < count && sightings[end].rank == sightings[first].rank)
+            end++;
+        sightings_join_children(sightings + first, end - first);
+    }
 }
 
 /*

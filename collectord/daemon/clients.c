@@ -15,6 +15,7 @@
 #include "collectord/daemon/kills.h"
 #include "collectord/daemon/manager.h"
 #include "collectord/daemon/peers.h"
+#include "collectord/daemon/process_tree.h"
 #include "collectord/daemon/tasks.h"
 #include "collectord/daemon/untrusted_fd.h"
 #include "shm/owner.h"
@@ -56,6 +57,8 @@ void client_free(struct client *client) {
     manager_withdraw(client);
     hang_watch_leave(client);
     fault_watch_leave(client);
+    process_tree_on_free(client);
+    close_fd(&client->spool_fd);
     LIST_REMOVE(client, link);
     client->user->client_count--;
     client->user->running_count -= !client->ended;
@@ -65,6 +68,11 @@ void client_free(struct client *client) {
     identity_done(&client->identity);
     oom_counter_done(&client->oom);
     free(client);
+}
+
+void client_free_if_done(struct client *client) {
+    if (client->ended && !client->task_count && !process_tree_holds(client))
+        client_free(client);
 }
 
 static enum oom_source check_oom(const struct client *client) {
@@ -87,13 +95,27 @@ static bool look_at_process(struct client *client, struct proc_stat *stat) {
     return true;
 }
 
+/* Its parent, of this very child; or a further ancestor, of its whole process group. */
 static bool parent_has_said(const struct client *client, enum message_type type) {
     pid_t pid = 0;
     pid_t parent = 0;
+    __typeof__(((struct segment_header *)0)->ancestor_pids) ancestors = {0};
     connections_drain_announcements(client->collector);
-    return READ_HEADER_FIELD(client->segment.fd, pid, pid) &&
-           READ_HEADER_FIELD(client->segment.fd, parent_pid, parent) &&
-           kills_has(client->user->kills, type, parent, pid);
+    bool has_said = READ_HEADER_FIELD(client->segment.fd, pid, pid) &&
+                    READ_HEADER_FIELD(client->segment.fd, parent_pid, parent) &&
+                    READ_HEADER_FIELD(client->segment.fd, ancestor_pids, ancestors) &&
+                    kills_has(client->user->kills, type, parent, pid);
+    for (size_t i = 0; i < ARRAY_SIZE(ancestors) && ancestors[i]; i++)
+        has_said |= kills_has(client->user->kills, type, ancestors[i], 0);
+    return has_said;
+}
+
+static int fatal_signal_of(const struct client *client) {
+    int32_t signal = 0;
+    return READ_HEADER_FIELD(client->segment.fd, fatal_signal, signal) && signal > 0 &&
+                   signal < NSIG
+               ? signal
+               : -1;
 }
 
 static bool has_reached_exit(const struct client *client) {
@@ -130,6 +152,8 @@ static int64_t realtime_of_end(struct client *client) {
 static void end(struct client *client, bool replaced, int wait_status) {
     struct death *death = &client->death;
     death->replaced = replaced;
+    if (!replaced && wait_status < 0)
+        wait_status = fatal_signal_of(client);
     death->wait_status = wait_status;
     death->realtime_ns = client->pid ? realtime_of_end(client) : 0;
     if (!replaced && wait_status < 0 && !has_reached_exit(client) &&
@@ -141,7 +165,8 @@ static void end(struct client *client, bool replaced, int wait_status) {
         death->oom = check_oom(client);
     if (death->oom)
         death->wait_status = SIGKILL;
-    death->replaced |= is_dismissed(client);
+    bool dismissed = !replaced && is_dismissed(client);
+    death->replaced |= dismissed;
     if (death->realtime_ns && death->wait_status != 0)
         death_note(death, client->segment.fd);
     client->ended = true;
@@ -149,13 +174,14 @@ static void end(struct client *client, bool replaced, int wait_status) {
     stop_watching(client);
     hang_watch_on_end(client);
     peers_on_death(client);
+    process_tree_on_end(client, dismissed);
     tasks_add_final(client);
 }
 
 static int on_poll(sd_event_source *source, uint64_t now_us, void *context);
 
 static bool waits_for_parent(struct client *client) {
-    if (!client->pid || has_reached_exit(client))
+    if (!client->pid || has_reached_exit(client) || fatal_signal_of(client) > 0)
         return false;
     int64_t now_ns = clock_ns(CLOCK_MONOTONIC);
     if (!client->vanished_ns)
@@ -189,6 +215,10 @@ static bool client_check(struct client *client, bool may_wait) {
     if (replaced || wait_status >= 0 || !may_wait || !waits_for_parent(client))
         end(client, replaced, wait_status);
     return false;
+}
+
+void client_catch_up(struct client *client) {
+    client_check(client, false);
 }
 
 void clients_catch_up(struct collector *collector) {
@@ -305,10 +335,12 @@ int client_adopt(struct collector *collector, int fd, struct identity *identity,
                                   .identity = *identity,
                                   .segment = segment,
                                   .inode = status.st_ino,
+                                  .spool_fd = -1,
                                   .pid = pid};
         watch(client, socket);
         peers_admit(client);
         hang_watch_join(client);
+        process_tree_add(client);
         LIST_INSERT_HEAD(&collector->clients, client, link);
         user->client_count++;
         user->running_count++;

@@ -18,6 +18,7 @@
 #include "collectord/daemon/lost_report.h"
 #include "collectord/daemon/manager.h"
 #include "collectord/daemon/metrics.h"
+#include "collectord/daemon/process_tree.h"
 #include "collectord/daemon/socket_watch.h"
 #include "collectord/daemon/startup.h"
 #include "collectord/daemon/tasks.h"
@@ -189,6 +190,7 @@ static int serve(struct collector *collector) {
             begin_stopping(collector);
         waiters_catch_up(collector);
         keeper_advance(collector->keeper);
+        process_tree_advance(collector);
         tasks_advance(collector);
         fault_watches_advance(collector);
         waiters_answer(collector);
@@ -211,6 +213,7 @@ void collector_done(struct collector *collector) {
     collector->manager = NULL;
     waiters_done(collector);
     tasks_done(collector);
+    process_tree_done(collector);
     connections_done(collector);
     socket_watch_done(collector);
     FOREACH_SAFE(client, LIST_FIRST(&collector->clients), LIST_NEXT) {
@@ -280,6 +283,8 @@ int collector_run(struct config *config, const struct collector_options *options
                                     .clients_per_user = clients_per_user(config),
                                     .manager = options->is_service ? manager_new() : NULL};
     TAILQ_INIT(&collector->tasks);
+    TAILQ_INIT(&collector->ended_nodes);
+    TAILQ_INIT(&collector->failed_nodes);
     int result = start(collector);
     if (result == 0)
         result = serve(collector);

@@ -10,6 +10,7 @@
 #include "collectord/capture/backtrace_chunk.h"
 #include "collectord/capture/capture.h"
 #include "collectord/capture/summary.h"
+#include "collectord/daemon/spool.h"
 #include "collectord/store/folders.h"
 
 struct found_evidence {
@@ -63,7 +64,7 @@ static void report_copied(void *worker) {
     send(((struct worker *)worker)->work->channel, &(char){WORKER_HAS_COPIED}, 1, 0);
 }
 
-static int store(struct worker *worker, struct capture_request *request) {
+static int store(struct worker *worker, struct capture_request *request, bool is_ending) {
     const struct work *work = worker->work;
     request->segment = &worker->segment;
     request->pid = work->pid;
@@ -85,7 +86,11 @@ static int store(struct worker *worker, struct capture_request *request) {
     if (result == 0) {
         json_object_set_new(files.summary, "gpu_faults",
                             gpu_fault_list_json(work->gpu_faults, files.summary));
-        result = write_incident(worker, request->id, &files);
+        json_object_set_new(files.summary, "failed_child",
+                            json_text(is_ending ? work->failed_child.incident : NULL));
+        off_t spooled = is_held || work->dump ? spool_add(work->spool_fd, request->id, &files) : -1;
+        if ((result = write_incident(worker, request->id, &files)) == 0)
+            spool_remove(work->spool_fd, spooled);
     }
     worker->stacks = json_incref(files.stacks);
     incident_files_done(&files);
@@ -109,7 +114,7 @@ static bool save(struct worker *worker, struct capture_request request, bool is_
         worker->outcome.discard = DISCARD_REASON;
     else if (is_ending && !cause_is_clean_exit(&request.cause) ? work->saves_endings
                                                                : work->saves_others)
-        worker->outcome.error = store(worker, &request);
+        worker->outcome.error = store(worker, &request, is_ending);
     else
         worker->outcome.discard = DISCARD_AS_TOLD;
     if (worker->outcome.discard)
@@ -233,6 +238,36 @@ static void store_exit_code_of_exception(struct worker *worker) {
     amend(worker, header->exception_sequence, "exit_code", code);
 }
 
+static bool names_number(const char *text, int number) {
+    for (char *end; *(text += strcspn(text, "0123456789")); text = end)
+        if (strtol(text, &end, 10) == number)
+            return true;
+    return false;
+}
+
+/* An exception has a cause of its own, unless it tells of the child, as CalledProcessError does. */
+static bool exception_tells_of(const struct worker *worker, const struct failed_child *child) {
+    struct found_evidence each = {0};
+    while (segment_reader_next(&worker->segment.reader, &each.chunk)) {
+        if (each.chunk.kind != CHUNK_EVIDENCE)
+            continue;
+        evidence_read(&each.chunk, &each.evidence);
+        if (each.evidence.sequence == worker->segment.reader.header.exception_sequence)
+            return child->signal || names_number(each.evidence.message, child->exit_code) ||
+                   names_number(each.evidence.message, child->pid);
+    }
+    return false;
+}
+
+/* For a failure that was saved while the process still ran. */
+static void store_failed_child(struct worker *worker) {
+    const struct failed_child *child = &worker->work->failed_child;
+    uint32_t exception = worker->segment.reader.header.exception_sequence;
+    json_auto_t *id = json_text(child->incident);
+    if (*child->incident && (!exception || exception_tells_of(worker, child)))
+        amend(worker, exception, "failed_child", id);
+}
+
 static void remove_name(int root_fd, const char *path, int segment_fd) {
     struct stat named;
     struct stat ours;
@@ -265,19 +300,49 @@ static void save_dump(struct worker *worker, const struct dump_order *order) {
         store_relaxed(&note->stored_until_ticks, ticks);
 }
 
-void worker_do_work(struct worker *worker) {
+/* False if there is none. */
+static bool save_spooled(struct worker *worker) {
+    const struct work *work = worker->work;
+    char id[INCIDENT_ID_SIZE];
+    __attribute__((cleanup(incident_files_done))) struct incident_files files = {0};
+    off_t place = spool_take(work->spool_fd, id, &files);
+    if (place < 0)
+        return false;
+    if (work->may_store)
+        worker->outcome.error = write_incident(worker, id, &files);
+    else
+        worker->outcome.discard = DISCARD_AS_TOLD;
+    if (!worker->outcome.error)
+        spool_remove(work->spool_fd, place);
+    worker->outcome.more = true;
+    return true;
+}
+
+static void save_what_is_due(struct worker *worker) {
     const struct work *work = worker->work;
     struct found_evidence found;
-    if (work->only_probes) {
-        worker->outcome.active_ns = activity_newest_ns(&worker->segment.reader);
-    } else if (work->dump) {
-        save_dump(worker, work->dump);
-    } else if (claim_evidence(worker, &found)) {
+    bool has_evidence = claim_evidence(worker, &found);
+    bool is_held = has_evidence && found.evidence.state == EVIDENCE_HELD && !work->death;
+    /* A spooled incident comes before its evidence, which lacks the other threads. */
+    if (!is_held && save_spooled(worker))
+        return;
+    if (has_evidence) {
         save_evidence(worker, &found);
         worker->outcome.more |= work->death != NULL;
     } else if (work->death && save_death(worker)) {
         store_final_error_counts(worker);
         store_exit_code_of_exception(worker);
+        store_failed_child(worker);
         remove_segment(work);
     }
+}
+
+void worker_do_work(struct worker *worker) {
+    const struct work *work = worker->work;
+    if (work->only_probes)
+        worker->outcome.active_ns = activity_newest_ns(&worker->segment.reader);
+    else if (work->dump)
+        save_dump(worker, work->dump);
+    else
+        save_what_is_due(worker);
 }

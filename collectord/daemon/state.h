@@ -64,7 +64,8 @@ struct account {
     uint64_t awaited_round; /* of the keeper, which follows their last incident */
     struct hook *hook;
     struct kills *kills;
-    bool is_amending; /* an incident, with a GPU fault that came late */
+    uint64_t held_size; /* of failed children whose parents may yet fail */
+    bool is_amending;   /* an incident, with a GPU fault that came late */
 };
 
 /* A process's part in a job. Times are on CLOCK_MONOTONIC, and 0 means never. */
@@ -101,6 +102,9 @@ struct client {
     struct membership membership;
     struct hang_watch *hang_watch;
     struct fault_watch *fault_watch;
+    struct process_node *node; /* NULL once its end can explain no other */
+    struct failed_child failed_child;
+    int spool_fd;       /* or -1 */
     uint64_t run;       /* a hash of the token of its `afterlog run`, or 0 */
     pid_t own_pid;      /* of a process with a hang watch, in its own pid namespace */
     pid_t parent_pid;   /* likewise */
@@ -130,6 +134,7 @@ struct collector {
     sd_event_source *listener_watch;
     sd_event_source *accept_timer;
     sd_event_source *retry_timer;
+    sd_event_source *tree_timer;
     int hang_ups_fd;
     size_t stayers; /* connections that have asked us to stay */
     size_t clients_per_user;
@@ -150,6 +155,8 @@ struct collector {
     LIST_HEAD(, hang_watch) hang_watches;
     LIST_HEAD(, fault_watch) fault_watches;
     TAILQ_HEAD(, task) tasks;
+    TAILQ_HEAD(, process_node) ended_nodes;
+    TAILQ_HEAD(, process_node) failed_nodes;
     uint64_t last_ticket;
     struct counters counters;
     bool reload_failed;

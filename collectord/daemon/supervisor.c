@@ -138,9 +138,14 @@ int supervisor_start(struct supervisor *supervisor, struct work *work) {
     supervisor->outcome = (struct outcome){.crashed = true};
     supervisor->process = (struct subprocess){
         .on_end = on_worker_end, .on_late = on_worker_late, .context = supervisor};
-    const int kept[] = {
-        far_end,          work->segment->fd,       work->view->root_fd,    work->view->namespace_fd,
-        work->board.file, work->board.arrivals[0], work->board.arrivals[1]};
+    const int kept[] = {far_end,
+                        work->segment->fd,
+                        work->view->root_fd,
+                        work->view->namespace_fd,
+                        work->board.file,
+                        work->board.arrivals[0],
+                        work->board.arrivals[1],
+                        work->spool_fd};
     int result =
         sd_event_add_io(event, &supervisor->watch, ends[0], EPOLLIN, on_readable, supervisor);
     if (result >= 0 &&

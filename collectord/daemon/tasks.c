@@ -1,6 +1,7 @@
 #include "collectord/daemon/tasks.h"
 
 #include <errno.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 
 #include "collectord/daemon/accounts.h"
@@ -9,6 +10,7 @@
 #include "collectord/daemon/fault_watches.h"
 #include "collectord/daemon/hangs.h"
 #include "collectord/daemon/peers.h"
+#include "collectord/daemon/process_tree.h"
 #include "collectord/daemon/supervisor.h"
 #include "shm/segment.h"
 
@@ -32,6 +34,7 @@ struct task {
     bool looked_at;
     bool had_its_turn; /* at a store that fails */
     bool over_unsaved_size;
+    bool has_spool;
     int answer_fd;
     struct dump_order dump;
     int64_t active_ns; /* what a probe has found; 0: nothing */
@@ -55,20 +58,23 @@ static struct task *task_new(struct client *client, enum task_kind kind) {
     return task;
 }
 
-static void task_finish(struct task *task, int result) {
-    struct client *client = task->client;
+static void task_answer(struct task *task, int result) {
     struct message answer = {.value = result};
     memcpy(answer.incident, task->dump.id, sizeof answer.incident);
     if (task->answer_fd >= 0)
-        account_answer(client->user, task->answer_fd, answer);
+        account_answer(task->client->user, task->answer_fd, answer);
+    task->answer_fd = -1;
+}
+
+static void task_finish(struct task *task, int result) {
+    struct client *client = task->client;
+    task_answer(task, result);
     TAILQ_REMOVE(&client->collector->tasks, task, link);
     client->task_count--;
     if (task->kind == TASK_PROBE)
         hang_watch_on_probe(client, task->active_ns);
-    bool was_final = task->kind == TASK_FINAL;
     free(task);
-    if (was_final)
-        client_free(client);
+    client_free_if_done(client);
 }
 
 void tasks_add_evidence(struct client *client, bool held) {
@@ -93,17 +99,18 @@ void tasks_add_if_evidence(struct client *client) {
 }
 
 void tasks_add_final(struct client *client) {
-    uint64_t ticket = UINT64_MAX;
+    struct task *final = task_new(client, TASK_FINAL);
+    /* Whoever waits for its parent's incident must wait for this one. */
+    if (client->death.is_passed_up)
+        final->ticket = 0;
     FOREACH_SAFE(task, TAILQ_FIRST(&client->collector->tasks), TAILQ_NEXT) {
-        if (task->client != client)
+        if (task->client != client || task == final)
             continue;
         /* Whoever waits for these now waits for the final task, which does their work. */
-        ticket = min_size(ticket, task->ticket);
+        final->ticket = min_size(final->ticket, task->ticket);
         if (!task->worker)
             task_finish(task, -ESRCH);
     }
-    struct task *final = task_new(client, TASK_FINAL);
-    final->ticket = min_size(final->ticket, ticket);
 }
 
 int tasks_add_dump(struct client *client, enum reason reason, const char *message, int socket) {
@@ -139,11 +146,40 @@ static bool has_trace(const struct client *client) {
     return READ_HEADER_FIELD(client->segment.fd, flags, flags) && (flags & SEGMENT_FLAG_TRACED);
 }
 
+static uint64_t allocated_size(int fd) {
+    struct stat status;
+    return fd >= 0 && fstat(fd, &status) == 0 ? (uint64_t)status.st_blocks * 512 : 0;
+}
+
+static bool has_spooled(const struct client *client) {
+    return allocated_size(client->spool_fd);
+}
+
+static bool spools_are_full(const struct collector *collector, const struct account *user) {
+    uint64_t total = 0;
+    const struct client *client;
+    LIST_FOREACH (client, &collector->clients, link) {
+        total += client->user == user ? allocated_size(client->spool_fd) : 0;
+    }
+    return total >= collector->config->max_unsaved_size;
+}
+
+/* What a worker is to add to, or take from; or -1. */
+static int spool_for(const struct task *task) {
+    struct client *client = task->client;
+    if (is_urgent(task) && client->user->store_error &&
+        spools_are_full(client->collector, client->user))
+        return -1;
+    if (is_urgent(task) && client->spool_fd < 0)
+        client->spool_fd = memfd_create("spool", MFD_CLOEXEC);
+    return client->spool_fd;
+}
+
 static bool ended_cleanly(const struct task *task) {
     const struct client *client = task->client;
     return task->kind == TASK_FINAL &&
            (client->death.replaced || (client->death.wait_status == 0 && !has_trace(client))) &&
-           !has_had_evidence(client);
+           !has_had_evidence(client) && !has_spooled(client);
 }
 
 static bool stores_nothing(const struct task *task) {
@@ -164,11 +200,11 @@ static void bound_unsaved(struct collector *collector, const struct account *use
     uint64_t total = 0;
     struct task *task;
     TAILQ_FOREACH (task, &collector->tasks, link) {
-        struct stat status;
         if (task->client->user != user || task->kind != TASK_FINAL || task->over_unsaved_size ||
-            fstat(task->client->segment.fd, &status) < 0)
+            stores_nothing(task))
             continue;
-        uint64_t size = (uint64_t)status.st_blocks * 512;
+        uint64_t size =
+            allocated_size(task->client->segment.fd) + allocated_size(task->client->spool_fd);
         task->over_unsaved_size = total + size > collector->config->max_unsaved_size;
         total += task->over_unsaved_size ? 0 : size;
     }
@@ -233,6 +269,14 @@ static void settle(struct task *task, const struct outcome *outcome) {
     bool again = outcome->error || outcome->more ||
                  (outcome->crashed && task->crashes <= CRASHES_BEFORE_DISCARDING);
     task->active_ns = outcome->active_ns;
+    if (task->kind == TASK_DUMP && outcome->error && !task->has_spool)
+        account_count_refusal(client->collector, user, REFUSED_UNSAVED);
+    if (task->kind == TASK_DUMP && again && has_spooled(client)) {
+        task_answer(task, answer_of(outcome));
+        task->kind = TASK_PENDING;
+    }
+    if (!client->worker_count && !has_spooled(client))
+        close_fd(&client->spool_fd);
     if (task->kind == TASK_DUMP || task->kind == TASK_PROBE || !again ||
         (client->ended && task->kind != TASK_FINAL))
         task_finish(task, answer_of(outcome));
@@ -273,6 +317,8 @@ static void start(struct task *task) {
         .segment = &client->segment,
         .view = &client->view,
         .pid = client->pid,
+        .spool_fd = spool_for(task),
+        .failed_child = client->failed_child,
         .death = task->kind == TASK_FINAL ? &client->death : NULL,
         .dump = task->kind == TASK_DUMP ? &task->dump : NULL,
         .only_probes = task->kind == TASK_PROBE,
@@ -285,6 +331,7 @@ static void start(struct task *task) {
         .saves_endings = !discards(task) && account_may_save(client->user, config, true),
         .saves_others = !discards(task) && account_may_save(client->user, config, false),
     };
+    task->has_spool = work.spool_fd >= 0;
     task->worker = xmalloc(sizeof *task->worker);
     *task->worker = (struct supervisor){.collector = client->collector,
                                         .user = client->user,
@@ -305,7 +352,8 @@ static bool may_start(const struct task *task, int64_t now_ns) {
         return false;
     if (is_urgent(task))
         return user->urgent_workers < config->max_urgent_workers_per_user;
-    if (task->client->worker_count || user->background_workers >= config->max_workers_per_user)
+    if (task->client->worker_count || process_tree_is_deciding(task->client) ||
+        user->background_workers >= config->max_workers_per_user)
         return false;
     if (!waits_for_store(task))
         return true;

@@ -27,12 +27,22 @@ struct dump_order {
     char message[96];
 };
 
+/* The child whose failure a process has passed up. */
+struct failed_child {
+    char incident[INCIDENT_ID_SIZE]; /* empty: none */
+    pid_t pid;
+    int exit_code;
+    int signal;
+};
+
 struct work {
     const struct config *config;
     const struct identity *identity;
     const struct segment_file *segment;
     const struct mount_view *view;
-    int channel; /* to its supervisor */
+    int channel;  /* to its supervisor */
+    int spool_fd; /* or -1 */
+    struct failed_child failed_child;
     pid_t pid;
     const struct death *death;     /* NULL while the process lives */
     const struct dump_order *dump; /* or NULL */

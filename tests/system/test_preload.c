@@ -135,8 +135,7 @@ TEST(a_helper_that_its_parent_ends_is_no_incident_but_one_that_a_stranger_kills_
     assert_no_incident();
     start_collector();
     struct process *parent = await_ready(start("afterlog run -- sh -c 'unmodified waits; true'"));
-    shell("kill -KILL $(cat /proc/$(cat /proc/%d/task/*/children | xargs)/task/*/children)",
-          parent->pid);
+    shell("kill -KILL $(pgrep -P $(pgrep -x -P %d sh))", parent->pid);
     assert_exited(finish(parent), 0);
     assert_member(only_incident(), "reason", "killed");
 }
@@ -150,7 +149,8 @@ TEST(a_launcher_that_ends_a_scripts_program_leaves_its_stack) {
 }
 
 TEST(a_rank_fails_by_its_exit_code_and_a_child_that_inherits_the_rank_does_not) {
-    assert_exited(run(RUN "sh -c 'PMI_RANK=2 sh -c \"unmodified exits 1; exit 5\"; true'"), 0);
+    assert_exited(
+        run(RUN "sh -c 'PMI_RANK=2 sh -c \"unmodified exits 1; env true; exit 5\"; true'"), 0);
     const json_t *incident = only_incident();
     assert_number(incident, "rank", 2);
     assert_number(incident, "exit_code", 5);

@@ -201,6 +201,7 @@ TEST(a_command_may_signal_its_group_or_its_parent) {
 TEST(pkill_by_name_or_arguments_and_kill_of_everything) {
     skip_unless_root();
     static const char *const commands[] = {"pkill -USR1 afterlog",
+                                           "kill -USR1 $(pidof afterlog)",
                                            "pkill -USR1 -f \"afterlog [r]un\"",
                                            "pkill -USR1 counts_signals",
                                            "pkill -USR1 -f \"^counts_signals\"",

@@ -7,6 +7,7 @@
 #include "collectord/cli/report/report_stack.h"
 #include "collectord/cli/stores.h"
 #include "collectord/store/trace_text.h"
+#include "shm/job_output.h"
 #include "shm/mpi.h"
 
 #define RECORDS_MAX 12
@@ -20,6 +21,12 @@
 #define LAUNCH_LINES_IF_SHORT 3
 #define WIDTH_WITHOUT_TERMINAL 200
 #define WIDTH_MIN 60
+
+static bool goes_to_job_log;
+
+void reports_go_to_job_log(void) {
+    goes_to_job_log = true;
+}
 
 static void put_line(struct screen *screen, enum style style, const char *text) {
     screen_put(screen, style, text);
@@ -62,6 +69,12 @@ static bool is_told_elsewhere(const json_t *summary, const struct log_record *re
             strcmp(record->fields[LOG_COMPONENT], MPI_COMPONENT) == 0);
 }
 
+/* What a script sent to a file or a pipe may be data, which must not reach the job's log. */
+static bool is_redirected_stdout(const struct log_record *record) {
+    return strcmp(record->fields[LOG_COMPONENT], "stdout") == 0 &&
+           strstr(record->fields[LOG_FUNCTION], REDIRECTED_MARK);
+}
+
 /* Returns NULL, or what is wrong with the log; the caller frees it. */
 static char *put_records(struct screen *screen, const struct incident *incident, size_t shown) {
     struct last_records everyone = {.limit = shown};
@@ -72,12 +85,17 @@ static char *put_records(struct screen *screen, const struct incident *incident,
     uint64_t count = 0;
     uint64_t later = 0;
     uint64_t by_handler = 0;
+    uint64_t redirected = 0;
     bool has_faulted = member_is_set(json_object_get(incident->summary, "fault"), "address") &&
                        !member_is_set(incident->summary, "earlier_signal");
     struct log_reader *reader = log_reader_new(incident_open(incident, LOG_FILE));
     for (struct log_record record; log_reader_next(reader, &record);) {
         if (is_told_elsewhere(incident->summary, &record))
             continue;
+        if (goes_to_job_log && is_redirected_stdout(&record)) {
+            redirected++;
+            continue;
+        }
         bool is_faulting = strtoll(record.fields[LOG_TID], NULL, 10) == tid;
         /* Other threads ran on until they were stopped. */
         if (tid && !is_faulting && strcmp(record.fields[LOG_TIME], time) > 0) {
@@ -103,6 +121,9 @@ static char *put_records(struct screen *screen, const struct incident *incident,
                          : "No records");
     if (count)
         screen_printf(screen, STYLE_PLAIN, ", %zu of %lu", everyone.slot_count, count);
+    if (redirected)
+        screen_printf(screen, STYLE_PLAIN, "; `afterlog log` has %lu more of its redirected stdout",
+                      redirected);
     if (by_handler)
         screen_printf(screen, STYLE_PLAIN, "; a signal handler logged %lu more", by_handler);
     if (later)
@@ -146,6 +167,11 @@ static void put_losses(struct screen *screen, const json_t *losses) {
 
 static void put_remarks(struct screen *screen, const struct incident *incident) {
     const json_t *summary = incident->summary;
+    if (member_is_set(summary, "failed_child")) {
+        screen_printf(screen, STYLE_WARNING, "Its child failed first: see incident %s",
+                      member_text(summary, "failed_child"));
+        screen_end_line(screen);
+    }
     put_losses(screen, json_object_get(summary, "losses"));
     size_t index;
     const json_t *item;

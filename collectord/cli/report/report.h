@@ -19,3 +19,6 @@ struct screen report_screen(FILE *out);
 /* Cause, source, one stack and last records, as part of a page that needs `lines_below` more. */
 void report_briefly(struct screen *screen, const struct incident *incident, size_t records_max,
                     size_t lines_below);
+
+/* From now on, reports leave out what a script had sent elsewhere. */
+void reports_go_to_job_log(void);

@@ -18,7 +18,6 @@ struct child_setup {
     struct sigaction child_action;  /* the command's, for SIGCHLD */
     void (*on_call)(void *context); /* at that signal, while the command runs */
     void *context;
-    bool is_rank; /* unused */
 };
 
 /*

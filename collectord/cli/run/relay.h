@@ -19,7 +19,7 @@ struct relay {
 };
 
 /* The caller has blocked every signal. False, with errno, if it cannot read them. */
-bool relay_init(struct relay *relay, char **command);
+bool relay_init(struct relay *relay);
 /* For a command that has been forked, and waits until this returns. */
 void relay_begin(struct relay *relay, pid_t command);
 /* After the command's end. */

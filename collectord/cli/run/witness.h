@@ -8,6 +8,10 @@
 #include <sys/signalfd.h>
 #include <sys/types.h>
 
+#define WITNESS_NAME "signal-witness"
+/* The kernel shows no more of a title. */
+#define WITNESS_TITLE_SIZE 4096
+
 enum witness_kind {
     /* In our process group, with a name that no pattern for us or the command matches. */
     WITNESS_OF_GROUP,
@@ -16,14 +20,19 @@ enum witness_kind {
     WITNESS_COUNT,
 };
 
+struct witness_question {
+    pid_t command;
+    bool will_stop;
+};
+
 struct witness {
     pid_t pid;
     int socket; /* -1 once it has gone, or if it could not start */
     unsigned unanswered;
 };
 
-/* The caller has blocked every signal. `command` is the end of our own arguments. */
-void witness_start(struct witness *witness, enum witness_kind kind, char **command);
+/* The caller has blocked every signal. */
+void witness_start(struct witness *witness, enum witness_kind kind);
 void witness_stop(struct witness *witness);
 
 /*

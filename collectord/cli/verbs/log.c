@@ -1,5 +1,6 @@
 #include <stdio_ext.h>
 
+#include "collectord/cli/failure.h"
 #include "collectord/cli/records/job_log.h"
 
 static const char help[] =
@@ -42,7 +43,7 @@ static int print_log(struct record_printer *printer, const struct incident *inci
 
 static int log_incident(struct request *request, char **arguments) {
     __attribute__((cleanup(catalog_done))) struct catalog catalog = {0};
-    const struct incident *incident = stores_pick(&request->stores, arguments, &catalog);
+    const struct incident *incident = failure_pick(&request->stores, arguments, &catalog);
     return incident && resolve_thread_names(&request->printer, incident)
                ? print_log(&request->printer, incident)
                : EXIT_FAILURE;

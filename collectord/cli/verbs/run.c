@@ -277,7 +277,6 @@ static int run_command(struct run *run, char **command) {
     run->has_collector = find_collector(run);
     run->listener = is_rank(run) && run->has_collector ? listen_for_rank(run) : -1;
     setup.tracer = run->own.pid;
-    setup.is_rank = is_rank(run);
     struct child child = child_run(command, &setup);
     close_fd(&run->listener);
     bool durable = wait_until_durable(run);

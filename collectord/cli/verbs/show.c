@@ -1,5 +1,6 @@
 #include <stdio_ext.h>
 
+#include "collectord/cli/failure.h"
 #include "collectord/cli/report/report.h"
 #include "collectord/cli/report/report_gpu.h"
 #include "collectord/cli/stores.h"
@@ -75,7 +76,7 @@ int verb_show(int argc, char **argv) {
     }
     report.store = stores.count == 1 ? stores.paths[0] : NULL;
     __attribute__((cleanup(catalog_done))) struct catalog catalog = {0};
-    const struct incident *incident = stores_pick(&stores, argv + optind, &catalog);
+    const struct incident *incident = failure_pick(&stores, argv + optind, &catalog);
     return incident && (json ? print_as_json(incident, report.all)
                              : report_print(stdout, incident, &report))
                ? EXIT_SUCCESS

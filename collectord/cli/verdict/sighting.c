@@ -6,6 +6,8 @@
 #include "shm/names.h"
 
 #define COMMUNICATORS_MAX 64
+/* A parent that ends sooner after a crash may have ended of it, though no collector saw both. */
+#define GOING_ON_NS (2 * NS_PER_SECOND)
 
 static int32_t member_natural(const json_t *object, const char *key) {
     json_int_t value =
@@ -80,8 +82,6 @@ static char *gpu_error_of(const json_t *summary) {
 struct sighting sighting_of(struct incident *incident) {
     const json_t *summary = incident->summary;
     struct launch launch = launch_of(summary);
-    if (!launch.key)
-        return (struct sighting){0};
     const char *signal = member_text(summary, "signal");
     enum reason reason = summary_reason(summary);
     struct sighting sighting = {.incident = incident,
@@ -106,6 +106,9 @@ struct sighting sighting_of(struct incident *incident) {
                                 .time_ns = member_time_ns(summary, "time"),
                                 .last_record_ns = member_time_ns(summary, "last_record"),
                                 .mpi = position_of(json_object_get(summary, "mpi"))};
+    sighting.is_helper = strcmp(member_text(summary, "role"), "helper") == 0;
+    copy_string(sighting.failed_child_id, sizeof sighting.failed_child_id,
+                member_text(summary, "failed_child"));
     sighting.broken_gpu =
         json_deep_copy(element_with(json_object_get(summary, "gpu_faults"), "blame", "hardware"));
     sighting.has_stack = member_is_set(summary, "tid") || !sighting_is_end(&sighting);
@@ -127,6 +130,46 @@ void sighting_done(struct sighting *sighting) {
     free(sighting->run);
     free(sighting->host);
     json_decref(sighting->broken_gpu);
+}
+
+static bool was_survived(const struct sighting *helper, const struct sighting *all, size_t count) {
+    if (!helper->signal)
+        return helper->exit_code > 0 && !helper->is_mpi_abort;
+    for (const struct sighting *each = all; each < all + count; each++) {
+        bool failed_by_itself =
+            !each->is_helper && (each->reason == REASON_EXIT || each->reason == REASON_CRASH);
+        if (sighting_is_end(each) && !each->is_clean_exit &&
+            (each->started_ns > helper->time_ns ||
+             (failed_by_itself && each->time_ns > helper->time_ns + GOING_ON_NS)))
+            return true;
+    }
+    return false;
+}
+
+void sightings_join_children(struct sighting *sightings, size_t count) {
+    struct sighting *const end = sightings + count;
+    for (struct sighting *parent = sightings; parent < end; parent++)
+        for (struct sighting *child = sightings; *parent->failed_child_id && child < end; child++)
+            /* The test of the root keeps stored ids from making a loop. */
+            if (strcmp(child->incident->id, parent->failed_child_id) == 0 &&
+                !child->failed_parent && sighting_root_cause(child) != parent &&
+                !parent->failed_child) {
+                parent->failed_child = child;
+                child->failed_parent = parent;
+            }
+    for (struct sighting *each = sightings; each < end; each++) {
+        if (!each->is_helper || each->failed_parent || !sighting_is_end(each) ||
+            !was_survived(each, sightings, count))
+            continue;
+        for (const struct sighting *link = each; link; link = link->failed_child)
+            sightings[link - sightings].reason = REASON_ERROR;
+    }
+}
+
+const struct sighting *sighting_root_cause(const struct sighting *sighting) {
+    while (sighting->failed_child)
+        sighting = sighting->failed_child;
+    return sighting;
 }
 
 bool sighting_is_same_host(const struct sighting *a, const struct sighting *b) {

@@ -4,6 +4,7 @@
 
 #include "collectord/store/reader.h"
 #include "config/reasons.h"
+#include "shm/names.h"
 #include "shm/segment.h"
 
 struct communicator_count {
@@ -26,14 +27,18 @@ struct mpi_position {
 };
 
 struct sighting {
-    struct incident *incident; /* NULL if the process was in no job */
+    struct incident *incident;
     char *job;
-    struct launch launch;
+    struct launch launch; /* its key is 0 if the process was in no job */
     char *run;
     char *host;
     int32_t rank; /* -1: none */
     pid_t pid;
     bool is_child;
+    bool is_helper;
+    char failed_child_id[INCIDENT_ID_SIZE];
+    const struct sighting *failed_child; /* whose failure it passed up, or NULL */
+    const struct sighting *failed_parent;
 
     enum reason reason;
     int signal;
@@ -55,6 +60,14 @@ struct sighting {
 /* The incident's summary is loaded. */
 struct sighting sighting_of(struct incident *incident);
 void sighting_done(struct sighting *sighting);
+
+/*
+ * For those of one rank or one run. Joins each to the child whose failure it passed up. A helper's
+ * failure that its parents went on from then counts as an error, and no longer as an end.
+ */
+void sightings_join_children(struct sighting *sightings, size_t count);
+/* The process at the bottom of that chain. */
+const struct sighting *sighting_root_cause(const struct sighting *sighting);
 
 bool sighting_is_same_host(const struct sighting *a, const struct sighting *b);
 bool sighting_is_same_process(const struct sighting *a, const struct sighting *b);

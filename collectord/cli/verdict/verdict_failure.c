@@ -65,8 +65,8 @@ static bool ends_its_rank(const struct rank *rank, const struct sighting *sighti
         return true;
     enum suspicion suspicion =
         sighting->reason == REASON_KILLED ? SUSPICION_STRUCK : suspicion_of(sighting);
-    for (const struct sighting *later = sighting + 1; later < rank->sightings + rank->count;
-         later++) {
+    for (const struct sighting *later = sighting + 1;
+         !sighting->failed_parent && later < rank->sightings + rank->count; later++) {
         if (later->is_child || later->reason == REASON_ERROR)
             continue;
         bool is_soon = later->time_ns - sighting->time_ns < CONSEQUENCE_WINDOW_NS;
@@ -176,6 +176,7 @@ static size_t list_endings(struct verdict *verdict, struct ending **endings) {
 }
 
 static void accuse(struct verdict *verdict, const struct sighting *sighting) {
+    sighting = sighting_root_cause(sighting);
     if (!verdict->suspects.count)
         verdict->cause = sighting->is_mpi_abort ? "abort" : reason_names[sighting->reason];
     verdict->ranks[sighting->rank].shown = sighting;
