@@ -22,11 +22,11 @@ LIBRARY_CFLAGS = $(shell pkg-config --cflags $(LIBRARIES) 2>/dev/null)
 # As needed, so that the service does not load what only the command uses.
 LIBRARY_LDLIBS = -Wl,--as-needed $(shell pkg-config --libs $(LIBRARIES)) -liberty -lrt
 
-# The client does not read segments, so it leaves that half of shm/ out.
-READER_SOURCES := shm/history.c shm/ring_reader.c
-CLIENT_SOURCES := $(wildcard libclient/*.c libclient/cpython/*.c libclient/trace/*.c) $(filter-out $(READER_SOURCES),$(wildcard shm/*.c))
-PRELOAD_SOURCES := $(wildcard libclient/adapters/preload/*.c)
-CORE_SOURCES := $(filter-out %main.c,$(wildcard shm/*.c config/*.c collectord/*/*.c collectord/cli/*/*.c))
+# The client does not read rings, so it leaves that part of shm/ out.
+SHM_SOURCES := $(wildcard shm/*/*.c)
+CLIENT_SOURCES := $(filter-out libclient/examples/%,$(wildcard libclient/*/*.c)) $(filter-out shm/read/history.c shm/read/ring_reader.c,$(SHM_SOURCES))
+PRELOAD_SOURCES := $(wildcard libclient/adapters/preload/*.c libclient/adapters/preload/*/*.c)
+CORE_SOURCES := $(SHM_SOURCES) $(filter-out %main.c,$(wildcard config/*.c collectord/*/*.c collectord/*/*/*.c))
 CLIENT_OBJECTS := $(CLIENT_SOURCES:%.c=$(BUILD)/client/%.o)
 PRELOAD_OBJECTS := $(PRELOAD_SOURCES:%.c=$(BUILD)/client/%.o)
 CORE_OBJECTS := $(CORE_SOURCES:%.c=$(BUILD)/core/%.o)

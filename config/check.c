@@ -6,7 +6,7 @@
 #include "config/file.h"
 #include "config/load.h"
 #include "config/values.h"
-#include "shm/util.h"
+#include "shm/base/util.h"
 
 struct check {
     struct config config;

@@ -7,7 +7,7 @@
 #include <libiberty/libiberty.h>
 
 #include "config/lists.h"
-#include "shm/util.h"
+#include "shm/base/util.h"
 
 #define BLANKS " \t"
 #define QUOTES "'\""

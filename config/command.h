@@ -3,7 +3,7 @@
 
 #include <limits.h>
 
-#include "shm/text.h"
+#include "shm/base/text.h"
 
 /* `line` may end in a comment. Returns NULL, or what is wrong. */
 const char *parse_command(const char *line, char words[PATH_MAX]);

@@ -4,7 +4,7 @@
 
 #include "config/load.h"
 #include "config/values.h"
-#include "shm/util.h"
+#include "shm/base/util.h"
 
 void text_append_for_host(struct text *text, const char *pattern) {
     char host[HOST_NAME_MAX + 1] = "";

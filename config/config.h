@@ -7,7 +7,7 @@
 #include <stdio.h>
 
 #include "config/reasons.h"
-#include "shm/message.h"
+#include "shm/format/message.h"
 
 #define DEFAULT_CONFIG "/etc/afterlog/afterlog.ini"
 #define DEFAULT_KERNEL_LOG "/dev/kmsg"

@@ -8,7 +8,7 @@
 
 #include "config/nearest.h"
 #include "config/values.h"
-#include "shm/util.h"
+#include "shm/base/util.h"
 
 #define SHOWN_VALUE_MAX 200
 #define NO_BREAK_SPACE "\xc2\xa0"

@@ -1,6 +1,6 @@
 #include "config/keys.h"
 
-#include "shm/util.h"
+#include "shm/base/util.h"
 
 #define FIELD(name) offsetof(struct config, name), sizeof(((struct config *)0)->name)
 

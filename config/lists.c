@@ -4,7 +4,7 @@
 
 #include "config/nearest.h"
 #include "config/reasons.h"
-#include "shm/util.h"
+#include "shm/base/util.h"
 
 #define SEPARATORS " \t,"
 #define NAME_CHARACTERS "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_"

@@ -1,8 +1,8 @@
 /* Values that are names with blanks or commas between them. */
 #pragma once
 
-#include "shm/environment.h"
-#include "shm/text.h"
+#include "shm/base/text.h"
+#include "shm/job/environment.h"
 
 /* `none` or `off`, in any letter case. */
 bool means_none(const char *value);

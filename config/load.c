@@ -5,7 +5,7 @@
 #include <stdlib.h>
 
 #include "config/file.h"
-#include "shm/util.h"
+#include "shm/base/util.h"
 
 #define DROP_IN_FOLDER "afterlog.conf.d"
 

@@ -2,7 +2,7 @@
 
 #include <ctype.h>
 
-#include "shm/util.h"
+#include "shm/base/util.h"
 
 #define KNOWN_LENGTH_MAX 63
 

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <strings.h>
 
-#include "shm/util.h"
+#include "shm/base/util.h"
 
 #define DIGITS "0123456789"
 

@@ -3,7 +3,7 @@
 
 #include <stdint.h>
 
-#include "shm/text.h"
+#include "shm/base/text.h"
 
 const char *parse_size(const char *text, uint64_t *bytes);
 const char *parse_duration(const char *text, uint64_t *milliseconds);

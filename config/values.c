@@ -7,7 +7,7 @@
 #include "config/command.h"
 #include "config/lists.h"
 #include "config/units.h"
-#include "shm/util.h"
+#include "shm/base/util.h"
 
 #define METRICS_SUFFIX ".prom"
 

@@ -28,7 +28,7 @@ $(BUILD)/tests/%: $(BUILD)/tests/heavy/%.o $(SUPPORT) $(BUILD)/core/core.a
 	$(Q)$(LINK) $(filter %.o,$^) $(filter %.a,$^) $(LIBRARY_LDLIBS) -lcmocka -o $@
 
 # Without the collector's libraries, so that it also builds for another architecture.
-$(BUILD)/tests/test_ring: tests/unit/test_ring.c $(patsubst %.c,$(BUILD)/client/%.o,$(wildcard shm/*.c)) \
+$(BUILD)/tests/test_ring: tests/unit/test_ring.c $(patsubst %.c,$(BUILD)/client/%.o,$(SHM_SOURCES)) \
 		$(HEADERS) $(BUILD)/lib/libafterlog.so
 	$(call say,LINK)
 	$(Q)$(LINK) $(LANGUAGE) $(WARNINGS) $(CPPFLAGS) $(filter %.c %.o,$^) $(USE_CLIENT) -lcmocka -lrt -o $@

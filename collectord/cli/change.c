@@ -3,10 +3,12 @@
 #include <errno.h>
 #include <sys/wait.h>
 
+#include "collectord/base/diagnostics.h"
+#include "collectord/base/files.h"
+#include "collectord/base/identity.h"
 #include "collectord/cli/service.h"
-#include "collectord/daemon/identity.h"
+#include "collectord/retention/holding.h"
 #include "collectord/store/folders.h"
-#include "collectord/store/holding.h"
 
 static int change_as_owner(const struct incident *incident, enum change change) {
     struct stat status;

@@ -2,7 +2,7 @@
 
 #include <libgen.h>
 
-#include "collectord/store/support.h"
+#include "collectord/base/memory.h"
 
 char *installed_path(const char *name) {
     auto_free char *self = realpath("/proc/self/exe", NULL);

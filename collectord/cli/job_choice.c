@@ -1,7 +1,9 @@
 #include "collectord/cli/job_choice.h"
 
+#include "collectord/base/diagnostics.h"
+#include "collectord/base/memory.h"
 #include "collectord/cli/values.h"
-#include "shm/launch.h"
+#include "shm/job/launch.h"
 
 /* From the short form, "0-3,8". */
 static bool rank_choice_add(struct rank_choice *choice, const char *text) {

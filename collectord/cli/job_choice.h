@@ -1,7 +1,7 @@
 /* `--job [JOB]` and `--rank RANKS`, for the verbs that otherwise take one process. */
 #pragma once
 
-#include "collectord/cli/jobs.h"
+#include "collectord/analysis/jobs.h"
 #include "collectord/cli/verbs.h"
 
 /* clang-format off */

@@ -1,8 +1,10 @@
 #include <errno.h>
 
+#include "collectord/base/diagnostics.h"
+#include "collectord/base/memory.h"
 #include "collectord/cli/stores.h"
 #include "collectord/cli/verbs.h"
-#include "collectord/store/redaction.h"
+#include "collectord/store/secrets/redaction.h"
 
 static const struct {
     const char *name;

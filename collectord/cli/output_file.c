@@ -5,7 +5,9 @@
 #include <limits.h>
 #include <signal.h>
 
-#include "collectord/store/support.h"
+#include "collectord/base/diagnostics.h"
+#include "collectord/base/files.h"
+#include "collectord/base/memory.h"
 
 static char aside[PATH_MAX];
 

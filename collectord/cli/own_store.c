@@ -4,6 +4,8 @@
 #include <inttypes.h>
 #include <pwd.h>
 
+#include "collectord/base/files.h"
+#include "collectord/base/memory.h"
 #include "collectord/store/fallback.h"
 #include "collectord/store/folders.h"
 

@@ -4,12 +4,14 @@
 #include <spawn.h>
 #include <sys/wait.h>
 
+#include "collectord/base/memory.h"
 #include "collectord/cli/change.h"
-#include "collectord/cli/findings.h"
+#include "collectord/cli/check_lines.h"
 #include "collectord/cli/installation.h"
 #include "collectord/cli/service.h"
+#include "collectord/model/json_values.h"
 #include "collectord/store/folders.h"
-#include "shm/clock.h"
+#include "shm/base/clock.h"
 
 #define PROBE_THREADS 2
 

@@ -1,7 +1,7 @@
 /* Crashes a program that is linked with libafterlog, and judges what the collector made of it. */
 #pragma once
 
-#include "collectord/store/support.h"
+#include "collectord/model/json_values.h"
 
 #define STORE_REMEDY                                                                           \
     "see that it is mounted, writable and not full; under systemd, a store that a user other " \

@@ -1,7 +1,10 @@
 #include "collectord/cli/progress.h"
 
-#include "collectord/store/parallel.h"
-#include "collectord/store/support.h"
+#include <stdio.h>
+#include <unistd.h>
+
+#include "collectord/base/parallel.h"
+#include "shm/base/util.h"
 
 /* Less than this is over before anyone could read the line. */
 #define STEP 1000

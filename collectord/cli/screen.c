@@ -1,8 +1,9 @@
 #include "collectord/cli/screen.h"
 
+#include "collectord/base/memory.h"
 #include "collectord/cli/times.h"
-#include "collectord/store/redaction.h"
-#include "shm/site.h"
+#include "collectord/store/secrets/redaction.h"
+#include "shm/format/site.h"
 
 #define ELLIPSIS "..."
 #define ESCAPED_NEWLINE "\\x0a"

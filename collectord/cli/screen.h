@@ -3,8 +3,9 @@
 
 #include <sys/ioctl.h>
 
+#include "collectord/base/files.h"
+#include "collectord/model/json_values.h"
 #include "collectord/store/log_reader.h"
-#include "collectord/store/support.h"
 
 enum style {
     STYLE_PLAIN,

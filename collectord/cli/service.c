@@ -4,6 +4,8 @@
 #include <poll.h>
 #include <sys/socket.h>
 
+#include "collectord/base/files.h"
+#include "collectord/base/memory.h"
 #include "collectord/cli/stores.h"
 #include "collectord/store/folders.h"
 

@@ -1,8 +1,8 @@
 /* Asks a collector for something, and never waits on one that is stopped or wedged. */
 #pragma once
 
-#include "collectord/store/support.h"
-#include "shm/message.h"
+#include "collectord/model/json_values.h"
+#include "shm/format/message.h"
 
 bool service_answers(const char *socket_path, struct message *answer);
 

@@ -5,8 +5,11 @@
 #include <glob.h>
 #include <sys/stat.h>
 
-#include "collectord/cli/archive_reader.h"
+#include "collectord/base/diagnostics.h"
+#include "collectord/base/files.h"
+#include "collectord/base/memory.h"
 #include "collectord/cli/own_store.h"
+#include "collectord/store/archive_reader.h"
 #include "collectord/store/folders.h"
 #include "config/config.h"
 

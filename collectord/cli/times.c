@@ -2,9 +2,10 @@
 
 #include <time.h>
 
-#include "collectord/store/support.h"
+#include "collectord/base/diagnostics.h"
+#include "collectord/base/memory.h"
 #include "config/units.h"
-#include "shm/clock.h"
+#include "shm/base/clock.h"
 
 #define SECONDS_MAX (INT64_MAX / NS_PER_SECOND - 1)
 #define DATE_AND_TIME_LENGTH 19

@@ -3,7 +3,7 @@
 
 #include <stdbool.h>
 
-#include "shm/text.h"
+#include "shm/base/text.h"
 
 struct time_range {
     char since[TIME_TEXT_LENGTH + 1]; /* empty: open */

@@ -1,6 +1,8 @@
 #include "collectord/cli/values.h"
 
-#include "collectord/store/support.h"
+#include <stdio.h>
+
+#include "collectord/base/diagnostics.h"
 #include "config/units.h"
 
 bool option_count(const char *option, const char *text, uint64_t *count) {

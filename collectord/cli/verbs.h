@@ -2,8 +2,8 @@
  * code. */
 #pragma once
 
-#include "collectord/daemon/startup.h"
-#include "collectord/store/redaction.h"
+#include "collectord/base/options.h"
+#include "collectord/store/secrets/redaction.h"
 
 int verb_run(int argc, char **argv);
 int verb_list(int argc, char **argv);

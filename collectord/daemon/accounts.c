@@ -2,6 +2,8 @@
 
 #include <fcntl.h>
 
+#include "collectord/base/diagnostics.h"
+#include "collectord/base/memory.h"
 #include "collectord/store/folders.h"
 
 #define ANSWERS_OWED_MAX 512

@@ -5,20 +5,22 @@
 #include <sys/stat.h>
 #include <sys/wait.h>
 
-#include "collectord/capture/segment_file.h"
+#include "collectord/base/files.h"
+#include "collectord/base/memory.h"
+#include "collectord/base/untrusted_fd.h"
 #include "collectord/daemon/accounts.h"
 #include "collectord/daemon/connections.h"
-#include "collectord/daemon/fault_watches.h"
-#include "collectord/daemon/hang_ups.h"
-#include "collectord/daemon/hangs.h"
-#include "collectord/daemon/kernel_log.h"
-#include "collectord/daemon/kills.h"
-#include "collectord/daemon/manager.h"
-#include "collectord/daemon/peers.h"
-#include "collectord/daemon/process_tree.h"
+#include "collectord/daemon/monitors/disconnect_order.h"
+#include "collectord/daemon/monitors/fault_watches.h"
+#include "collectord/daemon/monitors/hangs.h"
+#include "collectord/daemon/monitors/kernel_log.h"
+#include "collectord/daemon/monitors/kills.h"
+#include "collectord/daemon/monitors/peers.h"
+#include "collectord/daemon/monitors/process_tree.h"
+#include "collectord/daemon/outputs/systemd.h"
 #include "collectord/daemon/tasks.h"
-#include "collectord/daemon/untrusted_fd.h"
-#include "shm/owner.h"
+#include "collectord/worker/segment_file.h"
+#include "shm/format/owner.h"
 
 /* The wait doubles from 1 ms to a second. With a pidfd it ends there; without one it goes on. */
 #define POLL_DOUBLINGS 10

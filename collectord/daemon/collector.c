@@ -7,22 +7,25 @@
 #include <sys/socket.h>
 #include <sys/stat.h>
 
+#include "collectord/base/diagnostics.h"
+#include "collectord/base/files.h"
+#include "collectord/base/memory.h"
+#include "collectord/base/options.h"
 #include "collectord/daemon/accounts.h"
 #include "collectord/daemon/clients.h"
 #include "collectord/daemon/connections.h"
 #include "collectord/daemon/discovery.h"
-#include "collectord/daemon/fault_watches.h"
-#include "collectord/daemon/hook.h"
-#include "collectord/daemon/keeper.h"
-#include "collectord/daemon/kernel_log.h"
-#include "collectord/daemon/lost_report.h"
-#include "collectord/daemon/manager.h"
-#include "collectord/daemon/metrics.h"
-#include "collectord/daemon/process_tree.h"
+#include "collectord/daemon/monitors/fault_watches.h"
+#include "collectord/daemon/monitors/kernel_log.h"
+#include "collectord/daemon/monitors/process_tree.h"
+#include "collectord/daemon/outputs/hook.h"
+#include "collectord/daemon/outputs/lost_report.h"
+#include "collectord/daemon/outputs/metrics.h"
+#include "collectord/daemon/outputs/systemd.h"
 #include "collectord/daemon/socket_watch.h"
-#include "collectord/daemon/startup.h"
 #include "collectord/daemon/tasks.h"
 #include "collectord/daemon/waiters.h"
+#include "collectord/retention/keeper.h"
 
 /* A connection, a segment and a pidfd. One in a container has two more. */
 #define DESCRIPTORS_PER_CLIENT 3

@@ -1,7 +1,7 @@
 /* The collector as a whole, for afterlog-collectord and for the `afterlog` command. */
 #pragma once
 
-#include "collectord/store/ledger.h"
+#include "collectord/retention/ledger.h"
 #include "config/config.h"
 
 struct collector_options {

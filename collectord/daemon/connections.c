@@ -3,16 +3,17 @@
 #include <errno.h>
 #include <sys/socket.h>
 
+#include "collectord/base/memory.h"
+#include "collectord/base/untrusted_fd.h"
 #include "collectord/daemon/accounts.h"
 #include "collectord/daemon/clients.h"
-#include "collectord/daemon/hang_ups.h"
-#include "collectord/daemon/keeper.h"
-#include "collectord/daemon/kills.h"
-#include "collectord/daemon/peers.h"
-#include "collectord/daemon/status.h"
+#include "collectord/daemon/monitors/disconnect_order.h"
+#include "collectord/daemon/monitors/kills.h"
+#include "collectord/daemon/monitors/peers.h"
+#include "collectord/daemon/outputs/status.h"
 #include "collectord/daemon/tasks.h"
-#include "collectord/daemon/untrusted_fd.h"
 #include "collectord/daemon/waiters.h"
+#include "collectord/retention/keeper.h"
 
 /* Bounds on one turn of the loop, so that a flood from one user cannot hold it. */
 #define ACCEPTS_PER_TURN 16

@@ -4,10 +4,12 @@
 #include <sys/socket.h>
 #include <sys/stat.h>
 
-#include "collectord/capture/segment_file.h"
+#include "collectord/base/files.h"
+#include "collectord/base/memory.h"
 #include "collectord/daemon/clients.h"
-#include "shm/owner.h"
-#include "shm/segment.h"
+#include "collectord/worker/segment_file.h"
+#include "shm/format/owner.h"
+#include "shm/format/segment.h"
 
 /* The few fixed-size fields of a header that say whose it is. They are claims, to be checked. */
 struct claims {

@@ -5,7 +5,9 @@
 #include <sys/socket.h>
 #include <sys/stat.h>
 
-#include "collectord/store/support.h"
+#include "collectord/base/diagnostics.h"
+#include "collectord/base/files.h"
+#include "collectord/base/memory.h"
 
 int listener_describe(const struct listener *listener, const struct config *config) {
     struct collector_info info = {.magic = MESSAGE_MAGIC,

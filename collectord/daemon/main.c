@@ -1,8 +1,8 @@
 #include <errno.h>
 
+#include "collectord/base/diagnostics.h"
+#include "collectord/base/options.h"
 #include "collectord/daemon/collector.h"
-#include "collectord/daemon/startup.h"
-#include "collectord/store/support.h"
 
 static const char help[] =
     "Usage: afterlog-collectord [--config FILE] [--check-config]\n"

@@ -2,6 +2,8 @@
 
 #include <libgen.h>
 
+#include "collectord/base/files.h"
+#include "collectord/base/memory.h"
 #include "collectord/daemon/connections.h"
 #include "collectord/daemon/discovery.h"
 #include "collectord/daemon/state.h"

@@ -1,4 +1,5 @@
 #include "collectord/daemon/state.h"
+#include "collectord/base/diagnostics.h"
 
 #define TIMER_ACCURACY_US 500
 

@@ -4,11 +4,11 @@
 #include <sys/queue.h>
 #include <systemd/sd-event.h>
 
-#include "collectord/capture/oom.h"
+#include "collectord/base/memory.h"
 #include "collectord/daemon/collector.h"
 #include "collectord/daemon/listener.h"
-#include "collectord/daemon/worker.h"
-#include "collectord/store/support.h"
+#include "collectord/daemon/monitors/oom.h"
+#include "collectord/worker/worker.h"
 
 enum refusal {
     REFUSED_CLIENT,

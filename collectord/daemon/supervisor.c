@@ -3,9 +3,11 @@
 #include <errno.h>
 #include <sys/socket.h>
 
+#include "collectord/base/diagnostics.h"
+#include "collectord/base/files.h"
 #include "collectord/daemon/accounts.h"
-#include "collectord/daemon/hook.h"
-#include "collectord/daemon/keeper.h"
+#include "collectord/daemon/outputs/hook.h"
+#include "collectord/retention/keeper.h"
 
 static enum limit promise(struct supervisor *supervisor) {
     struct keeper *keeper = supervisor->collector->keeper;

@@ -1,8 +1,8 @@
 /* The main loop's side of one worker: starts it, grants it room in the store, takes its outcome. */
 #pragma once
 
+#include "collectord/base/subprocess.h"
 #include "collectord/daemon/state.h"
-#include "collectord/daemon/subprocess.h"
 
 struct supervisor {
     /* Set by the caller. on_end() may free the supervisor. */

@@ -4,15 +4,18 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 
+#include "collectord/base/diagnostics.h"
+#include "collectord/base/files.h"
+#include "collectord/base/memory.h"
 #include "collectord/daemon/accounts.h"
-#include "collectord/daemon/boards.h"
 #include "collectord/daemon/clients.h"
-#include "collectord/daemon/fault_watches.h"
-#include "collectord/daemon/hangs.h"
-#include "collectord/daemon/peers.h"
-#include "collectord/daemon/process_tree.h"
+#include "collectord/daemon/monitors/fault_watches.h"
+#include "collectord/daemon/monitors/hangs.h"
+#include "collectord/daemon/monitors/peers.h"
+#include "collectord/daemon/monitors/process_tree.h"
 #include "collectord/daemon/supervisor.h"
-#include "shm/segment.h"
+#include "collectord/daemon/symbol_caches.h"
+#include "shm/format/segment.h"
 
 #define TASKS_PER_CLIENT_MAX EVIDENCE_COUNT_MAX
 #define CRASHES_BEFORE_DISCARDING 3

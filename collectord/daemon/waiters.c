@@ -2,11 +2,12 @@
 
 #include <errno.h>
 
+#include "collectord/base/memory.h"
 #include "collectord/daemon/accounts.h"
 #include "collectord/daemon/clients.h"
-#include "collectord/daemon/fault_watches.h"
-#include "collectord/daemon/keeper.h"
+#include "collectord/daemon/monitors/fault_watches.h"
 #include "collectord/daemon/tasks.h"
+#include "collectord/retention/keeper.h"
 
 struct waiter {
     LIST_ENTRY(waiter) link;

@@ -2,9 +2,11 @@
 
 #include <errno.h>
 
-#include "collectord/store/format.h"
-#include "collectord/store/parallel.h"
-#include "shm/names.h"
+#include "collectord/base/files.h"
+#include "collectord/base/memory.h"
+#include "collectord/base/parallel.h"
+#include "collectord/model/format.h"
+#include "shm/format/names.h"
 
 /* A folder of stores, a store, a user's folder. */
 #define FOLDER_LEVELS 3

@@ -1,8 +1,9 @@
 #include "collectord/store/disk.h"
 
 #include <errno.h>
+#include <stdio.h>
 
-#include "collectord/store/support.h"
+#include "shm/base/util.h"
 
 #define WRITE_SIZE_MAX ((size_t)1 << 30)
 

@@ -1,6 +1,8 @@
 #include "collectord/store/fallback.h"
 
-#include "collectord/store/support.h"
+#include <unistd.h>
+
+#include "collectord/base/memory.h"
 
 static struct fallback {
     char *store;

@@ -5,6 +5,8 @@
 #include <sys/stat.h>
 #include <sys/statvfs.h>
 
+#include "collectord/base/files.h"
+#include "collectord/base/memory.h"
 #include "collectord/store/fallback.h"
 
 #define OPEN_TO_ALL (S_ISVTX | ACCESSPERMS)

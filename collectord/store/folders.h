@@ -4,7 +4,7 @@
 
 #include <fcntl.h>
 
-#include "collectord/store/support.h"
+#include "collectord/base/memory.h"
 
 #define FOLDER_FLAGS (O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC)
 

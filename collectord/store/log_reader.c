@@ -4,7 +4,9 @@
 #include <stddef.h>
 #include <zstd.h>
 
-#include "collectord/store/redaction.h"
+#include "collectord/base/files.h"
+#include "collectord/base/memory.h"
+#include "collectord/store/secrets/redaction.h"
 
 struct log_reader {
     int fd;

@@ -3,7 +3,7 @@
 
 #include <stdbool.h>
 
-#include "collectord/store/format.h"
+#include "collectord/model/format.h"
 
 struct log_reader;
 

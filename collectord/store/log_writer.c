@@ -3,8 +3,9 @@
 #include <errno.h>
 #include <zstd.h>
 
-#include "collectord/store/format.h"
-#include "shm/text.h"
+#include "collectord/base/memory.h"
+#include "collectord/model/format.h"
+#include "shm/base/text.h"
 
 #define COMPRESSION_LEVEL 1
 #define BATCH_SIZE ((size_t)32 << 10)

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "collectord/store/writer.h"
-#include "shm/history.h"
-#include "shm/text.h"
+#include "shm/base/text.h"
+#include "shm/read/history.h"
 
 struct log_totals {
     uint64_t records;

@@ -4,7 +4,8 @@
 #include <sys/mman.h>
 #include <sys/sendfile.h>
 
-#include "collectord/store/temporary.h"
+#include "collectord/base/files.h"
+#include "collectord/base/temporary.h"
 
 #define IN_MEMORY_SIZE_MAX ((off_t)256 << 10)
 

@@ -2,7 +2,7 @@
  * spool, which all of a catalog's archives share. */
 #pragma once
 
-#include "collectord/store/support.h"
+#include "collectord/base/memory.h"
 
 struct packed_file {
     char *name; /* inside the incident's folder */

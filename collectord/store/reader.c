@@ -4,10 +4,13 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
-#include "collectord/store/format.h"
-#include "collectord/store/redaction.h"
+#include "collectord/base/files.h"
+#include "collectord/base/memory.h"
+#include "collectord/model/format.h"
+#include "collectord/model/json_values.h"
+#include "collectord/store/secrets/redaction.h"
 #include "collectord/store/stacks_file.h"
-#include "shm/trace.h"
+#include "shm/format/trace.h"
 
 #define SUMMARY_SIZE_MAX ((off_t)1 << 20)
 /* Every name at its longest, with each byte escaped as \\xNN, and the row's other keys. */

@@ -2,9 +2,11 @@
  * and its trace come out masked; see redaction.h. */
 #pragma once
 
+#include <jansson.h>
+
 #include "collectord/store/packed.h"
 #include "config/reasons.h"
-#include "shm/text.h"
+#include "shm/base/text.h"
 
 struct incident {
     char *path;

@@ -4,7 +4,10 @@
 #include <libiberty/hashtab.h>
 #include <stdio_ext.h>
 
-#include "collectord/store/format.h"
+#include "collectord/base/files.h"
+#include "collectord/base/memory.h"
+#include "collectord/model/format.h"
+#include "collectord/model/json_values.h"
 
 /* Up to this size every thread's frames are spelt out, which is easiest for jq. */
 #define PLAIN_SIZE_MAX ((size_t)8 << 20)

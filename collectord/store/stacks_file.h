@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "collectord/store/support.h"
+#include "collectord/model/json_values.h"
 
 struct frame_pool;
 

@@ -5,12 +5,14 @@
 #include <sys/file.h>
 #include <sys/stat.h>
 
+#include "collectord/base/files.h"
+#include "collectord/base/memory.h"
+#include "collectord/model/format.h"
 #include "collectord/store/disk.h"
 #include "collectord/store/fallback.h"
 #include "collectord/store/folders.h"
-#include "collectord/store/format.h"
 #include "collectord/store/reader.h"
-#include "shm/names.h"
+#include "shm/format/names.h"
 
 #define ABANDONED_AFTER_SECONDS 86400
 

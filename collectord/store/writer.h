@@ -1,8 +1,8 @@
 /* Puts incidents into the calling user's folder of a store, whole or not at all. */
 #pragma once
 
-#include "collectord/store/support.h"
-#include "shm/segment.h"
+#include "collectord/model/json_values.h"
+#include "shm/format/segment.h"
 
 struct blob {
     char *data;

@@ -10,7 +10,7 @@ find_mpi = $(if $(1),$(foreach kind,$(call mpi_kind,$(1)),$(if $(filter $(kind),
 MPI_KINDS :=
 $(foreach wrapper,$(MPICC),$(call find_mpi,$(call mpi_includes,$(wrapper))))
 
-MPI_OBJECTS := $(addprefix $(BUILD)/client/,libclient/adapters/mpi/calls.o libclient/adapters/mpi/communicators.o shm/clock.o)
+MPI_OBJECTS := $(addprefix $(BUILD)/client/,libclient/adapters/mpi/calls.o libclient/adapters/mpi/communicators.o shm/base/clock.o)
 ADAPTERS := $(MPI_KINDS:%=$(BUILD)/libexec/afterlog/libafterlog-mpi-%.so)
 LINK_ADAPTER = $(CC) -pthread $(CFLAGS) $(CLIENT_SANITIZE) $(LDFLAGS) -shared -Wl,-z,nodelete,-z,now,--as-needed
 

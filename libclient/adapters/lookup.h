@@ -8,7 +8,7 @@
 
 #include <link.h>
 
-#include "shm/util.h"
+#include "shm/base/util.h"
 
 #define VERSION_IS_HIDDEN 0x8000
 

@@ -3,11 +3,11 @@
 
 #include <pthread.h>
 
-#include "libclient/interpreter.h"
-#include "libclient/log.h"
-#include "libclient/process.h"
-#include "libclient/thread.h"
-#include "shm/util.h"
+#include "libclient/core/process.h"
+#include "libclient/core/thread.h"
+#include "libclient/cpython/interpreter.h"
+#include "libclient/log/log.h"
+#include "shm/base/util.h"
 
 #define RECORD_LINES_MAX 100
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "libclient/cpython/python_api.h"
-#include "shm/python_stack.h"
+#include "shm/python/python_stack.h"
 
 /* Does nothing in a process that has no CPython. The callback runs with the GIL. */
 void python_start(void (*when_streams_are_made)(void));

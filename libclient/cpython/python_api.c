@@ -3,8 +3,8 @@
 #include <dlfcn.h>
 #include <stdlib.h>
 
-#include "libclient/memory.h"
-#include "shm/util.h"
+#include "libclient/core/memory.h"
+#include "shm/base/util.h"
 
 #define MINOR_MIN 8
 

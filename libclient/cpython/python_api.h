@@ -6,7 +6,7 @@
 #include <stddef.h>
 #include <sys/types.h>
 
-#include "shm/text.h"
+#include "shm/base/text.h"
 
 typedef struct python_object PyObject;
 typedef PyObject *python_function(PyObject *self, PyObject *argument);

@@ -3,12 +3,12 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "libclient/core/guard.h"
+#include "libclient/core/process.h"
+#include "libclient/core/settings.h"
 #include "libclient/cpython/python.h"
-#include "libclient/guard.h"
-#include "libclient/marker.h"
-#include "libclient/process.h"
-#include "libclient/settings.h"
-#include "shm/util.h"
+#include "libclient/log/marker.h"
+#include "shm/base/util.h"
 
 #define COMPONENT "python"
 #define RELATED_MAX 16

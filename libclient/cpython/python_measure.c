@@ -5,10 +5,10 @@
 #include <pthread.h>
 #include <stdlib.h>
 
+#include "libclient/core/memory.h"
+#include "libclient/cpython/interpreter.h"
 #include "libclient/cpython/python.h"
-#include "libclient/interpreter.h"
-#include "libclient/memory.h"
-#include "shm/util.h"
+#include "shm/base/util.h"
 
 #define PY_FILE_INPUT 257
 #define INTERPRETER_REACH (32 << 10)

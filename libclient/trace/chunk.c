@@ -1,9 +1,9 @@
 #include "libclient/trace/chunk.h"
 
-#include "libclient/guard.h"
-#include "libclient/process.h"
-#include "libclient/segment_writer.h"
-#include "shm/util.h"
+#include "libclient/core/guard.h"
+#include "libclient/core/process.h"
+#include "libclient/core/segment_writer.h"
+#include "shm/base/util.h"
 
 static struct trace_chunk *shared;
 static bool is_tried;

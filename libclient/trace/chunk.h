@@ -1,7 +1,7 @@
 /* The part of the segment that holds launches, failed calls and devices. */
 #pragma once
 
-#include "shm/trace.h"
+#include "shm/format/trace.h"
 
 /* Made on first use. NULL if there is no room. */
 struct trace_chunk *trace_chunk(void);

@@ -1,10 +1,10 @@
 #include <errno.h>
 #include <stdio.h>
 
+#include "libclient/core/segment_writer.h"
 #include "libclient/include/afterlog.h"
-#include "libclient/segment_writer.h"
 #include "libclient/trace/chunk.h"
-#include "shm/util.h"
+#include "shm/base/util.h"
 
 /* With or without the domain, which NVIDIA's tools give eight digits. 0 if it is none. */
 static uint64_t parse_address(const char *text) {

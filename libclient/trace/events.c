@@ -2,16 +2,16 @@
 
 #include <errno.h>
 
-#include "libclient/process.h"
-#include "libclient/ring_writer.h"
-#include "libclient/settings.h"
-#include "libclient/sites.h"
+#include "libclient/core/process.h"
+#include "libclient/core/settings.h"
+#include "libclient/log/ring_writer.h"
+#include "libclient/log/sites.h"
 #include "libclient/trace/chunk.h"
 #include "libclient/trace/failures.h"
 #include "libclient/trace/launches.h"
 #include "libclient/trace/names.h"
 #include "libclient/trace/subscribers.h"
-#include "shm/record.h"
+#include "shm/format/record.h"
 
 /* NOLINTBEGIN(misc-redundant-expression): that they are equal is the point */
 _Static_assert(AFTERLOG_TRACE_API == TRACE_API && AFTERLOG_TRACE_KERNEL == TRACE_KERNEL &&

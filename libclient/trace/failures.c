@@ -4,9 +4,9 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "libclient/core/settings.h"
 #include "libclient/include/afterlog.h"
-#include "libclient/log.h"
-#include "libclient/settings.h"
+#include "libclient/log/log.h"
 #include "libclient/trace/chunk.h"
 
 #define FAILURE_FORMAT "%s failed with %d%s%s"

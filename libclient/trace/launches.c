@@ -3,7 +3,7 @@
 
 #include "libclient/include/afterlog.h"
 #include "libclient/trace/chunk.h"
-#include "shm/util.h"
+#include "shm/base/util.h"
 
 static uint64_t last_number;
 static bool has_stragglers;

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "shm/trace.h"
+#include "shm/format/trace.h"
 
 uint64_t launches_take_number(void);
 void launches_add(const struct trace_launch *launch);

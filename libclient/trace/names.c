@@ -3,9 +3,9 @@
 #include <errno.h>
 #include <stdlib.h>
 
-#include "libclient/guard.h"
-#include "libclient/process.h"
-#include "libclient/segment_writer.h"
+#include "libclient/core/guard.h"
+#include "libclient/core/process.h"
+#include "libclient/core/segment_writer.h"
 
 #define TEXTS_SIZE_MAX ((size_t)8 << 20)
 #define TABLE_SIZE ((size_t)2 * TRACE_NAME_COUNT_MAX)

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "libclient/include/afterlog.h"
-#include "shm/trace.h"
-#include "shm/util.h"
+#include "shm/base/util.h"
+#include "shm/format/trace.h"
 
 struct trace_name {
     struct trace_total *total; /* NULL until it is first recorded in this process */

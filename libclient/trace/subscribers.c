@@ -2,9 +2,9 @@
 
 #include <errno.h>
 
-#include "libclient/guard.h"
-#include "libclient/process.h"
-#include "libclient/settings.h"
+#include "libclient/core/guard.h"
+#include "libclient/core/process.h"
+#include "libclient/core/settings.h"
 
 #define SUBSCRIPTION_COUNT 8
 #define WAIT_STEP_US 50

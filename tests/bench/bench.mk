@@ -5,7 +5,7 @@ BENCH_PARTS := loggers calls incidents scaling preload node jobs
 BENCH_HEADERS := $(wildcard tests/bench/*.h) $(HEADERS)
 BENCH_C = $(LINK) $(LANGUAGE) $(WARNINGS) $(CPPFLAGS) $(filter %.c %.o,$^)
 BENCH_CXX = $(CXX) -std=c++17 -pthread $(CXX_WARNINGS) $(CPPFLAGS) $(CFLAGS) -I. $(filter %.cpp %.o,$^)
-CLOCK_OBJECT := $(BUILD)/client/shm/clock.o
+CLOCK_OBJECT := $(BUILD)/client/shm/base/clock.o
 
 .PHONY: bench bench-programs $(BENCH_PARTS:%=bench-%)
 

@@ -2,7 +2,7 @@
 #include <afterlog.h>
 #include <pthread.h>
 
-#include "shm/clock.h"
+#include "shm/base/clock.h"
 #include "tests/bench/calls.h"
 #include "tests/bench/floor.h"
 #include "tests/bench/results.h"

@@ -4,8 +4,8 @@
 #include <signal.h>
 #include <stdio.h>
 
-#include "shm/clock.h"
-#include "shm/machine.h"
+#include "shm/base/clock.h"
+#include "shm/base/machine.h"
 #include "tests/bench/results.h"
 
 #define SUSTAINED_NS (10 * NS_PER_MS)

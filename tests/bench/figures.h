@@ -3,8 +3,8 @@
 
 #include <ftw.h>
 
-#include "collectord/capture/proc.h"
-#include "shm/clock.h"
+#include "collectord/base/proc.h"
+#include "shm/base/clock.h"
 #include "tests/bench/results.h"
 #include "tests/support/copies.h"
 #include "tests/support/rig.h"

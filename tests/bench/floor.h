@@ -1,8 +1,8 @@
 /* The least that any recorder must do: read the counter, and store 32 bytes into a ring. */
 #pragma once
 
-#include "shm/machine.h"
-#include "shm/util.h"
+#include "shm/base/machine.h"
+#include "shm/base/util.h"
 
 #define FLOOR_RING_SIZE (256 * 1024)
 

@@ -2,7 +2,7 @@
 #include <fcntl.h>
 #include <signal.h>
 
-#include "shm/names.h"
+#include "shm/format/names.h"
 #include "tests/bench/figures.h"
 
 #define CLIENTS 1000

@@ -1,6 +1,7 @@
 /* A format, a NUL, and the arguments of a record. */
-#include "collectord/store/support.h"
-#include "shm/decode.h"
+#include "collectord/base/memory.h"
+#include "collectord/model/json_values.h"
+#include "shm/format/decode.h"
 #include "tests/fuzz/fuzz.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {

@@ -1,7 +1,7 @@
 /* A line of the kernel log, through to an incident's summary. */
-#include "collectord/capture/gpu_fault_list.h"
-#include "collectord/capture/gpu_record.h"
-#include "collectord/capture/kernel_record.h"
+#include "collectord/daemon/monitors/gpu_record.h"
+#include "collectord/daemon/monitors/kernel_record.h"
+#include "collectord/model/gpu_fault_list.h"
 #include "tests/fuzz/fuzz.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {

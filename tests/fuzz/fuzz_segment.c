@@ -2,13 +2,13 @@
  * Damages a real segment, named by $FUZZ_SEGMENT, and reads it as a worker does. The input is a
  * list of patches, each a choice among the words in use, a place in that word, and bytes.
  */
-#include "collectord/capture/attachments.h"
-#include "collectord/capture/gpu_error.h"
-#include "collectord/capture/stacks_json.h"
-#include "collectord/capture/summary.h"
-#include "collectord/capture/trace_file.h"
-#include "collectord/capture/variables.h"
 #include "collectord/store/log_writer.h"
+#include "collectord/symbols/stacks_json.h"
+#include "collectord/worker/sources/attachments.h"
+#include "collectord/worker/sources/environment.h"
+#include "collectord/worker/sources/gpu_error.h"
+#include "collectord/worker/sources/trace.h"
+#include "collectord/worker/summary.h"
 #include "tests/fuzz/fuzz.h"
 
 #define SAMPLE_SIZE_MAX ((size_t)4 << 20)

@@ -9,7 +9,7 @@
 #include "collectord/daemon/connections.h"
 #include "collectord/daemon/listener.h"
 #include "collectord/daemon/waiters.h"
-#include "shm/owner.h"
+#include "shm/format/owner.h"
 #include "tests/fuzz/fuzz.h"
 
 static struct config config;

@@ -1,6 +1,6 @@
 #include "tests/heavy/solver_job.h"
 
-#include "collectord/capture/proc.h"
+#include "collectord/base/proc.h"
 
 #define RANKS 4
 #define REPEATS_MAX 2

@@ -1,8 +1,10 @@
 #include "tests/support/copies.h"
 
+#include "collectord/base/files.h"
+#include "collectord/base/memory.h"
+#include "collectord/model/format.h"
 #include "collectord/store/catalog.h"
-#include "collectord/store/format.h"
-#include "shm/names.h"
+#include "shm/format/names.h"
 #include "tests/support/check.h"
 
 #define RANKS_PER_HOST 8

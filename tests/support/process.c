@@ -5,7 +5,7 @@
 #include <signal.h>
 #include <sys/prctl.h>
 
-#include "shm/clock.h"
+#include "shm/base/clock.h"
 
 static struct {
     char **strings;

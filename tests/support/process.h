@@ -8,7 +8,10 @@
 #include <sys/types.h>
 #include <sys/wait.h>
 
-#include "collectord/store/support.h"
+#include "collectord/base/diagnostics.h"
+#include "collectord/base/files.h"
+#include "collectord/base/memory.h"
+#include "collectord/model/json_values.h"
 #include "tests/support/check.h"
 
 #define PRINTF_LIKE(format_index) __attribute__((format(printf, format_index, (format_index) + 1)))

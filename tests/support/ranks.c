@@ -2,9 +2,9 @@
 
 #include <signal.h>
 
-#include "collectord/store/format.h"
+#include "collectord/model/format.h"
 #include "collectord/store/log_writer.h"
-#include "shm/clock.h"
+#include "shm/base/clock.h"
 
 #define START_NS (1700000000 * NS_PER_SECOND)
 

@@ -1,6 +1,6 @@
 #include "tests/support/staged_job.h"
 
-#include "collectord/store/format.h"
+#include "collectord/model/format.h"
 #include "tests/support/copies.h"
 #include "tests/support/ranks.h"
 

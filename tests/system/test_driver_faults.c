@@ -6,10 +6,10 @@
 #include <sys/socket.h>
 #include <sys/un.h>
 
-#include "collectord/capture/gpu_fault_list.h"
-#include "collectord/capture/proc.h"
-#include "shm/names.h"
-#include "shm/segment.h"
+#include "collectord/base/proc.h"
+#include "collectord/model/gpu_fault_list.h"
+#include "shm/format/names.h"
+#include "shm/format/segment.h"
 #include "tests/support/rig.h"
 
 #define LOG "kernel.log"

@@ -2,8 +2,8 @@
 #include <elf.h>
 #include <signal.h>
 
-#include "shm/names.h"
-#include "shm/segment.h"
+#include "shm/format/names.h"
+#include "shm/format/segment.h"
 #include "tests/support/rig.h"
 
 #define FIXTURES "$SOURCE/tests/fixtures/"

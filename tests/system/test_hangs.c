@@ -1,7 +1,7 @@
 /* AFTERLOG_HANG_TIMEOUT. */
 #include <signal.h>
 
-#include "shm/clock.h"
+#include "shm/base/clock.h"
 #include "tests/support/jobs.h"
 #include "tests/support/ranks.h"
 

@@ -1,7 +1,7 @@
 /* Whatever the collector writes of many deep threads, every verb reads. */
 #include <signal.h>
 
-#include "collectord/store/format.h"
+#include "collectord/model/format.h"
 #include "tests/support/ranks.h"
 
 #define DEPTH 311

@@ -1,7 +1,7 @@
 /* Real Python programs under the preload library. $TEST_PYTHON names another interpreter. */
 #include <signal.h>
 
-#include "shm/python_lines.h"
+#include "shm/python/python_lines.h"
 #include "tests/support/rig.h"
 
 #define SOURCES "$SOURCE/tests/programs/python"

@@ -1,7 +1,7 @@
 /* No output of any verb shows a secret, unless it is asked to; the store keeps it. */
 #include <signal.h>
 
-#include "collectord/store/format.h"
+#include "collectord/model/format.h"
 #include "tests/support/ranks.h"
 #include "tests/support/secrets.h"
 

@@ -1,5 +1,5 @@
 /* What a script redirects or captures is data, and what it sends to a log is still recorded. */
-#include "shm/job_output.h"
+#include "shm/job/job_output.h"
 #include "tests/support/rig.h"
 
 /* A recorded line that says "seen" saves an incident, which has the line as its last record. */

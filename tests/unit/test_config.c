@@ -6,7 +6,7 @@
 
 #include "config/file.h"
 #include "config/units.h"
-#include "shm/util.h"
+#include "shm/base/util.h"
 #include "tests/support/check.h"
 
 static struct config config;

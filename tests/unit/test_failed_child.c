@@ -1,9 +1,9 @@
 /* Which child's failure a parent has passed up, over times that a real test cannot wait for. */
 #include <signal.h>
 
-#include "collectord/daemon/failed_child.h"
-#include "shm/clock.h"
-#include "shm/util.h"
+#include "collectord/daemon/monitors/failed_child.h"
+#include "shm/base/clock.h"
+#include "shm/base/util.h"
 #include "tests/support/check.h"
 
 /* In seconds. */

@@ -9,10 +9,10 @@
 #include <unistd.h>
 #include <wchar.h>
 
-#include "shm/decode.h"
-#include "shm/encode.h"
-#include "shm/record.h"
-#include "shm/util.h"
+#include "shm/base/util.h"
+#include "shm/format/decode.h"
+#include "shm/format/encode.h"
+#include "shm/format/record.h"
 #include "tests/support/check.h"
 
 #define ROOM ((size_t)192 * 1024)

@@ -1,8 +1,10 @@
 /* The records are invented, in the shapes that the drivers' sources print. */
-#include "collectord/capture/gpu_fault_list.h"
-#include "collectord/capture/gpu_record.h"
-#include "collectord/capture/kernel_record.h"
-#include "shm/text.h"
+#include "collectord/base/memory.h"
+#include "collectord/daemon/monitors/gpu_record.h"
+#include "collectord/daemon/monitors/kernel_record.h"
+#include "collectord/model/gpu_fault_list.h"
+#include "collectord/model/json_values.h"
+#include "shm/base/text.h"
 #include "tests/support/check.h"
 
 #define XID "NVRM: Xid (PCI:0000:3b:00): "

@@ -2,10 +2,10 @@
 #include <errno.h>
 #include <stdio.h>
 
-#include "shm/history.h"
-#include "shm/record.h"
-#include "shm/text.h"
-#include "shm/util.h"
+#include "shm/base/text.h"
+#include "shm/base/util.h"
+#include "shm/format/record.h"
+#include "shm/read/history.h"
 #include "tests/support/check.h"
 
 #define SEGMENT_ID 42

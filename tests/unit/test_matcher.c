@@ -2,8 +2,8 @@
 #include <regex.h>
 
 #include "libclient/adapters/preload/matcher.h"
-#include "shm/text.h"
-#include "shm/util.h"
+#include "shm/base/text.h"
+#include "shm/base/util.h"
 #include "tests/support/check.h"
 
 static bool matches(const char *source, const char *text) {

@@ -1,6 +1,8 @@
 /* The collector reads a client's Python frames by a layout that the client gives it. */
-#include "collectord/capture/python_merge.h"
-#include "shm/python_stack.h"
+#include "collectord/base/memory.h"
+#include "collectord/model/json_values.h"
+#include "collectord/symbols/python_merge.h"
+#include "shm/python/python_stack.h"
 #include "tests/support/check.h"
 
 #define MEMORY_SIZE 512

@@ -1,5 +1,6 @@
 /* Which incidents go, by ledger alone. */
-#include "collectord/store/retention.h"
+#include "collectord/base/memory.h"
+#include "collectord/retention/policy.h"
 #include "tests/support/check.h"
 
 #define ALICE 1

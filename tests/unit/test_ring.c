@@ -15,9 +15,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "shm/history.h"
-#include "shm/names.h"
-#include "shm/util.h"
+#include "shm/base/util.h"
+#include "shm/format/names.h"
+#include "shm/read/history.h"
 #include "tests/support/check.h"
 
 #define WRITERS_MAX 3

@@ -1,6 +1,7 @@
 /* What counts as a secret, and what does not. */
-#include "collectord/store/redaction.h"
-#include "shm/text.h"
+#include "collectord/base/memory.h"
+#include "collectord/store/secrets/redaction.h"
+#include "shm/base/text.h"
 #include "tests/support/check.h"
 #include "tests/support/secrets.h"
 

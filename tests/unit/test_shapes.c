@@ -4,7 +4,7 @@
 #include <unistd.h>
 
 #include "libclient/adapters/preload/shapes.h"
-#include "shm/util.h"
+#include "shm/base/util.h"
 #include "tests/support/check.h"
 
 /* A line is its prefix and its message. `meaning` is "component level file:line function". */

@@ -1,9 +1,10 @@
 #include <stdio.h>
 #include <time.h>
 
-#include "collectord/store/support.h"
-#include "shm/clock.h"
-#include "shm/text.h"
+#include "collectord/base/memory.h"
+#include "collectord/model/json_values.h"
+#include "shm/base/clock.h"
+#include "shm/base/text.h"
 #include "tests/support/check.h"
 
 static const char *escaped(const char *bytes) {

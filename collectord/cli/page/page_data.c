@@ -2,16 +2,18 @@
 
 #include <time.h>
 
+#include "collectord/base/memory.h"
 #include "collectord/cli/page/page_json.h"
 #include "collectord/cli/page/page_records.h"
 #include "collectord/cli/report/report_cause.h"
 #include "collectord/cli/report/report_faults.h"
 #include "collectord/cli/report/report_gpu.h"
-#include "collectord/store/frames.h"
-#include "collectord/store/redaction.h"
-#include "shm/clock.h"
-#include "shm/names.h"
-#include "shm/site.h"
+#include "collectord/model/frames.h"
+#include "collectord/model/json_values.h"
+#include "collectord/store/secrets/redaction.h"
+#include "shm/base/clock.h"
+#include "shm/format/names.h"
+#include "shm/format/site.h"
 
 #define LABEL_SIZE 300
 #define LAUNCH_LINES 16

@@ -1,6 +1,8 @@
 /* All that a job's page shows. The scripts in page/ are its only readers. */
 #pragma once
 
-#include "collectord/cli/verdict/verdict.h"
+#include <jansson.h>
+
+#include "collectord/analysis/verdict.h"
 
 json_t *page_data(const struct verdict *verdict);

@@ -1,7 +1,10 @@
 #include "collectord/cli/page/page_file.h"
 
 #include <ctype.h>
+#include <unistd.h>
 
+#include "collectord/base/diagnostics.h"
+#include "collectord/base/memory.h"
 #include "collectord/cli/output_file.h"
 #include "collectord/cli/page/verdict_page.h"
 

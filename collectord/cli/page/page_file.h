@@ -1,7 +1,7 @@
 /* Where a job's page goes. */
 #pragma once
 
-#include "collectord/cli/verdict/verdict.h"
+#include "collectord/analysis/verdict.h"
 
 #define PAGE_SUFFIX ".html"
 

@@ -1,6 +1,10 @@
 #include "collectord/cli/page/page_json.h"
 
-#include "shm/text.h"
+#include <stdio.h>
+#include <string.h>
+
+#include "shm/base/text.h"
+#include "shm/base/util.h"
 
 json_t *page_text(const char *stored, size_t size) {
     char buffer[PAGE_TEXT_SIZE_MAX + 1];

@@ -1,7 +1,8 @@
 /* JSON as it stands inside the page, where no text may end the element that holds it. */
 #pragma once
 
-#include "collectord/store/support.h"
+#include "collectord/base/files.h"
+#include "collectord/model/json_values.h"
 
 #define PAGE_TEXT_SIZE_MAX 2000
 

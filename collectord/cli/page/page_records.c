@@ -1,9 +1,11 @@
 #include "collectord/cli/page/page_records.h"
 
+#include "collectord/base/memory.h"
 #include "collectord/cli/page/page_json.h"
 #include "collectord/cli/progress.h"
 #include "collectord/cli/records/last_records.h"
-#include "shm/site.h"
+#include "collectord/model/json_values.h"
+#include "shm/format/site.h"
 
 #define NAME_SIZE 80
 #define KIB ((size_t)1024)

@@ -1,7 +1,9 @@
 /* Chooses the records that a job's page holds, within a budget that no job's size exceeds. */
 #pragma once
 
-#include "collectord/cli/verdict/verdict.h"
+#include <jansson.h>
+
+#include "collectord/analysis/verdict.h"
 
 /*
  * An array of {rank, total, damaged, records: [[time, level, tid, component, place, message]]}.

@@ -1,8 +1,9 @@
 #include "collectord/cli/page/verdict_page.h"
 
+#include "collectord/base/memory.h"
 #include "collectord/cli/page/page_data.h"
 #include "collectord/cli/page/page_json.h"
-#include "shm/names.h"
+#include "shm/format/names.h"
 
 #define FILE_OF_PAGE(name) ".incbin \"collectord/cli/page/" name "\"\n"
 #define EMBED(symbol, files)                                                                      \

@@ -1,9 +1,11 @@
 #include "collectord/cli/records/job_log.h"
 
+#include "collectord/analysis/rank_list.h"
+#include "collectord/base/diagnostics.h"
+#include "collectord/base/memory.h"
 #include "collectord/cli/progress.h"
 #include "collectord/cli/records/log_merge.h"
 #include "collectord/cli/records/log_overlap.h"
-#include "collectord/cli/verdict/rank_list.h"
 
 struct input {
     const struct sighting *sighting;

@@ -1,6 +1,6 @@
 #include "collectord/cli/records/last_records.h"
 
-#include "collectord/store/support.h"
+#include "collectord/base/memory.h"
 
 void last_records_add(struct last_records *last, const struct log_record *record,
                       uint64_t position) {

@@ -2,9 +2,10 @@
 
 #include <errno.h>
 
+#include "collectord/base/files.h"
+#include "collectord/base/memory.h"
 #include "collectord/store/log_writer.h"
-#include "collectord/store/support.h"
-#include "shm/owner.h"
+#include "shm/format/owner.h"
 
 /* A segment that is just being made has no header yet, and looks like a damaged one. */
 #define HEADER_ATTEMPTS 50

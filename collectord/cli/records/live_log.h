@@ -1,10 +1,10 @@
 /* Reads the records of a running process from its segment, a batch at a time. It never writes. */
 #pragma once
 
-#include "collectord/capture/mapped_segment.h"
-#include "collectord/capture/trace_totals.h"
-#include "collectord/store/redaction.h"
-#include "shm/history.h"
+#include "collectord/store/secrets/redaction.h"
+#include "collectord/worker/mapped_segment.h"
+#include "collectord/worker/sources/trace_totals.h"
+#include "shm/read/history.h"
 
 struct live_log {
     struct mapped_segment segment;

@@ -8,8 +8,11 @@
 #include <fcntl.h>
 #include <sys/resource.h>
 
+#include "collectord/base/diagnostics.h"
+#include "collectord/base/files.h"
+#include "collectord/base/memory.h"
+#include "collectord/base/temporary.h"
 #include "collectord/store/log_writer.h"
-#include "collectord/store/temporary.h"
 
 /* An open log takes up to 1 MB. */
 #define WIDTH_MAX 32

@@ -1,8 +1,8 @@
 /* Merges any number of logs by time, in memory and descriptors that do not grow with it. */
 #pragma once
 
+#include "collectord/base/memory.h"
 #include "collectord/store/log_reader.h"
-#include "collectord/store/support.h"
 
 /* Inputs are known by their index. Each keeps its own order, and on a tie the lower comes first. */
 struct log_merge {

@@ -1,6 +1,8 @@
 #include "collectord/cli/records/log_overlap.h"
 
-#include "shm/clock.h"
+#include "collectord/base/memory.h"
+#include "collectord/model/json_values.h"
+#include "shm/base/clock.h"
 
 /*
  * Each incident converts ticks to times with clock readings of its own, so a record's time differs

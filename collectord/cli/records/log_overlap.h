@@ -4,6 +4,8 @@
  */
 #pragma once
 
+#include <jansson.h>
+
 #include "collectord/store/log_reader.h"
 #include "collectord/store/reader.h"
 

@@ -3,8 +3,11 @@
 #include <ctype.h>
 #include <locale.h>
 
+#include "collectord/base/diagnostics.h"
+#include "collectord/base/memory.h"
 #include "collectord/cli/values.h"
-#include "shm/site.h"
+#include "collectord/model/json_values.h"
+#include "shm/format/site.h"
 
 struct record_printer record_printer_new(uint64_t last_count) {
     setlocale(LC_CTYPE, "C.UTF-8"); /* for patterns, as the log is UTF-8 */

@@ -1,6 +1,7 @@
 /* Filters records and prints them, with the options that `log` and `tail` share. */
 #pragma once
 
+#include <jansson.h>
 #include <regex.h>
 
 #include "collectord/cli/records/last_records.h"

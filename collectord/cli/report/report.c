@@ -1,14 +1,16 @@
 #include "collectord/cli/report/report.h"
 
+#include "collectord/base/memory.h"
 #include "collectord/cli/records/last_records.h"
 #include "collectord/cli/report/report_cause.h"
 #include "collectord/cli/report/report_faults.h"
 #include "collectord/cli/report/report_gpu.h"
 #include "collectord/cli/report/report_stack.h"
 #include "collectord/cli/stores.h"
-#include "collectord/store/trace_text.h"
-#include "shm/job_output.h"
-#include "shm/mpi.h"
+#include "collectord/model/json_values.h"
+#include "collectord/model/trace_text.h"
+#include "shm/format/mpi.h"
+#include "shm/job/job_output.h"
 
 #define RECORDS_MAX 12
 #define RECORDS_MIN 4

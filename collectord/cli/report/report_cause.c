@@ -3,11 +3,14 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
+#include "collectord/base/files.h"
+#include "collectord/base/memory.h"
 #include "collectord/cli/times.h"
-#include "collectord/store/mpi_text.h"
+#include "collectord/model/json_values.h"
+#include "collectord/model/mpi_text.h"
 #include "collectord/store/reader.h"
-#include "collectord/store/redaction.h"
-#include "shm/clock.h"
+#include "collectord/store/secrets/redaction.h"
+#include "shm/base/clock.h"
 
 #define CONTEXT_LINES 1
 #define SOURCE_SIZE_MAX ((off_t)64 << 20)

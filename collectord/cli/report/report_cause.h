@@ -1,6 +1,8 @@
 /* The head of a report: what happened, to whom, and on which line. */
 #pragma once
 
+#include <jansson.h>
+
 #include "collectord/cli/screen.h"
 
 /* `frame` is the innermost of the program's own, or NULL. */

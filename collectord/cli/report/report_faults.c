@@ -1,6 +1,10 @@
 #include "collectord/cli/report/report_faults.h"
 
+#include <string.h>
+
 #include "collectord/cli/times.h"
+#include "collectord/model/json_values.h"
+#include "shm/base/util.h"
 
 #define FAULTS_SHOWN 3
 #define FAULTS_SHOWN_IF_COMPACT 1

@@ -1,7 +1,9 @@
 #include "collectord/cli/report/report_gpu.h"
 
+#include "collectord/base/memory.h"
 #include "collectord/cli/times.h"
-#include "shm/trace.h"
+#include "collectord/model/json_values.h"
+#include "shm/format/trace.h"
 
 #define DEVICES_SHOWN 4
 

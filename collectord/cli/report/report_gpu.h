@@ -1,6 +1,8 @@
 /* The GPU section of a report: devices, failed calls, and launches that nothing has cleared. */
 #pragma once
 
+#include <jansson.h>
+
 #include "collectord/cli/screen.h"
 
 /* `trace` may be NULL. With `lines_max` 0, each launch has a line of its own. */

@@ -1,4 +1,6 @@
 #include "collectord/cli/report/report_stack.h"
+#include "collectord/base/memory.h"
+#include "collectord/model/json_values.h"
 
 #define CYCLE_LENGTH_MAX 8
 #define REPEATS_TO_FOLD 3

@@ -1,8 +1,10 @@
 /* The stacks in a report. */
 #pragma once
 
+#include <jansson.h>
+
 #include "collectord/cli/report/report.h"
-#include "collectord/store/frames.h"
+#include "collectord/model/frames.h"
 
 /* `focus` is one of `threads`, and is shown in full. */
 void report_stacks(struct screen *screen, const json_t *threads, const json_t *focus,

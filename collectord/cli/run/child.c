@@ -6,8 +6,10 @@
 #include <sys/resource.h>
 #include <sys/wait.h>
 
+#include "collectord/base/diagnostics.h"
+#include "collectord/base/files.h"
 #include "collectord/cli/run/relay.h"
-#include "collectord/store/support.h"
+#include "shm/base/util.h"
 
 /* As a shell has them. */
 #define EXIT_CANNOT_RUN 126

@@ -1,7 +1,10 @@
 #include "collectord/cli/run/gpu_adapters.h"
 
+#include <unistd.h>
+
+#include "collectord/base/diagnostics.h"
+#include "collectord/base/memory.h"
 #include "collectord/cli/installation.h"
-#include "collectord/store/support.h"
 
 #define OPENCL_ADAPTER "libafterlog-opencl.so"
 #define CUDA_ADAPTER "libafterlog-cuda.so"

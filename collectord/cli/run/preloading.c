@@ -4,11 +4,13 @@
 #include <gelf.h>
 #include <sys/xattr.h>
 
+#include "collectord/base/diagnostics.h"
+#include "collectord/base/files.h"
+#include "collectord/base/memory.h"
 #include "collectord/cli/installation.h"
-#include "collectord/store/support.h"
-#include "shm/job_output.h"
-#include "shm/machine.h"
-#include "shm/names.h"
+#include "shm/base/machine.h"
+#include "shm/format/names.h"
+#include "shm/job/job_output.h"
 
 /* What the loader splits LD_PRELOAD at, with no way to quote. */
 #define SEPARATORS " :"

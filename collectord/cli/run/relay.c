@@ -4,8 +4,9 @@
 #include <signal.h>
 #include <sys/syscall.h>
 
-#include "collectord/store/support.h"
-#include "shm/clock.h"
+#include "collectord/base/files.h"
+#include "collectord/base/memory.h"
+#include "shm/base/clock.h"
 
 #define HOLD_NS (100 * NS_PER_MS)
 /* timeout(1) signals its child and then its group, which a program mostly gets as one signal. */

@@ -2,9 +2,13 @@
 
 #include <inttypes.h>
 
-#include "collectord/cli/failure.h"
+#include "collectord/analysis/failure.h"
+#include "collectord/base/diagnostics.h"
+#include "collectord/base/files.h"
+#include "collectord/base/memory.h"
 #include "collectord/cli/report/report.h"
 #include "collectord/cli/verdict/verdict_report.h"
+#include "collectord/model/json_values.h"
 
 /* One write, so that it is not mixed with what other ranks print. */
 static FILE *open_output(void) {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "collectord/cli/stores.h"
-#include "shm/launch.h"
+#include "shm/job/launch.h"
 
 struct run_report {
     const char *token;

@@ -6,9 +6,10 @@
 #include <sys/socket.h>
 #include <sys/wait.h>
 
+#include "collectord/base/files.h"
+#include "collectord/base/memory.h"
+#include "collectord/base/subprocess.h"
 #include "collectord/cli/installation.h"
-#include "collectord/daemon/subprocess.h"
-#include "collectord/store/support.h"
 
 #define ANSWER_TIMEOUT_MS 1000
 

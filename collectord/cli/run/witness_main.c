@@ -7,8 +7,8 @@
 #include <unistd.h>
 
 #include "collectord/cli/run/witness.h"
-#include "shm/procfs.h"
-#include "shm/util.h"
+#include "shm/base/procfs.h"
+#include "shm/base/util.h"
 
 #define STOP_POLL_MS 50
 #define TITLE_POLL_MAX_MS 10000

@@ -2,9 +2,10 @@
 
 #include <ctype.h>
 
+#include "collectord/base/memory.h"
 #include "collectord/cli/screen.h"
-#include "collectord/store/redaction.h"
-#include "shm/text.h"
+#include "collectord/store/secrets/redaction.h"
+#include "shm/base/text.h"
 
 #define GAP 2
 /* A program is given more digits than a reader. */

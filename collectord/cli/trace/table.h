@@ -1,7 +1,7 @@
 /* Rows of text and numbers, as an aligned table, Markdown, CSV or lines of JSON. */
 #pragma once
 
-#include "collectord/store/support.h"
+#include "collectord/model/json_values.h"
 
 enum table_format {
     TABLE_ALIGNED,

@@ -1,8 +1,10 @@
 #include "collectord/cli/trace/timeline.h"
 
+#include "collectord/base/memory.h"
 #include "collectord/cli/stores.h"
-#include "collectord/store/redaction.h"
-#include "collectord/store/trace_text.h"
+#include "collectord/model/json_values.h"
+#include "collectord/model/trace_text.h"
+#include "collectord/store/secrets/redaction.h"
 
 #define NS_PER_US 1000.0
 /* Above every thread id of Linux. */

@@ -1,7 +1,10 @@
 #include "collectord/cli/trace/trace_report.h"
 
+#include "collectord/base/diagnostics.h"
+#include "collectord/base/memory.h"
 #include "collectord/cli/stores.h"
 #include "collectord/cli/trace/trace_sums.h"
+#include "collectord/model/json_values.h"
 
 /* By `source`, runs that were appended to one file can be told apart. */
 static const struct column timing_columns[] = {

@@ -3,6 +3,9 @@
 #include <ctype.h>
 #include <strings.h>
 
+#include "collectord/base/memory.h"
+#include "collectord/model/json_values.h"
+
 #define NS_PER_US 1000.0
 
 static void add_member(uint64_t *sum, const json_t *total, const char *key) {

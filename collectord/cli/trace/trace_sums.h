@@ -1,7 +1,7 @@
 /* Adds up the totals of processes, and makes the rows of `afterlog trace` from them. */
 #pragma once
 
-#include "collectord/store/support.h"
+#include "collectord/model/json_values.h"
 
 struct trace_sum {
     char *type;

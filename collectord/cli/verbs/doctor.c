@@ -1,16 +1,19 @@
 #include <errno.h>
 #include <linux/magic.h>
+#include <stdio.h>
 #include <sys/statfs.h>
+#include <unistd.h>
 
-#include "collectord/capture/proc.h"
-#include "collectord/cli/findings.h"
+#include "collectord/base/proc.h"
+#include "collectord/cli/check_lines.h"
 #include "collectord/cli/probe.h"
 #include "collectord/cli/service.h"
 #include "collectord/cli/stores.h"
 #include "collectord/cli/values.h"
 #include "collectord/cli/verbs.h"
+#include "collectord/model/json_values.h"
 #include "config/config.h"
-#include "shm/segment.h"
+#include "shm/format/segment.h"
 
 static const char help[] =
     "Usage: afterlog doctor\n"

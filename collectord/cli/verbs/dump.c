@@ -2,6 +2,9 @@
 #include <fcntl.h>
 #include <signal.h>
 
+#include "collectord/base/diagnostics.h"
+#include "collectord/base/files.h"
+#include "collectord/base/memory.h"
 #include "collectord/cli/job_choice.h"
 #include "collectord/cli/service.h"
 #include "collectord/cli/stores.h"

@@ -3,11 +3,14 @@
 #include <errno.h>
 #include <fcntl.h>
 
-#include "collectord/capture/segment_file.h"
-#include "collectord/cli/jobs.h"
+#include "collectord/analysis/jobs.h"
+#include "collectord/base/diagnostics.h"
+#include "collectord/base/files.h"
+#include "collectord/base/memory.h"
 #include "collectord/cli/service.h"
-#include "shm/launch.h"
-#include "shm/reader.h"
+#include "collectord/worker/segment_file.h"
+#include "shm/job/launch.h"
+#include "shm/read/reader.h"
 
 /* One process for each job and collector, which knows the others. */
 struct contact {

@@ -1,11 +1,14 @@
 #include <limits.h>
+#include <unistd.h>
 
-#include "collectord/cli/archive_writer.h"
-#include "collectord/cli/jobs.h"
+#include "collectord/analysis/jobs.h"
+#include "collectord/base/diagnostics.h"
+#include "collectord/base/memory.h"
 #include "collectord/cli/output_file.h"
 #include "collectord/cli/service.h"
 #include "collectord/cli/values.h"
 #include "collectord/cli/verbs.h"
+#include "collectord/store/archive_writer.h"
 #include "config/config.h"
 
 static const char help[] =

@@ -1,3 +1,4 @@
+#include "collectord/base/diagnostics.h"
 #include "collectord/cli/page/page_file.h"
 #include "collectord/cli/screen.h"
 #include "collectord/cli/times.h"

@@ -1,8 +1,9 @@
+#include "collectord/base/files.h"
 #include "collectord/cli/change.h"
 #include "collectord/cli/service.h"
 #include "collectord/cli/values.h"
 #include "collectord/cli/verbs.h"
-#include "collectord/store/holding.h"
+#include "collectord/retention/holding.h"
 
 static const char help[] =
     "Usage: afterlog keep [OPTION]... [ID]...\n"

@@ -1,10 +1,13 @@
 #include <stdio_ext.h>
 
+#include "collectord/base/diagnostics.h"
+#include "collectord/base/memory.h"
 #include "collectord/cli/screen.h"
 #include "collectord/cli/stores.h"
 #include "collectord/cli/times.h"
 #include "collectord/cli/values.h"
 #include "collectord/cli/verbs.h"
+#include "collectord/model/json_values.h"
 
 static const char help[] =
     "Usage: afterlog list [OPTION]... [MATCH]...\n"

@@ -1,6 +1,7 @@
 #include <stdio_ext.h>
 
-#include "collectord/cli/failure.h"
+#include "collectord/analysis/failure.h"
+#include "collectord/base/diagnostics.h"
 #include "collectord/cli/records/job_log.h"
 
 static const char help[] =

@@ -1,5 +1,7 @@
 #include <errno.h>
 
+#include "collectord/base/diagnostics.h"
+#include "collectord/base/memory.h"
 #include "collectord/cli/own_store.h"
 #include "collectord/cli/screen.h"
 #include "collectord/cli/service.h"
@@ -8,6 +10,7 @@
 #include "collectord/cli/values.h"
 #include "collectord/cli/verbs.h"
 #include "collectord/daemon/collector.h"
+#include "collectord/model/json_values.h"
 #include "collectord/store/folders.h"
 #include "config/units.h"
 

@@ -1,8 +1,9 @@
+#include "collectord/base/diagnostics.h"
+#include "collectord/base/memory.h"
 #include "collectord/cli/own_store.h"
 #include "collectord/cli/values.h"
 #include "collectord/cli/verbs.h"
 #include "collectord/daemon/collector.h"
-#include "collectord/store/support.h"
 
 static const char help[] =
     "Usage: afterlog recover [--dir DIR]\n"

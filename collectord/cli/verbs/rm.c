@@ -1,3 +1,4 @@
+#include "collectord/base/diagnostics.h"
 #include "collectord/cli/change.h"
 #include "collectord/cli/verbs.h"
 

@@ -3,10 +3,13 @@
 #include <sys/ioctl.h>
 #include <sys/socket.h>
 
-#include "collectord/cli/own_collector.h"
+#include "collectord/base/diagnostics.h"
+#include "collectord/base/files.h"
+#include "collectord/base/memory.h"
 #include "collectord/cli/own_store.h"
 #include "collectord/cli/run/child.h"
 #include "collectord/cli/run/gpu_adapters.h"
+#include "collectord/cli/run/own_collector.h"
 #include "collectord/cli/run/preloading.h"
 #include "collectord/cli/run/run_report.h"
 #include "collectord/cli/service.h"
@@ -14,7 +17,7 @@
 #include "collectord/cli/verbs.h"
 #include "collectord/store/fallback.h"
 #include "collectord/store/folders.h"
-#include "shm/site.h"
+#include "shm/format/site.h"
 
 static const char help[] =
     "Usage: afterlog run [OPTION]... -- COMMAND [ARGUMENT]...\n"

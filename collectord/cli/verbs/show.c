@@ -1,11 +1,13 @@
 #include <stdio_ext.h>
 
-#include "collectord/cli/failure.h"
+#include "collectord/analysis/failure.h"
+#include "collectord/base/memory.h"
 #include "collectord/cli/report/report.h"
 #include "collectord/cli/report/report_gpu.h"
 #include "collectord/cli/stores.h"
 #include "collectord/cli/times.h"
 #include "collectord/cli/verbs.h"
+#include "collectord/model/json_values.h"
 
 static const char help[] =
     "Usage: afterlog show [OPTION]... [ID]\n"

@@ -1,9 +1,11 @@
+#include "collectord/base/diagnostics.h"
 #include "collectord/cli/screen.h"
 #include "collectord/cli/service.h"
 #include "collectord/cli/stores.h"
 #include "collectord/cli/times.h"
 #include "collectord/cli/values.h"
 #include "collectord/cli/verbs.h"
+#include "collectord/model/json_values.h"
 
 static const char help[] =
     "Usage: afterlog status [--json]\n"

@@ -4,12 +4,15 @@
 #include <poll.h>
 #include <signal.h>
 
-#include "collectord/capture/proc.h"
-#include "collectord/capture/segment_file.h"
+#include "collectord/base/diagnostics.h"
+#include "collectord/base/files.h"
+#include "collectord/base/identity.h"
+#include "collectord/base/memory.h"
+#include "collectord/base/proc.h"
 #include "collectord/cli/records/live_log.h"
 #include "collectord/cli/records/record_printer.h"
 #include "collectord/cli/values.h"
-#include "collectord/daemon/identity.h"
+#include "collectord/worker/segment_file.h"
 
 static const char help[] =
     "Usage: afterlog tail [OPTION]... PID\n"

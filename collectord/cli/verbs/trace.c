@@ -1,8 +1,11 @@
+#include "collectord/base/diagnostics.h"
+#include "collectord/base/memory.h"
 #include "collectord/cli/job_choice.h"
 #include "collectord/cli/output_file.h"
 #include "collectord/cli/trace/timeline.h"
 #include "collectord/cli/trace/trace_report.h"
 #include "collectord/cli/verbs.h"
+#include "collectord/model/json_values.h"
 
 static const char help[] =
     "Usage: afterlog trace [OPTION]... [ID]\n"

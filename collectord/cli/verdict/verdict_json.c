@@ -1,5 +1,7 @@
+#include "collectord/analysis/verdict.h"
+#include "collectord/base/memory.h"
 #include "collectord/cli/report/report_gpu.h"
-#include "collectord/cli/verdict/verdict.h"
+#include "collectord/model/json_values.h"
 
 static json_t *json_stored(const char *escaped) {
     return *escaped ? json_string(escaped) : json_null();

@@ -1,7 +1,11 @@
 #include "collectord/cli/verdict/verdict_report.h"
 
+#include <unistd.h>
+
+#include "collectord/base/memory.h"
 #include "collectord/cli/report/report.h"
 #include "collectord/cli/report/report_stack.h"
+#include "collectord/model/json_values.h"
 
 #define GROUPS_MAX 6
 #define GROUPS_MIN 3

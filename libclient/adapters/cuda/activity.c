@@ -10,7 +10,7 @@
 #include "libclient/adapters/cuda/notice.h"
 #include "libclient/adapters/cuda/pending.h"
 #include "libclient/adapters/cuda/work_names.h"
-#include "shm/util.h"
+#include "shm/base/util.h"
 
 /* From CUDA 12.0 to 13.2, the fields that are read here lie at the same offsets. */
 #define FIRST_ALIKE_VERSION 18

@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "shm/util.h"
+#include "shm/base/util.h"
 
 #define BUFFER_COUNT 1024
 

@@ -4,7 +4,7 @@
 #include "libclient/adapters/cuda/functions.h"
 #include "libclient/adapters/cuda/helper.h"
 #include "libclient/adapters/cuda/work.h"
-#include "shm/util.h"
+#include "shm/base/util.h"
 
 static __thread struct caller {
     unsigned depth;

@@ -4,7 +4,7 @@
 #include <dlfcn.h>
 
 #include "libclient/adapters/cuda/nvidia.h"
-#include "shm/util.h"
+#include "shm/base/util.h"
 
 #define DEVICES_MAX 32
 #define LOG_LEVEL_ERROR 0

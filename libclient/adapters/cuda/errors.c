@@ -6,7 +6,7 @@
 
 #include "cuda_toolkit.h"
 #include "libclient/adapters/cuda/nvidia.h"
-#include "shm/util.h"
+#include "shm/base/util.h"
 
 #define CODE_COUNT 1000
 

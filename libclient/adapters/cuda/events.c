@@ -2,7 +2,7 @@
 
 #include <pthread.h>
 
-#include "shm/util.h"
+#include "shm/base/util.h"
 
 #define SLOT_BITS 13
 

@@ -9,7 +9,7 @@
 #include "libclient/adapters/cuda/activity.h"
 #include "libclient/adapters/cuda/driver.h"
 #include "libclient/adapters/cuda/notice.h"
-#include "shm/util.h"
+#include "shm/base/util.h"
 
 #define TICK_MS 250
 #define PATIENCE_MS 3000

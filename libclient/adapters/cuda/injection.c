@@ -12,7 +12,7 @@
 #include "libclient/adapters/cuda/helper.h"
 #include "libclient/adapters/cuda/notice.h"
 #include "libclient/adapters/cuda/streams.h"
-#include "shm/util.h"
+#include "shm/base/util.h"
 
 #define HAS_STATE_DOMAIN (CUDA_VERSION >= 12040)
 

@@ -1,7 +1,7 @@
 #include "libclient/adapters/cuda/operations.h"
 
 #include "libclient/adapters/cuda/work_names.h"
-#include "shm/util.h"
+#include "shm/base/util.h"
 
 /* Where an argument is among a call's parameters, plus 1, so that 0 means it has none. */
 #define AT(parameters, member) (offsetof(parameters, member) + 1)

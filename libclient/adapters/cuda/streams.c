@@ -8,7 +8,7 @@
 #include "libclient/adapters/cuda/driver.h"
 #include "libclient/adapters/cuda/graphs.h"
 #include "libclient/adapters/cuda/helper.h"
-#include "shm/util.h"
+#include "shm/base/util.h"
 
 #define CONTEXT_COUNT 256
 #define SET_BITS 9

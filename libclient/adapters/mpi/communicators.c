@@ -5,7 +5,7 @@
 #include <stdlib.h>
 
 #include "libclient/adapters/mpi/library.h"
-#include "shm/util.h"
+#include "shm/base/util.h"
 
 #define GOLDEN UINT64_C(0x9e3779b97f4a7c15)
 #define HINT_BITS 10

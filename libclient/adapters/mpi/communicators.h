@@ -3,7 +3,7 @@
 
 #include <stdbool.h>
 
-#include "shm/mpi.h"
+#include "shm/format/mpi.h"
 
 struct known_communicator {
     uintptr_t handle; /* 0: free */

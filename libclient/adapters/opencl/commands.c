@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "shm/util.h"
+#include "shm/base/util.h"
 
 #define KNOWN_EVENT_BITS 10
 #define EXIT_PATIENCE_MS 100

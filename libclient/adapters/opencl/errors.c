@@ -1,7 +1,7 @@
 #include "libclient/adapters/opencl/errors.h"
 
 #include "libclient/adapters/opencl/driver.h"
-#include "shm/util.h"
+#include "shm/base/util.h"
 
 /* What NVIDIA's driver returns after a kernel has faulted. No header has it. */
 #define NVIDIA_ILLEGAL_ACCESS (-9999)

@@ -8,8 +8,8 @@
 #include "libclient/adapters/opencl/commands.h"
 #include "libclient/adapters/opencl/errors.h"
 #include "libclient/adapters/opencl/functions.h"
-#include "shm/clock.h"
-#include "shm/util.h"
+#include "shm/base/clock.h"
+#include "shm/base/util.h"
 
 #define EXPORTED __attribute__((visibility("default")))
 #define ARGUMENTS_MAX 14

@@ -2,7 +2,7 @@
 
 #include <stdio.h>
 
-#include "shm/util.h"
+#include "shm/base/util.h"
 
 #define PROPERTIES_MAX 32
 #define ALTERED_MAX 256

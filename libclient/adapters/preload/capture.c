@@ -5,9 +5,9 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "libclient/guard.h"
-#include "shm/job_output.h"
-#include "shm/procfs.h"
+#include "libclient/core/guard.h"
+#include "shm/base/procfs.h"
+#include "shm/job/job_output.h"
 
 #define ANCESTORS_MAX 16
 #define LISTINGS_MAX 64

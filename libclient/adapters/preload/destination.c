@@ -9,10 +9,10 @@
 #include "libclient/adapters/preload/capture.h"
 #include "libclient/adapters/preload/preload.h"
 #include "libclient/adapters/preload/role.h"
-#include "libclient/guard.h"
-#include "libclient/process.h"
-#include "shm/job_output.h"
-#include "shm/launch.h"
+#include "libclient/core/guard.h"
+#include "libclient/core/process.h"
+#include "shm/job/job_output.h"
+#include "shm/job/launch.h"
 
 /* POSIX leaves 0 to 9 to scripts. bash keeps its script or terminal in 255. */
 #define SHELL_FD_FIRST 10

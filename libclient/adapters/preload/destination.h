@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "shm/util.h"
+#include "shm/base/util.h"
 
 enum destination {
     DESTINATION_UNKNOWN,

@@ -8,8 +8,8 @@
 
 #include "libclient/adapters/lookup.h"
 #include "libclient/adapters/preload/streams.h"
-#include "libclient/imports.h"
-#include "shm/text.h"
+#include "libclient/core/imports.h"
+#include "shm/base/text.h"
 
 #define LINE_SIZE 1024
 

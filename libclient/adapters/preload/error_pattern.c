@@ -1,10 +1,10 @@
 #include "libclient/adapters/preload/error_pattern.h"
 
 #include "libclient/adapters/preload/matcher.h"
-#include "libclient/console.h"
-#include "shm/launch.h"
-#include "shm/record.h"
-#include "shm/util.h"
+#include "libclient/core/console.h"
+#include "shm/base/util.h"
+#include "shm/format/record.h"
+#include "shm/job/launch.h"
 
 static struct matcher *matcher;
 bool error_pattern_is_set;

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <sys/mman.h>
 
-#include "shm/util.h"
+#include "shm/base/util.h"
 
 /* A search keeps three bits for each on the stack, which may be a small signal stack. */
 #define STEPS_MAX 8192

@@ -11,7 +11,7 @@
 #include <threads.h>
 #include <unistd.h>
 
-#include "shm/util.h"
+#include "shm/base/util.h"
 
 /* glibc declares these only for fortified code. */
 int __vfprintf_chk(FILE *stream, int flag, const char *format, va_list arguments);

@@ -11,12 +11,12 @@
 #include "libclient/adapters/preload/lines.h"
 #include "libclient/adapters/preload/preload.h"
 #include "libclient/adapters/preload/scan.h"
-#include "libclient/memory.h"
-#include "libclient/process.h"
-#include "libclient/settings.h"
-#include "libclient/thread.h"
-#include "shm/record.h"
-#include "shm/util.h"
+#include "libclient/core/memory.h"
+#include "libclient/core/process.h"
+#include "libclient/core/settings.h"
+#include "libclient/core/thread.h"
+#include "shm/base/util.h"
+#include "shm/format/record.h"
 
 #define BINARY_PROBE_SIZE 1024
 #define LOCK_ATTEMPTS 400

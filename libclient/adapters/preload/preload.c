@@ -5,18 +5,18 @@
 #include <link.h>
 #include <sys/auxv.h>
 
-#include "libclient/adapter.h"
 #include "libclient/adapters/preload/error_pattern.h"
 #include "libclient/adapters/preload/next.h"
 #include "libclient/adapters/preload/output.h"
 #include "libclient/adapters/preload/python_stdout.h"
 #include "libclient/adapters/preload/role.h"
 #include "libclient/adapters/preload/streams.h"
+#include "libclient/core/adapter.h"
+#include "libclient/core/process.h"
 #include "libclient/cpython/python.h"
 #include "libclient/include/afterlog.h"
-#include "libclient/process.h"
-#include "shm/names.h"
-#include "shm/util.h"
+#include "shm/base/util.h"
+#include "shm/format/names.h"
 
 bool preload_is_on;
 bool preload_skips_stdout;

@@ -5,11 +5,11 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "libclient/imports.h"
-#include "shm/launch.h"
-#include "shm/procfs.h"
-#include "shm/text.h"
-#include "shm/util.h"
+#include "libclient/core/imports.h"
+#include "shm/base/procfs.h"
+#include "shm/base/text.h"
+#include "shm/base/util.h"
+#include "shm/job/launch.h"
 
 #define LAUNCHERS                                                                               \
     " mpirun mpiexec orterun orted prterun prte prted hydra_pmi_proxy srun sattach flux jsrun " \

@@ -5,7 +5,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#include "shm/segment.h"
+#include "shm/format/segment.h"
 
 struct piece {
     const char *data;

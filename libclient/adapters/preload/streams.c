@@ -6,7 +6,7 @@
 #include "libclient/adapters/preload/lines.h"
 #include "libclient/adapters/preload/output.h"
 #include "libclient/adapters/preload/scan.h"
-#include "shm/util.h"
+#include "shm/base/util.h"
 
 /* How far each buffer had been filled when we last looked. */
 static const char *seen[CHANNEL_COUNT];

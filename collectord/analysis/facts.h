@@ -1,0 +1,80 @@
+/* What a verdict needs of one incident. Thousands are held at once, which their summaries cannot
+ * be. */
+#pragma once
+
+#include <jansson.h>
+
+#include "collectord/store/reader.h"
+#include "config/reasons.h"
+#include "shm/format/names.h"
+#include "shm/format/segment.h"
+
+struct communicator_count {
+    uint64_t id;
+    int64_t sequence;
+    char *recent; /* its last collectives, newest first, between blanks */
+};
+
+/* From the MPI adapter. */
+struct mpi_position {
+    char *name; /* of the call that the rank is in, or made last; "" if none */
+    char *text;
+    bool is_blocked;
+    uint64_t communicator;
+    int64_t sequence; /* 0: it is no collective */
+    int32_t awaited;  /* the other end of a send or receive; negative: any, or none */
+    int32_t tid;
+    struct communicator_count *communicators;
+    size_t communicator_count;
+};
+
+struct sighting {
+    struct incident *incident;
+    char *job;
+    struct launch launch; /* its key is 0 if the process was in no job */
+    char *run;
+    char *host;
+    int32_t rank; /* -1: none */
+    pid_t pid;
+    bool is_child;
+    bool is_helper;
+    char failed_child_id[INCIDENT_ID_SIZE];
+    const struct sighting *failed_child; /* whose failure it passed up, or NULL */
+    const struct sighting *failed_parent;
+
+    enum reason reason;
+    int signal;
+    int exit_code;
+    bool is_mpi_abort;
+    bool is_clean_exit;
+    bool has_message;
+    pid_t sender; /* of the signal; 0: unknown, or an ancestor; -1: itself */
+    bool has_stack;
+    bool has_trace;
+    char *gpu_error; /* or NULL */
+    int64_t started_ns;
+    int64_t time_ns;
+    int64_t last_record_ns;
+    struct mpi_position *mpi; /* or NULL */
+    json_t *broken_gpu;       /* its first fault that points at the hardware, or NULL */
+};
+
+/* The incident's summary is loaded. */
+struct sighting sighting_of(struct incident *incident);
+void sighting_done(struct sighting *sighting);
+
+/*
+ * For those of one rank or one run. Joins each to the child whose failure it passed up. A helper's
+ * failure that its parents went on from then counts as an error, and no longer as an end.
+ */
+void sightings_join_children(struct sighting *sightings, size_t count);
+/* The process at the bottom of that chain. */
+const struct sighting *sighting_root_cause(const struct sighting *sighting);
+
+bool sighting_is_same_host(const struct sighting *a, const struct sighting *b);
+bool sighting_is_same_process(const struct sighting *a, const struct sighting *b);
+/* False for a process that went on. */
+bool sighting_is_end(const struct sighting *sighting);
+
+/* NULL if the rank's adapter does not know it. */
+const struct communicator_count *mpi_position_on(const struct mpi_position *position, uint64_t id);

@@ -1,0 +1,156 @@
+#include "collectord/analysis/failure.h"
+
+#include <unistd.h>
+
+#include "collectord/analysis/verdict.h"
+#include "collectord/base/memory.h"
+#include "collectord/model/json_values.h"
+#include "shm/job/launch.h"
+
+/* A fault explains more than the deaths that follow it, and those more than an earlier error. */
+static int weight_of_reason(enum reason reason) {
+    static const enum reason reasons[] = {REASON_REQUEST,    REASON_ERROR, REASON_UNKNOWN,
+                                          REASON_TERMINATED, REASON_EXIT,  REASON_HANG,
+                                          REASON_KILLED,     REASON_OOM,   REASON_CRASH};
+    for (size_t i = 0; i < ARRAY_SIZE(reasons); i++)
+        if (reason == reasons[i])
+            return (int)i;
+    return 0;
+}
+
+static int weight(const struct sighting *sighting) {
+    /* An uncaught exception is as often a parent's answer to the death of a worker. */
+    return weight_of_reason(
+        sighting->reason == REASON_CRASH && !sighting->signal ? REASON_EXIT : sighting->reason);
+}
+
+static bool is_of_rank(const struct sighting *sighting) {
+    return may_have_peers(&sighting->launch, sighting->rank);
+}
+
+/* Of a script's jobs the last that failed, and of nested ones the innermost, which starts last. */
+static bool is_of_later_job(const struct sighting *sighting, const struct sighting *chosen) {
+    return is_of_rank(sighting) && sighting->reason != REASON_REQUEST &&
+           sighting->reason != REASON_ERROR &&
+           (!chosen || sighting->started_ns > chosen->started_ns);
+}
+
+/* As mpiexec may crash while it clears up: it began before the job, and outlived its failure. */
+static bool encloses(const struct sighting *launcher, const struct sighting *member) {
+    return launcher->started_ns < member->started_ns && launcher->time_ns > member->time_ns;
+}
+
+static void find_job(struct failure *failure, const struct stores *stores,
+                     const struct sighting *member) {
+    const json_t *launch = json_object_get(member->incident->summary, "launch");
+    stores_list(stores, "", &failure->jobs.catalog);
+    catalog_select_by_text(&failure->jobs.catalog, member_text(launch, "key"));
+    jobs_sort_out(&failure->jobs);
+    const struct job *job = jobs_find(&failure->jobs, member->incident->id);
+    failure->job = job && job->size <= JOB_SIZE_MAX ? job : NULL;
+}
+
+static void find_cause(struct failure *failure, const struct stores *stores) {
+    sightings_join_children(failure->sightings, failure->count);
+    const struct sighting *gravest = NULL;
+    const struct sighting *of_job = NULL;
+    for (const struct sighting *each = failure->sightings;
+         each < failure->sightings + failure->count; each++) {
+        if (!gravest || weight(each) > weight(gravest))
+            gravest = each;
+        if (is_of_later_job(each, of_job))
+            of_job = each;
+    }
+    failure->cause = gravest ? sighting_root_cause(gravest) : NULL;
+    if (!of_job)
+        return;
+    /* A launcher's exit code follows from its job, but its crash may be what ended the job. */
+    bool has_crash_outside =
+        !is_of_rank(gravest) && weight(gravest) >= weight_of_reason(REASON_OOM);
+    if (!has_crash_outside || encloses(gravest, of_job))
+        find_job(failure, stores, of_job);
+    failure->launcher_has_crashed = failure->job && has_crash_outside;
+}
+
+static void load_run(struct failure *failure, const struct stores *stores, const char *token,
+                     uid_t uid, int64_t since_ns) {
+    struct catalog *catalog = &failure->catalog;
+    stores_list(stores, "", catalog);
+    catalog_select_by_text(catalog, token);
+    catalog_load(catalog);
+    for (struct incident *each = catalog->incidents; each < catalog->incidents + catalog->count;
+         each++)
+        if (strcmp(member_text(each->summary, "run"), token) == 0 && each->uid == uid &&
+            !summary_is_clean_exit(each->summary) &&
+            member_time_ns(each->summary, "time") >= since_ns)
+            *array_push(failure->sightings, failure->count) = sighting_of(each);
+}
+
+void failure_of_run(struct failure *failure, const struct stores *stores, const char *token) {
+    *failure = (struct failure){0};
+    load_run(failure, stores, token, geteuid(), 0);
+    find_cause(failure, stores);
+}
+
+void failure_done(struct failure *failure) {
+    for (size_t i = 0; i < failure->count; i++)
+        sighting_done(&failure->sightings[i]);
+    free(failure->sightings);
+    jobs_done(&failure->jobs);
+    catalog_done(&failure->catalog);
+}
+
+/* With its whole summary, or NULL. */
+static struct incident *find_loaded(const struct catalog *catalog, const char *id, uid_t uid) {
+    for (struct incident *each = catalog->incidents;
+         *id && each < catalog->incidents + catalog->count; each++)
+        if (each->uid == uid && strcmp(each->id, id) == 0)
+            return incident_load(each) ? each : NULL;
+    return NULL;
+}
+
+/* With no run to go by: `last`, and the children that its process and theirs passed up. */
+static void load_chain(struct failure *failure, const struct catalog *catalog,
+                       const struct incident *last) {
+    for (struct incident *each = find_loaded(catalog, last->id, last->uid);
+         each && failure->count < catalog->count;
+         each = find_loaded(catalog, member_text(each->summary, "failed_child"), last->uid))
+        *array_push(failure->sightings, failure->count) = sighting_of(each);
+}
+
+static const struct incident *cause_of(const struct stores *stores, const struct catalog *catalog,
+                                       const struct incident *last) {
+    __attribute__((cleanup(failure_done))) struct failure failure = {0};
+    const char *token = member_text(last->summary, "run");
+    /* What failed before the last process started is another failure. */
+    if (*token)
+        load_run(&failure, stores, token, last->uid, member_time_ns(last->summary, "started"));
+    else
+        load_chain(&failure, catalog, last);
+    find_cause(&failure, stores);
+    __attribute__((cleanup(verdict_done))) struct verdict verdict = {0};
+    if (failure.job)
+        verdict_init(&verdict, failure.job);
+    const struct sighting *cause = verdict_suspect(&verdict) ?: failure.cause;
+    return (cause ? find_loaded(catalog, cause->incident->id, last->uid) : NULL) ?: last;
+}
+
+const struct incident *failure_pick(const struct stores *stores, char **arguments,
+                                    struct catalog *catalog) {
+    const struct incident *newest = stores_pick(stores, arguments, catalog);
+    if (!newest || arguments[0])
+        return newest;
+    /* An exit with code 0 is stored only for its trace. */
+    size_t index = catalog->count - 1;
+    while (index && catalog->incidents[index - 1].summary &&
+           summary_is_clean_exit(catalog->incidents[index].summary))
+        incident_load(&catalog->incidents[--index]);
+    const struct incident *last = &catalog->incidents[index];
+    if (!last->summary || summary_is_clean_exit(last->summary))
+        return newest;
+    enum reason reason = summary_reason(last->summary);
+    bool is_same_process =
+        member_integer(last->summary, "pid") == member_integer(newest->summary, "pid");
+    return reason == REASON_REQUEST || reason == REASON_ERROR ? (is_same_process ? last : newest)
+                                                              : cause_of(stores, catalog, last);
+}

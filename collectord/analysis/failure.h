@@ -1,0 +1,23 @@
+/* Which of the incidents that one failure left tells its cause. */
+#pragma once
+
+#include "collectord/analysis/jobs.h"
+
+struct failure {
+    struct catalog catalog;
+    struct sighting *sightings;
+    size_t count;
+    const struct sighting *cause; /* NULL if there is no incident */
+    /* Set if a job's verdict tells it better. `cause` may then be a launcher that failed later. */
+    struct jobs jobs;
+    const struct job *job;
+    bool launcher_has_crashed;
+};
+
+/* Of this user's `afterlog run` with that token. */
+void failure_of_run(struct failure *failure, const struct stores *stores, const char *token);
+void failure_done(struct failure *failure);
+
+/* As stores_pick(), but with no id it is the cause of the newest failure. */
+const struct incident *failure_pick(const struct stores *stores, char **arguments,
+                                    struct catalog *catalog);

@@ -1,0 +1,207 @@
+#include "collectord/analysis/jobs.h"
+
+#include "collectord/base/diagnostics.h"
+#include "collectord/base/memory.h"
+#include "collectord/cli/progress.h"
+#include "collectord/model/json_values.h"
+#include "shm/format/names.h"
+#include "shm/job/launch.h"
+
+/* A shorter prefix of an id could be a job's number. */
+#define ID_PREFIX_MIN 6
+
+static void load_sighting(void *context, size_t index) {
+    struct jobs *jobs = context;
+    struct incident *incident = &jobs->catalog.incidents[index];
+    if (incident_load(incident) &&
+        (member_is_set(incident->summary, "job") || member_is_set(incident->summary, "launch")))
+        jobs->sightings[index] = sighting_of(incident);
+    incident_unload(incident);
+}
+
+static int compare_launches(const struct sighting *a, const struct sighting *b) {
+    int order = COMPARE(a->incident->uid, b->incident->uid);
+    return order ? order : COMPARE(a->launch.key, b->launch.key);
+}
+
+static int compare_starts(const void *left, const void *right) {
+    const struct sighting *a = left;
+    const struct sighting *b = right;
+    int order = compare_launches(a, b);
+    return order ? order : COMPARE(a->started_ns, b->started_ns);
+}
+
+static int compare_ranks(const void *left, const void *right) {
+    const struct sighting *a = left;
+    const struct sighting *b = right;
+    return a->rank != b->rank ? COMPARE(a->rank, b->rank) : COMPARE(a->time_ns, b->time_ns);
+}
+
+static int compare_jobs(const void *a, const void *b) {
+    return COMPARE(((const struct job *)a)->time_ns, ((const struct job *)b)->time_ns);
+}
+
+static void add_job(struct jobs *jobs, struct sighting *sightings, size_t count) {
+    const struct launch *launch = &sightings->launch;
+    bool shows_step = *launch->step && strcmp(launch->step, sightings->job) != 0 &&
+                      strcmp(launch->launcher, "torchrun") != 0;
+    struct job *job = array_push(jobs->items, jobs->count);
+    *job = (struct job){
+        sightings, count,
+        concat(sightings->job, shows_step ? "." : "", shows_step ? launch->step : "", NULL),
+        .started_ns = sightings->started_ns};
+    for (const struct sighting *each = sightings; each < sightings + count; each++) {
+        size_t size =
+            each->launch.size > each->rank ? (size_t)each->launch.size : (size_t)each->rank + 1;
+        job->size = each->rank >= 0 && size > job->size ? size : job->size;
+        job->time_ns = each->time_ns > job->time_ns ? each->time_ns : job->time_ns;
+    }
+    qsort(sightings, count, sizeof *sightings, compare_ranks);
+    for (size_t first = 0, end = 0; first < count; first = end) {
+        while (end < count && sightings[end].rank == sightings[first].rank)
+            end++;
+        sightings_join_children(sightings + first, end - first);
+    }
+}
+
+/*
+ * A launcher may use a name again. A second process with the same rank shows that, and the new job
+ * begins at the longest pause between the two starts. Returns how many belong to the first job.
+ */
+static size_t count_first_launch(const struct sighting *sightings, size_t count) {
+    json_auto_t *index_of_rank = json_object();
+    size_t end = 0;
+    for (; end < count && compare_launches(sightings, &sightings[end]) == 0; end++) {
+        const struct sighting *each = &sightings[end];
+        if (each->rank < 0 || each->is_child)
+            continue;
+        auto_free char *rank = string_printf("%d", each->rank);
+        size_t earlier = (size_t)member_integer(index_of_rank, rank);
+        if (member_is_set(index_of_rank, rank) &&
+            !sighting_is_same_process(&sightings[earlier], each)) {
+            size_t split = earlier + 1;
+            for (size_t i = split + 1; i <= end; i++)
+                if (sightings[i].started_ns - sightings[i - 1].started_ns >
+                    sightings[split].started_ns - sightings[split - 1].started_ns)
+                    split = i;
+            return split;
+        }
+        json_object_set_new(index_of_rank, rank, json_integer((json_int_t)end));
+    }
+    return end;
+}
+
+void jobs_sort_out(struct jobs *jobs) {
+    jobs->sightings = xcalloc(jobs->catalog.count + 1, sizeof *jobs->sightings);
+    progress_for("Reading incidents", jobs->catalog.count, load_sighting, jobs);
+    for (size_t i = 0; i < jobs->catalog.count; i++) {
+        const struct incident *incident = &jobs->catalog.incidents[i];
+        if (jobs->sightings[i].incident)
+            jobs->sightings[jobs->sighting_count++] = jobs->sightings[i];
+        else if (incident->problem && !incident_is_removed(incident))
+            complain_of_damage(incident, incident->problem);
+    }
+    qsort(jobs->sightings, jobs->sighting_count, sizeof *jobs->sightings, compare_starts);
+    for (size_t at = 0, count; at < jobs->sighting_count; at += count) {
+        count = count_first_launch(jobs->sightings + at, jobs->sighting_count - at);
+        add_job(jobs, jobs->sightings + at, count);
+    }
+    if (jobs->count)
+        qsort(jobs->items, jobs->count, sizeof *jobs->items, compare_jobs);
+}
+
+bool jobs_read(struct jobs *jobs, const struct stores *stores) {
+    if (!stores_list(stores, "", &jobs->catalog))
+        return false;
+    jobs_sort_out(jobs);
+    return true;
+}
+
+void jobs_done(struct jobs *jobs) {
+    for (size_t i = 0; i < jobs->sighting_count; i++)
+        sighting_done(&jobs->sightings[i]);
+    for (size_t i = 0; i < jobs->count; i++)
+        free(jobs->items[i].name);
+    free(jobs->sightings);
+    free(jobs->items);
+    catalog_done(&jobs->catalog);
+}
+
+static bool is_name_of(const char *job, const char *step, const char *name) {
+    size_t length = strlen(job);
+    /* PBS puts its server's name after the number. */
+    bool is_number = *name && !name[strspn(name, "0123456789")];
+    if (is_number && starts_with(job, name) && job[strlen(name)] == '.')
+        return true;
+    return length && starts_with(name, job) &&
+           (!name[length] ||
+            (name[length] == '.' && *step && strcmp(name + length + 1, step) == 0));
+}
+
+bool launch_is_named(const char *job, const struct launch *launch, const char *name) {
+    return is_name_of(job, launch->step, name) ||
+           is_name_of(launch->allocation, launch->step, name);
+}
+
+bool job_is_named(const struct job *job, const char *name) {
+    size_t length = strlen(name);
+    bool may_be_id = length == INCIDENT_ID_SIZE - 1 ||
+                     (length >= ID_PREFIX_MIN && name[strspn(name, "0123456789")]);
+    for (size_t i = 0; may_be_id && i < job->count; i++)
+        if (strncasecmp(job->sightings[i].incident->id, name, length) == 0)
+            return true;
+    return launch_is_named(job->sightings->job, &job->sightings->launch, name);
+}
+
+static bool share(const char *a, const char *b) {
+    return *a && strcmp(a, b) == 0;
+}
+
+bool job_is_related(const struct job *job, const struct job *other) {
+    const struct sighting *a = job->sightings;
+    const struct sighting *b = other->sightings;
+    return job != other && a->incident->uid == b->incident->uid &&
+           (share(a->launch.allocation, b->launch.allocation) || share(a->job, b->job) ||
+            share(a->run, b->run));
+}
+
+/* A script starts srun, which starts mpirun or torchrun, and each fails after what it started. */
+static int nesting_depth(const struct job *job) {
+    const struct sighting *last = &job->sightings[job->count - 1];
+    if (!may_have_peers(&last->launch, last->rank))
+        return strcmp(last->launch.launcher, "torchrun") == 0 ? 3 : 0;
+    if (strcmp(last->launch.launcher, "torchrun") == 0)
+        return 3;
+    return share(last->launch.allocation, last->job) && strcmp(last->launch.launcher, "hydra") != 0
+               ? 1
+               : 2;
+}
+
+const struct job *jobs_find(const struct jobs *jobs, const char *name) {
+    const struct job *found = NULL;
+    for (size_t i = jobs->count; i-- > 0;) {
+        const struct job *each = &jobs->items[i];
+        if ((!name || job_is_named(each, name)) &&
+            (!found || (job_is_related(found, each) && nesting_depth(each) > nesting_depth(found) &&
+                        each->time_ns >= found->started_ns)))
+            found = each;
+    }
+    return found;
+}
+
+const struct job *jobs_pick(const struct jobs *jobs, char **arguments) {
+    const char *name = arguments[0];
+    if (name && arguments[1]) {
+        complain("expected one job; see --help");
+        return NULL;
+    }
+    const struct job *job = jobs_find(jobs, name);
+    if (!job && name)
+        complain("no incident is of a job '%s'; `afterlog list -F job` names those that have one",
+                 name);
+    else if (!job)
+        complain("no incident is of a job");
+    else if (job->size > JOB_SIZE_MAX)
+        complain("job %s has %zu ranks, and the limit is %d", job->name, job->size, JOB_SIZE_MAX);
+    return job && job->size <= JOB_SIZE_MAX ? job : NULL;
+}

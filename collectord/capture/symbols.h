@@ -1,7 +1,0 @@
-/* The functions, files and lines at a code address. */
-#pragma once
-
-#include "collectord/capture/module_files.h"
-
-/* An array of {function, file, line, inlined}, innermost first, never empty. `dwfl` may be NULL. */
-json_t *symbols_at(Dwfl *dwfl, uint64_t address);

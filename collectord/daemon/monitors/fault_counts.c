@@ -1,0 +1,96 @@
+#include "collectord/daemon/monitors/fault_counts.h"
+
+/* Else each entry names this file as its source. */
+#define SD_JOURNAL_SUPPRESS_LOCATION
+#include <syslog.h>
+#include <systemd/sd-journal.h>
+
+#include "collectord/base/diagnostics.h"
+#include "collectord/base/memory.h"
+#include "collectord/model/gpu_fault_list.h"
+#include "collectord/model/json_values.h"
+
+#define FAULT_MESSAGE_ID "MESSAGE_ID=9d0c6b1e7a5f4c38b2e41f6a83d7c590"
+#define PREFIX "AFTERLOG_GPU_FAULT_"
+
+/* Past these, only driver and blame are told apart. The difference is kept for the hardware. */
+#define SERIES_MAX 128
+#define SERIES_MAX_WITH_HARDWARE 192
+#define OTHER "other"
+
+struct fault_series {
+    enum gpu_driver driver;
+    enum blame blame;
+    char device[GPU_FAULT_NAME_SIZE];
+    char code[GPU_FAULT_NAME_SIZE];
+    uint64_t count;
+    int64_t last_ns;
+};
+
+static struct fault_series *find(const struct collector *collector,
+                                 const struct fault_series *wanted) {
+    for (size_t i = 0; i < collector->fault_series_count; i++) {
+        struct fault_series *each = &collector->fault_series[i];
+        if (each->driver == wanted->driver && each->blame == wanted->blame &&
+            strcmp(each->code, wanted->code) == 0 && strcmp(each->device, wanted->device) == 0)
+            return each;
+    }
+    return NULL;
+}
+
+static struct fault_series *find_or_add(struct collector *collector, struct fault_series wanted) {
+    struct fault_series *series = find(collector, &wanted);
+    size_t limit = wanted.blame == BLAME_HARDWARE ? SERIES_MAX_WITH_HARDWARE : SERIES_MAX;
+    if (!series && collector->fault_series_count >= limit) {
+        wanted = (struct fault_series){wanted.driver, wanted.blame, OTHER, OTHER, 0, 0};
+        series = find(collector, &wanted);
+    }
+    if (!series) {
+        series = array_push(collector->fault_series, collector->fault_series_count);
+        *series = wanted;
+    }
+    return series;
+}
+
+static void log_fault(const struct fault_series *labels, const struct gpu_fault_kind *kind) {
+    bool is_hardware = kind->blame == BLAME_HARDWARE;
+    auto_free char *line =
+        string_printf("%s on GPU %s: %s: %s; %s", is_hardware ? "hardware fault" : "fault",
+                      labels->device, labels->code, kind->meaning, kind->action);
+    if (!logs_to_journal()) {
+        complain("%s", line);
+        return;
+    }
+    sd_journal_send("MESSAGE=%s", line, "PRIORITY=%d", is_hardware ? LOG_ERR : LOG_WARNING,
+                    FAULT_MESSAGE_ID, PREFIX "DRIVER=%s", driver_names[labels->driver],
+                    PREFIX "DEVICE=%s", labels->device, PREFIX "CODE=%s", labels->code,
+                    PREFIX "BLAME=%s", blame_names[kind->blame], PREFIX "ACTION=%s", kind->action,
+                    NULL);
+}
+
+void fault_counts_add(struct collector *collector, const struct gpu_fault *fault) {
+    const struct gpu_fault_kind *kind = gpu_fault_kind(fault);
+    struct fault_series labels = {.driver = fault->driver, .blame = kind->blame};
+    gpu_device_name(fault->device, labels.device);
+    gpu_fault_code_name(fault, labels.code);
+    struct fault_series *series = find_or_add(collector, labels);
+    int64_t now_ns = clock_ns(CLOCK_MONOTONIC);
+    bool is_news = !series->count || now_ns - series->last_ns >= GPU_FAULT_BURST_NS;
+    series->count++;
+    series->last_ns = now_ns;
+    if (is_news && (kind->blame == BLAME_HARDWARE || kind->hits_device) &&
+        !collector->options->quiet)
+        log_fault(&labels, kind);
+}
+
+json_t *fault_counts_json(const struct collector *collector) {
+    json_t *counts = json_array();
+    for (size_t i = 0; i < collector->fault_series_count; i++) {
+        const struct fault_series *each = &collector->fault_series[i];
+        json_array_append_new(
+            counts, json_pack("{ss so ss ss sI}", "driver", driver_names[each->driver], "device",
+                              json_text(each->device), "code", each->code, "blame",
+                              blame_names[each->blame], "count", (json_int_t)each->count));
+    }
+    return counts;
+}

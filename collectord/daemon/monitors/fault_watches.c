@@ -1,0 +1,255 @@
+#include "collectord/daemon/monitors/fault_watches.h"
+
+#include <fcntl.h>
+
+#include "collectord/base/diagnostics.h"
+#include "collectord/base/files.h"
+#include "collectord/base/memory.h"
+#include "collectord/base/proc.h"
+#include "collectord/base/subprocess.h"
+#include "collectord/daemon/monitors/gpu_files.h"
+#include "collectord/daemon/tasks.h"
+#include "collectord/model/format.h"
+#include "collectord/store/folders.h"
+#include "collectord/store/reader.h"
+
+#define INCIDENTS_KEPT 8
+/* So that a flood of records does not become a flood of walks through /proc. */
+#define OPEN_FILES_AGE_MAX_NS NS_PER_SECOND
+
+/* Times are on CLOCK_MONOTONIC, and 0 means never. */
+struct fault_watch {
+    LIST_ENTRY(fault_watch) link;
+    struct client *client; /* NULL once that is freed */
+    struct account *user;
+    struct identity identity;
+    pid_t pid;
+    uint64_t start_ticks;
+
+    uint64_t declared[DEVICE_COUNT];
+    uint64_t declared_turn; /* of the loop */
+    uint64_t opened[DEVICE_COUNT];
+    int64_t opened_ns;
+
+    struct gpu_fault_list faults;
+    int64_t hardware_fault_ns;
+
+    char incidents[INCIDENTS_KEPT][INCIDENT_ID_SIZE]; /* the last ones */
+    size_t saved_count;
+    int64_t saved_ns;
+    bool needs_amending;
+    struct subprocess amender;
+};
+
+static void on_amended(void *context, int wait_status) {
+    struct fault_watch *watch = context;
+    watch->user->is_amending = false;
+    if (wait_status)
+        complain("uid %u: cannot add a GPU fault to an incident of pid %d", watch->user->uid,
+                 watch->pid);
+}
+
+static struct fault_watch *watch_of(struct client *client) {
+    if (client->fault_watch)
+        return client->fault_watch;
+    struct fault_watch *watch = client->fault_watch = xmalloc(sizeof *watch);
+    *watch = (struct fault_watch){.client = client,
+                                  .user = client->user,
+                                  .identity = client->identity,
+                                  .pid = client->pid,
+                                  .start_ticks = client->start_ticks,
+                                  .declared_turn = UINT64_MAX,
+                                  .amender = {.on_end = on_amended, .context = watch}};
+    size_t size = watch->identity.group_count * sizeof(gid_t);
+    watch->identity.groups = size ? xmemdup(watch->identity.groups, size, size) : NULL;
+    LIST_INSERT_HEAD(&client->collector->fault_watches, watch, link);
+    return watch;
+}
+
+static void watch_free(struct fault_watch *watch) {
+    LIST_REMOVE(watch, link);
+    subprocess_done(&watch->amender);
+    gpu_fault_list_done(&watch->faults);
+    identity_done(&watch->identity);
+    free(watch);
+}
+
+static bool has_recent_incident(const struct fault_watch *watch) {
+    return is_within(watch->saved_ns, GPU_FAULT_LATE_NS);
+}
+
+/* Done in passing, since a timer would wake a collector that is idle. */
+static void forget_departed(struct collector *collector) {
+    FOREACH_SAFE(watch, LIST_FIRST(&collector->fault_watches), LIST_NEXT) {
+        if (!watch->client && !has_recent_incident(watch) && !watch->needs_amending &&
+            !watch->amender.pid)
+            watch_free(watch);
+    }
+}
+
+static void read_declared(struct fault_watch *watch) {
+    if (!READ_HEADER_FIELD(watch->client->segment.fd, device_addresses, watch->declared))
+        memset(watch->declared, 0, sizeof watch->declared);
+}
+
+static bool is_running(const struct fault_watch *watch) {
+    return watch->client && !watch->client->ended;
+}
+
+static bool uses_device(struct fault_watch *watch, uint64_t device, uint64_t turn) {
+    if (watch->client && watch->declared_turn != turn)
+        read_declared(watch);
+    watch->declared_turn = turn;
+    bool has_declared = false;
+    for (size_t i = 0; i < DEVICE_COUNT; i++)
+        has_declared |= watch->declared[i] != 0;
+    if (!has_declared && is_running(watch) && !is_within(watch->opened_ns, OPEN_FILES_AGE_MAX_NS)) {
+        gpu_files_read(watch->pid, watch->opened);
+        watch->opened_ns = clock_ns(CLOCK_MONOTONIC);
+    }
+    for (size_t i = 0; i < DEVICE_COUNT; i++)
+        if ((has_declared ? watch->declared : watch->opened)[i] == device)
+            return true;
+    return false;
+}
+
+static pid_t process_of_thread(pid_t tid) {
+    char status[STATUS_SIZE];
+    read_text(status, sizeof status, "/proc/%d/status", tid);
+    pid_t pid = (pid_t)strtol(status_field(status, "Tgid"), NULL, 10);
+    return pid > 0 ? pid : tid;
+}
+
+static struct fault_watch *find_named(const struct collector *collector, pid_t id) {
+    pid_t pid = process_of_thread(id);
+    struct proc_stat stat;
+    bool exists = proc_stat_read(pid, &stat);
+    struct fault_watch *found = NULL;
+    struct fault_watch *watch;
+    LIST_FOREACH (watch, &collector->fault_watches, link) {
+        /* The pid of one that has ended may be another user's by now. */
+        if (watch->pid == pid && (!exists || stat.start_ticks == watch->start_ticks) &&
+            (!found || is_running(watch)))
+            found = watch;
+    }
+    return found;
+}
+
+static void save_for_hardware(struct fault_watch *watch, const struct gpu_fault *fault) {
+    if (!is_within(watch->hardware_fault_ns, GPU_FAULT_BURST_NS)) {
+        char device[GPU_FAULT_NAME_SIZE];
+        char code[GPU_FAULT_NAME_SIZE];
+        auto_free char *message =
+            string_printf("hardware fault on GPU %s: %s", gpu_device_name(fault->device, device),
+                          gpu_fault_code_name(fault, code));
+        if (tasks_add_dump(watch->client, REASON_ERROR, message, -1) < 0)
+            return;
+    }
+    watch->hardware_fault_ns = clock_ns(CLOCK_MONOTONIC);
+}
+
+static void attach(struct fault_watch *watch, const struct gpu_fault *fault, bool is_inferred) {
+    if (gpu_fault_list_add(&watch->faults, fault, is_inferred, clock_ns(CLOCK_REALTIME)))
+        watch->needs_amending |= has_recent_incident(watch);
+    if (is_running(watch) && gpu_fault_kind(fault)->blame == BLAME_HARDWARE)
+        save_for_hardware(watch, fault);
+}
+
+void fault_watches_deliver(struct collector *collector, const struct gpu_fault *fault) {
+    forget_departed(collector);
+    struct client *client;
+    LIST_FOREACH (client, &collector->clients, link) {
+        watch_of(client);
+    }
+    struct fault_watch *named = fault->pid ? find_named(collector, fault->pid) : NULL;
+    if (named)
+        attach(named, fault, false);
+    /* One process's own fault is nothing to its neighbours, even if that process is no client. */
+    if (!fault->device || (fault->pid && !gpu_fault_kind(fault)->hits_device))
+        return;
+    uint64_t turn = 0;
+    sd_event_get_iteration(collector->event, &turn);
+    struct fault_watch *watch;
+    LIST_FOREACH (watch, &collector->fault_watches, link) {
+        if (watch != named && uses_device(watch, fault->device, turn))
+            attach(watch, fault, true);
+    }
+}
+
+const struct gpu_fault_list *fault_watch_faults(const struct client *client) {
+    return client->fault_watch ? &client->fault_watch->faults : NULL;
+}
+
+void fault_watch_on_saved(struct client *client, const char *id) {
+    if (!client->collector->kernel_log)
+        return;
+    struct fault_watch *watch = watch_of(client);
+    copy_string(watch->incidents[watch->saved_count++ % INCIDENTS_KEPT], INCIDENT_ID_SIZE, id);
+    watch->saved_ns = clock_ns(CLOCK_MONOTONIC);
+    /* More may have come while the worker ran. */
+    watch->needs_amending |= watch->faults.count > 0;
+}
+
+void fault_watch_leave(struct client *client) {
+    if (!client->fault_watch)
+        return;
+    read_declared(client->fault_watch);
+    client->fault_watch->client = NULL;
+    forget_departed(client->collector);
+}
+
+static bool amend_incident(int folder, const char *id, const struct gpu_fault_list *list) {
+    auto_free char *path = concat(id, "/" SUMMARY_FILE, NULL);
+    auto_free char *problem = NULL;
+    json_auto_t *summary = summary_read(folder, path, &problem);
+    /* Retention or its user may have deleted it. */
+    if (!summary)
+        return true;
+    json_auto_t *faults = gpu_fault_list_json(list, summary);
+    /* An old incident must not lose the faults that the list has since let go. */
+    return json_array_size(faults) < json_array_size(json_object_get(summary, "gpu_faults")) ||
+           store_amend(folder, id, "gpu_faults", faults) == 0;
+}
+
+static int amend_as_user(const struct fault_watch *watch, const char *store) {
+    if (identity_assume(&watch->identity) < 0)
+        return EXIT_FAILURE;
+    subprocess_die_with_parent();
+    auto_close int folder = store_open_own_folder(store);
+    bool succeeded = folder >= 0;
+    for (size_t i = 0; folder >= 0 && i < min_size(watch->saved_count, INCIDENTS_KEPT); i++)
+        succeeded &= amend_incident(folder, watch->incidents[i], &watch->faults);
+    return succeeded ? EXIT_SUCCESS : EXIT_FAILURE;
+}
+
+void fault_watches_advance(struct collector *collector) {
+    struct fault_watch *watch;
+    LIST_FOREACH (watch, &collector->fault_watches, link) {
+        if (!watch->needs_amending || watch->user->is_amending)
+            continue;
+        watch->needs_amending = false;
+        watch->user->is_amending = true;
+        pid_t pid = subprocess_fork(&watch->amender, collector->event,
+                                    collector->config->store_timeout_ms, NULL, 0);
+        if (pid == 0)
+            _exit(amend_as_user(watch, collector->config->dir));
+        if (pid < 0)
+            on_amended(watch, pid);
+    }
+}
+
+/* What only waits its turn has one that runs before it. */
+bool fault_watches_are_amending(const struct collector *collector, const struct account *user) {
+    const struct fault_watch *watch;
+    LIST_FOREACH (watch, &collector->fault_watches, link) {
+        if ((!user || watch->user == user) && watch->amender.pid && !watch->amender.is_late)
+            return true;
+    }
+    return false;
+}
+
+void fault_watches_done(struct collector *collector) {
+    FOREACH_SAFE(watch, LIST_FIRST(&collector->fault_watches), LIST_NEXT) {
+        watch_free(watch);
+    }
+}

@@ -1,0 +1,191 @@
+#include "collectord/daemon/monitors/kernel_log.h"
+
+#include <errno.h>
+
+#include "collectord/base/diagnostics.h"
+#include "collectord/base/memory.h"
+#include "collectord/base/proc.h"
+#include "collectord/daemon/connections.h"
+#include "collectord/daemon/monitors/fault_counts.h"
+#include "collectord/daemon/monitors/fault_watches.h"
+#include "collectord/daemon/monitors/gpu_record.h"
+#include "collectord/daemon/monitors/kernel_record.h"
+#include "collectord/daemon/monitors/log_follower.h"
+
+/* For the records in which amdgpu goes on to name a process and an address. */
+#define REST_PATIENCE_NS (250 * NS_PER_MS)
+#define OPEN_FAULTS_MAX 16
+
+struct kernel_log {
+    struct collector *collector;
+    char *path;
+    struct log_follower *follower;
+    bool has_foreign_pids;
+    uint64_t drained_turn; /* of the loop */
+
+    /* At most one for each device, since several may report at once. The oldest is first. */
+    struct gpu_fault open_faults[OPEN_FAULTS_MAX];
+    size_t open_count;
+    sd_event_source *patience;
+};
+
+static void deliver(struct kernel_log *log, struct gpu_fault fault) {
+    struct collector *collector = log->collector;
+    /* Its process may be so young that its hello still waits. */
+    uint64_t turn = 0;
+    sd_event_get_iteration(collector->event, &turn);
+    if (turn != log->drained_turn)
+        connections_drain(collector, -1);
+    log->drained_turn = turn;
+    if (log->has_foreign_pids)
+        fault.pid = 0;
+    fault_counts_add(collector, &fault);
+    fault_watches_deliver(collector, &fault);
+}
+
+static void close_fault(struct kernel_log *log, struct gpu_fault *open) {
+    struct gpu_fault fault = *open;
+    log->open_count--;
+    memmove(open, open + 1, (size_t)(log->open_faults + log->open_count - open) * sizeof *open);
+    if (!log->open_count)
+        log->patience = sd_event_source_disable_unref(log->patience);
+    deliver(log, fault);
+}
+
+static void close_all_faults(struct kernel_log *log) {
+    while (log->open_count)
+        close_fault(log, log->open_faults);
+}
+
+static int on_patience_over(sd_event_source *source, uint64_t now_us, void *context) {
+    (void)source;
+    (void)now_us;
+    struct kernel_log *log = context;
+    log->patience = sd_event_source_disable_unref(log->patience);
+    /* If the loop was held up, the rest may be waiting, and a new fault behind it. */
+    kernel_log_catch_up(log);
+    if (!log->patience)
+        close_all_faults(log);
+    return 0;
+}
+
+static void open_fault(struct kernel_log *log, const struct gpu_fault *fault) {
+    if (log->open_count == OPEN_FAULTS_MAX)
+        close_fault(log, log->open_faults);
+    log->open_faults[log->open_count++] = *fault;
+    timer_arm(log->collector->event, &log->patience, REST_PATIENCE_NS, on_patience_over, log);
+}
+
+static struct gpu_fault *find_open_fault(struct kernel_log *log, uint64_t device) {
+    for (size_t i = 0; i < log->open_count; i++)
+        if (log->open_faults[i].device == device)
+            return &log->open_faults[i];
+    return NULL;
+}
+
+static void add_to_fault(struct kernel_log *log, struct gpu_fault *open, enum gpu_record record,
+                         const struct gpu_fault *more) {
+    bool is_page_fault = open->code == AMDGPU_PAGE_FAULT;
+    /* What does not fit is of another fault, whose first record was lost. */
+    bool fits = record == GPU_RECORD_PROCESS ? !open->pid : is_page_fault;
+    if (fits) {
+        size_t length = strlen(open->text);
+        struct text rest = text_over(open->text + length, sizeof open->text - length);
+        text_append(&rest, "; ");
+        text_append(&rest, more->text);
+        open->pid = record == GPU_RECORD_PROCESS ? more->pid : open->pid;
+    }
+    if (!fits || record == GPU_RECORD_ADDRESS || !is_page_fault)
+        close_fault(log, open);
+}
+
+static void on_line(void *context, const char *line) {
+    struct kernel_log *log = context;
+    const char *text = kernel_record_text(line, log_follower_is_kmsg(log->follower));
+    if (!text)
+        return;
+    oom_log_note(&log->collector->oom_log, text);
+    struct gpu_fault fault;
+    enum gpu_record record = gpu_record_parse(text, &fault);
+    if (record == GPU_RECORD_NONE)
+        return;
+    struct gpu_fault *open = find_open_fault(log, fault.device);
+    if (open && (record == GPU_RECORD_PROCESS || record == GPU_RECORD_ADDRESS))
+        add_to_fault(log, open, record, &fault);
+    else if (open)
+        close_fault(log, open);
+    if (record == GPU_RECORD_OPENING)
+        open_fault(log, &fault);
+    else if (record == GPU_RECORD_FAULT)
+        deliver(log, fault);
+}
+
+static void on_overrun(void *context) {
+    struct kernel_log *log = context;
+    log->collector->counters.kernel_log_overruns++;
+    close_all_faults(log);
+}
+
+static struct kernel_log *kernel_log_new(struct collector *collector, const char *path) {
+    struct kernel_log *log = xcalloc(1, sizeof *log);
+    log->collector = collector;
+    log->path = xstrdup(path);
+    log->follower =
+        log_follower_new(collector->event, path, (struct log_handlers){on_line, on_overrun, log});
+    log->has_foreign_pids = log_follower_is_kmsg(log->follower) && !is_in_initial_pid_namespace();
+    int error = log_follower_error(log->follower);
+    /* Most users and containers may not read the default, and have not asked to. */
+    if (error && strcmp(path, DEFAULT_KERNEL_LOG) != 0)
+        complain("cannot follow the kernel log at %s: %s", path,
+                 error == -EINVAL ? "it is not /dev/kmsg, a FIFO or a file" : strerror(-error));
+    return log;
+}
+
+/* A copy of the log may lag behind a death, so only the kernel's own can rule a kill out. */
+static void choose_oom_source(struct collector *collector) {
+    const struct kernel_log *log = collector->kernel_log;
+    bool is_usable = log && log_follower_is_kmsg(log->follower) && !log->has_foreign_pids;
+    if (is_usable == collector->oom_log.is_usable)
+        return;
+    collector->oom_log.is_usable = is_usable;
+    struct client *client;
+    LIST_FOREACH (client, &collector->clients, link) {
+        oom_counter_done(&client->oom);
+        oom_counter_init(&client->oom, &collector->oom_log, client->pid);
+    }
+}
+
+void kernel_log_follow(struct collector *collector) {
+    const char *path = collector->config->kernel_log;
+    if (kernel_log_is_followed(collector->kernel_log) &&
+        strcmp(collector->kernel_log->path, path) == 0)
+        return;
+    kernel_log_flush(collector->kernel_log);
+    kernel_log_free(collector->kernel_log);
+    collector->kernel_log = *path ? kernel_log_new(collector, path) : NULL;
+    choose_oom_source(collector);
+}
+
+void kernel_log_free(struct kernel_log *log) {
+    if (!log)
+        return;
+    log_follower_free(log->follower);
+    sd_event_source_disable_unref(log->patience);
+    free(log->path);
+    free(log);
+}
+
+bool kernel_log_is_followed(const struct kernel_log *log) {
+    return log && !log_follower_error(log->follower);
+}
+
+void kernel_log_catch_up(struct kernel_log *log) {
+    if (log)
+        log_follower_catch_up(log->follower);
+}
+
+void kernel_log_flush(struct kernel_log *log) {
+    kernel_log_catch_up(log);
+    if (log)
+        close_all_faults(log);
+}

@@ -1,0 +1,109 @@
+#include "collectord/model/gpu_fault_list.h"
+#include "collectord/base/memory.h"
+#include "collectord/model/json_values.h"
+
+/* A job may hang for long on a GPU that has failed. */
+#define CERTAIN_AGE_MAX_NS (3600 * NS_PER_SECOND)
+/* A fault that may have been any other process's. */
+#define GUESSED_AGE_MAX_NS (60 * NS_PER_SECOND)
+
+struct listed_fault {
+    struct gpu_fault fault;
+    bool is_inferred;
+    uint64_t count;
+    int64_t first_ns;
+    int64_t last_ns;
+};
+
+static bool is_in_burst(const struct listed_fault *entry, int64_t now_ns) {
+    return now_ns - entry->last_ns < GPU_FAULT_BURST_NS;
+}
+
+static bool is_hardware(const struct gpu_fault *fault) {
+    return gpu_fault_kind(fault)->blame == BLAME_HARDWARE;
+}
+
+static bool is_alike(const struct gpu_fault *a, const struct gpu_fault *b) {
+    return a->driver == b->driver && a->code == b->code && a->is_nonfatal == b->is_nonfatal &&
+           a->device == b->device;
+}
+
+static void remove_at(struct gpu_fault_list *list, size_t index) {
+    list->count--;
+    memmove(&list->entries[index], &list->entries[index + 1],
+            (list->count - index) * sizeof *list->entries);
+}
+
+/* The start of a burst says most, so it yields only to a fault of the hardware. */
+static bool make_room(struct gpu_fault_list *list, const struct gpu_fault *fault, int64_t now_ns) {
+    for (size_t i = 0; list->count == GPU_FAULTS_KEPT && i < list->count; i++)
+        if (!is_in_burst(&list->entries[i], now_ns))
+            remove_at(list, i);
+    for (size_t i = list->count; list->count == GPU_FAULTS_KEPT && is_hardware(fault) && i--;)
+        if (!is_hardware(&list->entries[i].fault))
+            remove_at(list, i);
+    return list->count < GPU_FAULTS_KEPT;
+}
+
+bool gpu_fault_list_add(struct gpu_fault_list *list, const struct gpu_fault *fault,
+                        bool is_inferred, int64_t realtime_ns) {
+    for (size_t i = 0; i < list->count; i++) {
+        struct listed_fault *entry = &list->entries[i];
+        if (is_alike(&entry->fault, fault) && entry->is_inferred == is_inferred &&
+            is_in_burst(entry, realtime_ns)) {
+            entry->count++;
+            entry->last_ns = realtime_ns;
+            return false;
+        }
+    }
+    if (!make_room(list, fault, realtime_ns))
+        return false;
+    if (!list->entries)
+        list->entries = xcalloc(GPU_FAULTS_KEPT, sizeof *list->entries);
+    struct listed_fault *entry = &list->entries[list->count++];
+    *entry = (struct listed_fault){*fault, is_inferred, 1, realtime_ns, realtime_ns};
+    if (is_inferred) {
+        entry->fault.pid = 0;
+        memset(entry->fault.text, 0, sizeof entry->fault.text);
+    }
+    return true;
+}
+
+void gpu_fault_list_done(struct gpu_fault_list *list) {
+    free(list->entries);
+    *list = (struct gpu_fault_list){0};
+}
+
+static bool belongs_to(const struct listed_fault *entry, int64_t incident_ns) {
+    bool is_guess = entry->is_inferred && !gpu_fault_kind(&entry->fault)->hits_device;
+    return entry->first_ns - GPU_FAULT_LATE_NS <= incident_ns &&
+           entry->last_ns + (is_guess ? GUESSED_AGE_MAX_NS : CERTAIN_AGE_MAX_NS) >= incident_ns;
+}
+
+static json_t *json_fault(const struct listed_fault *entry) {
+    const struct gpu_fault *fault = &entry->fault;
+    const struct gpu_fault_kind *kind = gpu_fault_kind(fault);
+    char code[GPU_FAULT_NAME_SIZE];
+    char device[GPU_FAULT_NAME_SIZE];
+    const struct keyed_value members[] = {
+        {"time", json_time(entry->first_ns)},
+        {"driver", json_text(driver_names[fault->driver])},
+        {"code", json_text(gpu_fault_code_name(fault, code))},
+        {"meaning", json_text(kind->meaning)},
+        {"blame", json_text(blame_names[kind->blame])},
+        {"action", json_text(kind->action)},
+        {"device", json_text(gpu_device_name(fault->device, device))},
+        {"inferred", json_boolean(entry->is_inferred)},
+        {"count", json_integer((json_int_t)entry->count)},
+        {"text", json_text(fault->text)},
+    };
+    return json_object_of(members, ARRAY_SIZE(members));
+}
+
+json_t *gpu_fault_list_json(const struct gpu_fault_list *list, const json_t *summary) {
+    json_t *faults = json_array();
+    for (size_t i = 0; list && i < list->count; i++)
+        if (belongs_to(&list->entries[i], member_time_ns(summary, "time")))
+            json_array_append_new(faults, json_fault(&list->entries[i]));
+    return faults;
+}

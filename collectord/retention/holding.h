@@ -1,0 +1,38 @@
+/* What retention knows of one stored incident, and how one is kept or removed. */
+#pragma once
+
+#include "collectord/store/writer.h"
+#include "shm/format/names.h"
+
+/* So that no sum of sizes overflows, whatever a user puts in their folder. */
+#define HOLDING_SIZE_MAX (UINT64_C(1) << 36)
+
+enum severity {
+    SEVERITY_HARMLESS, /* the process went on, or ended well */
+    SEVERITY_PEER,
+    SEVERITY_STOPPED, /* from outside, or for no known cause */
+    SEVERITY_FAILED,
+};
+
+/* Removing it failed, so looking at it again would not show why it stays. */
+#define KEPT_BY_FAILURE 2
+
+struct holding {
+    char id[INCIDENT_ID_SIZE];
+    uint8_t severity;
+    uint8_t kept; /* true, or KEPT_BY_FAILURE */
+    int64_t time_ns;
+    uint64_t size;      /* each file and folder in whole blocks of 4 KiB */
+    uint64_t job;       /* a hash; 0: none */
+    uint64_t signature; /* a hash, equal for incidents that repeat each other */
+};
+
+struct holding holding_of_files(const char *id, const struct incident_files *files);
+
+/* False if `id` in a user's folder is not an incident. A file that we did not write keeps it, and
+ * so does making its folder read-only. */
+bool holding_read(int folder, const char *id, struct holding *out);
+
+/* Whole or not at all. -ENOTEMPTY if it is kept, unless by no file and `even_if_marked`. */
+int holding_remove(int folder, const char *id, bool even_if_marked);
+int holding_mark_kept(int folder, const char *id, bool kept);

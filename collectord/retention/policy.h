@@ -1,0 +1,20 @@
+/*
+ * Decides which incidents go and which may come. It touches no file.
+ *
+ * The user who holds most loses an incident first. Of that user's, harmless ones go before severe
+ * ones, and then the oldest first. Nothing is deleted to no purpose.
+ */
+#pragma once
+
+#include "collectord/retention/ledger.h"
+#include "config/config.h"
+
+/* Dooms entries until the limits hold. */
+void retention_plan(struct ledger *ledger, const struct config *config, int64_t now_ns);
+
+/* The limit that leaves no room for a new incident, or LIMIT_NONE. A size of 0 tries the store. */
+enum limit retention_obstacle(const struct ledger *ledger, const struct config *config,
+                              const struct holder *holder, const struct holding *incident);
+
+/* When the next incident will be too old, or INT64_MAX. */
+int64_t retention_next_expiry_ns(const struct ledger *ledger, const struct config *config);

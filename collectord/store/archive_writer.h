@@ -1,0 +1,22 @@
+/* Writes incidents as a tar archive that is laid out as a store. */
+#pragma once
+
+#include <jansson.h>
+
+#include "collectord/store/reader.h"
+
+struct archive_writer {
+    struct archive *archive;
+    json_t *users; /* whose folder is in it */
+    size_t count;  /* of incidents */
+    size_t masked; /* secrets */
+    bool met_damage;
+    char *problem; /* with the output, which is then of no use */
+};
+
+/* `path` is NULL for standard output. An ending such as .tar.gz chooses a compression. */
+void archive_writer_init(struct archive_writer *writer, int fd, const char *path);
+/* Complains of files that cannot be read, and goes on without them. */
+void archive_writer_add(struct archive_writer *writer, struct incident *incident);
+/* Ends the archive. Returns NULL or the problem, which the caller frees. */
+char *archive_writer_finish(struct archive_writer *writer);

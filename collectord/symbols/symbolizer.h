@@ -1,0 +1,24 @@
+/*
+ * Unwinds and symbolizes in a child process, since a broken file may crash or hang libdw, and a
+ * large one may need more memory than the job can spare.
+ */
+#pragma once
+
+#include <jansson.h>
+
+#include "collectord/symbols/symbol_cache.h"
+
+struct symbolizer {
+    const struct snapshot *snapshot;
+    struct backtrace *backtraces; /* shared with the child */
+    uint64_t timeout_ms;
+    uint64_t headroom; /* of memory, when the child started */
+    pid_t child;
+    int output_fd;
+};
+
+void symbolizer_start(struct symbolizer *symbolizer, const struct snapshot *snapshot,
+                      struct symbol_board *board, uint64_t timeout_ms);
+
+/* Always returns stacks: as much as the child achieved. Sets *problem if that is not everything. */
+json_t *symbolizer_finish(struct symbolizer *symbolizer, const char **problem);

@@ -1,0 +1,13 @@
+/* Hands the stack of an AFTERLOG_THROW back to its process, as text. */
+#pragma once
+
+#include "collectord/model/json_values.h"
+#include "collectord/worker/mapped_segment.h"
+
+/* NULL unless the evidence of this sequence is that of a throw. */
+struct backtrace_chunk *backtrace_chunk_find(const struct mapped_segment *segment,
+                                             uint32_t sequence);
+
+/* `stacks` may be NULL. `problem` is NULL, or why the incident was not saved. */
+void backtrace_answer(const struct mapped_segment *segment, uint32_t sequence, const json_t *stacks,
+                      const char *problem);

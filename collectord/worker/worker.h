@@ -1,0 +1,90 @@
+/*
+ * A child of the collector that becomes the client's user and saves at most one incident. It alone
+ * reads the client's memory and files, and writes the store.
+ */
+#pragma once
+
+#include "collectord/base/identity.h"
+#include "collectord/daemon/outputs/notice.h"
+#include "collectord/model/gpu_fault_list.h"
+#include "collectord/retention/holding.h"
+#include "collectord/symbols/symbol_cache.h"
+#include "collectord/worker/death.h"
+#include "collectord/worker/mount_view.h"
+#include "config/config.h"
+#include "config/reasons.h"
+
+struct segment_file {
+    int fd;
+    uint64_t id;
+    char name[SEGMENT_PATH_SIZE];
+};
+
+/* To save a process that has not asked for it. */
+struct dump_order {
+    char id[INCIDENT_ID_SIZE];
+    enum reason reason;
+    char message[96];
+};
+
+/* The child whose failure a process has passed up. */
+struct failed_child {
+    char incident[INCIDENT_ID_SIZE]; /* empty: none */
+    pid_t pid;
+    int exit_code;
+    int signal;
+};
+
+struct work {
+    const struct config *config;
+    const struct identity *identity;
+    const struct segment_file *segment;
+    const struct mount_view *view;
+    int channel;  /* to its supervisor */
+    int spool_fd; /* or -1 */
+    struct failed_child failed_child;
+    pid_t pid;
+    const struct death *death;     /* NULL while the process lives */
+    const struct dump_order *dump; /* or NULL */
+    bool only_probes;              /* for when it was last active */
+    bool is_child_of_rank;
+    bool follows_failure;                    /* of another rank */
+    const struct gpu_fault_list *gpu_faults; /* or NULL */
+    struct symbol_board board;
+    bool may_store; /* false if the segment is known to need only removing */
+    bool store_has_failed;
+    bool saves_endings;
+    bool saves_others; /* what may not be saved is discarded */
+};
+
+/* Sent before the worker writes. The answer is an int: 0, a negative errno, or ROOM_REFUSED. */
+struct room_request {
+    struct holding holding; /* zeroed, to try the store */
+    uint64_t free_bytes;
+};
+
+#define ROOM_REFUSED 1
+
+/* A packet of this one byte says that the process may end. */
+#define WORKER_HAS_COPIED 'c'
+
+enum discard {
+    DISCARD_NONE,
+    DISCARD_AS_TOLD,
+    DISCARD_REASON,
+    DISCARD_NO_ROOM,
+    DISCARD_TOO_NEW,
+};
+
+/* The worker's last packet. */
+struct outcome {
+    uint8_t saved;
+    uint8_t more;    /* another worker has something to do */
+    uint8_t crashed; /* set in its place, if none comes */
+    uint32_t discard;
+    int32_t error;     /* a negative errno; the work may be tried again */
+    int64_t active_ns; /* from a probe, on CLOCK_MONOTONIC */
+    struct notice notice;
+};
+
+_Noreturn void worker_run(const struct work *work);

@@ -1,0 +1,93 @@
+/* The ways to end a process that run no exit handler: its own _exit and exec, and its parent's
+ * kill. */
+#include <stdlib.h>
+
+#include "libclient/adapters/preload/next.h"
+#include "libclient/adapters/preload/preload.h"
+#include "libclient/core/guard.h"
+#include "libclient/core/link.h"
+#include "libclient/core/process.h"
+#include "libclient/crash/ending.h"
+#include "libclient/crash/freeze.h"
+#include "shm/base/procfs.h"
+
+_Noreturn void wrap_exit(int status) WRAPPER(_exit);
+_Noreturn void wrap_iso_exit(int status) WRAPPER(_Exit);
+int wrap_execve(const char *path, char *const *arguments, char *const *environment) WRAPPER(execve);
+int wrap_execvpe(const char *name, char *const *arguments, char *const *environment)
+    WRAPPER(execvpe);
+int wrap_execv(const char *path, char *const *arguments) WRAPPER(execv);
+int wrap_execvp(const char *name, char *const *arguments) WRAPPER(execvp);
+int wrap_kill(pid_t pid, int signal) WRAPPER(kill);
+int wrap_killpg(pid_t group, int signal) WRAPPER(killpg);
+
+/* Not so in a child of vfork, which shares our memory. */
+static bool is_recorded(void) {
+    return preload_is_on && process_is_known();
+}
+
+_Noreturn void wrap_exit(int status) {
+    if (is_recorded() && (status & 0xff)) {
+        ending_yield_to_failure();
+        freeze_other_threads();
+    }
+    if (is_recorded())
+        ending_by_exit(status & 0xff);
+    NEXT(_exit)(status);
+    __builtin_unreachable();
+}
+
+_Noreturn void wrap_iso_exit(int status) {
+    wrap_exit(status);
+}
+
+static void before_exec(void) {
+    if (!is_recorded())
+        return;
+    ending_yield_to_failure();
+    ending_remove_name();
+}
+
+int wrap_execve(const char *path, char *const *arguments, char *const *environment) {
+    before_exec();
+    return NEXT(execve)(path, arguments, environment);
+}
+
+int wrap_execvpe(const char *name, char *const *arguments, char *const *environment) {
+    before_exec();
+    return NEXT(execvpe)(name, arguments, environment);
+}
+
+int wrap_execv(const char *path, char *const *arguments) {
+    before_exec();
+    return NEXT(execv)(path, arguments);
+}
+
+int wrap_execvp(const char *name, char *const *arguments) {
+    before_exec();
+    return NEXT(execvp)(name, arguments);
+}
+
+/* The victim of SIGKILL cannot tell who sent it, so the sender says. */
+static void before_kill(pid_t target, int signal) {
+    if (!preload_is_on || (signal != SIGKILL && signal != SIGTERM && signal != SIGQUIT))
+        return;
+    struct guard guard;
+    guard_begin(&guard);
+    /* For the child of our fork server, we speak in that server's name. */
+    pid_t parent = target > 0 ? process_parent_of(target) : 0;
+    if (!parent || parent == getpid() || process_parent_of(parent) != getpid())
+        parent = getpid();
+    link_announce(MESSAGE_KILLS, parent, target == -1 || target == -getpgrp() ? 0 : abs(target));
+    guard_end(&guard);
+}
+
+int wrap_kill(pid_t pid, int signal) {
+    before_kill(pid, signal);
+    return NEXT(kill)(pid, signal);
+}
+
+int wrap_killpg(pid_t group, int signal) {
+    before_kill(-group, signal);
+    return NEXT(killpg)(group, signal);
+}

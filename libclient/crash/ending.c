@@ -1,0 +1,340 @@
+#include "libclient/crash/ending.h"
+
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "libclient/core/adapter.h"
+#include "libclient/core/guard.h"
+#include "libclient/core/leftovers.h"
+#include "libclient/core/link.h"
+#include "libclient/core/process.h"
+#include "libclient/core/segment_writer.h"
+#include "libclient/core/settings.h"
+#include "libclient/crash/freeze.h"
+#include "libclient/crash/incident.h"
+#include "libclient/crash/peers.h"
+#include "libclient/crash/signals.h"
+#include "shm/base/procfs.h"
+#include "shm/base/util.h"
+
+#define CLAIM_ATTEMPTS 500
+#define DYING_MARGIN_NS NS_PER_SECOND
+#define SUSPICIONS_UNLIMITED 64
+#define SUSPICION_INTERVAL_NS (10 * NS_PER_MS)
+
+static pid_t first_thread;
+static int first_signal; /* 0 once that thread has finished with the collector */
+
+static struct {
+    pid_t tid;
+    char text[512];
+} explanation;
+
+static pid_t own_tid(void) {
+    return (pid_t)syscall(SYS_gettid);
+}
+
+void ending_explain_abort(const char *text, size_t length) {
+    struct text message = text_over(explanation.text, sizeof explanation.text);
+    text_append_bytes(&message, text, length);
+    store_relaxed(&explanation.tid, own_tid());
+}
+
+static struct occasion occasion_of_signal(const siginfo_t *info, const ucontext_t *context) {
+    bool is_explained = info->si_signo == SIGABRT && load_relaxed(&explanation.tid) == own_tid();
+    return (struct occasion){.kind = EVIDENCE_SIGNAL,
+                             .message = is_explained ? explanation.text : NULL,
+                             .signal = info,
+                             .context = context};
+}
+
+/* Another thread is about to end the process, and its signal must be the exit status. */
+static void wait_for_first_thread(void) {
+    int64_t deadline_ns =
+        clock_ns(CLOCK_MONOTONIC) + link_facts().crash_timeout_ms * NS_PER_MS + DYING_MARGIN_NS;
+    while (load_relaxed(&first_thread) && clock_ns(CLOCK_MONOTONIC) < deadline_ns)
+        sleep_us(100000);
+}
+
+void ending_yield_to_failure(void) {
+    pid_t failed = load_relaxed(&first_thread);
+    if (failed && failed != own_tid() && process_is_known())
+        wait_for_first_thread();
+}
+
+/* A segment with no name would go with the process, if no collector has it. */
+static void leave_for_recovery(void) {
+    struct guard guard;
+    if (!guard_lock(&guard))
+        return;
+    if (!link_connect() && !segment_outlive_process())
+        leftovers_count_lost_failure();
+    guard_unlock(&guard);
+}
+
+/* The program's handler has raised the signal again, and with it lost the fault's address. */
+static bool repeats_suspicion(const struct evidence *evidence, const struct occasion *occasion) {
+    if (!occasion->context || load_relaxed(&evidence->state) != EVIDENCE_PROVISIONAL)
+        return false;
+    struct registers registers;
+    registers_from_context(&registers, occasion->context);
+    /* Unless it was blocked, it arrives while that handler is still on the signal stack. */
+    const stack_t *stack = &occasion->context->uc_stack;
+    bool in_handler = registers.dwarf[MACHINE_SP] - (uintptr_t)stack->ss_sp < stack->ss_size;
+    return evidence->tid == own_tid() && evidence->signal == occasion->signal->si_signo &&
+           (evidence->registers.pc == registers.pc || in_handler) && occasion->signal->si_code <= 0;
+}
+
+static void save(const struct occasion *occasion, const char *cause) {
+    struct segment_header *header = process_segment();
+    if (!header)
+        return;
+    header->flags &= ~SEGMENT_FLAG_DISMISSED;
+    adapter_add_last_words(occasion->signal ? occasion->signal->si_signo : SIGABRT);
+    struct evidence *evidence = evidence_final();
+    bool captured = repeats_suspicion(evidence, occasion);
+    /* Another thread may be in the middle of a provisional capture. */
+    for (int attempt = 0; !evidence_claim_final(); attempt++) {
+        if (attempt == CLAIM_ATTEMPTS || load_relaxed(&evidence->state) > EVIDENCE_PROVISIONAL)
+            return;
+        captured = false;
+        sleep_us(200);
+    }
+    if (!captured)
+        evidence_capture(evidence, occasion);
+    link_allow_tracing_to_the_end();
+    if (incident_submit_and_wait(evidence, cause) < 0)
+        leave_for_recovery();
+}
+
+static void set_default_action(int number) {
+    /* Not sigaction(), which some MPI libraries replace with one that ignores such calls. */
+    const uint64_t default_action[4] = {0};
+    syscall(SYS_rt_sigaction, number, default_action, NULL, sizeof(uint64_t));
+}
+
+/* Delivered when the handler returns, so that a core dump shows the original place and cause. */
+static void hand_on(siginfo_t *info, ucontext_t *context) {
+    sigset_t all;
+    sigfillset(&all);
+    pthread_sigmask(SIG_BLOCK, &all, NULL);
+    /* It may have come in under the passing mask of ppoll() or sigsuspend(). */
+    if (context)
+        sigdelset(&context->uc_sigmask, info->si_signo);
+    set_default_action(info->si_signo);
+    /* Before Linux 6.15 the collector may find the process reaped, and its status gone. */
+    if (process_is_known() && segment_header())
+        swap_if(&segment_header()->fatal_signal, 0, info->si_signo);
+    /* Valgrind would take a queued fault for a crash of its own. */
+    if (settings.is_under_valgrind ||
+        syscall(SYS_rt_tgsigqueueinfo, getpid(), own_tid(), info->si_signo, info) < 0)
+        syscall(SYS_tgkill, getpid(), own_tid(), info->si_signo);
+}
+
+static void die_now(int number) {
+    set_default_action(number);
+    sigset_t only;
+    sigemptyset(&only);
+    sigaddset(&only, number);
+    pthread_sigmask(SIG_UNBLOCK, &only, NULL);
+    syscall(SYS_tgkill, getpid(), own_tid(), number);
+}
+
+static void end_by(const struct occasion *occasion, int number, const char *cause) {
+    freeze_must_wait = true;
+    if (swap_if(&first_thread, 0, own_tid())) {
+        store_relaxed(&first_signal, number);
+        save(occasion, cause);
+        store_relaxed(&first_signal, 0);
+    } else if (load_relaxed(&first_thread) != own_tid()) {
+        wait_for_first_thread();
+    } else if (load_relaxed(&first_signal)) {
+        die_now(load_relaxed(&first_signal)); /* saving the first failure has itself faulted */
+    }
+}
+
+static void capture_provisionally(const struct occasion *occasion) {
+    if (load_relaxed(&first_thread) || !process_is_known())
+        return;
+    bool had_to_wait = freeze_must_wait;
+    freeze_must_wait = true;
+    if (evidence_claim_final()) {
+        evidence_capture(evidence_final(), occasion);
+        evidence_publish(evidence_final(), EVIDENCE_PROVISIONAL);
+    }
+    freeze_must_wait = had_to_wait;
+}
+
+static bool is_helper(void) {
+    const struct segment_header *header = segment_header();
+    return header ? header->flags & SEGMENT_FLAG_HELPER : process_role() == ROLE_HELPER;
+}
+
+void ending_remove_name(void) {
+    if (segment_header() && !evidence_is_unsaved())
+        segment_unlink();
+}
+
+void ending_dismiss(void) {
+    if (segment_header())
+        segment_header()->flags |= SEGMENT_FLAG_DISMISSED;
+    ending_remove_name();
+}
+
+/* Also one that it had at its start: the same signal may have ended the parent in between. */
+static bool is_ancestor(pid_t pid) {
+    const struct segment_header *header = segment_header();
+    for (size_t i = 0; header && pid && i < ARRAY_SIZE(header->ancestor_pids); i++)
+        if (header->ancestor_pids[i] == pid)
+            return true;
+    return process_descends_from(pid);
+}
+
+/* True if there is nothing to wait for, because the parent wants this end or may do. */
+static bool ends_as_helper(const struct occasion *occasion) {
+    const siginfo_t *info = occasion->signal;
+    if (signal_is_crash(info->si_signo) || info->si_code > 0 || !is_helper())
+        return false;
+    bool is_from_parent = info->si_pid && info->si_pid == getppid();
+    /* Our handler may raise it again, and an ancestor may end a whole group. Senders tell the
+     * collector of both. A launcher is an ancestor too, but does not. */
+    bool may_be_announced =
+        info->si_pid == getpid() || (info->si_uid == getuid() && is_ancestor(info->si_pid));
+    if (!is_from_parent && !may_be_announced)
+        return false;
+    adapter_add_last_words(info->si_signo);
+    capture_provisionally(occasion);
+    if (is_from_parent)
+        ending_dismiss();
+    return true;
+}
+
+/* It was saved when another rank failed, and the launcher is now clearing up. */
+static bool ends_as_peer(const struct occasion *occasion) {
+    if (signal_is_crash(occasion->signal->si_signo) || !peers_have_failed())
+        return false;
+    adapter_add_last_words(occasion->signal->si_signo);
+    capture_provisionally(occasion);
+    return true;
+}
+
+void ending_by_signal(siginfo_t *info, ucontext_t *context) {
+    if (process_is_known())
+        freeze_other_threads();
+    char name[16];
+    struct text cause = text_over(name, sizeof name);
+    text_append_signal(&cause, info->si_signo);
+    const struct occasion occasion = occasion_of_signal(info, context);
+    if (process_is_known() && !ends_as_helper(&occasion) && !ends_as_peer(&occasion))
+        end_by(&occasion, info->si_signo, name);
+    freeze_end_soon();
+    hand_on(info, context);
+}
+
+void ending_by_harmless_signal(siginfo_t *info, ucontext_t *context) {
+    if (process_is_known() && !load_relaxed(&first_thread))
+        ending_dismiss();
+    hand_on(info, context);
+}
+
+/* A garbage collector may fault a million times a second, and a capture costs ten faults. */
+static bool is_suspicion_due(void) {
+    static unsigned count;
+    static int64_t next_ns;
+    if (load_relaxed(&count) < SUSPICIONS_UNLIMITED && add_relaxed(&count, 1))
+        return true;
+    int64_t now_ns = clock_ns(CLOCK_MONOTONIC);
+    if (now_ns < load_relaxed(&next_ns))
+        return false;
+    store_relaxed(&next_ns, now_ns + SUSPICION_INTERVAL_NS);
+    return true;
+}
+
+void ending_suspect(const siginfo_t *info, const ucontext_t *context) {
+    if (info->si_signo != SIGABRT && !is_suspicion_due()) {
+        ending_withdraw_suspicion();
+        return;
+    }
+    /* A child of fork may have no segment yet, and its handler may exit. */
+    if (signal_is_crash(info->si_signo) && process_is_known() && is_helper())
+        process_segment();
+    /* The program's handler may never come back, and glibc's message says why it aborts. */
+    if (info->si_signo == SIGABRT && process_is_known())
+        adapter_add_last_words(SIGABRT);
+    struct occasion occasion = occasion_of_signal(info, context);
+    occasion.may_be_mended = true;
+    capture_provisionally(&occasion);
+}
+
+void ending_withdraw_suspicion(void) {
+    struct evidence *evidence = evidence_final();
+    if (evidence && !load_relaxed(&first_thread) && load_relaxed(&evidence->tid) == own_tid())
+        swap_if(&evidence->state, EVIDENCE_PROVISIONAL, EVIDENCE_FREE);
+}
+
+void ending_by_fatal(const struct site *site, const struct text *message) {
+    struct guard guard;
+    guard_begin(&guard);
+    /* The program's handler for the abort may need its threads. */
+    if (process_is_known() && !signals_program_handles(SIGABRT))
+        freeze_other_threads();
+    end_by(&(struct occasion){.kind = EVIDENCE_FATAL, .site = site, .message = message->data},
+           SIGABRT, "fatal");
+    freeze_end_soon();
+    guard_end(&guard);
+}
+
+void ending_by_mpi_abort(int code, const char *message) {
+    struct guard guard;
+    guard_begin(&guard);
+    /* One call may come by several of our hooks. */
+    if (process_is_known() && load_relaxed(&first_thread) != own_tid())
+        end_by(
+            &(struct occasion){.kind = EVIDENCE_MPI_ABORT, .message = message, .abort_code = code},
+            SIGABRT, "MPI_Abort");
+    guard_end(&guard);
+}
+
+/* A handler that was left by a jump no longer has its signal blocked, or the signal stack. */
+bool ending_is_in_handler_of_suspect(const sigset_t *blocked) {
+    const struct evidence *evidence = evidence_final();
+    stack_t stack;
+    return evidence && load_relaxed(&evidence->state) == EVIDENCE_PROVISIONAL &&
+           evidence->tid == own_tid() &&
+           (sigismember(blocked, evidence->signal) == 1 ||
+            (sigaltstack(NULL, &stack) == 0 && (stack.ss_flags & SS_ONSTACK)));
+}
+
+void ending_by_exit(int code) {
+    struct guard guard;
+    guard_begin(&guard);
+    pid_t failed = load_relaxed(&first_thread);
+    ending_yield_to_failure();
+    adapter_add_last_words(0);
+    struct segment_header *header = segment_header();
+    if (header) {
+        bool has_crashed = code != 0 && ending_is_in_handler_of_suspect(&guard.mask);
+        bool is_dismissed = !has_crashed && is_helper();
+        if (is_dismissed)
+            ending_dismiss();
+        if (code != 0 && !has_crashed)
+            capture_provisionally(&(struct occasion){.kind = EVIDENCE_EXIT});
+        header->exit_code = code;
+        header->ended = clock_anchor_now(settings.clock);
+        /* Read only once the process is gone, so nothing pairs with this. */
+        store_release(&header->exited, 1);
+        /* A collector has the descriptor. The name is needed only by one that has yet to start. */
+        if (code == 0 && !is_dismissed && !(header->flags & SEGMENT_FLAG_TRACED))
+            ending_remove_name();
+        if ((code != 0 && !is_dismissed) || evidence_is_unsaved())
+            leave_for_recovery();
+        if (code != 0 && !is_dismissed && !failed && !header->exception_sequence)
+            peers_await_copies_at_exit(code);
+    }
+    guard_end(&guard);
+}
+
+void ending_forget_parent(void) {
+    first_thread = first_signal = 0;
+    freeze_forget_parent();
+}

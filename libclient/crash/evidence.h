@@ -1,0 +1,36 @@
+/* Copies what a backtrace needs into the segment. Async-signal-safe. */
+#pragma once
+
+#include <signal.h>
+
+#include "shm/base/text.h"
+#include "shm/format/site.h"
+#include "shm/python/python_frames.h"
+
+struct occasion {
+    enum evidence_kind kind;
+    const struct site *site;               /* may be NULL */
+    const char *message;                   /* may be NULL */
+    const siginfo_t *signal;               /* may be NULL */
+    const ucontext_t *context;             /* NULL: the stack is that of the caller */
+    const struct python_frames *traceback; /* NULL: the Python frames that the thread has now */
+    bool may_be_mended;
+    int abort_code;
+};
+
+/* The caller holds the lock. */
+bool evidence_reserve_final(void);
+void evidence_forget_parent(void);
+
+/* The slot for the end of the process, in whatever state. NULL if there is no segment. */
+struct evidence *evidence_final(void);
+/* Takes that slot if it is free or provisional. */
+bool evidence_claim_final(void);
+
+/* Takes a slot, with a new sequence number, for an incident that the process survives. */
+struct evidence *evidence_claim(struct segment_header *header);
+
+void evidence_capture(struct evidence *evidence, const struct occasion *occasion);
+void evidence_publish(struct evidence *evidence, enum evidence_state state);
+
+bool evidence_is_unsaved(void);

@@ -1,7 +1,0 @@
-/* Logging, for the adapters. */
-#pragma once
-
-#include "shm/site.h"
-
-/* The arguments are for `site->format`. No console line and no marker, whatever the level. */
-void log_to_ring(const struct site *site, ...);

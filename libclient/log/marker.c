@@ -1,0 +1,149 @@
+#include "libclient/log/marker.h"
+
+#include <errno.h>
+
+#include "libclient/core/console.h"
+#include "libclient/core/guard.h"
+#include "libclient/core/process.h"
+#include "libclient/core/segment_writer.h"
+#include "libclient/crash/incident.h"
+#include "libclient/include/afterlog.h"
+#include "shm/base/util.h"
+
+#define SITE_BURST 3
+#define SITE_INTERVAL_NS (600 * NS_PER_SECOND)
+
+static const char *place_name(const struct site *site) {
+    return site->file && *site->file ? site->file : site->format;
+}
+
+/* A word at a time, since a repeated error has only 100 ns in all. */
+static uint64_t key_of(const char *name, size_t length, uint32_t line) {
+    uint64_t key = line;
+    for (size_t at = 0; at < length; at += sizeof key) {
+        uint64_t word = 0;
+        if (length >= sizeof word)
+            memcpy(&word, name + min_size(at, length - sizeof word), sizeof word);
+        else
+            memcpy(&word, name, length);
+        key = (key * UINT64_C(0x9e3779b97f4a7c15) ^ key >> 32) + word;
+    }
+    return key | UINT64_C(1) << 63;
+}
+
+/* By place rather than by site object, so that routed messages are limited too. */
+static struct error_site *find_error_site(struct segment_header *header, const struct site *site) {
+    const char *name = place_name(site);
+    size_t length = strlen(name);
+    uint64_t key = key_of(name, length, site->line);
+    const size_t shared_by_the_rest = ERROR_SITE_COUNT - 1;
+    for (size_t probe = 0; probe < shared_by_the_rest; probe++) {
+        struct error_site *entry = &header->error_sites[(key + probe) % shared_by_the_rest];
+        if (!load_relaxed(&entry->key) && swap_if(&entry->key, 0, key)) {
+            copy_string(entry->file, sizeof entry->file,
+                        name + length - min_size(length, sizeof entry->file - 1));
+            entry->line = site->line;
+        }
+        if (load_relaxed(&entry->key) == key)
+            return entry;
+    }
+    return &header->error_sites[shared_by_the_rest];
+}
+
+/* Errors that are only read from a program's output add nothing to that output. */
+static bool is_announced(void) {
+    return process_role() == ROLE_LINKED;
+}
+
+static void announce_limit(const struct site *site) {
+    char buffer[16];
+    struct text line = text_over(buffer, sizeof buffer);
+    text_append_number(&line, site->line, 10, 1);
+    const char *parts[] = {"more errors from ", path_base(place_name(site)), ":", buffer,
+                           " are counted, and saved once in 10 minutes"};
+    console_notice(parts, ARRAY_SIZE(parts));
+}
+
+static bool is_due(struct error_site *entry, const struct site *site, bool announces) {
+    uint64_t count = add_relaxed(&entry->count, 1);
+    uint64_t now_ns = (uint64_t)clock_ns(CLOCK_MONOTONIC_COARSE);
+    uint64_t allowed_ns = load_relaxed(&entry->next_allowed_ns);
+    if (count <= SITE_BURST) {
+        store_relaxed(&entry->next_allowed_ns, now_ns + SITE_INTERVAL_NS);
+        return true;
+    }
+    if (allowed_ns && now_ns >= allowed_ns &&
+        swap_if(&entry->next_allowed_ns, allowed_ns, now_ns + SITE_INTERVAL_NS))
+        return true;
+    if (announces && count == SITE_BURST + 1)
+        announce_limit(site);
+    return false;
+}
+
+static void announce_dropped(const struct segment_header *header) {
+    const char *parts[] = {
+        "no room for another incident in shared memory; those left out are counted"};
+    if (is_announced() && load_relaxed(&header->incidents_dropped) == 1)
+        console_notice(parts, ARRAY_SIZE(parts));
+}
+
+struct error_site *marker_count(struct segment_header *header, const struct site *site,
+                                bool announces) {
+    struct error_site *entry = find_error_site(header, site);
+    return is_due(entry, site, announces) ? entry : NULL;
+}
+
+void marker_capture(struct error_site *entry, struct evidence *evidence,
+                    const struct occasion *occasion) {
+    add_relaxed(&entry->saved, 1);
+    store_relaxed(&segment_header()->last_error_sequence, evidence->sequence);
+    evidence_capture(evidence, occasion);
+}
+
+void marker_save(struct error_site *entry, const struct occasion *occasion) {
+    struct segment_header *header = segment_header();
+    struct guard guard;
+    guard_begin(&guard);
+    struct evidence *evidence = evidence_claim(header);
+    if (evidence) {
+        marker_capture(entry, evidence, occasion);
+        incident_submit(evidence, is_announced() ? level_name(occasion->site->level) : NULL);
+    } else {
+        announce_dropped(header);
+    }
+    guard_end(&guard);
+}
+
+void marker_raise_for(const struct occasion *occasion) {
+    struct segment_header *header = process_segment();
+    struct error_site *entry = header ? marker_count(header, occasion->site, is_announced()) : NULL;
+    if (entry)
+        marker_save(entry, occasion);
+}
+
+void marker_raise(const struct site *site, const struct text *message) {
+    marker_raise_for(
+        &(struct occasion){.kind = EVIDENCE_ERROR, .site = site, .message = message->data});
+}
+
+int marker_request(const struct occasion *occasion, const char *cause) {
+    struct segment_header *header = process_segment();
+    if (!header)
+        return -ENOSPC;
+    struct evidence *evidence = evidence_claim(header);
+    if (!evidence)
+        return -EBUSY;
+    evidence_capture(evidence, occasion);
+    if (occasion->kind == EVIDENCE_PYTHON_EXCEPTION)
+        store_relaxed(&header->exception_sequence, evidence->sequence);
+    return incident_submit_and_wait(evidence, cause);
+}
+
+int afterlog_dump(const char *why) {
+    struct guard guard;
+    guard_begin(&guard);
+    int result =
+        marker_request(&(struct occasion){.kind = EVIDENCE_REQUEST, .message = why}, "dump");
+    guard_end(&guard);
+    return result;
+}
