@@ -81,44 +81,44 @@ static char *gpu_error_of(const json_t *summary) {
                : NULL;
 }
 
-struct sighting sighting_of(struct incident *incident) {
+struct incident_facts incident_facts_of(struct incident *incident) {
     const json_t *summary = incident->summary;
     struct launch launch = launch_of(summary);
     const char *signal = member_text(summary, "signal");
     enum reason reason = summary_reason(summary);
-    struct sighting sighting = {.incident = incident,
-                                .job = xstrdup(member_text(summary, "job")),
-                                .launch = launch,
-                                .run = xstrdup(member_text(summary, "run")),
-                                .host = xstrdup(member_text(summary, "host")),
-                                .rank = member_natural(summary, "rank"),
-                                .pid = member_natural(summary, "pid"),
-                                .is_child =
-                                    member_is_set(json_object_get(summary, "launch"), "child"),
-                                .reason = reason == REASON_NONE ? REASON_UNKNOWN : reason,
-                                .signal = *signal ? signal_parse(signal, strlen(signal)) : 0,
-                                .exit_code = member_natural(summary, "exit_code"),
-                                .is_mpi_abort = member_is_set(summary, "mpi_abort"),
-                                .is_clean_exit = summary_is_clean_exit(summary),
-                                .has_trace = member_is_set(summary, "has_trace"),
-                                .gpu_error = gpu_error_of(summary),
-                                .has_message = member_is_set(summary, "message"),
-                                .sender = sender_of(summary),
-                                .started_ns = member_time_ns(summary, "started"),
-                                .time_ns = member_time_ns(summary, "time"),
-                                .last_record_ns = member_time_ns(summary, "last_record"),
-                                .mpi = position_of(json_object_get(summary, "mpi"))};
-    sighting.is_helper = strcmp(member_text(summary, "role"), "helper") == 0;
-    copy_string(sighting.failed_child_id, sizeof sighting.failed_child_id,
+    struct incident_facts facts = {.incident = incident,
+                                   .job = xstrdup(member_text(summary, "job")),
+                                   .launch = launch,
+                                   .run = xstrdup(member_text(summary, "run")),
+                                   .host = xstrdup(member_text(summary, "host")),
+                                   .rank = member_natural(summary, "rank"),
+                                   .pid = member_natural(summary, "pid"),
+                                   .is_child =
+                                       member_is_set(json_object_get(summary, "launch"), "child"),
+                                   .reason = reason == REASON_NONE ? REASON_UNKNOWN : reason,
+                                   .signal = *signal ? signal_parse(signal, strlen(signal)) : 0,
+                                   .exit_code = member_natural(summary, "exit_code"),
+                                   .is_mpi_abort = member_is_set(summary, "mpi_abort"),
+                                   .is_clean_exit = summary_is_clean_exit(summary),
+                                   .has_trace = member_is_set(summary, "has_trace"),
+                                   .gpu_error = gpu_error_of(summary),
+                                   .has_message = member_is_set(summary, "message"),
+                                   .sender = sender_of(summary),
+                                   .started_ns = member_time_ns(summary, "started"),
+                                   .time_ns = member_time_ns(summary, "time"),
+                                   .last_record_ns = member_time_ns(summary, "last_record"),
+                                   .mpi = position_of(json_object_get(summary, "mpi"))};
+    facts.is_helper = strcmp(member_text(summary, "role"), "helper") == 0;
+    copy_string(facts.failed_child_id, sizeof facts.failed_child_id,
                 member_text(summary, "failed_child"));
-    sighting.broken_gpu =
+    facts.broken_gpu =
         json_deep_copy(element_with(json_object_get(summary, "gpu_faults"), "blame", "hardware"));
-    sighting.has_stack = member_is_set(summary, "tid") || !sighting_is_end(&sighting);
-    return sighting;
+    facts.has_stack = member_is_set(summary, "tid") || !facts_is_end(&facts);
+    return facts;
 }
 
-void sighting_done(struct sighting *sighting) {
-    struct mpi_position *position = sighting->mpi;
+void facts_done(struct incident_facts *facts) {
+    struct mpi_position *position = facts->mpi;
     for (size_t i = 0; position && i < position->communicator_count; i++)
         free(position->communicators[i].recent);
     if (position) {
@@ -127,20 +127,21 @@ void sighting_done(struct sighting *sighting) {
         free(position->text);
     }
     free(position);
-    free(sighting->gpu_error);
-    free(sighting->job);
-    free(sighting->run);
-    free(sighting->host);
-    json_decref(sighting->broken_gpu);
+    free(facts->gpu_error);
+    free(facts->job);
+    free(facts->run);
+    free(facts->host);
+    json_decref(facts->broken_gpu);
 }
 
-static bool was_survived(const struct sighting *helper, const struct sighting *all, size_t count) {
+static bool was_survived(const struct incident_facts *helper, const struct incident_facts *all,
+                         size_t count) {
     if (!helper->signal)
         return helper->exit_code > 0 && !helper->is_mpi_abort;
-    for (const struct sighting *each = all; each < all + count; each++) {
+    for (const struct incident_facts *each = all; each < all + count; each++) {
         bool failed_by_itself =
             !each->is_helper && (each->reason == REASON_EXIT || each->reason == REASON_CRASH);
-        if (sighting_is_end(each) && !each->is_clean_exit &&
+        if (facts_is_end(each) && !each->is_clean_exit &&
             (each->started_ns > helper->time_ns ||
              (failed_by_itself && each->time_ns > helper->time_ns + GOING_ON_NS)))
             return true;
@@ -148,44 +149,45 @@ static bool was_survived(const struct sighting *helper, const struct sighting *a
     return false;
 }
 
-void sightings_join_children(struct sighting *sightings, size_t count) {
-    struct sighting *const end = sightings + count;
-    for (struct sighting *parent = sightings; parent < end; parent++)
-        for (struct sighting *child = sightings; *parent->failed_child_id && child < end; child++)
+void facts_join_children(struct incident_facts *incidents, size_t count) {
+    struct incident_facts *const end = incidents + count;
+    for (struct incident_facts *parent = incidents; parent < end; parent++)
+        for (struct incident_facts *child = incidents; *parent->failed_child_id && child < end;
+             child++)
             /* The test of the root keeps stored ids from making a loop. */
             if (strcmp(child->incident->id, parent->failed_child_id) == 0 &&
-                !child->failed_parent && sighting_root_cause(child) != parent &&
+                !child->failed_parent && facts_root_cause(child) != parent &&
                 !parent->failed_child) {
                 parent->failed_child = child;
                 child->failed_parent = parent;
             }
-    for (struct sighting *each = sightings; each < end; each++) {
-        if (!each->is_helper || each->failed_parent || !sighting_is_end(each) ||
-            !was_survived(each, sightings, count))
+    for (struct incident_facts *each = incidents; each < end; each++) {
+        if (!each->is_helper || each->failed_parent || !facts_is_end(each) ||
+            !was_survived(each, incidents, count))
             continue;
-        for (const struct sighting *link = each; link; link = link->failed_child)
-            sightings[link - sightings].reason = REASON_ERROR;
+        for (const struct incident_facts *link = each; link; link = link->failed_child)
+            incidents[link - incidents].reason = REASON_ERROR;
     }
 }
 
-const struct sighting *sighting_root_cause(const struct sighting *sighting) {
-    while (sighting->failed_child)
-        sighting = sighting->failed_child;
-    return sighting;
+const struct incident_facts *facts_root_cause(const struct incident_facts *facts) {
+    while (facts->failed_child)
+        facts = facts->failed_child;
+    return facts;
 }
 
-bool sighting_is_same_host(const struct sighting *a, const struct sighting *b) {
+bool facts_is_same_host(const struct incident_facts *a, const struct incident_facts *b) {
     return strcmp(a->host, b->host) == 0;
 }
 
-bool sighting_is_same_process(const struct sighting *a, const struct sighting *b) {
-    return a->pid == b->pid && sighting_is_same_host(a, b);
+bool facts_is_same_process(const struct incident_facts *a, const struct incident_facts *b) {
+    return a->pid == b->pid && facts_is_same_host(a, b);
 }
 
-bool sighting_is_end(const struct sighting *sighting) {
-    enum reason reason = sighting->reason;
+bool facts_is_end(const struct incident_facts *facts) {
+    enum reason reason = facts->reason;
     if (reason == REASON_PEER)
-        return sighting->signal || sighting->exit_code >= 0;
+        return facts->signal || facts->exit_code >= 0;
     return reason != REASON_ERROR && reason != REASON_HANG && reason != REASON_REQUEST;
 }
 

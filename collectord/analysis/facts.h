@@ -28,7 +28,7 @@ struct mpi_position {
     size_t communicator_count;
 };
 
-struct sighting {
+struct incident_facts {
     struct incident *incident;
     char *job;
     struct launch launch; /* its key is 0 if the process was in no job */
@@ -39,8 +39,8 @@ struct sighting {
     bool is_child;
     bool is_helper;
     char failed_child_id[INCIDENT_ID_SIZE];
-    const struct sighting *failed_child; /* whose failure it passed up, or NULL */
-    const struct sighting *failed_parent;
+    const struct incident_facts *failed_child; /* whose failure it passed up, or NULL */
+    const struct incident_facts *failed_parent;
 
     enum reason reason;
     int signal;
@@ -60,21 +60,21 @@ struct sighting {
 };
 
 /* The incident's summary is loaded. */
-struct sighting sighting_of(struct incident *incident);
-void sighting_done(struct sighting *sighting);
+struct incident_facts incident_facts_of(struct incident *incident);
+void facts_done(struct incident_facts *facts);
 
 /*
  * For those of one rank or one run. Joins each to the child whose failure it passed up. A helper's
  * failure that its parents went on from then counts as an error, and no longer as an end.
  */
-void sightings_join_children(struct sighting *sightings, size_t count);
+void facts_join_children(struct incident_facts *incidents, size_t count);
 /* The process at the bottom of that chain. */
-const struct sighting *sighting_root_cause(const struct sighting *sighting);
+const struct incident_facts *facts_root_cause(const struct incident_facts *facts);
 
-bool sighting_is_same_host(const struct sighting *a, const struct sighting *b);
-bool sighting_is_same_process(const struct sighting *a, const struct sighting *b);
+bool facts_is_same_host(const struct incident_facts *a, const struct incident_facts *b);
+bool facts_is_same_process(const struct incident_facts *a, const struct incident_facts *b);
 /* False for a process that went on. */
-bool sighting_is_end(const struct sighting *sighting);
+bool facts_is_end(const struct incident_facts *facts);
 
 /* NULL if the rank's adapter does not know it. */
 const struct communicator_count *mpi_position_on(const struct mpi_position *position, uint64_t id);

@@ -18,30 +18,30 @@ static int weight_of_reason(enum reason reason) {
     return 0;
 }
 
-static int weight(const struct sighting *sighting) {
+static int weight(const struct incident_facts *facts) {
     /* An uncaught exception is as often a parent's answer to the death of a worker. */
-    return weight_of_reason(
-        sighting->reason == REASON_CRASH && !sighting->signal ? REASON_EXIT : sighting->reason);
+    return weight_of_reason(facts->reason == REASON_CRASH && !facts->signal ? REASON_EXIT
+                                                                            : facts->reason);
 }
 
-static bool is_of_rank(const struct sighting *sighting) {
-    return may_have_peers(&sighting->launch, sighting->rank);
+static bool is_of_rank(const struct incident_facts *facts) {
+    return may_have_peers(&facts->launch, facts->rank);
 }
 
 /* Of a script's jobs the last that failed, and of nested ones the innermost, which starts last. */
-static bool is_of_later_job(const struct sighting *sighting, const struct sighting *chosen) {
-    return is_of_rank(sighting) && sighting->reason != REASON_REQUEST &&
-           sighting->reason != REASON_ERROR &&
-           (!chosen || sighting->started_ns > chosen->started_ns);
+static bool is_of_later_job(const struct incident_facts *facts,
+                            const struct incident_facts *chosen) {
+    return is_of_rank(facts) && facts->reason != REASON_REQUEST && facts->reason != REASON_ERROR &&
+           (!chosen || facts->started_ns > chosen->started_ns);
 }
 
 /* As mpiexec may crash while it clears up: it began before the job, and outlived its failure. */
-static bool encloses(const struct sighting *launcher, const struct sighting *member) {
+static bool encloses(const struct incident_facts *launcher, const struct incident_facts *member) {
     return launcher->started_ns < member->started_ns && launcher->time_ns > member->time_ns;
 }
 
 static void find_job(struct failure *failure, const struct stores *stores,
-                     const struct sighting *member) {
+                     const struct incident_facts *member) {
     const json_t *launch = json_object_get(member->incident->summary, "launch");
     stores_list(stores, "", &failure->jobs.catalog);
     catalog_select_by_text(&failure->jobs.catalog, member_text(launch, "key"));
@@ -51,23 +51,23 @@ static void find_job(struct failure *failure, const struct stores *stores,
 }
 
 static void find_cause(struct failure *failure, const struct stores *stores) {
-    sightings_join_children(failure->sightings, failure->count);
-    const struct sighting *gravest = NULL;
-    const struct sighting *of_job = NULL;
-    for (const struct sighting *each = failure->sightings;
-         each < failure->sightings + failure->count; each++) {
-        if (!gravest || weight(each) > weight(gravest))
-            gravest = each;
+    facts_join_children(failure->incidents, failure->count);
+    const struct incident_facts *most_severe = NULL;
+    const struct incident_facts *of_job = NULL;
+    for (const struct incident_facts *each = failure->incidents;
+         each < failure->incidents + failure->count; each++) {
+        if (!most_severe || weight(each) > weight(most_severe))
+            most_severe = each;
         if (is_of_later_job(each, of_job))
             of_job = each;
     }
-    failure->cause = gravest ? sighting_root_cause(gravest) : NULL;
+    failure->cause = most_severe ? facts_root_cause(most_severe) : NULL;
     if (!of_job)
         return;
     /* A launcher's exit code follows from its job, but its crash may be what ended the job. */
     bool has_crash_outside =
-        !is_of_rank(gravest) && weight(gravest) >= weight_of_reason(REASON_OOM);
-    if (!has_crash_outside || encloses(gravest, of_job))
+        !is_of_rank(most_severe) && weight(most_severe) >= weight_of_reason(REASON_OOM);
+    if (!has_crash_outside || encloses(most_severe, of_job))
         find_job(failure, stores, of_job);
     failure->launcher_has_crashed = failure->job && has_crash_outside;
 }
@@ -83,7 +83,7 @@ static void load_run(struct failure *failure, const struct stores *stores, const
         if (strcmp(member_text(each->summary, "run"), token) == 0 && each->uid == uid &&
             !summary_is_clean_exit(each->summary) &&
             member_time_ns(each->summary, "time") >= since_ns)
-            *array_push(failure->sightings, failure->count) = sighting_of(each);
+            *array_push(failure->incidents, failure->count) = incident_facts_of(each);
 }
 
 void failure_of_run(struct failure *failure, const struct stores *stores, const char *token) {
@@ -94,8 +94,8 @@ void failure_of_run(struct failure *failure, const struct stores *stores, const 
 
 void failure_done(struct failure *failure) {
     for (size_t i = 0; i < failure->count; i++)
-        sighting_done(&failure->sightings[i]);
-    free(failure->sightings);
+        facts_done(&failure->incidents[i]);
+    free(failure->incidents);
     jobs_done(&failure->jobs);
     catalog_done(&failure->catalog);
 }
@@ -115,7 +115,7 @@ static void load_chain(struct failure *failure, const struct catalog *catalog,
     for (struct incident *each = find_loaded(catalog, last->id, last->uid);
          each && failure->count < catalog->count;
          each = find_loaded(catalog, member_text(each->summary, "failed_child"), last->uid))
-        *array_push(failure->sightings, failure->count) = sighting_of(each);
+        *array_push(failure->incidents, failure->count) = incident_facts_of(each);
 }
 
 static const struct incident *cause_of(const struct stores *stores, const struct catalog *catalog,
@@ -131,7 +131,7 @@ static const struct incident *cause_of(const struct stores *stores, const struct
     __attribute__((cleanup(verdict_done))) struct verdict verdict = {0};
     if (failure.job)
         verdict_init(&verdict, failure.job);
-    const struct sighting *cause = verdict_suspect(&verdict) ?: failure.cause;
+    const struct incident_facts *cause = verdict_suspect(&verdict) ?: failure.cause;
     return (cause ? find_loaded(catalog, cause->incident->id, last->uid) : NULL) ?: last;
 }
 

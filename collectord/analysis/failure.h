@@ -5,9 +5,9 @@
 
 struct failure {
     struct catalog catalog;
-    struct sighting *sightings;
+    struct incident_facts *incidents;
     size_t count;
-    const struct sighting *cause; /* NULL if there is no incident */
+    const struct incident_facts *cause; /* NULL if there is no incident */
     /* Set if a job's verdict tells it better. `cause` may then be a launcher that failed later. */
     struct jobs jobs;
     const struct job *job;

@@ -10,30 +10,30 @@
 /* A shorter prefix of an id could be a job's number. */
 #define ID_PREFIX_MIN 6
 
-static void load_sighting(void *context, size_t index) {
+static void load_facts(void *context, size_t index) {
     struct jobs *jobs = context;
     struct incident *incident = &jobs->catalog.incidents[index];
     if (incident_load(incident) &&
         (member_is_set(incident->summary, "job") || member_is_set(incident->summary, "launch")))
-        jobs->sightings[index] = sighting_of(incident);
+        jobs->incidents[index] = incident_facts_of(incident);
     incident_unload(incident);
 }
 
-static int compare_launches(const struct sighting *a, const struct sighting *b) {
+static int compare_launches(const struct incident_facts *a, const struct incident_facts *b) {
     int order = COMPARE(a->incident->uid, b->incident->uid);
     return order ? order : COMPARE(a->launch.key, b->launch.key);
 }
 
 static int compare_starts(const void *left, const void *right) {
-    const struct sighting *a = left;
-    const struct sighting *b = right;
+    const struct incident_facts *a = left;
+    const struct incident_facts *b = right;
     int order = compare_launches(a, b);
     return order ? order : COMPARE(a->started_ns, b->started_ns);
 }
 
 static int compare_ranks(const void *left, const void *right) {
-    const struct sighting *a = left;
-    const struct sighting *b = right;
+    const struct incident_facts *a = left;
+    const struct incident_facts *b = right;
     return a->rank != b->rank ? COMPARE(a->rank, b->rank) : COMPARE(a->time_ns, b->time_ns);
 }
 
@@ -41,26 +41,26 @@ static int compare_jobs(const void *a, const void *b) {
     return COMPARE(((const struct job *)a)->time_ns, ((const struct job *)b)->time_ns);
 }
 
-static void add_job(struct jobs *jobs, struct sighting *sightings, size_t count) {
-    const struct launch *launch = &sightings->launch;
-    bool shows_step = *launch->step && strcmp(launch->step, sightings->job) != 0 &&
+static void add_job(struct jobs *jobs, struct incident_facts *incidents, size_t count) {
+    const struct launch *launch = &incidents->launch;
+    bool shows_step = *launch->step && strcmp(launch->step, incidents->job) != 0 &&
                       strcmp(launch->launcher, "torchrun") != 0;
     struct job *job = array_push(jobs->items, jobs->count);
     *job = (struct job){
-        sightings, count,
-        concat(sightings->job, shows_step ? "." : "", shows_step ? launch->step : "", NULL),
-        .started_ns = sightings->started_ns};
-    for (const struct sighting *each = sightings; each < sightings + count; each++) {
+        incidents, count,
+        concat(incidents->job, shows_step ? "." : "", shows_step ? launch->step : "", NULL),
+        .started_ns = incidents->started_ns};
+    for (const struct incident_facts *each = incidents; each < incidents + count; each++) {
         size_t size =
             each->launch.size > each->rank ? (size_t)each->launch.size : (size_t)each->rank + 1;
         job->size = each->rank >= 0 && size > job->size ? size : job->size;
         job->time_ns = each->time_ns > job->time_ns ? each->time_ns : job->time_ns;
     }
-    qsort(sightings, count, sizeof *sightings, compare_ranks);
+    qsort(incidents, count, sizeof *incidents, compare_ranks);
     for (size_t first = 0, end = 0; first < count; first = end) {
-        while (end < count && sightings[end].rank == sightings[first].rank)
+        while (end < count && incidents[end].rank == incidents[first].rank)
             end++;
-        sightings_join_children(sightings + first, end - first);
+        facts_join_children(incidents + first, end - first);
     }
 }
 
@@ -68,21 +68,21 @@ static void add_job(struct jobs *jobs, struct sighting *sightings, size_t count)
  * A launcher may use a name again. A second process with the same rank shows that, and the new job
  * begins at the longest pause between the two starts. Returns how many belong to the first job.
  */
-static size_t count_first_launch(const struct sighting *sightings, size_t count) {
+static size_t count_first_launch(const struct incident_facts *incidents, size_t count) {
     json_auto_t *index_of_rank = json_object();
     size_t end = 0;
-    for (; end < count && compare_launches(sightings, &sightings[end]) == 0; end++) {
-        const struct sighting *each = &sightings[end];
+    for (; end < count && compare_launches(incidents, &incidents[end]) == 0; end++) {
+        const struct incident_facts *each = &incidents[end];
         if (each->rank < 0 || each->is_child)
             continue;
         auto_free char *rank = string_printf("%d", each->rank);
         size_t earlier = (size_t)member_integer(index_of_rank, rank);
         if (member_is_set(index_of_rank, rank) &&
-            !sighting_is_same_process(&sightings[earlier], each)) {
+            !facts_is_same_process(&incidents[earlier], each)) {
             size_t split = earlier + 1;
             for (size_t i = split + 1; i <= end; i++)
-                if (sightings[i].started_ns - sightings[i - 1].started_ns >
-                    sightings[split].started_ns - sightings[split - 1].started_ns)
+                if (incidents[i].started_ns - incidents[i - 1].started_ns >
+                    incidents[split].started_ns - incidents[split - 1].started_ns)
                     split = i;
             return split;
         }
@@ -92,19 +92,19 @@ static size_t count_first_launch(const struct sighting *sightings, size_t count)
 }
 
 void jobs_sort_out(struct jobs *jobs) {
-    jobs->sightings = xcalloc(jobs->catalog.count + 1, sizeof *jobs->sightings);
-    progress_for("Reading incidents", jobs->catalog.count, load_sighting, jobs);
+    jobs->incidents = xcalloc(jobs->catalog.count + 1, sizeof *jobs->incidents);
+    progress_for("Reading incidents", jobs->catalog.count, load_facts, jobs);
     for (size_t i = 0; i < jobs->catalog.count; i++) {
         const struct incident *incident = &jobs->catalog.incidents[i];
-        if (jobs->sightings[i].incident)
-            jobs->sightings[jobs->sighting_count++] = jobs->sightings[i];
+        if (jobs->incidents[i].incident)
+            jobs->incidents[jobs->facts_count++] = jobs->incidents[i];
         else if (incident->problem && !incident_is_removed(incident))
             complain_of_damage(incident, incident->problem);
     }
-    qsort(jobs->sightings, jobs->sighting_count, sizeof *jobs->sightings, compare_starts);
-    for (size_t at = 0, count; at < jobs->sighting_count; at += count) {
-        count = count_first_launch(jobs->sightings + at, jobs->sighting_count - at);
-        add_job(jobs, jobs->sightings + at, count);
+    qsort(jobs->incidents, jobs->facts_count, sizeof *jobs->incidents, compare_starts);
+    for (size_t at = 0, count; at < jobs->facts_count; at += count) {
+        count = count_first_launch(jobs->incidents + at, jobs->facts_count - at);
+        add_job(jobs, jobs->incidents + at, count);
     }
     if (jobs->count)
         qsort(jobs->items, jobs->count, sizeof *jobs->items, compare_jobs);
@@ -118,11 +118,11 @@ bool jobs_read(struct jobs *jobs, const struct stores *stores) {
 }
 
 void jobs_done(struct jobs *jobs) {
-    for (size_t i = 0; i < jobs->sighting_count; i++)
-        sighting_done(&jobs->sightings[i]);
+    for (size_t i = 0; i < jobs->facts_count; i++)
+        facts_done(&jobs->incidents[i]);
     for (size_t i = 0; i < jobs->count; i++)
         free(jobs->items[i].name);
-    free(jobs->sightings);
+    free(jobs->incidents);
     free(jobs->items);
     catalog_done(&jobs->catalog);
 }
@@ -148,9 +148,9 @@ bool job_is_named(const struct job *job, const char *name) {
     bool may_be_id = length == INCIDENT_ID_SIZE - 1 ||
                      (length >= ID_PREFIX_MIN && name[strspn(name, "0123456789")]);
     for (size_t i = 0; may_be_id && i < job->count; i++)
-        if (strncasecmp(job->sightings[i].incident->id, name, length) == 0)
+        if (strncasecmp(job->incidents[i].incident->id, name, length) == 0)
             return true;
-    return launch_is_named(job->sightings->job, &job->sightings->launch, name);
+    return launch_is_named(job->incidents->job, &job->incidents->launch, name);
 }
 
 static bool share(const char *a, const char *b) {
@@ -158,8 +158,8 @@ static bool share(const char *a, const char *b) {
 }
 
 bool job_is_related(const struct job *job, const struct job *other) {
-    const struct sighting *a = job->sightings;
-    const struct sighting *b = other->sightings;
+    const struct incident_facts *a = job->incidents;
+    const struct incident_facts *b = other->incidents;
     return job != other && a->incident->uid == b->incident->uid &&
            (share(a->launch.allocation, b->launch.allocation) || share(a->job, b->job) ||
             share(a->run, b->run));
@@ -167,7 +167,7 @@ bool job_is_related(const struct job *job, const struct job *other) {
 
 /* A script starts srun, which starts mpirun or torchrun, and each fails after what it started. */
 static int nesting_depth(const struct job *job) {
-    const struct sighting *last = &job->sightings[job->count - 1];
+    const struct incident_facts *last = &job->incidents[job->count - 1];
     if (!may_have_peers(&last->launch, last->rank))
         return strcmp(last->launch.launcher, "torchrun") == 0 ? 3 : 0;
     if (strcmp(last->launch.launcher, "torchrun") == 0)

@@ -8,7 +8,7 @@
 
 /* One launch: no two steps or restarts are the same job. */
 struct job {
-    struct sighting *sightings; /* by rank, then by time; those without a rank come first */
+    struct incident_facts *incidents; /* by rank, then by time; those without a rank come first */
     size_t count;
     char *name;  /* "123.0" for a step of Slurm's */
     size_t size; /* the launcher's, or else one more than the highest rank */
@@ -18,8 +18,8 @@ struct job {
 
 struct jobs {
     struct catalog catalog; /* its summaries are not kept; see incident_load() */
-    struct sighting *sightings;
-    size_t sighting_count;
+    struct incident_facts *incidents;
+    size_t facts_count;
     struct job *items; /* oldest first */
     size_t count;
 };

@@ -99,18 +99,17 @@ static void remove_handler(json_t *frames) {
         json_array_remove(frames, 0);
 }
 
-struct rank_stack rank_stack_read(const struct sighting *sighting, json_t *pool) {
+struct rank_stack rank_stack_read(const struct incident_facts *facts, json_t *pool) {
     static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
     auto_free char *problem = NULL;
-    bool is_in_mpi = sighting->mpi && sighting->mpi->is_blocked;
+    bool is_in_mpi = facts->mpi && facts->mpi->is_blocked;
     json_auto_t *thread =
-        sighting->has_stack
-            ? thread_read(sighting->incident, is_in_mpi ? sighting->mpi->tid : 0, &problem)
-            : NULL;
+        facts->has_stack ? thread_read(facts->incident, is_in_mpi ? facts->mpi->tid : 0, &problem)
+                         : NULL;
     if (problem)
-        complain_of_damage(sighting->incident, problem);
+        complain_of_damage(facts->incident, problem);
     json_t *frames = json_object_get(thread, "frames");
-    if (sighting->signal > 0 && !signal_is_crash(sighting->signal))
+    if (facts->signal > 0 && !signal_is_crash(facts->signal))
         remove_handler(frames);
     struct span span = span_of(frames);
     struct rank_stack stack = {.key = span.callee ? add_frame_to_key(0, span.callee, false) : 0,

@@ -14,7 +14,7 @@ struct rank_stack {
 };
 
 /* Ranks at one place share their frames, which `pool` owns. Thread-safe. */
-struct rank_stack rank_stack_read(const struct sighting *sighting, json_t *pool);
+struct rank_stack rank_stack_read(const struct incident_facts *facts, json_t *pool);
 
 /* The innermost frame of the program's own, or NULL. */
 const json_t *rank_stack_place(const struct rank_stack *stack);

@@ -31,12 +31,13 @@ void verdict_add_note(struct verdict *verdict, const char *format, ...) {
     json_array_append_new(verdict->notes, json_string(note));
 }
 
-const struct sighting *verdict_suspect(const struct verdict *verdict) {
-    return verdict->suspects.count ? verdict->ranks[verdict->suspects.ranks[0]].shown : NULL;
+const struct incident_facts *verdict_suspect(const struct verdict *verdict) {
+    return verdict->suspects.count ? verdict->ranks[verdict->suspects.ranks[0]].representative
+                                   : NULL;
 }
 
 const char *rank_group_call(const struct rank_group *group) {
-    const struct mpi_position *position = group->first->shown->mpi;
+    const struct mpi_position *position = group->first->representative->mpi;
     return !position || !position->is_blocked ? NULL
            : group->is_in_one_call            ? position->text
                                               : position->name;
@@ -46,76 +47,78 @@ static void index_ranks(struct verdict *verdict) {
     const struct job *job = verdict->job;
     json_auto_t *hosts = json_object();
     verdict->ranks = xcalloc(job->size + 1, sizeof *verdict->ranks);
-    for (const struct sighting *each = job->sightings; each < job->sightings + job->count; each++) {
+    for (const struct incident_facts *each = job->incidents; each < job->incidents + job->count;
+         each++) {
         json_object_set_new_nocheck(hosts, each->host, json_null());
         if (each->rank >= 0 && !verdict->ranks[each->rank].count++)
-            verdict->ranks[each->rank].sightings = each;
+            verdict->ranks[each->rank].incidents = each;
     }
     verdict->host_count = json_object_size(hosts);
 }
 
 /* A rank may be a script, its program and that one's helpers. The program matters. */
-static int interest(const struct sighting *sighting, const struct rank_stack *stack) {
-    if (sighting->is_clean_exit)
+static int interest(const struct incident_facts *facts, const struct rank_stack *stack) {
+    if (facts->is_clean_exit)
         return -1;
-    return 16 * (stack->key && (stack->is_communicating || sighting->mpi)) + 8 * stack->has_lines +
-           4 * (stack->key && !stack->waits_for_child) + 2 * (stack->key != 0) +
-           !sighting->is_child;
+    return 16 * (stack->key && (stack->is_communicating || facts->mpi)) + 8 * stack->has_lines +
+           4 * (stack->key && !stack->waits_for_child) + 2 * (stack->key != 0) + !facts->is_child;
 }
 
 struct choosing {
     struct verdict *verdict;
-    bool (*is_eligible)(const struct sighting *sighting);
+    bool (*is_eligible)(const struct incident_facts *facts);
 };
 
 static bool is_superseded(const struct choosing *choosing, const struct rank *rank, size_t index) {
-    const struct sighting *sighting = &rank->sightings[index];
-    for (const struct sighting *later = sighting + 1; later < rank->sightings + rank->count;
+    const struct incident_facts *facts = &rank->incidents[index];
+    for (const struct incident_facts *later = facts + 1; later < rank->incidents + rank->count;
          later++)
-        if (choosing->is_eligible(later) && sighting_is_same_process(later, sighting) &&
-            later->has_stack >= sighting->has_stack)
+        if (choosing->is_eligible(later) && facts_is_same_process(later, facts) &&
+            later->has_stack >= facts->has_stack)
             return true;
     return false;
 }
 
-static void choose_sighting(void *context, size_t index) {
+static void choose_representative(void *context, size_t index) {
     const struct choosing *choosing = context;
     struct rank *rank = &choosing->verdict->ranks[index];
-    if (rank->shown) {
-        rank->stack = rank_stack_read(rank->shown, choosing->verdict->stack_pool);
+    if (rank->representative) {
+        rank->stack = rank_stack_read(rank->representative, choosing->verdict->stack_pool);
         return;
     }
     for (size_t i = 0; i < rank->count; i++) {
-        const struct sighting *each = &rank->sightings[i];
+        const struct incident_facts *each = &rank->incidents[i];
         if (!choosing->is_eligible(each) || is_superseded(choosing, rank, i))
             continue;
         struct rank_stack stack = rank_stack_read(each, choosing->verdict->stack_pool);
-        if (!rank->shown || interest(each, &stack) > interest(rank->shown, &rank->stack)) {
-            rank->shown = each;
+        if (!rank->representative ||
+            interest(each, &stack) > interest(rank->representative, &rank->stack)) {
+            rank->representative = each;
             rank->stack = stack;
         }
     }
 }
 
 /* Where no part of the analysis has chosen already. */
-static void choose_sightings(struct verdict *verdict,
-                             bool (*is_eligible)(const struct sighting *)) {
-    progress_for("Reading stacks", verdict->job->size, choose_sighting,
+static void choose_representatives(struct verdict *verdict,
+                                   bool (*is_eligible)(const struct incident_facts *)) {
+    progress_for("Reading stacks", verdict->job->size, choose_representative,
                  &(struct choosing){verdict, is_eligible});
 }
 
-static bool is_of_hang(const struct sighting *sighting) {
-    return sighting->reason == REASON_HANG || sighting->reason == REASON_REQUEST;
+static bool is_of_hang(const struct incident_facts *facts) {
+    return facts->reason == REASON_HANG || facts->reason == REASON_REQUEST;
 }
 
-static bool is_of_end(const struct sighting *sighting) {
-    return sighting_is_end(sighting) || sighting->reason == REASON_PEER;
+static bool is_of_end(const struct incident_facts *facts) {
+    return facts_is_end(facts) || facts->reason == REASON_PEER;
 }
 
-static const struct sighting *find_newest(const struct job *job,
-                                          bool (*is_wanted)(const struct sighting *)) {
-    const struct sighting *found = NULL;
-    for (const struct sighting *each = job->sightings; each < job->sightings + job->count; each++)
+static const struct incident_facts *find_newest(const struct job *job,
+                                                bool (*is_wanted)(const struct incident_facts *)) {
+    const struct incident_facts *found = NULL;
+    for (const struct incident_facts *each = job->incidents; each < job->incidents + job->count;
+         each++)
         if (each->rank >= 0 && is_wanted(each) && (!found || each->time_ns > found->time_ns))
             found = each;
     return found;
@@ -123,7 +126,7 @@ static const struct sighting *find_newest(const struct job *job,
 
 static void forget_findings(struct verdict *verdict) {
     for (struct rank *rank = verdict->ranks; rank < verdict->ranks + verdict->job->size; rank++)
-        *rank = (struct rank){.sightings = rank->sightings, .count = rank->count};
+        *rank = (struct rank){.incidents = rank->incidents, .count = rank->count};
     rank_list_done(&verdict->suspects);
     json_array_clear(verdict->notes);
     free(verdict->summary);
@@ -131,9 +134,9 @@ static void forget_findings(struct verdict *verdict) {
 }
 
 /* True if the job's end, if it has one, is only the end of that hang. */
-static bool judge_hang(struct verdict *verdict, const struct sighting *hang,
-                       const struct sighting *end) {
-    choose_sightings(verdict, is_of_hang);
+static bool judge_hang(struct verdict *verdict, const struct incident_facts *hang,
+                       const struct incident_facts *end) {
+    choose_representatives(verdict, is_of_hang);
     verdict_find_awaited(verdict);
     if (!end)
         return true;
@@ -156,7 +159,8 @@ static bool judge_hang(struct verdict *verdict, const struct sighting *hang,
 }
 
 static bool is_in_collective(const struct rank *rank) {
-    return rank->shown->mpi && rank->shown->mpi->is_blocked && rank->shown->mpi->sequence;
+    return rank->representative->mpi && rank->representative->mpi->is_blocked &&
+           rank->representative->mpi->sequence;
 }
 
 static int compare_places(const struct rank *a, const struct rank *b) {
@@ -164,10 +168,10 @@ static int compare_places(const struct rank *a, const struct rank *b) {
     order = order ? order : COMPARE(a->stack.key, b->stack.key);
     /* Failures of two kinds in one place are two groups. */
     if (!order && (a->state == RANK_FAILED || a->state == RANK_SUSPECT))
-        order = COMPARE(a->shown->reason, b->shown->reason);
+        order = COMPARE(a->representative->reason, b->representative->reason);
     if (!order && a->state != RANK_CONSEQUENCE && a->state != RANK_TERMINATED)
-        order = COMPARE(is_in_collective(a) ? a->shown->mpi->sequence : 0,
-                        is_in_collective(b) ? b->shown->mpi->sequence : 0);
+        order = COMPARE(is_in_collective(a) ? a->representative->mpi->sequence : 0,
+                        is_in_collective(b) ? b->representative->mpi->sequence : 0);
     return order;
 }
 
@@ -187,7 +191,9 @@ static int compare_groups(const void *left, const void *right) {
 }
 
 static const char *call_text(const struct rank *rank) {
-    return rank->shown->mpi && rank->shown->mpi->is_blocked ? rank->shown->mpi->text : "";
+    return rank->representative->mpi && rank->representative->mpi->is_blocked
+               ? rank->representative->mpi->text
+               : "";
 }
 
 static void group_ranks(struct verdict *verdict) {
@@ -195,7 +201,7 @@ static void group_ranks(struct verdict *verdict) {
     size_t count = 0;
     for (const struct rank *rank = verdict->ranks; rank < verdict->ranks + verdict->job->size;
          rank++)
-        if (rank->shown)
+        if (rank->representative)
             *array_push(known, count) = rank; /* NOLINT(bugprone-sizeof-expression): of pointers */
         else
             rank_list_add(&verdict->unknown, verdict_rank_number(verdict, rank));
@@ -217,12 +223,12 @@ static void group_ranks(struct verdict *verdict) {
 void verdict_init(struct verdict *verdict, const struct job *job) {
     *verdict = (struct verdict){.job = job, .stack_pool = json_object(), .notes = json_array()};
     index_ranks(verdict);
-    const struct sighting *hang = find_newest(job, is_of_hang);
+    const struct incident_facts *hang = find_newest(job, is_of_hang);
     bool is_hung = hang && !verdict_has_failure_before(verdict, hang) &&
                    judge_hang(verdict, hang, find_newest(job, is_of_end));
     if (!is_hung) {
         verdict_find_first_failure(verdict);
-        choose_sightings(verdict, is_of_end);
+        choose_representatives(verdict, is_of_end);
         verdict_mark_consequences(verdict);
     }
     group_ranks(verdict);

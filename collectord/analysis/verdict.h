@@ -22,9 +22,9 @@ enum rank_state {
 extern const char *const rank_state_names[RANK_STATE_COUNT];
 
 struct rank {
-    const struct sighting *sightings; /* all of its processes', by time */
+    const struct incident_facts *incidents; /* all of its processes', by time */
     size_t count;
-    const struct sighting *shown; /* the one that the verdict goes by, or NULL */
+    const struct incident_facts *representative; /* the one that the verdict goes by, or NULL */
     struct rank_stack stack;
     enum rank_state state;
 };
@@ -58,7 +58,7 @@ void verdict_init(struct verdict *verdict, const struct job *job);
 void verdict_done(struct verdict *verdict);
 
 /* The incident of the likeliest suspect, or NULL. */
-const struct sighting *verdict_suspect(const struct verdict *verdict);
+const struct incident_facts *verdict_suspect(const struct verdict *verdict);
 json_t *verdict_json(const struct verdict *verdict);
 
 /* "MPI_Allreduce #1042" if the adapter shows them all in it, or NULL. */

@@ -8,25 +8,25 @@
 #define CLAUSES_PER_SIDE 2
 
 /* "SIGSEGV", "exit code 3". The caller frees it. */
-static char *describe_end(const struct sighting *sighting) {
+static char *describe_end(const struct incident_facts *facts) {
     char buffer[16];
     struct text signal = text_over(buffer, sizeof buffer);
-    if (sighting->signal > 0)
-        text_append_signal(&signal, sighting->signal);
-    if (sighting->is_mpi_abort)
-        return xstrdup(sighting->has_message ? "a fatal MPI error" : "MPI_Abort");
-    if (sighting->reason == REASON_OOM)
+    if (facts->signal > 0)
+        text_append_signal(&signal, facts->signal);
+    if (facts->is_mpi_abort)
+        return xstrdup(facts->has_message ? "a fatal MPI error" : "MPI_Abort");
+    if (facts->reason == REASON_OOM)
         return xstrdup("out of memory");
-    if (sighting->reason == REASON_EXIT)
-        return string_printf("exit code %d", sighting->exit_code);
-    return xstrdup(signal.length                      ? signal.data
-                   : sighting->reason == REASON_CRASH ? "an uncaught exception"
-                   : sighting->reason == REASON_ERROR ? "an error"
-                                                      : "cause unknown");
+    if (facts->reason == REASON_EXIT)
+        return string_printf("exit code %d", facts->exit_code);
+    return xstrdup(signal.length                   ? signal.data
+                   : facts->reason == REASON_CRASH ? "an uncaught exception"
+                   : facts->reason == REASON_ERROR ? "an error"
+                                                   : "cause unknown");
 }
 
 char *summary_of_failure(const struct verdict *verdict) {
-    const struct sighting *suspect = verdict_suspect(verdict);
+    const struct incident_facts *suspect = verdict_suspect(verdict);
     if (!verdict->job->size)
         return xstrdup("none of its processes had a rank");
     if (strcmp(verdict->cause, CAUSE_NONE) == 0)
@@ -67,8 +67,8 @@ static char *describe_place(const struct rank_group *group) {
 
 /* How far a rank outside MPI has come, in the terms of the call that most others are in. */
 static char *describe_progress(const struct verdict *verdict, const struct rank_group *group) {
-    const struct mpi_position *own = group->first->shown->mpi;
-    const struct mpi_position *others = verdict->groups->first->shown->mpi;
+    const struct mpi_position *own = group->first->representative->mpi;
+    const struct mpi_position *others = verdict->groups->first->representative->mpi;
     if (!own || own->is_blocked || !*own->name)
         return xstrdup("");
     const struct communicator_count *count = others && others->is_blocked && others->sequence

@@ -8,7 +8,7 @@
 #include <sys/time.h>
 #include <unistd.h>
 
-#define IMPATIENCE_US 2000
+#define IO_TIMEOUT_US 2000
 #define CLOSER_STACK_SIZE ((size_t)256 << 10)
 
 bool is_shared_memory(int fd) {
@@ -24,16 +24,16 @@ static void set_timer(suseconds_t interval_us) {
     setitimer(ITIMER_REAL, &(struct itimerval){interval, interval}, NULL);
 }
 
-void impatience_begin(void) {
+void io_timeout_begin(void) {
     static bool has_handler;
     if (!has_handler)
         has_handler =
             sigaction(SIGALRM, &(struct sigaction){.sa_handler = interrupt, .sa_flags = SA_RESTART},
                       NULL) == 0;
-    set_timer(IMPATIENCE_US);
+    set_timer(IO_TIMEOUT_US);
 }
 
-void impatience_end(void) {
+void io_timeout_end(void) {
     set_timer(0);
 }
 

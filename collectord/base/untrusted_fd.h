@@ -10,8 +10,8 @@ bool is_shared_memory(int fd);
  * Descriptors that we never see are closed inside recvmsg() and close() of a connection. Between
  * these two calls a timer signal ends any wait for a lingering socket.
  */
-void impatience_begin(void);
-void impatience_end(void);
+void io_timeout_begin(void);
+void io_timeout_end(void);
 
 /* `fd` may be -1. */
 void close_untrusted(int fd);

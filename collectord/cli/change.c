@@ -7,7 +7,7 @@
 #include "collectord/base/files.h"
 #include "collectord/base/identity.h"
 #include "collectord/cli/service.h"
-#include "collectord/retention/holding.h"
+#include "collectord/retention/incident_info.h"
 #include "collectord/store/folders.h"
 
 static int change_as_owner(const struct incident *incident, enum change change) {
@@ -20,8 +20,9 @@ static int change_as_owner(const struct incident *incident, enum change change) 
                   : identity_assume(&(struct identity){.uid = status.st_uid, .gid = status.st_gid});
     if (result < 0)
         return result;
-    return change == CHANGE_REMOVE ? holding_remove(handle, incident->id, true)
-                                   : holding_mark_kept(handle, incident->id, change == CHANGE_KEEP);
+    return change == CHANGE_REMOVE
+               ? incident_info_remove(handle, incident->id, true)
+               : incident_info_mark_kept(handle, incident->id, change == CHANGE_KEEP);
 }
 
 bool change_incident(const struct incident *incident, enum change change) {

@@ -32,7 +32,7 @@ bool found_well(const char *subject, const char *format, ...) {
     return true;
 }
 
-bool found_fault(const char *subject, const char *remedy, const char *format, ...) {
+bool check_failed(const char *subject, const char *remedy, const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
     put_finding(subject, remedy, format, arguments);

@@ -5,5 +5,5 @@
 
 /* Both return whether all is well. */
 __attribute__((format(printf, 2, 3))) bool found_well(const char *subject, const char *format, ...);
-__attribute__((format(printf, 3, 4))) bool found_fault(const char *subject, const char *remedy,
-                                                       const char *format, ...);
+__attribute__((format(printf, 3, 4))) bool check_failed(const char *subject, const char *remedy,
+                                                        const char *format, ...);

@@ -27,12 +27,12 @@ static bool crash(const char *job) {
     int error = posix_spawn(&pid, path, &quiet, NULL, (char *[]){path, NULL}, environ);
     posix_spawn_file_actions_destroy(&quiet);
     if (error)
-        return found_fault("probe", "install afterlog again", "cannot run %s: %s", path,
-                           strerror(error));
+        return check_failed("probe", "install afterlog again", "cannot run %s: %s", path,
+                            strerror(error));
     int status = 0;
     waitpid(pid, &status, 0);
     return (WIFSIGNALED(status) && WTERMSIG(status) == SIGSEGV) ||
-           found_fault("probe", "run it by hand to see why", "%s ended without crashing", path);
+           check_failed("probe", "run it by hand to see why", "%s ended without crashing", path);
 }
 
 static bool has_frame(const json_t *thread, const char *function) {
@@ -48,22 +48,22 @@ static bool judge(const struct incident *incident, int64_t took_ns) {
     if (!note)
         note = problem ? problem : "no cause was noted";
     if (!member_integer(incident->summary, "records"))
-        return found_fault("probe",
-                           "unset AFTERLOG_LEVEL; check `ulimit -f` and " SEGMENT_DIRECTORY,
-                           "its crash was saved without its record");
+        return check_failed("probe",
+                            "unset AFTERLOG_LEVEL; check `ulimit -f` and " SEGMENT_DIRECTORY,
+                            "its crash was saved without its record");
     if (!json_array_size(threads))
-        return found_fault("probe", "unset AFTERLOG_SIGNALS",
-                           "its crash was saved without a stack");
+        return check_failed("probe", "unset AFTERLOG_SIGNALS",
+                            "its crash was saved without a stack");
     if (!has_frame(json_array_get(threads, 0), "probe_crash"))
-        return found_fault(
+        return check_failed(
             "probe", "the collector must be able to read afterlog-probe, unstripped, as your user",
             "its stack has no names: %s", note);
     if (json_array_size(threads) < PROBE_THREADS ||
         !has_frame(json_array_get(threads, 1), "probe_wait"))
-        return found_fault("probe",
-                           "let the collector use ptrace (seccomp, SELinux, Yama, its pid "
-                           "namespace), and leave crash_timeout above 1s",
-                           "only the failing thread has a stack: %s", note);
+        return check_failed("probe",
+                            "let the collector use ptrace (seccomp, SELinux, Yama, its pid "
+                            "namespace), and leave crash_timeout above 1s",
+                            "only the failing thread has a stack: %s", note);
     return found_well("probe",
                       "its crash was saved in %ld ms, with its record and both threads' stacks",
                       took_ns / NS_PER_MS);
@@ -85,20 +85,20 @@ static bool explain_absence(const json_t *before, const char *folder) {
     service_status(service_socket_path(), &after);
     const char *refusal = risen(before, after, "refused");
     if (refusal)
-        return found_fault(
+        return check_failed(
             "probe", "change that setting, or make room with `afterlog rm`; see `afterlog status`",
             "its crash was refused, for %s", refusal);
     if (!risen(before, after, "saved"))
-        return found_fault("probe", "see the collector's log: journalctl -u afterlog",
-                           "the collector did not save its crash");
+        return check_failed("probe", "see the collector's log: journalctl -u afterlog",
+                            "the collector did not save its crash");
     if (access(folder, R_OK | X_OK) < 0)
-        return found_fault("probe",
-                           "read incidents on the node itself, or bind the store in; let users "
-                           "through its parent folders",
-                           "its crash was saved, but %s cannot be read from here: %s", folder,
-                           strerror(errno));
-    return found_fault("probe", "raise the [retention] limits",
-                       "its crash was saved, but deleted at once");
+        return check_failed("probe",
+                            "read incidents on the node itself, or bind the store in; let users "
+                            "through its parent folders",
+                            "its crash was saved, but %s cannot be read from here: %s", folder,
+                            strerror(errno));
+    return check_failed("probe", "raise the [retention] limits",
+                        "its crash was saved, but deleted at once");
 }
 
 bool probe_collector(const json_t *status) {
@@ -112,11 +112,11 @@ bool probe_collector(const json_t *status) {
         service_ask(service_socket_path(), (struct message){.type = MESSAGE_SYNC}, &answer);
     int64_t took_ns = clock_ns(CLOCK_MONOTONIC) - start_ns;
     if (result < 0)
-        return found_fault("probe", "see the collector's log: journalctl -u afterlog",
-                           "the collector stopped answering: %s", service_error_text(result));
+        return check_failed("probe", "see the collector's log: journalctl -u afterlog",
+                            "the collector stopped answering: %s", service_error_text(result));
     if (answer.value < 0)
-        return found_fault("probe", STORE_REMEDY, "the store %s cannot be written: %s", store,
-                           store_error_text(answer.value));
+        return check_failed("probe", STORE_REMEDY, "the store %s cannot be written: %s", store,
+                            store_error_text(answer.value));
 
     __attribute__((cleanup(catalog_done))) struct catalog catalog = {0};
     auto_free char *folder = store_user_folder(store, geteuid());

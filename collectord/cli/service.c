@@ -9,7 +9,7 @@
 #include "collectord/cli/stores.h"
 #include "collectord/store/folders.h"
 
-#define PATIENCE_MS 3000
+#define TIMEOUT_MS 3000
 #define STATUS_SIZE_MAX ((size_t)256 << 10)
 
 static int send_question(const char *socket_path, struct message question) {
@@ -22,7 +22,7 @@ static int send_question(const char *socket_path, struct message question) {
 }
 
 static bool answers_in_time(int fd) {
-    return poll(&(struct pollfd){.fd = fd, .events = POLLIN}, 1, PATIENCE_MS) == 1;
+    return poll(&(struct pollfd){.fd = fd, .events = POLLIN}, 1, TIMEOUT_MS) == 1;
 }
 
 static int receive_answer(int fd, struct message *answer) {
@@ -72,7 +72,7 @@ int service_ask_for_many(const char *socket_path, struct message question,
 
 int service_hold(const char *socket_path) {
     struct message answer = {0};
-    int fd = send_question(socket_path, (struct message){.type = MESSAGE_STAY});
+    int fd = send_question(socket_path, (struct message){.type = MESSAGE_KEEPALIVE});
     int result = fd < 0 ? fd : receive_answer(fd, &answer);
     if (result == 0 && answer.value == 0)
         return fd;

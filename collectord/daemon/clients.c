@@ -25,7 +25,7 @@
 /* The wait doubles from 1 ms to a second. With a pidfd it ends there; without one it goes on. */
 #define POLL_DOUBLINGS 10
 /* For a preloaded parent to say how the child that it has just reaped ended. */
-#define PARENT_PATIENCE_NS (100 * NS_PER_MS)
+#define PARENT_TIMEOUT_NS (100 * NS_PER_MS)
 
 static bool segment_file_init(struct segment_file *segment, int fd) {
     auto_free char *link = string_printf("/proc/self/fd/%d", fd);
@@ -56,7 +56,7 @@ void client_release_view(struct client *client) {
 }
 
 void client_free(struct client *client) {
-    manager_withdraw(client);
+    fdstore_remove(client);
     hang_watch_leave(client);
     fault_watch_leave(client);
     process_tree_on_free(client);
@@ -93,7 +93,7 @@ static bool look_at_process(struct client *client, struct proc_stat *stat) {
     if (!proc_stat_read(client->pid, stat) || stat->start_ticks != client->start_ticks)
         return false;
     client->death.never_replaced |= stat->exiting && stat->only_forked;
-    client->succeeded |= client->only_forked && !stat->only_forked;
+    client->replaced_by_exec |= client->only_forked && !stat->only_forked;
     return true;
 }
 
@@ -126,14 +126,14 @@ static bool has_reached_exit(const struct client *client) {
 }
 
 /* By its own word, or as a helper that its parent has ended. */
-static bool is_dismissed(const struct client *client) {
+static bool is_end_ignored(const struct client *client) {
     uint32_t flags = 0;
     uint64_t magic = 0;
-    /* A program that scribbles over its header must not dismiss itself. */
+    /* A program that scribbles over its header must not hide its end. */
     if (!READ_HEADER_FIELD(client->segment.fd, magic, magic) || magic != SEGMENT_MAGIC ||
         !READ_HEADER_FIELD(client->segment.fd, flags, flags))
         return false;
-    if (flags & SEGMENT_FLAG_DISMISSED)
+    if (flags & SEGMENT_FLAG_IGNORE_END)
         return true;
     int signal = WTERMSIG(client->death.wait_status);
     return (flags & SEGMENT_FLAG_HELPER) && !client->death.oom &&
@@ -142,13 +142,13 @@ static bool is_dismissed(const struct client *client) {
 }
 
 static int64_t realtime_of_end(struct client *client) {
-    hang_ups_collect(client->collector);
+    disconnect_order_collect(client->collector);
     int64_t now_ns = clock_ns(CLOCK_REALTIME);
-    if (now_ns - client->hung_up_ns > HANG_UP_AGE_MAX_NS)
-        client->hung_up_ns = client->vanished_ns
-                                 ? now_ns - (clock_ns(CLOCK_MONOTONIC) - client->vanished_ns)
-                                 : now_ns;
-    return client->hung_up_ns;
+    if (now_ns - client->disconnected_ns > DISCONNECT_AGE_MAX_NS)
+        client->disconnected_ns = client->vanished_ns
+                                      ? now_ns - (clock_ns(CLOCK_MONOTONIC) - client->vanished_ns)
+                                      : now_ns;
+    return client->disconnected_ns;
 }
 
 static void end(struct client *client, bool replaced, int wait_status) {
@@ -167,8 +167,8 @@ static void end(struct client *client, bool replaced, int wait_status) {
         death->oom = check_oom(client);
     if (death->oom)
         death->wait_status = SIGKILL;
-    bool dismissed = !replaced && is_dismissed(client);
-    death->replaced |= dismissed;
+    bool is_ignored = !replaced && is_end_ignored(client);
+    death->replaced |= is_ignored;
     if (death->realtime_ns && death->wait_status != 0)
         death_note(death, client->segment.fd);
     client->ended = true;
@@ -176,7 +176,7 @@ static void end(struct client *client, bool replaced, int wait_status) {
     stop_watching(client);
     hang_watch_on_end(client);
     peers_on_death(client);
-    process_tree_on_end(client, dismissed);
+    process_tree_on_end(client, is_ignored);
     tasks_add_final(client);
 }
 
@@ -188,7 +188,7 @@ static bool waits_for_parent(struct client *client) {
     int64_t now_ns = clock_ns(CLOCK_MONOTONIC);
     if (!client->vanished_ns)
         client->vanished_ns = now_ns;
-    int64_t left_ns = client->vanished_ns + PARENT_PATIENCE_NS - now_ns;
+    int64_t left_ns = client->vanished_ns + PARENT_TIMEOUT_NS - now_ns;
     if (left_ns <= 0)
         return false;
     client->exit_watch = sd_event_source_disable_unref(client->exit_watch);
@@ -209,7 +209,7 @@ static bool client_check(struct client *client, bool may_wait) {
 
     struct proc_stat stat;
     bool exists = look_at_process(client, &stat) && !ended;
-    bool replaced = client->succeeded || (exists && !stat.exiting);
+    bool replaced = client->replaced_by_exec || (exists && !stat.exiting);
     if (!replaced && !ended && (client->pidfd >= 0 || (exists && !stat.zombie)))
         return true;
     int wait_status =
@@ -306,7 +306,7 @@ static void watch(struct client *client, int socket) {
     struct client *earlier = client->pid ? client_find(collector, client->pid) : NULL;
     if (earlier && earlier->user == client->user && !segment_has_owner(earlier->segment.fd) &&
         pidfd_may_be_same(earlier->pidfd, client->pidfd))
-        earlier->succeeded = true;
+        earlier->replaced_by_exec = true;
     if (socket < 0)
         client_lost_connection(client);
 }
@@ -347,7 +347,7 @@ int client_adopt(struct collector *collector, int fd, struct identity *identity,
         user->client_count++;
         user->running_count++;
         tasks_add_if_evidence(client);
-        manager_deposit_soon(collector);
+        fdstore_add_soon(collector);
         return 0;
     }
     close_untrusted(fd);

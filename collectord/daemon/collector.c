@@ -25,7 +25,7 @@
 #include "collectord/daemon/socket_watch.h"
 #include "collectord/daemon/tasks.h"
 #include "collectord/daemon/waiters.h"
-#include "collectord/retention/keeper.h"
+#include "collectord/retention/scheduler.h"
 
 /* A connection, a segment and a pidfd. One in a container has two more. */
 #define DESCRIPTORS_PER_CLIENT 3
@@ -37,7 +37,7 @@ static void begin_stopping(struct collector *collector) {
     collector->stopping = true;
     clients_catch_up(collector);
     kernel_log_flush(collector->kernel_log);
-    manager_deposit_now(collector);
+    fdstore_add_now(collector);
     collector->stop_ticket = collector->last_ticket;
 }
 
@@ -55,7 +55,7 @@ static bool is_needed(const struct collector *collector) {
         if (!client->ended)
             return true;
     }
-    return collector->stayers;
+    return collector->keepalive_count;
 }
 
 static int on_parent_done(sd_event_source *source, int fd, uint32_t events, void *context) {
@@ -97,7 +97,7 @@ static void reload(struct collector *collector) {
     if (result < 0)
         complain("cannot write %s" COLLECTOR_INFO_SUFFIX ": %s", fresh->socket, strerror(-result));
     kernel_log_follow(collector);
-    keeper_ask_for_reread(collector->keeper, 0);
+    retention_ask_for_reread(collector->retention, 0);
     inform("reloaded the settings; storing in %s", fresh->dir);
 }
 
@@ -171,9 +171,9 @@ static int wind_down(struct collector *collector) {
             complain("stopping with incidents unsaved; they stay in " SEGMENT_DIRECTORY
                      " for `afterlog recover` or the next collector");
         collector->leaving = true;
-        collector->stop_round = keeper_last_ticket(collector->keeper);
+        collector->stop_round = retention_last_ticket(collector->retention);
     }
-    if (!keeper_has_finished(collector->keeper, collector->stop_round) ||
+    if (!retention_has_finished(collector->retention, collector->stop_round) ||
         hooks_are_running(collector) || fault_watches_are_amending(collector, NULL))
         return -EINPROGRESS;
     metrics_advance(collector->metrics);
@@ -192,15 +192,16 @@ static int serve(struct collector *collector) {
         if (collector->lingering && !is_needed(collector))
             begin_stopping(collector);
         waiters_catch_up(collector);
-        keeper_advance(collector->keeper);
+        retention_advance(collector->retention);
         process_tree_advance(collector);
         tasks_advance(collector);
         fault_watches_advance(collector);
         waiters_answer(collector);
         metrics_advance(collector->metrics);
         if (collector->options->prunes &&
-            keeper_has_finished(collector->keeper, keeper_last_ticket(collector->keeper)))
-            return keeper_error(collector->keeper);
+            retention_has_finished(collector->retention,
+                                   retention_last_ticket(collector->retention)))
+            return retention_error(collector->retention);
         int result = collector->stopping ? wind_down(collector) : -EINPROGRESS;
         if (result != -EINPROGRESS)
             return result;
@@ -212,8 +213,8 @@ static int serve(struct collector *collector) {
 }
 
 void collector_done(struct collector *collector) {
-    manager_free(collector->manager);
-    collector->manager = NULL;
+    systemd_free(collector->systemd);
+    collector->systemd = NULL;
     waiters_done(collector);
     tasks_done(collector);
     process_tree_done(collector);
@@ -224,10 +225,10 @@ void collector_done(struct collector *collector) {
     }
     fault_watches_done(collector);
     hooks_done(collector);
-    keeper_free(collector->keeper);
+    retention_free(collector->retention);
     metrics_free(collector->metrics);
     accounts_done(collector);
-    close_fd(&collector->hang_ups_fd);
+    close_fd(&collector->disconnect_order_fd);
     kernel_log_free(collector->kernel_log);
     free(collector->fault_series);
     sd_event_unref(collector->event);
@@ -239,7 +240,7 @@ static void find_clients(struct collector *collector) {
         connections_drain(collector, -1);
     /* After listening, so that a process either connects or is found. */
     discover_segments(collector);
-    manager_restore(collector);
+    fdstore_restore(collector);
     report_lost_segments(collector->options->is_service && geteuid() == 0);
 }
 
@@ -249,7 +250,7 @@ static int start(struct collector *collector) {
     int result = 0;
     if (!options->recovers && !options->prunes &&
         (result = listener_open(&collector->listener, config,
-                                manager_take_socket(collector->manager))) < 0) {
+                                systemd_take_socket(collector->systemd))) < 0) {
         if (!options->parent_fd)
             complain("cannot listen on %s: %s", config->socket, listener_error_text(result));
         return result;
@@ -261,8 +262,8 @@ static int start(struct collector *collector) {
     if (!options->recovers && !options->prunes)
         kernel_log_follow(collector);
     if (options->is_service || options->prunes) {
-        collector->keeper = keeper_new(collector);
-        keeper_ask_for_round(collector->keeper);
+        collector->retention = retention_new(collector);
+        retention_ask_for_round(collector->retention);
     }
     if (options->is_service || options->recovers)
         find_clients(collector);
@@ -270,7 +271,7 @@ static int start(struct collector *collector) {
         begin_stopping(collector);
     if (options->is_service)
         inform("listening on %s, storing in %s", config->socket, config->dir);
-    manager_notify(collector->manager, "READY=1");
+    systemd_notify(collector->systemd, "READY=1");
     return 0;
 }
 
@@ -282,16 +283,16 @@ int collector_run(struct config *config, const struct collector_options *options
                                     .pid = getpid(),
                                     .started_ns = clock_ns(CLOCK_REALTIME),
                                     .listener = {.socket_fd = -1, .info_fd = -1},
-                                    .hang_ups_fd = epoll_create1(EPOLL_CLOEXEC),
+                                    .disconnect_order_fd = epoll_create1(EPOLL_CLOEXEC),
                                     .clients_per_user = clients_per_user(config),
-                                    .manager = options->is_service ? manager_new() : NULL};
+                                    .systemd = options->is_service ? systemd_new() : NULL};
     TAILQ_INIT(&collector->tasks);
     TAILQ_INIT(&collector->ended_nodes);
     TAILQ_INIT(&collector->failed_nodes);
     int result = start(collector);
     if (result == 0)
         result = serve(collector);
-    manager_deposit_now(collector);
+    fdstore_add_now(collector);
     listener_close(&collector->listener, config);
     collector_done(collector);
     return result;

@@ -1,7 +1,7 @@
 /* The collector as a whole, for afterlog-collectord and for the `afterlog` command. */
 #pragma once
 
-#include "collectord/retention/ledger.h"
+#include "collectord/retention/store_index.h"
 #include "config/config.h"
 
 struct collector_options {
@@ -12,7 +12,7 @@ struct collector_options {
     /* No socket: enforce retention once, then return. */
     bool prunes;
     bool is_dry_run;
-    void (*on_eviction)(uid_t uid, const struct holding *holding,
+    void (*on_eviction)(uid_t uid, const struct incident_info *info,
                         enum limit limit); /* else logged */
 
     bool quiet; /* log only problems */

@@ -13,7 +13,7 @@
 #include "collectord/daemon/outputs/status.h"
 #include "collectord/daemon/tasks.h"
 #include "collectord/daemon/waiters.h"
-#include "collectord/retention/keeper.h"
+#include "collectord/retention/scheduler.h"
 
 /* Bounds on one turn of the loop, so that a flood from one user cannot hold it. */
 #define ACCEPTS_PER_TURN 16
@@ -31,7 +31,7 @@ struct connection {
     sd_event_source *watch;
     struct ucred peer;
     bool said_hello;
-    bool is_stayer;
+    bool is_keepalive;
 };
 
 /* The connection's own process, unless another user's now has that pid. */
@@ -44,17 +44,17 @@ static struct client *own_client(const struct connection *connection) {
 static void connection_free(struct connection *connection) {
     LIST_REMOVE(connection, link);
     connection->user->connection_count--;
-    connection->collector->stayers -= connection->is_stayer;
+    connection->collector->keepalive_count -= connection->is_keepalive;
     sd_event_source_disable_unref(connection->watch);
-    impatience_begin();
+    io_timeout_begin();
     close(connection->fd);
-    impatience_end();
+    io_timeout_end();
     free(connection);
 }
 
 static bool on_hello(struct connection *connection, int segment_fd) {
     connection->said_hello = true;
-    hang_ups_watch(connection->collector, connection->fd, connection->peer.pid);
+    disconnect_order_watch(connection->collector, connection->fd, connection->peer.pid);
     if (segment_fd < 0)
         return own_client(connection);
     struct identity identity = {.uid = connection->peer.uid, .gid = connection->peer.gid};
@@ -80,10 +80,10 @@ static int on_rank_ends(const struct connection *connection, int end) {
     return waiters_add_rank(client, peers_go_on(client) ? RANKS_GO_ON : 0, connection->fd);
 }
 
-static int on_stay(struct connection *connection) {
+static int on_keepalive(struct connection *connection) {
     struct collector *collector = connection->collector;
-    collector->stayers += !connection->is_stayer;
-    connection->is_stayer = true;
+    collector->keepalive_count += !connection->is_keepalive;
+    connection->is_keepalive = true;
     return collector->stopping ? -ESHUTDOWN : 0;
 }
 
@@ -106,15 +106,15 @@ static bool on_message(struct connection *connection, const struct message *mess
         if ((result = on_rank_ends(connection, message->value)) == 0)
             return true;
         break;
-    case MESSAGE_STAY:
-        result = on_stay(connection);
+    case MESSAGE_KEEPALIVE:
+        result = on_keepalive(connection);
         break;
     case MESSAGE_STATUS:
         status_send(connection->collector, connection->peer.uid, connection->fd);
         return false;
     case MESSAGE_RESCAN:
         connection->user->awaited_round =
-            keeper_ask_for_reread(connection->collector->keeper, connection->peer.uid);
+            retention_ask_for_reread(connection->collector->retention, connection->peer.uid);
         __attribute__((fallthrough));
     case MESSAGE_SYNC:
         if ((result = waiters_add(connection->collector, connection->user, connection->fd)) == 0)
@@ -138,9 +138,9 @@ static void read_messages(struct connection *connection) {
     for (int i = 0; stays && i < MESSAGES_PER_TURN; i++) {
         struct message message;
         int passed_fd;
-        impatience_begin();
+        io_timeout_begin();
         int result = message_receive(connection->fd, &message, &passed_fd);
-        impatience_end();
+        io_timeout_end();
         if (result == 0 && message.type == MESSAGE_HELLO) {
             stays = on_hello(connection, passed_fd);
             continue;
@@ -154,7 +154,7 @@ static void read_messages(struct connection *connection) {
     }
     if (stays)
         return;
-    hang_ups_collect(connection->collector);
+    disconnect_order_collect(connection->collector);
     struct client *client;
     LIST_FOREACH (client, &connection->collector->clients, link) {
         if (connection->said_hello && client->pid == connection->peer.pid && !client->ended)

@@ -58,7 +58,7 @@ static bool identify_owner(pid_t pid, const struct stat *file, const struct clai
 }
 
 /* `holder` has it open, or is 0 if it was found by its name. Takes `fd` over. */
-static void consider(struct collector *collector, int fd, pid_t holder) {
+static void consider(struct collector *collector, int fd, pid_t user_index) {
     struct stat status;
     struct claims claims;
     if (fstat(fd, &status) < 0) {
@@ -69,13 +69,13 @@ static void consider(struct collector *collector, int fd, pid_t holder) {
     /* A live one without a header is just being made, and its process will connect. */
     bool takes =
         (read_claims(fd, &claims) || !lives) && is_ours_to_take(collector, &status, &claims);
-    pid_t pid = holder ? holder : claims.pid;
+    pid_t pid = user_index ? user_index : claims.pid;
     /* With no process to ask, the worker gets no group but the file's. */
     struct identity identity;
     bool identified = takes && lives && identify_owner(pid, &status, &claims, &identity);
     if (!identified)
         identity = (struct identity){.uid = status.st_uid, .gid = status.st_gid};
-    if (takes && (identified || !holder))
+    if (takes && (identified || !user_index))
         client_adopt(collector, fd, &identity, identified ? pid : 0, -1);
     else
         close(fd);

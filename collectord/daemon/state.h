@@ -61,7 +61,7 @@ struct account {
     int64_t retry_at_ns;
     int64_t retry_delay_ns;
 
-    uint64_t awaited_round; /* of the keeper, which follows their last incident */
+    uint64_t awaited_round; /* of the retention scheduler, which follows their last incident */
     struct hook *hook;
     struct kills *kills;
     uint64_t held_size; /* of failed children whose parents may yet fail */
@@ -89,7 +89,7 @@ struct client {
     struct segment_file segment;
     ino_t inode;
     struct mount_view view;
-    uint32_t deposit; /* its name in the service manager's store; 0: none */
+    uint32_t fdstore_name; /* its name in the service manager's store; 0: none */
 
     pid_t pid; /* 0: unknown */
     uint64_t start_ticks;
@@ -104,16 +104,16 @@ struct client {
     struct fault_watch *fault_watch;
     struct process_node *node; /* NULL once its end can explain no other */
     struct failed_child failed_child;
-    int spool_fd;       /* or -1 */
-    uint64_t run;       /* a hash of the token of its `afterlog run`, or 0 */
-    pid_t own_pid;      /* of a process with a hang watch, in its own pid namespace */
-    pid_t parent_pid;   /* likewise */
-    int64_t hung_up_ns; /* when its connection closed, in the true order of that; else 0 */
+    int spool_fd;            /* or -1 */
+    uint64_t run;            /* a hash of the token of its `afterlog run`, or 0 */
+    pid_t own_pid;           /* of a process with a hang watch, in its own pid namespace */
+    pid_t parent_pid;        /* likewise */
+    int64_t disconnected_ns; /* when its connection closed, in the true order of that; else 0 */
 
     uint32_t flags;
-    bool only_forked;    /* when it made the segment */
-    bool succeeded;      /* by another program in the same process */
-    int64_t vanished_ns; /* when it was found gone with no status; else 0 */
+    bool only_forked;      /* when it made the segment */
+    bool replaced_by_exec; /* by another program in the same process */
+    int64_t vanished_ns;   /* when it was found gone with no status; else 0 */
     bool ended;
     struct death death;
     size_t task_count;
@@ -135,23 +135,23 @@ struct collector {
     sd_event_source *accept_timer;
     sd_event_source *retry_timer;
     sd_event_source *tree_timer;
-    int hang_ups_fd;
-    size_t stayers; /* connections that have asked us to stay */
+    int disconnect_order_fd;
+    size_t keepalive_count; /* connections that have asked us to stay */
     size_t clients_per_user;
     struct kernel_log *kernel_log; /* NULL: turned off */
     struct oom_log oom_log;
     struct fault_series *fault_series;
     size_t fault_series_count;
     struct socket_watch *socket_watch;
-    struct keeper *keeper;
-    struct manager *manager;
+    struct retention_scheduler *retention;
+    struct systemd *systemd;
     struct metrics *metrics;
 
     LIST_HEAD(, account) users;
     LIST_HEAD(, client) clients;
     LIST_HEAD(, connection) connections;
     LIST_HEAD(, waiter) waiters;
-    LIST_HEAD(, job_board) boards;
+    LIST_HEAD(, job_cache) symbol_caches;
     LIST_HEAD(, hang_watch) hang_watches;
     LIST_HEAD(, fault_watch) fault_watches;
     TAILQ_HEAD(, task) tasks;
@@ -164,7 +164,7 @@ struct collector {
     bool stopping;
     uint64_t stop_ticket; /* of the last task to finish first */
     int stop_result;
-    uint64_t stop_round; /* of the keeper */
+    uint64_t stop_round; /* of the retention scheduler */
     bool leaving;        /* those are finished */
     bool lingering;      /* stop once no client is left */
 };

@@ -7,24 +7,24 @@
 #include "collectord/base/files.h"
 #include "collectord/daemon/accounts.h"
 #include "collectord/daemon/outputs/hook.h"
-#include "collectord/retention/keeper.h"
+#include "collectord/retention/scheduler.h"
 
 static enum limit promise(struct supervisor *supervisor) {
-    struct keeper *keeper = supervisor->collector->keeper;
-    enum limit obstacle = keeper_promise(keeper, supervisor->user->uid, &supervisor->holding);
+    struct retention_scheduler *retention = supervisor->collector->retention;
+    enum limit obstacle = retention_promise(retention, supervisor->user->uid, &supervisor->info);
     supervisor->is_promised = !obstacle;
     return obstacle;
 }
 
 static void settle_promise(struct supervisor *supervisor, bool stored) {
     if (supervisor->is_promised)
-        keeper_settle(supervisor->collector->keeper, supervisor->user->uid, &supervisor->holding,
-                      stored);
+        retention_settle(supervisor->collector->retention, supervisor->user->uid, &supervisor->info,
+                         stored);
     supervisor->is_promised = false;
 }
 
 static void answer(struct supervisor *supervisor, enum limit obstacle) {
-    bool is_trial = !*supervisor->holding.id;
+    bool is_trial = !*supervisor->info.id;
     if (is_trial)
         settle_promise(supervisor, false);
     /* A full disk may be what the job died of, so the incident waits for room as on any failure. */
@@ -35,8 +35,7 @@ static void answer(struct supervisor *supervisor, enum limit obstacle) {
             "uid %u: an incident would leave less than keep_free, even with all others deleted",
             supervisor->user->uid);
     else if (obstacle && !waits && !is_trial)
-        account_refuse_room(supervisor->collector, supervisor->user, supervisor->holding.id,
-                            obstacle);
+        account_refuse_room(supervisor->collector, supervisor->user, supervisor->info.id, obstacle);
     int verdict = waits ? -ENOSPC : obstacle && !is_trial ? ROOM_REFUSED : 0;
     send(supervisor->channel, &verdict, sizeof verdict, MSG_DONTWAIT | MSG_NOSIGNAL);
     supervisor->awaited_round = 0;
@@ -45,23 +44,23 @@ static void answer(struct supervisor *supervisor, enum limit obstacle) {
 static void on_request(struct supervisor *supervisor, const struct room_request *request) {
     const struct collector *collector = supervisor->collector;
     settle_promise(supervisor, false);
-    supervisor->holding = request->holding;
-    supervisor->holding.id[INCIDENT_ID_SIZE - 1] = '\0';
-    if (!incident_id_is_valid(supervisor->holding.id))
-        supervisor->holding = (struct holding){0};
-    supervisor->holding.size = min_size(request->holding.size, HOLDING_SIZE_MAX);
+    supervisor->info = request->info;
+    supervisor->info.id[INCIDENT_ID_SIZE - 1] = '\0';
+    if (!incident_id_is_valid(supervisor->info.id))
+        supervisor->info = (struct incident_info){0};
+    supervisor->info.size = min_size(request->info.size, INCIDENT_SIZE_MAX);
     /* Most room is given at once and made afterwards. Anything less needs fresh facts. */
     bool is_likely = collector->config->when_full == WHEN_FULL_DELETE_OLDEST &&
-                     request->free_bytes >= collector->config->keep_free + supervisor->holding.size;
-    if ((is_likely || !collector->keeper) && !promise(supervisor))
+                     request->free_bytes >= collector->config->keep_free + supervisor->info.size;
+    if ((is_likely || !collector->retention) && !promise(supervisor))
         answer(supervisor, LIMIT_NONE);
     else
-        supervisor->awaited_round = keeper_ask_for_round(collector->keeper);
+        supervisor->awaited_round = retention_ask_for_round(collector->retention);
 }
 
 void supervisor_advance(struct supervisor *supervisor) {
     if (supervisor->awaited_round &&
-        keeper_has_planned(supervisor->collector->keeper, supervisor->awaited_round))
+        retention_has_planned(supervisor->collector->retention, supervisor->awaited_round))
         answer(supervisor, promise(supervisor));
 }
 
@@ -90,7 +89,7 @@ static void announce(struct supervisor *supervisor) {
     struct collector *collector = supervisor->collector;
     struct notice *notice = &supervisor->outcome.notice;
     notice_clean(notice);
-    copy_string(notice->fields[NOTICE_ID], INCIDENT_ID_SIZE, supervisor->holding.id);
+    copy_string(notice->fields[NOTICE_ID], INCIDENT_ID_SIZE, supervisor->info.id);
     int reason = reason_parse(notice->fields[NOTICE_REASON]);
     collector->counters.saved[reason < 0 ? REASON_UNKNOWN : reason]++;
     if (!collector->options->quiet)
@@ -113,13 +112,13 @@ static void on_worker_end(void *context, int wait_status) {
     struct outcome *outcome = &supervisor->outcome;
     if (outcome->crashed && supervisor->process.is_late)
         *outcome = (struct outcome){.error = -ETIMEDOUT};
-    outcome->saved = outcome->saved && *supervisor->holding.id;
+    outcome->saved = outcome->saved && *supervisor->info.id;
     settle_promise(supervisor, outcome->saved);
     if (outcome->saved)
         announce(supervisor);
     /* After a failure, deleting may make room. */
     if (outcome->saved || outcome->error)
-        supervisor->user->awaited_round = keeper_ask_for_round(supervisor->collector->keeper);
+        supervisor->user->awaited_round = retention_ask_for_round(supervisor->collector->retention);
     supervisor->on_end(supervisor->context, outcome);
 }
 
@@ -136,7 +135,7 @@ int supervisor_start(struct supervisor *supervisor, struct work *work) {
         return -errno;
     auto_close int far_end = work->channel = ends[1];
     supervisor->channel = ends[0];
-    supervisor->holding = (struct holding){0};
+    supervisor->info = (struct incident_info){0};
     supervisor->outcome = (struct outcome){.crashed = true};
     supervisor->process = (struct subprocess){
         .on_end = on_worker_end, .on_late = on_worker_late, .context = supervisor};
@@ -144,9 +143,9 @@ int supervisor_start(struct supervisor *supervisor, struct work *work) {
                         work->segment->fd,
                         work->view->root_fd,
                         work->view->namespace_fd,
-                        work->board.file,
-                        work->board.arrivals[0],
-                        work->board.arrivals[1],
+                        work->cache.file,
+                        work->cache.arrivals[0],
+                        work->cache.arrivals[1],
                         work->spool_fd};
     int result =
         sd_event_add_io(event, &supervisor->watch, ends[0], EPOLLIN, on_readable, supervisor);

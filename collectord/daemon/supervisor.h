@@ -15,15 +15,16 @@ struct supervisor {
     struct subprocess process;
     int channel;
     sd_event_source *watch;
-    struct holding holding;
+    struct incident_info info;
     bool has_copied;
     bool is_promised;
-    uint64_t awaited_round; /* of the keeper, while the worker waits for an answer; else 0 */
+    uint64_t awaited_round; /* of the retention scheduler, while the worker waits for an answer;
+                               else 0 */
     struct outcome outcome;
 };
 
 /* Returns 0 or a negative errno. */
 int supervisor_start(struct supervisor *supervisor, struct work *work);
-/* Answers a worker that has had to wait. Call it after keeper_advance(). */
+/* Answers a worker that has had to wait. Call it after retention_advance(). */
 void supervisor_advance(struct supervisor *supervisor);
 void supervisor_done(struct supervisor *supervisor);

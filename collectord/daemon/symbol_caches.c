@@ -1,48 +1,48 @@
 #include "collectord/daemon/symbol_caches.h"
 #include "collectord/base/memory.h"
 
-struct job_board {
-    LIST_ENTRY(job_board) link;
+struct job_cache {
+    LIST_ENTRY(job_cache) link;
     const struct account *user;
     uint64_t job;
     size_t worker_count;
-    struct symbol_board descriptors;
+    struct symbol_cache descriptors;
 };
 
-struct job_board *board_acquire(const struct client *client) {
+struct job_cache *job_cache_acquire(const struct client *client) {
     if (!client->membership.may_have_peers)
         return NULL;
-    struct job_board *board;
-    LIST_FOREACH (board, &client->collector->boards, link) {
-        if (board->user == client->user && board->job == client->membership.job)
+    struct job_cache *cache;
+    LIST_FOREACH (cache, &client->collector->symbol_caches, link) {
+        if (cache->user == client->user && cache->job == client->membership.job)
             break;
     }
-    if (!board) {
-        board = xmalloc(sizeof *board);
-        *board = (struct job_board){
-            .user = client->user, .job = client->membership.job, .descriptors = symbol_board_new()};
-        LIST_INSERT_HEAD(&client->collector->boards, board, link);
+    if (!cache) {
+        cache = xmalloc(sizeof *cache);
+        *cache = (struct job_cache){
+            .user = client->user, .job = client->membership.job, .descriptors = symbol_cache_new()};
+        LIST_INSERT_HEAD(&client->collector->symbol_caches, cache, link);
     }
-    board->worker_count++;
-    return board;
+    cache->worker_count++;
+    return cache;
 }
 
-void board_release(struct job_board *board) {
-    if (board)
-        board->worker_count--;
+void job_cache_release(struct job_cache *cache) {
+    if (cache)
+        cache->worker_count--;
 }
 
-struct symbol_board board_descriptors(const struct job_board *board) {
-    return board ? board->descriptors : NO_SYMBOL_BOARD;
+struct symbol_cache job_cache_descriptors(const struct job_cache *cache) {
+    return cache ? cache->descriptors : NO_SYMBOL_CACHE;
 }
 
-void boards_advance(struct collector *collector) {
-    FOREACH_SAFE(board, LIST_FIRST(&collector->boards), LIST_NEXT) {
-        symbol_board_leave(&board->descriptors);
-        if (board->worker_count)
+void symbol_caches_advance(struct collector *collector) {
+    FOREACH_SAFE(cache, LIST_FIRST(&collector->symbol_caches), LIST_NEXT) {
+        symbol_cache_leave(&cache->descriptors);
+        if (cache->worker_count)
             continue;
-        LIST_REMOVE(board, link);
-        symbol_board_done(&board->descriptors);
-        free(board);
+        LIST_REMOVE(cache, link);
+        symbol_cache_done(&cache->descriptors);
+        free(cache);
     }
 }

@@ -43,7 +43,7 @@ struct task {
     int64_t active_ns; /* what a probe has found; 0: nothing */
 
     struct supervisor *worker; /* NULL while it is queued */
-    struct job_board *board;   /* that the worker uses, or NULL */
+    struct job_cache *cache;   /* that the worker uses, or NULL */
 };
 
 static bool is_urgent(const struct task *task) {
@@ -296,12 +296,12 @@ static void on_worker_end(void *context, const struct outcome *outcome) {
     struct task *task = context;
     auto_free struct supervisor *worker = task->worker;
     task->worker = NULL;
-    board_release(task->board);
-    task->board = NULL;
+    job_cache_release(task->cache);
+    task->cache = NULL;
     task->client->worker_count--;
     --*worker_count_of(task);
     if (outcome->saved)
-        fault_watch_on_saved(task->client, worker->holding.id);
+        fault_watch_on_saved(task->client, worker->info.id);
     settle(task, outcome);
 }
 
@@ -313,7 +313,7 @@ static void on_worker_late(void *task) {
 static void start(struct task *task) {
     struct client *client = task->client;
     const struct config *config = client->collector->config;
-    task->board = stores_nothing(task) ? NULL : board_acquire(client);
+    task->cache = stores_nothing(task) ? NULL : job_cache_acquire(client);
     struct work work = {
         .config = config,
         .identity = &client->identity,
@@ -328,7 +328,7 @@ static void start(struct task *task) {
         .is_child_of_rank = client->membership.is_child,
         .follows_failure = peers_have_failed(client),
         .gpu_faults = fault_watch_faults(client),
-        .board = board_descriptors(task->board),
+        .cache = job_cache_descriptors(task->cache),
         .may_store = !stores_nothing(task) && !discards(task),
         .store_has_failed = waits_for_store(task),
         .saves_endings = !discards(task) && account_may_save(client->user, config, true),
@@ -392,7 +392,7 @@ void tasks_advance(struct collector *collector) {
         if (user->store_error && user->retry_at_ns > now_ns && user->retry_at_ns < retry_at_ns)
             retry_at_ns = user->retry_at_ns;
     }
-    boards_advance(collector);
+    symbol_caches_advance(collector);
     if (retry_at_ns != INT64_MAX)
         timer_wake(collector->event, &collector->retry_timer, retry_at_ns - now_ns);
 }
@@ -416,9 +416,9 @@ void tasks_done(struct collector *collector) {
         if (task->worker)
             supervisor_done(task->worker);
         free(task->worker);
-        board_release(task->board);
+        job_cache_release(task->cache);
         task_finish(task, -ESHUTDOWN);
     }
-    boards_advance(collector);
+    symbol_caches_advance(collector);
     collector->retry_timer = sd_event_source_disable_unref(collector->retry_timer);
 }

@@ -7,7 +7,7 @@
 #include "collectord/daemon/clients.h"
 #include "collectord/daemon/monitors/fault_watches.h"
 #include "collectord/daemon/tasks.h"
-#include "collectord/retention/keeper.h"
+#include "collectord/retention/scheduler.h"
 
 struct waiter {
     LIST_ENTRY(waiter) link;
@@ -18,7 +18,7 @@ struct waiter {
     uint64_t ticket; /* of the last task that it waits for */
     bool tasks_are_done;
     int result;
-    uint64_t round; /* of the keeper, which it then waits for */
+    uint64_t round; /* of the retention scheduler, which it then waits for */
 };
 
 int waiters_add(struct collector *collector, struct account *user, int socket) {
@@ -78,7 +78,7 @@ void waiters_answer(struct collector *collector) {
             waiter->tasks_are_done = waiter->result != -EINPROGRESS;
             waiter->round = waiter->user->awaited_round;
         }
-        if (waiter->tasks_are_done && keeper_has_finished(collector->keeper, waiter->round) &&
+        if (waiter->tasks_are_done && retention_has_finished(collector->retention, waiter->round) &&
             !fault_watches_are_amending(collector, waiter->user))
             answer(waiter, waiter->result);
     }

@@ -2,7 +2,7 @@
  */
 #pragma once
 
-#include "collectord/retention/ledger.h"
+#include "collectord/retention/store_index.h"
 
 enum retention_class {
     CLASS_HARMLESS_REPEAT, /* a repeat has happened again since, in the same way */
@@ -20,6 +20,6 @@ struct candidate {
 };
 
 /* Of the entries that are neither promised nor doomed. The caller frees the array. */
-struct candidate *eviction_order(const struct holder *holder, size_t *count);
+struct candidate *eviction_order(const struct user_index *user_index, size_t *count);
 /* For qsort(). It also compares two users' candidates. */
 int compare_candidates(const void *left, const void *right);

@@ -13,7 +13,7 @@ struct queue {
     struct candidate *order; /* NULL until it is needed */
     size_t count;
     size_t next;
-    struct holder *holder;
+    struct user_index *user_index;
 };
 
 static uint64_t less(uint64_t a, uint64_t b) {
@@ -24,22 +24,23 @@ static bool exceeds(uint64_t amount, uint64_t limit) {
     return limit && amount > limit;
 }
 
-static uint64_t weight(const struct holding *holding, enum limit limit) {
-    return limit == LIMIT_INCIDENTS ? 1 : holding->size;
+static uint64_t weight(const struct incident_info *info, enum limit limit) {
+    return limit == LIMIT_INCIDENTS ? 1 : info->size;
 }
 
-/* Once the doomed entries are gone. */
-static uint64_t held_by(const struct holder *holder, enum limit limit, bool with_promised) {
+/* Once those marked for eviction entries are gone. */
+static uint64_t held_by(const struct user_index *user_index, enum limit limit, bool with_promised) {
     uint64_t held = 0;
-    for (size_t i = 0; i < holder->count; i++)
-        if (!holder->entries[i].doomed_by && (with_promised || !holder->entries[i].promised))
-            held += weight(&holder->entries[i].holding, limit);
+    for (size_t i = 0; i < user_index->count; i++)
+        if (!user_index->entries[i].evicted_for &&
+            (with_promised || !user_index->entries[i].promised))
+            held += weight(&user_index->entries[i].info, limit);
     return held;
 }
 
 static struct candidate *queue_peek(struct queue *queue) {
     if (!queue->order)
-        queue->order = eviction_order(queue->holder, &queue->count);
+        queue->order = eviction_order(queue->user_index, &queue->count);
     return &queue->order[queue->next];
 }
 
@@ -68,22 +69,24 @@ static bool may_go(const struct queue *queue, enum limit limit) {
 }
 
 /* Dooms incidents until `excess` is gone, and returns what is left of it. */
-static uint64_t evict(struct holder **holders, size_t count, enum limit limit, uint64_t excess) {
+static uint64_t evict(struct user_index **user_indexs, size_t count, enum limit limit,
+                      uint64_t excess) {
     if (!excess)
         return 0;
     auto_free struct queue *heap = xcalloc(count, sizeof *heap);
     for (size_t i = 0; i < count; i++)
-        heap[i] = (struct queue){held_by(holders[i], limit, false), .holder = holders[i]};
+        heap[i] =
+            (struct queue){held_by(user_indexs[i], limit, false), .user_index = user_indexs[i]};
     for (size_t i = count / 2; i-- > 0;)
         sift_down(heap, count, i);
     while (excess && count && heap->held) {
         struct entry *entry = queue_peek(heap)->entry;
         if (may_go(heap, limit))
-            entry->doomed_by = limit;
+            entry->evicted_for = limit;
         /* A kept incident counts as gone, so that it costs other users nothing, except on disk. */
-        if (entry->doomed_by || limit != LIMIT_FREE)
-            excess = less(excess, weight(&entry->holding, limit));
-        heap->held -= weight(&entry->holding, limit);
+        if (entry->evicted_for || limit != LIMIT_FREE)
+            excess = less(excess, weight(&entry->info, limit));
+        heap->held -= weight(&entry->info, limit);
         heap->next++;
         sift_down(heap, count, 0);
     }
@@ -92,41 +95,42 @@ static uint64_t evict(struct holder **holders, size_t count, enum limit limit, u
     return excess;
 }
 
-static void evict_down_to(struct holder **holders, size_t count, enum limit limit, uint64_t most) {
+static void evict_down_to(struct user_index **user_indexs, size_t count, enum limit limit,
+                          uint64_t most) {
     uint64_t held = 0;
     for (size_t i = 0; most && i < count; i++)
-        held += held_by(holders[i], limit, false);
-    evict(holders, count, limit, less(held, most));
+        held += held_by(user_indexs[i], limit, false);
+    evict(user_indexs, count, limit, less(held, most));
 }
 
-/* Once the doomed entries are gone. */
-static uint64_t free_bytes(const struct ledger *ledger) {
-    uint64_t bytes = min_size(ledger->free_bytes, INT64_MAX);
-    for (size_t i = 0; i < ledger->count; i++)
-        bytes +=
-            holder_usage(ledger->holders[i]).size - held_by(ledger->holders[i], LIMIT_FREE, false);
+/* Once those marked for eviction entries are gone. */
+static uint64_t free_bytes(const struct store_index *store_index) {
+    uint64_t bytes = min_size(store_index->free_bytes, INT64_MAX);
+    for (size_t i = 0; i < store_index->count; i++)
+        bytes += user_index_usage(store_index->user_indexs[i]).size -
+                 held_by(store_index->user_indexs[i], LIMIT_FREE, false);
     return bytes;
 }
 
-static void evict_for_free_space(struct ledger *ledger, uint64_t keep_free) {
-    uint64_t lacking = less(keep_free, free_bytes(ledger) + ledger->unreleased_bytes);
-    if (!evict(ledger->holders, ledger->count, LIMIT_FREE, lacking)) {
-        for (size_t i = 0; i < ledger->count; i++)
-            ledger->holders[i]->growth = 0;
+static void evict_for_free_space(struct store_index *store_index, uint64_t keep_free) {
+    uint64_t lacking = less(keep_free, free_bytes(store_index) + store_index->unreleased_bytes);
+    if (!evict(store_index->user_indexs, store_index->count, LIMIT_FREE, lacking)) {
+        for (size_t i = 0; i < store_index->count; i++)
+            store_index->user_indexs[i]->growth = 0;
         return;
     }
     /* All of them would not be enough, so none goes. */
-    for (size_t i = 0; i < ledger->count; i++)
-        for (size_t at = 0; at < ledger->holders[i]->count; at++)
-            if (ledger->holders[i]->entries[at].doomed_by == LIMIT_FREE)
-                ledger->holders[i]->entries[at].doomed_by = LIMIT_NONE;
+    for (size_t i = 0; i < store_index->count; i++)
+        for (size_t at = 0; at < store_index->user_indexs[i]->count; at++)
+            if (store_index->user_indexs[i]->entries[at].evicted_for == LIMIT_FREE)
+                store_index->user_indexs[i]->entries[at].evicted_for = LIMIT_NONE;
 }
 
 static int64_t expiry_ns(const struct entry *entry, const struct config *config) {
     int64_t age_ns;
     int64_t at_ns;
     return !config->max_age_ms || __builtin_mul_overflow(config->max_age_ms, NS_PER_MS, &age_ns) ||
-                   __builtin_add_overflow(entry->holding.time_ns, age_ns, &at_ns)
+                   __builtin_add_overflow(entry->info.time_ns, age_ns, &at_ns)
                ? INT64_MAX
                : at_ns;
 }
@@ -134,104 +138,109 @@ static int64_t expiry_ns(const struct entry *entry, const struct config *config)
 /* One that is too large by itself goes first, or all the others would go before it in vain. */
 static enum limit limit_broken_alone(const struct entry *entry, const struct config *config,
                                      int64_t now_ns) {
-    return expiry_ns(entry, config) <= now_ns                        ? LIMIT_AGE
-           : config->when_full != WHEN_FULL_DELETE_OLDEST            ? LIMIT_NONE
-           : exceeds(entry->holding.size, config->max_size_per_user) ? LIMIT_SIZE_PER_USER
-           : exceeds(entry->holding.size, config->max_size)          ? LIMIT_SIZE
-                                                                     : LIMIT_NONE;
+    return expiry_ns(entry, config) <= now_ns                     ? LIMIT_AGE
+           : config->when_full != WHEN_FULL_DELETE_OLDEST         ? LIMIT_NONE
+           : exceeds(entry->info.size, config->max_size_per_user) ? LIMIT_SIZE_PER_USER
+           : exceeds(entry->info.size, config->max_size)          ? LIMIT_SIZE
+                                                                  : LIMIT_NONE;
 }
 
-void retention_plan(struct ledger *ledger, const struct config *config, int64_t now_ns) {
-    for (size_t i = 0; i < ledger->count; i++) {
-        struct holder *holder = ledger->holders[i];
-        for (size_t at = 0; at < holder->count; at++)
-            if (entry_is_evictable(holder, &holder->entries[at]))
-                holder->entries[at].doomed_by =
-                    limit_broken_alone(&holder->entries[at], config, now_ns);
+void retention_plan(struct store_index *store_index, const struct config *config, int64_t now_ns) {
+    for (size_t i = 0; i < store_index->count; i++) {
+        struct user_index *user_index = store_index->user_indexs[i];
+        for (size_t at = 0; at < user_index->count; at++)
+            if (entry_is_evictable(user_index, &user_index->entries[at]))
+                user_index->entries[at].evicted_for =
+                    limit_broken_alone(&user_index->entries[at], config, now_ns);
     }
     if (config->when_full != WHEN_FULL_DELETE_OLDEST)
         return;
-    for (size_t i = 0; i < ledger->count; i++)
-        evict_down_to(&ledger->holders[i], 1, LIMIT_SIZE_PER_USER, config->max_size_per_user);
-    evict_down_to(ledger->holders, ledger->count, LIMIT_SIZE, config->max_size);
-    evict_down_to(ledger->holders, ledger->count, LIMIT_INCIDENTS, config->max_incidents);
-    evict_for_free_space(ledger, config->keep_free);
+    for (size_t i = 0; i < store_index->count; i++)
+        evict_down_to(&store_index->user_indexs[i], 1, LIMIT_SIZE_PER_USER,
+                      config->max_size_per_user);
+    evict_down_to(store_index->user_indexs, store_index->count, LIMIT_SIZE, config->max_size);
+    evict_down_to(store_index->user_indexs, store_index->count, LIMIT_INCIDENTS,
+                  config->max_incidents);
+    evict_for_free_space(store_index, config->keep_free);
 }
 
 /* A trial of the store stands for any incident. */
-static bool is_harmless(const struct holding *incident) {
+static bool is_harmless(const struct incident_info *incident) {
     return incident->size && incident->severity == SEVERITY_HARMLESS;
 }
 
 /* Whether a new incident cannot take this one's place. */
-static bool outlasts(const struct entry *entry, const struct holding *incident,
+static bool outlasts(const struct entry *entry, const struct incident_info *incident,
                      const struct config *config) {
-    return !entry->doomed_by &&
-           (config->when_full != WHEN_FULL_DELETE_OLDEST || entry->holding.kept ||
-            (is_harmless(incident) && !is_harmless(&entry->holding)));
+    return !entry->evicted_for &&
+           (config->when_full != WHEN_FULL_DELETE_OLDEST || entry->info.kept ||
+            (is_harmless(incident) && !is_harmless(&entry->info)));
 }
 
 /* What the store would hold, with a new incident, once all that goes before that one has gone. */
-static uint64_t least_held(const struct ledger *ledger, const struct config *config,
-                           const struct holder *holder, const struct holding *incident,
-                           enum limit limit) {
+static uint64_t least_held(const struct store_index *store_index, const struct config *config,
+                           const struct user_index *user_index,
+                           const struct incident_info *incident, enum limit limit) {
     uint64_t own = weight(incident, limit);
-    for (size_t i = 0; i < holder->count; i++)
-        if (outlasts(&holder->entries[i], incident, config))
-            own += weight(&holder->entries[i].holding, limit);
+    for (size_t i = 0; i < user_index->count; i++)
+        if (outlasts(&user_index->entries[i], incident, config))
+            own += weight(&user_index->entries[i].info, limit);
     /* Other users give way only until they hold less. */
     uint64_t other_max = config->when_full == WHEN_FULL_DELETE_OLDEST ? less(own, 1) : UINT64_MAX;
     uint64_t held = own;
-    for (size_t i = 0; limit != LIMIT_SIZE_PER_USER && i < ledger->count; i++)
-        if (ledger->holders[i] != holder)
-            held += min_size(held_by(ledger->holders[i], limit, true), other_max);
+    for (size_t i = 0; limit != LIMIT_SIZE_PER_USER && i < store_index->count; i++)
+        if (store_index->user_indexs[i] != user_index)
+            held += min_size(held_by(store_index->user_indexs[i], limit, true), other_max);
     return held;
 }
 
-static bool fits_on_disk(const struct ledger *ledger, const struct config *config,
-                         const struct holder *holder, const struct holding *incident) {
+static bool fits_on_disk(const struct store_index *store_index, const struct config *config,
+                         const struct user_index *user_index,
+                         const struct incident_info *incident) {
     uint64_t needed = incident->size;
-    uint64_t growth = holder->growth + incident->size;
+    uint64_t growth = user_index->growth + incident->size;
     uint64_t reclaimable = 0;
-    for (size_t i = 0; i < ledger->count; i++) {
-        const struct holder *each = ledger->holders[i];
+    for (size_t i = 0; i < store_index->count; i++) {
+        const struct user_index *each = store_index->user_indexs[i];
         for (const struct entry *entry = each->entries; entry < each->entries + each->count;
              entry++) {
-            needed += entry->promised ? entry->holding.size : 0;
-            growth += entry->promised && each == holder ? entry->holding.size : 0;
+            needed += entry->promised ? entry->info.size : 0;
+            growth += entry->promised && each == user_index ? entry->info.size : 0;
             if (entry_is_evictable(each, entry) && !outlasts(entry, incident, config))
-                reclaimable += entry->holding.size;
+                reclaimable += entry->info.size;
         }
     }
-    uint64_t free_now = free_bytes(ledger);
+    uint64_t free_now = free_bytes(store_index);
     /* Growth shows that the last plan could not reach keep_free. */
-    if (less(free_now + (holder->growth ? 0 : reclaimable), needed) >= config->keep_free)
+    if (less(free_now + (user_index->growth ? 0 : reclaimable), needed) >= config->keep_free)
         return true;
     /* A full disk may be what the job died of. Harmless incidents leave half for such failures. */
     return config->when_full == WHEN_FULL_DELETE_OLDEST && free_now >= needed + OVERDRAFT_FLOOR &&
            growth <= OVERDRAFT_MAX / (is_harmless(incident) ? 2 : 1);
 }
 
-enum limit retention_obstacle(const struct ledger *ledger, const struct config *config,
-                              const struct holder *holder, const struct holding *incident) {
+enum limit retention_obstacle(const struct store_index *store_index, const struct config *config,
+                              const struct user_index *user_index,
+                              const struct incident_info *incident) {
     const uint64_t most[LIMIT_COUNT] = {[LIMIT_SIZE_PER_USER] = config->max_size_per_user,
                                         [LIMIT_INCIDENTS] = config->max_incidents,
                                         [LIMIT_SIZE] = config->max_size};
     for (enum limit limit = LIMIT_SIZE_PER_USER; limit <= LIMIT_SIZE; limit++)
-        if (exceeds(least_held(ledger, config, holder, incident, limit), most[limit]))
+        if (exceeds(least_held(store_index, config, user_index, incident, limit), most[limit]))
             return limit;
-    return fits_on_disk(ledger, config, holder, incident) ? LIMIT_NONE : LIMIT_FREE;
+    return fits_on_disk(store_index, config, user_index, incident) ? LIMIT_NONE : LIMIT_FREE;
 }
 
-int64_t retention_next_expiry_ns(const struct ledger *ledger, const struct config *config) {
+int64_t retention_next_expiry_ns(const struct store_index *store_index,
+                                 const struct config *config) {
     int64_t next_ns = INT64_MAX;
-    for (size_t i = 0; i < ledger->count; i++) {
-        const struct holder *holder = ledger->holders[i];
+    for (size_t i = 0; i < store_index->count; i++) {
+        const struct user_index *user_index = store_index->user_indexs[i];
         size_t at = 0;
-        while (at < holder->count && !entry_is_evictable(holder, &holder->entries[at]))
+        while (at < user_index->count && !entry_is_evictable(user_index, &user_index->entries[at]))
             at++;
-        if (at < holder->count && expiry_ns(&holder->entries[at], config) < next_ns)
-            next_ns = expiry_ns(&holder->entries[at], config);
+        if (at < user_index->count && expiry_ns(&user_index->entries[at], config) < next_ns)
+            next_ns = expiry_ns(&user_index->entries[at], config);
     }
     return next_ns;
 }

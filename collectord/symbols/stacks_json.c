@@ -21,7 +21,7 @@ static json_t *frames_at(struct builder *builder, struct frame frame) {
     if (frames)
         return frames;
     const struct module *module = snapshot_module_at(builder->snapshot, frame_place(frame));
-    if (!(frames = symbol_board_recall(builder->answers, module, frame_place(frame))))
+    if (!(frames = symbol_cache_recall(builder->answers, module, frame_place(frame))))
         frames = symbols_at(module ? builder->dwfl : NULL, frame_place(frame));
     char build_id[BUILD_ID_TEXT_SIZE];
     size_t index;

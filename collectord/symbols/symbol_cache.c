@@ -12,24 +12,24 @@
 #include "collectord/model/json_values.h"
 #include "collectord/symbols/symbols.h"
 
-#define ARRIVAL_PATIENCE_MS 2000
+#define ARRIVAL_TIMEOUT_MS 2000
 
-struct symbol_board symbol_board_new(void) {
-    struct symbol_board board = NO_SYMBOL_BOARD;
-    board.file = memfd_create("symbols", MFD_CLOEXEC);
-    if (fcntl(board.file, F_SETFL, O_APPEND) < 0 || pipe2(board.arrivals, O_CLOEXEC) < 0)
-        symbol_board_done(&board);
-    return board;
+struct symbol_cache symbol_cache_new(void) {
+    struct symbol_cache cache = NO_SYMBOL_CACHE;
+    cache.file = memfd_create("symbols", MFD_CLOEXEC);
+    if (fcntl(cache.file, F_SETFL, O_APPEND) < 0 || pipe2(cache.arrivals, O_CLOEXEC) < 0)
+        symbol_cache_done(&cache);
+    return cache;
 }
 
-void symbol_board_leave(struct symbol_board *board) {
-    close_fd(&board->arrivals[1]);
+void symbol_cache_leave(struct symbol_cache *cache) {
+    close_fd(&cache->arrivals[1]);
 }
 
-void symbol_board_done(struct symbol_board *board) {
-    symbol_board_leave(board);
-    close_fd(&board->arrivals[0]);
-    close_fd(&board->file);
+void symbol_cache_done(struct symbol_cache *cache) {
+    symbol_cache_leave(cache);
+    close_fd(&cache->arrivals[0]);
+    close_fd(&cache->file);
 }
 
 /* "BUILD_ID OFFSET", which is the same in every process. NULL without a build id. */
@@ -41,7 +41,7 @@ static char *place_name(const struct module *module, uint64_t address) {
 }
 
 /* One write, so that the lines of two workers do not mix. */
-static void post(const struct symbol_board *board, json_t *places) {
+static void post(const struct symbol_cache *cache, json_t *places) {
     auto_free char *text = NULL;
     size_t size = 0;
     FILE *lines = open_memstream(&text, &size);
@@ -52,17 +52,17 @@ static void post(const struct symbol_board *board, json_t *places) {
             fprintf(lines, "%s%s%s\n", place, json_is_string(answer) ? "\t" : "",
                     json_is_string(answer) ? json_string_value(answer) : "");
     }
-    if (lines && fclose(lines) == 0 && write(board->file, text, size) < 0)
+    if (lines && fclose(lines) == 0 && write(cache->file, text, size) < 0)
         complain("cannot share symbols between ranks: %m");
 }
 
 /* Each place, with its answer as text, or else null. */
-static json_t *read_board(const struct symbol_board *board) {
+static json_t *read_cache(const struct symbol_cache *cache) {
     json_t *places = json_object();
     struct stat status = {0};
-    fstat(board->file, &status);
+    fstat(cache->file, &status);
     auto_free char *text = xcalloc((size_t)status.st_size + 1, 1);
-    char *rest = pread(board->file, text, (size_t)status.st_size, 0) > 0 ? text : NULL;
+    char *rest = pread(cache->file, text, (size_t)status.st_size, 0) > 0 ? text : NULL;
     for (char *line; (line = strsep(&rest, "\n")) && rest;) {
         const char *place = strsep(&line, "\t");
         if (line || !json_object_get(places, place))
@@ -113,7 +113,7 @@ static json_t *look_up(Dwfl *dwfl, const struct snapshot *snapshot, const char *
 }
 
 /* Returns how many it has answered. */
-static size_t answer_open_places(const struct symbol_board *board, json_t *posted, Dwfl *dwfl,
+static size_t answer_open_places(const struct symbol_cache *cache, json_t *posted, Dwfl *dwfl,
                                  const struct snapshot *snapshot) {
     json_auto_t *answers = json_object();
     const char *place;
@@ -122,45 +122,45 @@ static size_t answer_open_places(const struct symbol_board *board, json_t *poste
         if (json_is_null(answer))
             json_object_set_new(answers, place, look_up(dwfl, snapshot, place));
     }
-    post(board, answers);
+    post(cache, answers);
     return json_object_size(answers);
 }
 
 /* The memory guard's signal interrupts the wait. */
-static void await_arrivals(const struct symbol_board *board) {
-    int64_t deadline_ns = clock_ns(CLOCK_MONOTONIC) + ARRIVAL_PATIENCE_MS * NS_PER_MS;
+static void await_arrivals(const struct symbol_cache *cache) {
+    int64_t deadline_ns = clock_ns(CLOCK_MONOTONIC) + ARRIVAL_TIMEOUT_MS * NS_PER_MS;
     for (int64_t left_ms; (left_ms = (deadline_ns - clock_ns(CLOCK_MONOTONIC)) / NS_PER_MS) > 0;)
-        if (poll(&(struct pollfd){.fd = board->arrivals[0]}, 1, (int)left_ms) >= 0 ||
+        if (poll(&(struct pollfd){.fd = cache->arrivals[0]}, 1, (int)left_ms) >= 0 ||
             errno != EINTR)
             return;
 }
 
-static void set_lock(const struct symbol_board *board, short type) {
-    fcntl(board->file, F_SETLKW, &(struct flock){.l_type = type});
+static void set_lock(const struct symbol_cache *cache, short type) {
+    fcntl(cache->file, F_SETLKW, &(struct flock){.l_type = type});
 }
 
-json_t *symbol_board_exchange(struct symbol_board *board, Dwfl *dwfl,
+json_t *symbol_cache_exchange(struct symbol_cache *cache, Dwfl *dwfl,
                               const struct snapshot *snapshot, const struct backtrace *backtraces) {
-    if (board->file < 0)
+    if (cache->file < 0)
         return NULL;
     json_auto_t *wanted = places_of(snapshot, backtraces);
-    post(board, wanted);
-    symbol_board_leave(board);
-    await_arrivals(board);
+    post(cache, wanted);
+    symbol_cache_leave(cache);
+    await_arrivals(cache);
 
-    set_lock(board, F_WRLCK);
-    json_t *posted = read_board(board);
+    set_lock(cache, F_WRLCK);
+    json_t *posted = read_cache(cache);
     /* Others may post while the debug data is being read. */
     for (bool reads = !answers_all(posted, wanted);
-         reads && answer_open_places(board, posted, dwfl, snapshot);) {
+         reads && answer_open_places(cache, posted, dwfl, snapshot);) {
         json_decref(posted);
-        posted = read_board(board);
+        posted = read_cache(cache);
     }
-    set_lock(board, F_UNLCK);
+    set_lock(cache, F_UNLCK);
     return posted;
 }
 
-json_t *symbol_board_recall(const json_t *answers, const struct module *module, uint64_t address) {
+json_t *symbol_cache_recall(const json_t *answers, const struct module *module, uint64_t address) {
     auto_free char *place = answers ? place_name(module, address) : NULL;
     return place ? json_loads(member_text(answers, place), 0, NULL) : NULL;
 }

@@ -20,7 +20,7 @@ static size_t backtraces_size(const struct snapshot *snapshot) {
     return snapshot->thread_count * sizeof(struct backtrace);
 }
 
-static _Noreturn void run_child(const struct symbolizer *symbolizer, struct symbol_board *board) {
+static _Noreturn void run_child(const struct symbolizer *symbolizer, struct symbol_cache *cache) {
     uint64_t timeout_ms = symbolizer->timeout_ms;
     prctl(PR_SET_PDEATHSIG, SIGKILL, 0, 0, 0);
     setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
@@ -34,7 +34,7 @@ static _Noreturn void run_child(const struct symbolizer *symbolizer, struct symb
         _exit(EXIT_FAILURE);
     unwind_threads(dwfl, symbolizer->snapshot, symbolizer->backtraces);
     const json_t *answers =
-        symbol_board_exchange(board, dwfl, symbolizer->snapshot, symbolizer->backtraces);
+        symbol_cache_exchange(cache, dwfl, symbolizer->snapshot, symbolizer->backtraces);
     json_t *stacks = stacks_json(symbolizer->snapshot, symbolizer->backtraces, dwfl, answers);
     FILE *output = fdopen(symbolizer->output_fd, "w");
     _exit(output && json_dumpf(stacks, output, JSON_COMPACT) == 0 && fflush(output) == 0
@@ -42,13 +42,13 @@ static _Noreturn void run_child(const struct symbolizer *symbolizer, struct symb
               : EXIT_FAILURE);
 }
 
-static void start_child(struct symbolizer *symbolizer, struct symbol_board *board) {
+static void start_child(struct symbolizer *symbolizer, struct symbol_cache *cache) {
     symbolizer->headroom = memory_headroom();
     close_fd(&symbolizer->output_fd);
     symbolizer->output_fd = memfd_create("stacks", MFD_CLOEXEC);
     symbolizer->child = symbolizer->output_fd < 0 ? -1 : fork();
     if (symbolizer->child == 0)
-        run_child(symbolizer, board);
+        run_child(symbolizer, cache);
 }
 
 static int await_child(const struct symbolizer *symbolizer) {
@@ -75,7 +75,7 @@ static const char *problem_of(int status) {
 }
 
 void symbolizer_start(struct symbolizer *symbolizer, const struct snapshot *snapshot,
-                      struct symbol_board *board, uint64_t timeout_ms) {
+                      struct symbol_cache *cache, uint64_t timeout_ms) {
     *symbolizer = (struct symbolizer){
         .snapshot = snapshot, .timeout_ms = timeout_ms, .child = -1, .output_fd = -1};
     if (!snapshot->thread_count)
@@ -86,7 +86,7 @@ void symbolizer_start(struct symbolizer *symbolizer, const struct snapshot *snap
         xmalloc_failed(backtraces_size(snapshot));
     for (size_t i = 0; i < snapshot->thread_count; i++)
         backtrace_init(&symbolizer->backtraces[i], &snapshot->threads[i]);
-    start_child(symbolizer, board);
+    start_child(symbolizer, cache);
 }
 
 static json_t *read_output(struct symbolizer *symbolizer) {
@@ -102,7 +102,7 @@ json_t *symbolizer_finish(struct symbolizer *symbolizer, const char **problem) {
     const struct snapshot *snapshot = symbolizer->snapshot;
     int status = await_child(symbolizer);
     if (status == W_EXITCODE(EXIT_SHORT_OF_MEMORY, 0) && memory_comes_free(symbolizer)) {
-        start_child(symbolizer, &NO_SYMBOL_BOARD);
+        start_child(symbolizer, &NO_SYMBOL_CACHE);
         status = await_child(symbolizer);
     }
     json_t *stacks = status == 0 ? read_output(symbolizer) : NULL;

@@ -18,7 +18,7 @@ struct symbolizer {
 };
 
 void symbolizer_start(struct symbolizer *symbolizer, const struct snapshot *snapshot,
-                      struct symbol_board *board, uint64_t timeout_ms);
+                      struct symbol_cache *cache, uint64_t timeout_ms);
 
 /* Always returns stacks: as much as the child achieved. Sets *problem if that is not everything. */
 json_t *symbolizer_finish(struct symbolizer *symbolizer, const char **problem);

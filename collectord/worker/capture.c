@@ -233,8 +233,8 @@ int capture_incident(const struct capture_request *request, struct incident_file
         capture.snapshot.root_fd = dup(request->root_fd);
 
     struct symbolizer symbolizer;
-    symbolizer_start(&symbolizer, &capture.snapshot, request->board, request->symbolize_timeout_ms);
-    symbol_board_leave(request->board);
+    symbolizer_start(&symbolizer, &capture.snapshot, request->cache, request->symbolize_timeout_ms);
+    symbol_cache_leave(request->cache);
     int result = format_log(&capture);
     const char *problem = NULL;
     files->stacks = symbolizer_finish(&symbolizer, &problem);

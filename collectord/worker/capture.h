@@ -18,7 +18,7 @@ struct capture_request {
     uint64_t symbolize_timeout_ms;
     const char *environment_list; /* NULL: keep no variable */
     bool is_child_of_rank;
-    struct symbol_board *board;
+    struct symbol_cache *cache;
     void (*on_copied)(void *context); /* the process is not needed any more; may be NULL */
     void *context;
 };

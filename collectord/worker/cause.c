@@ -118,7 +118,7 @@ bool cause_is_clean_exit(const struct cause *cause) {
 bool cause_is_clearing_up(const struct cause *cause) {
     enum reason reason = cause->reason;
     return reason == REASON_TERMINATED || reason == REASON_KILLED || reason == REASON_UNKNOWN ||
-           (reason == REASON_EXIT && exit_code_is_dismissal(cause->exit_code));
+           (reason == REASON_EXIT && exit_code_is_termination(cause->exit_code));
 }
 
 bool evidence_shows_overflow(const struct evidence *evidence) {

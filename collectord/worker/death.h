@@ -11,7 +11,7 @@ enum oom_source {
 };
 
 struct death {
-    bool replaced;       /* by exec, so no death at all; or an end that is dismissed */
+    bool replaced;       /* by exec, so no death at all; or an end that is ignored */
     bool never_replaced; /* if neither is set, it may have called exec just before it ended */
     int wait_status;     /* -1: unknown */
     enum oom_source oom;

@@ -29,8 +29,8 @@ static int open_folder(struct worker *worker) {
     return store_open_own_folder(worker->work->config->dir);
 }
 
-static int ask_for_room(const struct worker *worker, struct holding holding) {
-    const struct room_request request = {holding, store_free_bytes(worker->work->config->dir)};
+static int ask_for_room(const struct worker *worker, struct incident_info info) {
+    const struct room_request request = {info, store_free_bytes(worker->work->config->dir)};
     int verdict;
     if (send(worker->work->channel, &request, sizeof request, 0) < 0 ||
         recv(worker->work->channel, &verdict, sizeof verdict, 0) != sizeof verdict)
@@ -43,7 +43,8 @@ static int try_store(struct worker *worker) {
     auto_close int folder = open_folder(worker);
     if (folder < 0)
         return folder;
-    return faccessat(folder, ".", W_OK, 0) < 0 ? -errno : ask_for_room(worker, (struct holding){0});
+    return faccessat(folder, ".", W_OK, 0) < 0 ? -errno
+                                               : ask_for_room(worker, (struct incident_info){0});
 }
 
 static int write_incident(struct worker *worker, const char *id,
@@ -51,7 +52,7 @@ static int write_incident(struct worker *worker, const char *id,
     auto_close int folder = open_folder(worker);
     if (folder < 0 || store_has(folder, id))
         return folder < 0 ? folder : 0;
-    int result = ask_for_room(worker, holding_of_files(id, files));
+    int result = ask_for_room(worker, incident_info_of_files(id, files));
     if (result == ROOM_REFUSED) {
         worker->outcome.discard = DISCARD_NO_ROOM;
         return 0;
@@ -76,7 +77,7 @@ static int store(struct worker *worker, struct capture_request *request, bool is
     request->environment_list = work->config->environment;
     request->symbolize_timeout_ms = work->config->symbolize_timeout_ms;
     request->is_child_of_rank = work->is_child_of_rank;
-    request->board = &worker->work->board;
+    request->cache = &worker->work->cache;
     request->on_copied = report_copied;
     request->context = worker;
 

@@ -13,9 +13,9 @@
 #include "shm/base/clock.h"
 
 /* The others stand still while we wait for a thread that may be stuck in a driver. */
-#define STOP_PATIENCE_NS (250 * NS_PER_MS)
+#define STOP_TIMEOUT_NS (250 * NS_PER_MS)
 /* A thread needs a processor in order to stop, and on a crowded node must wait for one. */
-#define RUNNABLE_PATIENCE_NS NS_PER_SECOND
+#define RUNNABLE_TIMEOUT_NS NS_PER_SECOND
 #define LISTING_ROUNDS_MAX 8
 
 struct session {
@@ -58,13 +58,13 @@ static void seize_new_threads(struct session *session) {
 }
 
 /* 0 once it is no longer worth waiting for. */
-static int64_t patience_left_ns(pid_t tid, int64_t since_ns) {
+static int64_t time_left_ns(pid_t tid, int64_t since_ns) {
     int64_t waited_ns = clock_ns(CLOCK_MONOTONIC) - since_ns;
-    if (waited_ns < STOP_PATIENCE_NS)
-        return STOP_PATIENCE_NS - waited_ns;
+    if (waited_ns < STOP_TIMEOUT_NS)
+        return STOP_TIMEOUT_NS - waited_ns;
     struct proc_stat stat;
-    return waited_ns < RUNNABLE_PATIENCE_NS && proc_stat_read(tid, &stat) && stat.runnable
-               ? RUNNABLE_PATIENCE_NS - waited_ns
+    return waited_ns < RUNNABLE_TIMEOUT_NS && proc_stat_read(tid, &stat) && stat.runnable
+               ? RUNNABLE_TIMEOUT_NS - waited_ns
                : 0;
 }
 
@@ -74,11 +74,11 @@ static void wait_until_stopped(struct tracee *tracee, int64_t since_ns) {
     sigaddset(&child, SIGCHLD);
     int status = 0;
     pid_t changed;
-    /* The last look comes after the patience has run out, as the thread may stop just then. */
+    /* The last look comes after the timeout has run out, as the thread may stop just then. */
     for (int64_t left_ns = 1; (changed = waitpid(tracee->tid, &status, __WALL | WNOHANG)) == 0;) {
         if (!left_ns)
             return;
-        left_ns = patience_left_ns(tracee->tid, since_ns);
+        left_ns = time_left_ns(tracee->tid, since_ns);
         sigtimedwait(&child, NULL, &(struct timespec){.tv_nsec = left_ns});
     }
     tracee->seized = tracee->stopped = changed > 0 && WIFSTOPPED(status);

@@ -31,7 +31,7 @@ static pid_t start_folder_maker(struct work *work) {
     close(work->segment->fd);
     close(work->channel);
     close(work->spool_fd);
-    symbol_board_done(&work->board);
+    symbol_cache_done(&work->cache);
     store_make_user_folder(work->config->dir, work->identity->uid, work->identity->gid);
     _exit(EXIT_SUCCESS);
 }

@@ -7,7 +7,7 @@
 #include "collectord/base/identity.h"
 #include "collectord/daemon/outputs/notice.h"
 #include "collectord/model/gpu_fault_list.h"
-#include "collectord/retention/holding.h"
+#include "collectord/retention/incident_info.h"
 #include "collectord/symbols/symbol_cache.h"
 #include "collectord/worker/death.h"
 #include "collectord/worker/mount_view.h"
@@ -50,7 +50,7 @@ struct work {
     bool is_child_of_rank;
     bool follows_failure;                    /* of another rank */
     const struct gpu_fault_list *gpu_faults; /* or NULL */
-    struct symbol_board board;
+    struct symbol_cache cache;
     bool may_store; /* false if the segment is known to need only removing */
     bool store_has_failed;
     bool saves_endings;
@@ -59,7 +59,7 @@ struct work {
 
 /* Sent before the worker writes. The answer is an int: 0, a negative errno, or ROOM_REFUSED. */
 struct room_request {
-    struct holding holding; /* zeroed, to try the store */
+    struct incident_info info; /* zeroed, to try the store */
     uint64_t free_bytes;
 };
 

@@ -14,7 +14,7 @@
 #include "shm/base/util.h"
 
 #define FILE_LOCK_ATTEMPTS 100
-#define ABORT_PATIENCE_MS 200
+#define ABORT_TIMEOUT_MS 200
 
 static bool had_stderr;
 static struct stat first_stderr;
@@ -68,10 +68,10 @@ static bool stderr_is_someone_elses(void) {
            !(fstat(STDOUT_FILENO, &output) == 0 && is_same_file(&now, &output));
 }
 
-/* A negative `patience_ms` blocks, as the program's own writes would. */
-static void write_to_stderr(const struct text *line, const struct guard *guard, int patience_ms) {
+/* A negative `timeout_ms` blocks, as the program's own writes would. */
+static void write_to_stderr(const struct text *line, const struct guard *guard, int timeout_ms) {
     struct pollfd output = {.fd = STDERR_FILENO, .events = POLLOUT};
-    if (!stderr_is_someone_elses() && (patience_ms < 0 || poll(&output, 1, patience_ms) == 1))
+    if (!stderr_is_someone_elses() && (timeout_ms < 0 || poll(&output, 1, timeout_ms) == 1))
         write_quietly(STDERR_FILENO, line, guard);
 }
 
@@ -141,7 +141,7 @@ void console_record(const struct site *site, const struct text *message,
 
     if (settings.file[0])
         append_to_file(&line, &guard);
-    write_to_stderr(&line, &guard, aborts ? ABORT_PATIENCE_MS : -1);
+    write_to_stderr(&line, &guard, aborts ? ABORT_TIMEOUT_MS : -1);
     guard_end(&guard);
 }
 

@@ -7,7 +7,7 @@
 #include "shm/base/clock.h"
 #include "shm/base/util.h"
 
-#define LOCK_PATIENCE_NS (2 * NS_PER_SECOND)
+#define LOCK_TIMEOUT_NS (2 * NS_PER_SECOND)
 
 /* Not a mutex, which a signal handler may not take. */
 static const void *lock_holder;
@@ -44,7 +44,7 @@ bool guard_lock(struct guard *guard) {
     if (guard_is_locked_by_this_thread())
         return false;
     guard_begin(guard);
-    int64_t deadline_ns = clock_ns(CLOCK_MONOTONIC) + LOCK_PATIENCE_NS;
+    int64_t deadline_ns = clock_ns(CLOCK_MONOTONIC) + LOCK_TIMEOUT_NS;
     /* Pairs with the release in guard_unlock(). */
     while (!swap_if(&lock_holder, NULL, self)) {
         if (clock_ns(CLOCK_MONOTONIC) > deadline_ns) {

@@ -72,7 +72,7 @@ static enum worth worth_of_end(int fd) {
     struct noted_death noted = {0};
     if (!READ_HEADER(fd, flags, flags) || !READ_HEADER(fd, exited, exited) ||
         !READ_HEADER(fd, exit_code, exit_code) || !READ_HEADER(fd, noted_death, noted) ||
-        (flags & SEGMENT_FLAG_DISMISSED) || noted.replaced)
+        (flags & SEGMENT_FLAG_IGNORE_END) || noted.replaced)
         return WORTH_NOTHING;
     if (noted.oom)
         return WORTH_CRASH;

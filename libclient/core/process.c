@@ -210,7 +210,7 @@ bool process_is_known(void) {
 
 void process_retire(void) {
     afterlog_restore_signals();
-    ending_dismiss();
+    ending_ignore();
     is_retired = attach_failed = true;
 }
 

@@ -195,10 +195,10 @@ void python_raise_marker(const struct site *site, const char *message,
     named.format = COMPONENT;
     if (settings_reaches(AFTERLOG_THRESHOLD_RECORD, site->level) &&
         settings_reaches(AFTERLOG_THRESHOLD_DUMP, site->level))
-        marker_raise_for(&(struct occasion){.kind = EVIDENCE_ERROR,
-                                            .site = &named,
-                                            .message = first_line(buffer, message).data,
-                                            .traceback = traceback});
+        marker_raise_for(&(struct trigger){.kind = EVIDENCE_ERROR,
+                                           .site = &named,
+                                           .message = first_line(buffer, message).data,
+                                           .traceback = traceback});
 }
 
 /* Not in the slot for the end of the process, which may yet hang or crash while it shuts down. */
@@ -206,9 +206,9 @@ static void save_ending(const struct report *report) {
     char buffer[HEADLINE_SIZE];
     struct guard guard;
     guard_begin(&guard);
-    marker_request(&(struct occasion){.kind = EVIDENCE_PYTHON_EXCEPTION,
-                                      .message = first_line(buffer, report->description).data,
-                                      .traceback = &report->frames},
+    marker_request(&(struct trigger){.kind = EVIDENCE_PYTHON_EXCEPTION,
+                                     .message = first_line(buffer, report->description).data,
+                                     .traceback = &report->frames},
                    "uncaught exception");
     guard_end(&guard);
 }

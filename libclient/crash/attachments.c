@@ -13,7 +13,7 @@
 #include "shm/base/util.h"
 #include "shm/format/names.h"
 
-#define CALLBACK_PATIENCE_NS NS_PER_SECOND
+#define CALLBACK_TIMEOUT_NS NS_PER_SECOND
 
 struct callback {
     afterlog_attachment_writer *writer;
@@ -191,7 +191,7 @@ void attachments_run_callback(uint32_t sequence, int64_t deadline_ns) {
     memcpy(chunk->name, chosen.name, sizeof chunk->name);
     /* Half the time is kept for the collector. */
     int64_t now_ns = clock_ns(CLOCK_MONOTONIC);
-    int64_t patience_ns = (deadline_ns - now_ns) / 2;
+    int64_t timeout_ns = (deadline_ns - now_ns) / 2;
     /* Not fork(): no handlers of the program run, and it gets no SIGCHLD and no child to wait for.
      */
     pid_t copy = (pid_t)syscall(SYS_clone, 0L, 0L, 0L, 0L, 0L);
@@ -199,8 +199,7 @@ void attachments_run_callback(uint32_t sequence, int64_t deadline_ns) {
         run_in_copy(&chosen, chunk);
     if (copy > 0)
         supervise(copy, chunk,
-                  now_ns +
-                      (patience_ns < CALLBACK_PATIENCE_NS ? patience_ns : CALLBACK_PATIENCE_NS));
+                  now_ns + (timeout_ns < CALLBACK_TIMEOUT_NS ? timeout_ns : CALLBACK_TIMEOUT_NS));
     else
         chunk->outcome = ATTACHMENT_CRASHED;
     /* Pairs with the swap above. */

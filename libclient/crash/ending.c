@@ -40,12 +40,12 @@ void ending_explain_abort(const char *text, size_t length) {
     store_relaxed(&explanation.tid, own_tid());
 }
 
-static struct occasion occasion_of_signal(const siginfo_t *info, const ucontext_t *context) {
+static struct trigger trigger_of_signal(const siginfo_t *info, const ucontext_t *context) {
     bool is_explained = info->si_signo == SIGABRT && load_relaxed(&explanation.tid) == own_tid();
-    return (struct occasion){.kind = EVIDENCE_SIGNAL,
-                             .message = is_explained ? explanation.text : NULL,
-                             .signal = info,
-                             .context = context};
+    return (struct trigger){.kind = EVIDENCE_SIGNAL,
+                            .message = is_explained ? explanation.text : NULL,
+                            .signal = info,
+                            .context = context};
 }
 
 /* Another thread is about to end the process, and its signal must be the exit status. */
@@ -73,26 +73,26 @@ static void leave_for_recovery(void) {
 }
 
 /* The program's handler has raised the signal again, and with it lost the fault's address. */
-static bool repeats_suspicion(const struct evidence *evidence, const struct occasion *occasion) {
-    if (!occasion->context || load_relaxed(&evidence->state) != EVIDENCE_PROVISIONAL)
+static bool repeats_suspicion(const struct evidence *evidence, const struct trigger *trigger) {
+    if (!trigger->context || load_relaxed(&evidence->state) != EVIDENCE_PROVISIONAL)
         return false;
     struct registers registers;
-    registers_from_context(&registers, occasion->context);
+    registers_from_context(&registers, trigger->context);
     /* Unless it was blocked, it arrives while that handler is still on the signal stack. */
-    const stack_t *stack = &occasion->context->uc_stack;
+    const stack_t *stack = &trigger->context->uc_stack;
     bool in_handler = registers.dwarf[MACHINE_SP] - (uintptr_t)stack->ss_sp < stack->ss_size;
-    return evidence->tid == own_tid() && evidence->signal == occasion->signal->si_signo &&
-           (evidence->registers.pc == registers.pc || in_handler) && occasion->signal->si_code <= 0;
+    return evidence->tid == own_tid() && evidence->signal == trigger->signal->si_signo &&
+           (evidence->registers.pc == registers.pc || in_handler) && trigger->signal->si_code <= 0;
 }
 
-static void save(const struct occasion *occasion, const char *cause) {
+static void save(const struct trigger *trigger, const char *cause) {
     struct segment_header *header = process_segment();
     if (!header)
         return;
-    header->flags &= ~SEGMENT_FLAG_DISMISSED;
-    adapter_add_last_words(occasion->signal ? occasion->signal->si_signo : SIGABRT);
+    header->flags &= ~SEGMENT_FLAG_IGNORE_END;
+    adapter_add_last_words(trigger->signal ? trigger->signal->si_signo : SIGABRT);
     struct evidence *evidence = evidence_final();
-    bool captured = repeats_suspicion(evidence, occasion);
+    bool captured = repeats_suspicion(evidence, trigger);
     /* Another thread may be in the middle of a provisional capture. */
     for (int attempt = 0; !evidence_claim_final(); attempt++) {
         if (attempt == CLAIM_ATTEMPTS || load_relaxed(&evidence->state) > EVIDENCE_PROVISIONAL)
@@ -101,7 +101,7 @@ static void save(const struct occasion *occasion, const char *cause) {
         sleep_us(200);
     }
     if (!captured)
-        evidence_capture(evidence, occasion);
+        evidence_capture(evidence, trigger);
     link_allow_tracing_to_the_end();
     if (incident_submit_and_wait(evidence, cause) < 0)
         leave_for_recovery();
@@ -140,11 +140,11 @@ static void die_now(int number) {
     syscall(SYS_tgkill, getpid(), own_tid(), number);
 }
 
-static void end_by(const struct occasion *occasion, int number, const char *cause) {
+static void end_by(const struct trigger *trigger, int number, const char *cause) {
     freeze_must_wait = true;
     if (swap_if(&first_thread, 0, own_tid())) {
         store_relaxed(&first_signal, number);
-        save(occasion, cause);
+        save(trigger, cause);
         store_relaxed(&first_signal, 0);
     } else if (load_relaxed(&first_thread) != own_tid()) {
         wait_for_first_thread();
@@ -153,13 +153,13 @@ static void end_by(const struct occasion *occasion, int number, const char *caus
     }
 }
 
-static void capture_provisionally(const struct occasion *occasion) {
+static void capture_provisionally(const struct trigger *trigger) {
     if (load_relaxed(&first_thread) || !process_is_known())
         return;
     bool had_to_wait = freeze_must_wait;
     freeze_must_wait = true;
     if (evidence_claim_final()) {
-        evidence_capture(evidence_final(), occasion);
+        evidence_capture(evidence_final(), trigger);
         evidence_publish(evidence_final(), EVIDENCE_PROVISIONAL);
     }
     freeze_must_wait = had_to_wait;
@@ -175,9 +175,9 @@ void ending_remove_name(void) {
         segment_unlink();
 }
 
-void ending_dismiss(void) {
+void ending_ignore(void) {
     if (segment_header())
-        segment_header()->flags |= SEGMENT_FLAG_DISMISSED;
+        segment_header()->flags |= SEGMENT_FLAG_IGNORE_END;
     ending_remove_name();
 }
 
@@ -191,8 +191,8 @@ static bool is_ancestor(pid_t pid) {
 }
 
 /* True if there is nothing to wait for, because the parent wants this end or may do. */
-static bool ends_as_helper(const struct occasion *occasion) {
-    const siginfo_t *info = occasion->signal;
+static bool ends_as_helper(const struct trigger *trigger) {
+    const siginfo_t *info = trigger->signal;
     if (signal_is_crash(info->si_signo) || info->si_code > 0 || !is_helper())
         return false;
     bool is_from_parent = info->si_pid && info->si_pid == getppid();
@@ -203,18 +203,18 @@ static bool ends_as_helper(const struct occasion *occasion) {
     if (!is_from_parent && !may_be_announced)
         return false;
     adapter_add_last_words(info->si_signo);
-    capture_provisionally(occasion);
+    capture_provisionally(trigger);
     if (is_from_parent)
-        ending_dismiss();
+        ending_ignore();
     return true;
 }
 
 /* It was saved when another rank failed, and the launcher is now clearing up. */
-static bool ends_as_peer(const struct occasion *occasion) {
-    if (signal_is_crash(occasion->signal->si_signo) || !peers_have_failed())
+static bool ends_as_peer(const struct trigger *trigger) {
+    if (signal_is_crash(trigger->signal->si_signo) || !peers_have_failed())
         return false;
-    adapter_add_last_words(occasion->signal->si_signo);
-    capture_provisionally(occasion);
+    adapter_add_last_words(trigger->signal->si_signo);
+    capture_provisionally(trigger);
     return true;
 }
 
@@ -224,16 +224,16 @@ void ending_by_signal(siginfo_t *info, ucontext_t *context) {
     char name[16];
     struct text cause = text_over(name, sizeof name);
     text_append_signal(&cause, info->si_signo);
-    const struct occasion occasion = occasion_of_signal(info, context);
-    if (process_is_known() && !ends_as_helper(&occasion) && !ends_as_peer(&occasion))
-        end_by(&occasion, info->si_signo, name);
+    const struct trigger trigger = trigger_of_signal(info, context);
+    if (process_is_known() && !ends_as_helper(&trigger) && !ends_as_peer(&trigger))
+        end_by(&trigger, info->si_signo, name);
     freeze_end_soon();
     hand_on(info, context);
 }
 
 void ending_by_harmless_signal(siginfo_t *info, ucontext_t *context) {
     if (process_is_known() && !load_relaxed(&first_thread))
-        ending_dismiss();
+        ending_ignore();
     hand_on(info, context);
 }
 
@@ -261,9 +261,9 @@ void ending_suspect(const siginfo_t *info, const ucontext_t *context) {
     /* The program's handler may never come back, and glibc's message says why it aborts. */
     if (info->si_signo == SIGABRT && process_is_known())
         adapter_add_last_words(SIGABRT);
-    struct occasion occasion = occasion_of_signal(info, context);
-    occasion.may_be_mended = true;
-    capture_provisionally(&occasion);
+    struct trigger trigger = trigger_of_signal(info, context);
+    trigger.may_be_handled = true;
+    capture_provisionally(&trigger);
 }
 
 void ending_withdraw_suspicion(void) {
@@ -278,7 +278,7 @@ void ending_by_fatal(const struct site *site, const struct text *message) {
     /* The program's handler for the abort may need its threads. */
     if (process_is_known() && !signals_program_handles(SIGABRT))
         freeze_other_threads();
-    end_by(&(struct occasion){.kind = EVIDENCE_FATAL, .site = site, .message = message->data},
+    end_by(&(struct trigger){.kind = EVIDENCE_FATAL, .site = site, .message = message->data},
            SIGABRT, "fatal");
     freeze_end_soon();
     guard_end(&guard);
@@ -290,7 +290,7 @@ void ending_by_mpi_abort(int code, const char *message) {
     /* One call may come by several of our hooks. */
     if (process_is_known() && load_relaxed(&first_thread) != own_tid())
         end_by(
-            &(struct occasion){.kind = EVIDENCE_MPI_ABORT, .message = message, .abort_code = code},
+            &(struct trigger){.kind = EVIDENCE_MPI_ABORT, .message = message, .abort_code = code},
             SIGABRT, "MPI_Abort");
     guard_end(&guard);
 }
@@ -314,21 +314,21 @@ void ending_by_exit(int code) {
     struct segment_header *header = segment_header();
     if (header) {
         bool has_crashed = code != 0 && ending_is_in_handler_of_suspect(&guard.mask);
-        bool is_dismissed = !has_crashed && is_helper();
-        if (is_dismissed)
-            ending_dismiss();
+        bool is_end_ignored = !has_crashed && is_helper();
+        if (is_end_ignored)
+            ending_ignore();
         if (code != 0 && !has_crashed)
-            capture_provisionally(&(struct occasion){.kind = EVIDENCE_EXIT});
+            capture_provisionally(&(struct trigger){.kind = EVIDENCE_EXIT});
         header->exit_code = code;
         header->ended = clock_anchor_now(settings.clock);
         /* Read only once the process is gone, so nothing pairs with this. */
         store_release(&header->exited, 1);
         /* A collector has the descriptor. The name is needed only by one that has yet to start. */
-        if (code == 0 && !is_dismissed && !(header->flags & SEGMENT_FLAG_TRACED))
+        if (code == 0 && !is_end_ignored && !(header->flags & SEGMENT_FLAG_TRACED))
             ending_remove_name();
-        if ((code != 0 && !is_dismissed) || evidence_is_unsaved())
+        if ((code != 0 && !is_end_ignored) || evidence_is_unsaved())
             leave_for_recovery();
-        if (code != 0 && !is_dismissed && !failed && !header->exception_sequence)
+        if (code != 0 && !is_end_ignored && !failed && !header->exception_sequence)
             peers_await_copies_at_exit(code);
     }
     guard_end(&guard);

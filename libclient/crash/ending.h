@@ -32,6 +32,6 @@ void ending_by_mpi_abort(int code, const char *message);
 void ending_forget_parent(void);
 
 /* The end of this process will be no incident, unless it crashes yet. */
-void ending_dismiss(void);
+void ending_ignore(void);
 /* Of the segment, unless it holds unsaved evidence. */
 void ending_remove_name(void);

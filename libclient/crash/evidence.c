@@ -116,12 +116,12 @@ static void copy_stacks(struct evidence *evidence, size_t *used) {
         copy_stack(evidence, 1, sp, used, STACK_SIZE_MAX);
 }
 
-static void describe(struct evidence *evidence, const struct occasion *occasion) {
+static void describe(struct evidence *evidence, const struct trigger *trigger) {
     static const struct site no_site;
     static const siginfo_t no_signal;
-    const struct site *site = occasion->site ? occasion->site : &no_site;
-    const siginfo_t *signal = occasion->signal ? occasion->signal : &no_signal;
-    evidence->kind = occasion->kind;
+    const struct site *site = trigger->site ? trigger->site : &no_site;
+    const siginfo_t *signal = trigger->signal ? trigger->signal : &no_signal;
+    evidence->kind = trigger->kind;
     evidence->tid = (int32_t)syscall(SYS_gettid);
     prctl(PR_GET_NAME, evidence->thread_name, 0, 0, 0);
     evidence->at = clock_anchor_now(settings.clock);
@@ -132,20 +132,20 @@ static void describe(struct evidence *evidence, const struct occasion *occasion)
     evidence->sender_pid = signal->si_code <= 0 ? signal->si_pid : 0;
     evidence->from_ancestor = evidence->sender_pid && !signal_is_crash(signal->si_signo) &&
                               process_descends_from(evidence->sender_pid);
-    evidence->abort_code = occasion->abort_code;
+    evidence->abort_code = trigger->abort_code;
     evidence->line = site->line;
     copy_string(evidence->file, sizeof evidence->file, site->file);
     copy_string(evidence->function, sizeof evidence->function, site->function);
 
     struct text message = text_over(evidence->message, sizeof evidence->message);
-    text_append(&message, occasion->message ? occasion->message : "");
+    text_append(&message, trigger->message ? trigger->message : "");
     text_mark_cut(&message);
 }
 
 /* A runtime that faults on purpose does so often, and the list is the dear part. */
 static size_t list_modules(const struct evidence *evidence, char *out,
-                           const struct occasion *occasion) {
-    if (occasion->may_be_mended && evidence->at.monotonic_ns < final_modules_fresh_until_ns)
+                           const struct trigger *trigger) {
+    if (trigger->may_be_handled && evidence->at.monotonic_ns < final_modules_fresh_until_ns)
         return min_size(evidence->modules.size, MODULES_SIZE_MAX);
     if (evidence == final)
         final_modules_fresh_until_ns = evidence->at.monotonic_ns + MODULES_FRESH_NS;
@@ -178,8 +178,8 @@ static struct extent set_aside(struct evidence *evidence, const struct thread *t
     return extent;
 }
 
-void evidence_capture(struct evidence *evidence, const struct occasion *occasion) {
-    describe(evidence, occasion);
+void evidence_capture(struct evidence *evidence, const struct trigger *trigger) {
+    describe(evidence, trigger);
     char *base = (char *)evidence;
     const struct thread *thread = thread_peek();
     evidence->history = set_aside(evidence, thread, RING_ORDINARY);
@@ -188,13 +188,13 @@ void evidence_capture(struct evidence *evidence, const struct occasion *occasion
     for (enum ring_kind kind = RING_ORDINARY + 1; kind < RING_KIND_COUNT; kind++)
         evidence->other_histories[kind - 1] = set_aside(evidence, thread, kind);
     size_t used = sizeof *evidence;
-    evidence->modules = place(&used, list_modules(evidence, base + used, occasion));
+    evidence->modules = place(&used, list_modules(evidence, base + used, trigger));
     evidence->annotations = place(&used, annotations_set_aside((struct annotation *)(base + used)));
-    evidence->python_frames = place(&used, write_python_frames(base + used, occasion->traceback));
+    evidence->python_frames = place(&used, write_python_frames(base + used, trigger->traceback));
     evidence->exception =
-        place(&used, evidence == final ? exception_note(occasion, (void *)(base + used)) : 0);
-    if (occasion->context)
-        registers_from_context(&evidence->registers, occasion->context);
+        place(&used, evidence == final ? exception_note(trigger, (void *)(base + used)) : 0);
+    if (trigger->context)
+        registers_from_context(&evidence->registers, trigger->context);
     else
         registers_from_here(&evidence->registers);
     copy_stacks(evidence, &used);

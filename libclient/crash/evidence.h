@@ -7,14 +7,14 @@
 #include "shm/format/site.h"
 #include "shm/python/python_frames.h"
 
-struct occasion {
+struct trigger {
     enum evidence_kind kind;
     const struct site *site;               /* may be NULL */
     const char *message;                   /* may be NULL */
     const siginfo_t *signal;               /* may be NULL */
     const ucontext_t *context;             /* NULL: the stack is that of the caller */
     const struct python_frames *traceback; /* NULL: the Python frames that the thread has now */
-    bool may_be_mended;
+    bool may_be_handled;
     int abort_code;
 };
 
@@ -30,7 +30,7 @@ bool evidence_claim_final(void);
 /* Takes a slot, with a new sequence number, for an incident that the process survives. */
 struct evidence *evidence_claim(struct segment_header *header);
 
-void evidence_capture(struct evidence *evidence, const struct occasion *occasion);
+void evidence_capture(struct evidence *evidence, const struct trigger *trigger);
 void evidence_publish(struct evidence *evidence, enum evidence_state state);
 
 bool evidence_is_unsaved(void);

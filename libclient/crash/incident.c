@@ -39,7 +39,7 @@ static bool is_exception_of_rank(const struct evidence *evidence) {
 
 static int rank_end_of(const struct evidence *evidence) {
     bool is_asked_to_end = evidence->kind == EVIDENCE_SIGNAL && !signal_is_crash(evidence->signal);
-    return RANK_IS_HELD | (is_asked_to_end ? RANK_IS_DISMISSED : RANK_IS_AT_FAULT);
+    return RANK_IS_HELD | (is_asked_to_end ? RANK_IS_TERMINATED : RANK_IS_AT_FAULT);
 }
 
 int incident_submit_and_wait(struct evidence *evidence, const char *cause) {

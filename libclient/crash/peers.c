@@ -10,8 +10,8 @@
 #include "libclient/core/segment_writer.h"
 #include "libclient/core/settings.h"
 
-#define DISMISSAL_ROUNDS 25
-#define DISMISSAL_ROUND_US 20000
+#define TERMINATION_ROUNDS 25
+#define TERMINATION_ROUND_US 20000
 
 static bool is_rank(void) {
     return may_have_peers(&settings.place.launch, settings.place.rank);
@@ -54,17 +54,17 @@ void peers_await_copies(int end, int64_t deadline_ns) {
     if (!is_rank() || !is_known_to_collector())
         return;
     /* At a time limit every rank gets the signal, and soon saves itself. The rest need saving. */
-    for (int round = 0; report_end(end, deadline_ns) == RANKS_GO_ON && (end & RANK_IS_DISMISSED) &&
+    for (int round = 0; report_end(end, deadline_ns) == RANKS_GO_ON && (end & RANK_IS_TERMINATED) &&
                         clock_ns(CLOCK_MONOTONIC) < deadline_ns;
          round++) {
-        end = round < DISMISSAL_ROUNDS ? RANK_IS_DISMISSED : 0;
-        sleep_us(DISMISSAL_ROUND_US);
+        end = round < TERMINATION_ROUNDS ? RANK_IS_TERMINATED : 0;
+        sleep_us(TERMINATION_ROUND_US);
     }
 }
 
 void peers_await_copies_at_exit(int code) {
     if (is_rank())
-        peers_await_copies(exit_code_is_dismissal(code) ? RANK_IS_DISMISSED : RANK_IS_AT_FAULT,
+        peers_await_copies(exit_code_is_termination(code) ? RANK_IS_TERMINATED : RANK_IS_AT_FAULT,
                            clock_ns(CLOCK_MONOTONIC) + link_facts().crash_timeout_ms * NS_PER_MS);
 }
 

@@ -117,7 +117,7 @@ static void dump_and_go_on(siginfo_t *info, const ucontext_t *context) {
     text_append_signal(&cause, info->si_signo);
     if (process_is_known())
         marker_request(
-            &(struct occasion){.kind = EVIDENCE_REQUEST, .signal = info, .context = context}, name);
+            &(struct trigger){.kind = EVIDENCE_REQUEST, .signal = info, .context = context}, name);
 }
 
 static void afterlog_on_signal(int number, siginfo_t *info, void *context) {

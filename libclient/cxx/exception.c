@@ -18,7 +18,7 @@
 #include "libclient/cxx/cxx_runtime.h"
 #include "shm/base/util.h"
 
-#define PATIENCE_MAX_NS NS_PER_SECOND
+#define TIMEOUT_MAX_NS NS_PER_SECOND
 #define CHILD_STACK_SIZE ((size_t)1 << 20)
 #define SIGNAL_STACK_SIZE ((size_t)64 << 10)
 
@@ -26,19 +26,18 @@
 extern __typeof__(clone) __clone;
 extern __typeof__(sigaction) __sigaction;
 
-struct errand {
+struct inspection {
     struct exception_note *out;
     char *signal_stack;
-    int64_t patience_ns;
+    int64_t timeout_ns;
 };
 
 static int64_t delay_ns;
 static bool what_has_failed;
 
-static bool die_after(int64_t patience_ns) {
+static bool die_after(int64_t timeout_ns) {
     struct sigevent event = {.sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGKILL};
-    struct itimerspec when = {
-        .it_value = {patience_ns / NS_PER_SECOND, patience_ns % NS_PER_SECOND}};
+    struct itimerspec when = {.it_value = {timeout_ns / NS_PER_SECOND, timeout_ns % NS_PER_SECOND}};
     int timer;
     return syscall(SYS_timer_create, CLOCK_MONOTONIC, &event, &timer) == 0 &&
            syscall(SYS_timer_settime, timer, 0, &when, NULL) == 0;
@@ -69,12 +68,12 @@ static void silence_output(void) {
     syscall(SYS_dup3, null, STDERR_FILENO, 0);
 }
 
-static int run_errand(void *context) {
-    const struct errand *errand = context;
-    struct exception_note *out = errand->out;
+static int run_inspection(void *context) {
+    const struct inspection *inspection = context;
+    struct exception_note *out = inspection->out;
     struct cxx_exception exception;
-    leave_on_crash(errand->signal_stack);
-    if (!die_after(errand->patience_ns) || !cxx_find_exception(&exception))
+    leave_on_crash(inspection->signal_stack);
+    if (!die_after(inspection->timeout_ns) || !cxx_find_exception(&exception))
         leave(0);
     copy_string(out->type, sizeof out->type, cxx_type_name(exception.type));
     /* The parent reads these once we are gone, which orders them. */
@@ -100,12 +99,13 @@ static void inspect(struct exception_note *out) {
         return;
     mprotect(area, guard_size, PROT_NONE);
     /* A quarter, since a handler of the program's may have us look twice. Zero is no timer. */
-    int64_t patience_ns = link_facts().crash_timeout_ms * NS_PER_MS / 4 + 1;
-    struct errand errand = {out, area + size - SIGNAL_STACK_SIZE,
-                            patience_ns < PATIENCE_MAX_NS ? patience_ns : PATIENCE_MAX_NS};
+    int64_t timeout_ns = link_facts().crash_timeout_ms * NS_PER_MS / 4 + 1;
+    struct inspection inspection = {out, area + size - SIGNAL_STACK_SIZE,
+                                    timeout_ns < TIMEOUT_MAX_NS ? timeout_ns : TIMEOUT_MAX_NS};
     int64_t start_ns = clock_ns(CLOCK_MONOTONIC);
     /* With no exit signal, the program gets no SIGCHLD and no child to wait for. */
-    pid_t child = __clone(run_errand, errand.signal_stack, CLONE_VM | CLONE_VFORK, &errand);
+    pid_t child =
+        __clone(run_inspection, inspection.signal_stack, CLONE_VM | CLONE_VFORK, &inspection);
     if (child > 0)
         waitpid(child, NULL, __WALL);
     int64_t took_ns = clock_ns(CLOCK_MONOTONIC) - start_ns;
@@ -113,17 +113,17 @@ static void inspect(struct exception_note *out) {
     munmap(area, size);
 }
 
-/* A terminate handler may abort, crash or exit. Faults that a runtime mends are too frequent. */
-static bool may_follow_exception(const struct occasion *occasion) {
-    int number = occasion->signal ? occasion->signal->si_signo : 0;
+/* A terminate handler may abort, crash or exit. Faults that a runtime fixes are too frequent. */
+static bool may_follow_exception(const struct trigger *trigger) {
+    int number = trigger->signal ? trigger->signal->si_signo : 0;
     /* So are helpers' exit codes. */
-    if (occasion->kind == EVIDENCE_EXIT && process_role() == ROLE_HELPER)
+    if (trigger->kind == EVIDENCE_EXIT && process_role() == ROLE_HELPER)
         return false;
-    return !number || number == SIGABRT || (signal_is_crash(number) && !occasion->may_be_mended);
+    return !number || number == SIGABRT || (signal_is_crash(number) && !trigger->may_be_handled);
 }
 
-size_t exception_note(const struct occasion *occasion, struct exception_note *out) {
-    if (!may_follow_exception(occasion))
+size_t exception_note(const struct trigger *trigger, struct exception_note *out) {
+    if (!may_follow_exception(trigger))
         return 0;
     out->what_failed = 0;
     out->type[0] = out->what[0] = '\0';

@@ -74,7 +74,7 @@ static bool reserve_slot(const struct evidence *evidence, const char *id) {
 }
 
 static bool submit(struct segment_header *header, struct error_site *entry,
-                   const struct occasion *occasion, char id[INCIDENT_ID_SIZE]) {
+                   const struct trigger *trigger, char id[INCIDENT_ID_SIZE]) {
     struct evidence *evidence = evidence_claim(header);
     if (!evidence)
         return false;
@@ -85,7 +85,7 @@ static bool submit(struct segment_header *header, struct error_site *entry,
         evidence_publish(evidence, EVIDENCE_FREE);
         return false;
     }
-    marker_capture(entry, evidence, occasion);
+    marker_capture(entry, evidence, trigger);
     evidence_publish(evidence, EVIDENCE_PENDING);
     link_notify(MESSAGE_PENDING);
     return true;
@@ -102,7 +102,7 @@ static const char *save(const struct site *site, const char *message, char id[IN
     guard_begin(&guard);
     bool saved =
         submit(header, entry,
-               &(struct occasion){.kind = EVIDENCE_ERROR, .site = site, .message = message}, id);
+               &(struct trigger){.kind = EVIDENCE_ERROR, .site = site, .message = message}, id);
     guard_end(&guard);
     return saved ? NULL : "too many incidents are unsaved, or shared memory is full";
 }

@@ -71,7 +71,7 @@ static void report(const struct call *call, va_list arguments, struct scratch *s
     if (aborts)
         ending_by_fatal(site, &message);
     else if (call->due)
-        marker_save(call->due, &(struct occasion){EVIDENCE_ERROR, site, .message = message.data});
+        marker_save(call->due, &(struct trigger){EVIDENCE_ERROR, site, .message = message.data});
 }
 
 static void perform(struct call *call, va_list arguments) {

@@ -94,47 +94,47 @@ struct error_site *marker_count(struct segment_header *header, const struct site
 }
 
 void marker_capture(struct error_site *entry, struct evidence *evidence,
-                    const struct occasion *occasion) {
+                    const struct trigger *trigger) {
     add_relaxed(&entry->saved, 1);
     store_relaxed(&segment_header()->last_error_sequence, evidence->sequence);
-    evidence_capture(evidence, occasion);
+    evidence_capture(evidence, trigger);
 }
 
-void marker_save(struct error_site *entry, const struct occasion *occasion) {
+void marker_save(struct error_site *entry, const struct trigger *trigger) {
     struct segment_header *header = segment_header();
     struct guard guard;
     guard_begin(&guard);
     struct evidence *evidence = evidence_claim(header);
     if (evidence) {
-        marker_capture(entry, evidence, occasion);
-        incident_submit(evidence, is_announced() ? level_name(occasion->site->level) : NULL);
+        marker_capture(entry, evidence, trigger);
+        incident_submit(evidence, is_announced() ? level_name(trigger->site->level) : NULL);
     } else {
         announce_dropped(header);
     }
     guard_end(&guard);
 }
 
-void marker_raise_for(const struct occasion *occasion) {
+void marker_raise_for(const struct trigger *trigger) {
     struct segment_header *header = process_segment();
-    struct error_site *entry = header ? marker_count(header, occasion->site, is_announced()) : NULL;
+    struct error_site *entry = header ? marker_count(header, trigger->site, is_announced()) : NULL;
     if (entry)
-        marker_save(entry, occasion);
+        marker_save(entry, trigger);
 }
 
 void marker_raise(const struct site *site, const struct text *message) {
     marker_raise_for(
-        &(struct occasion){.kind = EVIDENCE_ERROR, .site = site, .message = message->data});
+        &(struct trigger){.kind = EVIDENCE_ERROR, .site = site, .message = message->data});
 }
 
-int marker_request(const struct occasion *occasion, const char *cause) {
+int marker_request(const struct trigger *trigger, const char *cause) {
     struct segment_header *header = process_segment();
     if (!header)
         return -ENOSPC;
     struct evidence *evidence = evidence_claim(header);
     if (!evidence)
         return -EBUSY;
-    evidence_capture(evidence, occasion);
-    if (occasion->kind == EVIDENCE_PYTHON_EXCEPTION)
+    evidence_capture(evidence, trigger);
+    if (trigger->kind == EVIDENCE_PYTHON_EXCEPTION)
         store_relaxed(&header->exception_sequence, evidence->sequence);
     return incident_submit_and_wait(evidence, cause);
 }
@@ -143,7 +143,7 @@ int afterlog_dump(const char *why) {
     struct guard guard;
     guard_begin(&guard);
     int result =
-        marker_request(&(struct occasion){.kind = EVIDENCE_REQUEST, .message = why}, "dump");
+        marker_request(&(struct trigger){.kind = EVIDENCE_REQUEST, .message = why}, "dump");
     guard_end(&guard);
     return result;
 }

@@ -28,13 +28,13 @@ enum message_type {
     MESSAGE_KILLED,    /* the sender has reaped its child `value`, which SIGKILL had ended */
     MESSAGE_RANK_ENDS, /* `value` has enum rank_end; answered once the job's ranks are copied */
     MESSAGE_DUMP_JOB,  /* save the job of process `value`; answered once for each process */
-    MESSAGE_STAY,      /* answered; a collector of `afterlog run` then outlasts the connection */
+    MESSAGE_KEEPALIVE, /* answered; a collector of `afterlog run` then outlasts the connection */
 };
 
 enum rank_end {
-    RANK_IS_HELD = 1,      /* it also has evidence, and waits for that */
-    RANK_IS_AT_FAULT = 2,  /* so the ends of the others will follow from it */
-    RANK_IS_DISMISSED = 4, /* the others may be too, so they are not saved for it */
+    RANK_IS_HELD = 1,       /* it also has evidence, and waits for that */
+    RANK_IS_AT_FAULT = 2,   /* so the ends of the others will follow from it */
+    RANK_IS_TERMINATED = 4, /* the others may be too, so they are not saved for it */
 };
 
 /* The answer to that, if some rank has not reported an end of its own. */

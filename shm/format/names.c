@@ -96,6 +96,6 @@ bool attachment_name_is_valid(const char *name) {
     return length > 0 && length < ATTACHMENT_NAME_SIZE && !name[length] && name[0] != '.';
 }
 
-bool exit_code_is_dismissal(int code) {
+bool exit_code_is_termination(int code) {
     return code == 128 + SIGTERM || code == 128 + SIGINT;
 }

@@ -31,7 +31,7 @@ int signal_parse(const char *name, size_t length);
 bool signal_is_crash(int signal);
 
 /* What a shell, or a handler that follows its custom, exits with when it is asked to end. */
-bool exit_code_is_dismissal(int code);
+bool exit_code_is_termination(int code);
 
 /* Safe as a file name. `name` may be NULL. */
 bool attachment_name_is_valid(const char *name);

@@ -13,10 +13,10 @@ int segment_take_ownership(int fd) {
     if (fcntl(fd, F_OFD_SETLK, &owner_lock) < 0)
         return -errno;
     /* The mapping keeps the description, and so the lock, whatever the program closes. */
-    void *keeper = mmap(NULL, 1, PROT_NONE, MAP_SHARED, fd, 0);
-    if (keeper == MAP_FAILED)
+    void *mapping = mmap(NULL, 1, PROT_NONE, MAP_SHARED, fd, 0);
+    if (mapping == MAP_FAILED)
         return -errno;
-    madvise(keeper, 1, MADV_DONTFORK);
+    madvise(mapping, 1, MADV_DONTFORK);
     return 0;
 }
 

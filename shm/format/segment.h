@@ -63,9 +63,9 @@ struct region {
 
 #define SEGMENT_FLAG_FORKED 1U /* made in a child of fork, not by a program's start */
 #define SEGMENT_FLAG_HELPER 2U /* preloaded, and neither a rank nor what `afterlog run` started */
-#define SEGMENT_FLAG_DISMISSED 4U /* its end is no incident, unless its parents pass it up */
-#define SEGMENT_FLAG_TRACED 8U    /* it has trace events, so any exit is an incident */
-#define SEGMENT_FLAG_WORKER 16U   /* a child of Python's multiprocessing, however it was started */
+#define SEGMENT_FLAG_IGNORE_END 4U /* its end is no incident, unless its parents pass it up */
+#define SEGMENT_FLAG_TRACED 8U     /* it has trace events, so any exit is an incident */
+#define SEGMENT_FLAG_WORKER 16U    /* a child of Python's multiprocessing, however it was started */
 
 /* Written by a collector, so that its successor knows it too. */
 struct noted_death {
@@ -227,7 +227,7 @@ struct ring {
 enum evidence_state {
     EVIDENCE_FREE,
     EVIDENCE_WRITING,
-    EVIDENCE_PROVISIONAL, /* the program's own handler may yet mend the fault */
+    EVIDENCE_PROVISIONAL, /* the program's own handler may yet fix the fault */
     EVIDENCE_HELD,        /* the thread waits for the collector to copy the process */
     EVIDENCE_PENDING,     /* to be saved; nobody waits */
     EVIDENCE_SAVED,       /* the end of the process is stored; other evidence becomes free again */

@@ -201,11 +201,11 @@ static void follow_block(struct walk *walk, struct follower *follower, const str
         if (prefix.ticks == 0)
             continue;
         uint64_t missed = ordinal - min_size(ordinal, cursor->records);
-        unsigned patience = follower->unfinished             ? WAITS_FOR_CALL
-                            : missed && !follower->overtaken ? WAITS_IN_DOUBT
-                                                             : 0;
+        unsigned timeout = follower->unfinished             ? WAITS_FOR_CALL
+                           : missed && !follower->overtaken ? WAITS_IN_DOUBT
+                                                            : 0;
         follower->waits = prefix.ticks > follower->horizon.ticks ||
-                          (!follower->horizon.is_last && cursor->waits < patience);
+                          (!follower->horizon.is_last && cursor->waits < timeout);
         if (follower->waits)
             return;
         if (follower->overtaken)

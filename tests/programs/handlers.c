@@ -13,7 +13,7 @@ static void give_up(int number) {
     raise(number);
 }
 
-static void mend(int number, siginfo_t *info, void *context) {
+static void fix(int number, siginfo_t *info, void *context) {
     if (guarded_page && info->si_addr == guarded_page)
         mprotect(guarded_page, 1, PROT_READ | PROT_WRITE);
     else if (before_ours.sa_flags & SA_SIGINFO)
@@ -57,9 +57,12 @@ static void install(const char *name, int flags) {
         const char *name;
         int signal;
         void (*handler)(int, siginfo_t *, void *);
-    } handlers[] = {{"mend", SIGSEGV, mend},           {"report", SIGSEGV, report_and_give_up},
-                    {"end", SIGSEGV, end_process},     {"jump", SIGSEGV, jump_out},
-                    {"term", SIGTERM, note_and_chain}, {"abort", SIGABRT, note_and_chain}};
+    } handlers[] = {{"fix", SIGSEGV, fix},
+                    {"report", SIGSEGV, report_and_give_up},
+                    {"end", SIGSEGV, end_process},
+                    {"jump", SIGSEGV, jump_out},
+                    {"term", SIGTERM, note_and_chain},
+                    {"abort", SIGABRT, note_and_chain}};
     for (size_t i = 0; i < sizeof handlers / sizeof handlers[0]; i++)
         if (strcmp(name, handlers[i].name) == 0)
             sigaction(handlers[i].signal,

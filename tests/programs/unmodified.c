@@ -160,7 +160,7 @@ static void unprotect(int number, siginfo_t *info, void *context) {
     require(number == SIGSEGV && mprotect(page, 1, PROT_WRITE) == 0);
 }
 
-static void mends_faults(void) {
+static void fixes_faults(void) {
     sigaction(SIGSEGV, &(struct sigaction){.sa_sigaction = unprotect, .sa_flags = SA_SIGINFO},
               NULL);
     page = mmap(NULL, 1, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
@@ -213,6 +213,6 @@ static void aborts_like_rocm(void) {
 SCENARIOS(SCENARIO(aborts_like_rocm), SCENARIO(segv), SCENARIO(waits), SCENARIO(exits),
           SCENARIO(exits_bare), SCENARIO(asserts), SCENARIO(prints_bad_string),
           SCENARIO(overflows_a_thread), SCENARIO(handles_later), SCENARIO(handles_termination),
-          SCENARIO(resets), SCENARIO(shows_dispositions), SCENARIO(mends_faults),
+          SCENARIO(resets), SCENARIO(shows_dispositions), SCENARIO(fixes_faults),
           SCENARIO(ends_its_child), SCENARIO(clones), SCENARIO(overflows_an_iso_thread),
           SCENARIO(handles_in_silent_child), SCENARIO(frees_twice))

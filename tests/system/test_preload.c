@@ -80,10 +80,10 @@ TEST(a_program_sees_only_its_own_dispositions) {
     assert_string_equal(run(RUN "unmodified shows_dispositions")->out.text, plain->out.text);
 }
 
-TEST(mended_faults_are_no_incident_and_hide_no_real_one) {
-    assert_exited(run(RUN "unmodified mends_faults"), 0);
+TEST(fixed_faults_are_no_incident_and_hide_no_real_one) {
+    assert_exited(run(RUN "unmodified fixes_faults"), 0);
     assert_no_incident();
-    assert_died_of(run(RUN "unmodified mends_faults and_crashes"), SIGABRT);
+    assert_died_of(run(RUN "unmodified fixes_faults and_crashes"), SIGABRT);
     assert_faulted_at(only_incident(), "write_nowhere", "scenario.h", "segv");
 }
 
@@ -201,7 +201,7 @@ int main(void) {
         RIGGED(a_later_handler_runs_and_the_fault_is_still_ours),
         RIGGED(a_handler_may_print_after_a_crash_in_the_allocator_with_error_on),
         RIGGED(a_program_sees_only_its_own_dispositions),
-        RIGGED(mended_faults_are_no_incident_and_hide_no_real_one),
+        RIGGED(fixed_faults_are_no_incident_and_hide_no_real_one),
         RIGGED(a_handled_termination_is_an_incident_only_if_raised_again),
         RIGGED(glibcs_last_words_are_recorded_and_the_wrappers_are_not_shown),
         RIGGED(the_command_fails_by_any_exit_code_and_a_helper_does_not),

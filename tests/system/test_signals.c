@@ -5,11 +5,11 @@
 
 static const char *const orders[] = {"HANDLER", "LATE_HANDLER"};
 
-TEST(mended_faults_are_no_incident_and_cost_no_wait) {
+TEST(fixed_faults_are_no_incident_and_cost_no_wait) {
     start_collector();
     suspend(rig.collector);
     for (size_t i = 0; i < ARRAY_SIZE(orders); i++) {
-        const struct process *process = run("%s=mend handlers faults_on_purpose", orders[i]);
+        const struct process *process = run("%s=fix handlers faults_on_purpose", orders[i]);
         assert_exited(process, 0);
         assert_string_equal(process->err.text, "");
     }
@@ -17,10 +17,10 @@ TEST(mended_faults_are_no_incident_and_cost_no_wait) {
     assert_int_equal(json_array_size(incidents()), 0);
 }
 
-TEST(a_real_crash_after_mended_faults_is_saved) {
+TEST(a_real_crash_after_fixed_faults_is_saved) {
     start_collector();
     for (size_t i = 0; i < ARRAY_SIZE(orders); i++) {
-        assert_died_of(run("%s=mend handlers faults_on_purpose then-crash", orders[i]), SIGSEGV);
+        assert_died_of(run("%s=fix handlers faults_on_purpose then-crash", orders[i]), SIGSEGV);
         assert_faulted_at(newest_incident(i + 1), "write_nowhere", "scenario.h", "segv");
     }
 }
@@ -130,8 +130,8 @@ TEST(the_handlers_from_before_can_be_restored) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        RIGGED(mended_faults_are_no_incident_and_cost_no_wait),
-        RIGGED(a_real_crash_after_mended_faults_is_saved),
+        RIGGED(fixed_faults_are_no_incident_and_cost_no_wait),
+        RIGGED(a_real_crash_after_fixed_faults_is_saved),
         RIGGED(an_earlier_handler_runs_with_the_original_siginfo),
         RIGGED(a_later_handler_that_does_not_chain_still_leaves_the_records),
         RIGGED(a_handler_that_exits_or_aborts_leaves_the_faulting_line),

@@ -1,4 +1,4 @@
-/* Which incidents go, by ledger alone. */
+/* Which incidents go, by store index alone. */
 #include "collectord/base/memory.h"
 #include "collectord/retention/policy.h"
 #include "tests/support/check.h"
@@ -9,72 +9,73 @@
 #define MIB (KIB * KIB)
 #define SECONDS(count) ((int64_t)(count)*NS_PER_SECOND)
 
-static struct ledger ledger;
+static struct store_index store_index;
 static struct config config;
 static int64_t now;
 
 static int reset(void **state) {
     (void)state;
-    ledger_done(&ledger);
+    store_index_done(&store_index);
     config = (struct config){0};
     now = 0;
     return 0;
 }
 
 /* One second after the last. Its id is `name`. */
-static struct entry *put(uid_t uid, const char *name, struct holding holding) {
-    copy_string(holding.id, sizeof holding.id, name);
-    holding.time_ns = SECONDS(++now);
-    holding.size = holding.size ? holding.size : KIB;
-    holding.signature = holding.signature ? holding.signature : ~(uint64_t)now;
-    return holder_add(ledger_holder(&ledger, uid), &holding);
+static struct entry *put(uid_t uid, const char *name, struct incident_info info) {
+    copy_string(info.id, sizeof info.id, name);
+    info.time_ns = SECONDS(++now);
+    info.size = info.size ? info.size : KIB;
+    info.signature = info.signature ? info.signature : ~(uint64_t)now;
+    return user_index_add(store_index_of_user(&store_index, uid), &info);
 }
 
-static void put_many(uid_t uid, size_t count, struct holding holding) {
+static void put_many(uid_t uid, size_t count, struct incident_info info) {
     while (count-- > 0)
-        put(uid, "x", holding);
+        put(uid, "x", info);
 }
 
 /* Returns the ids that went, oldest first. */
 static const char *enforce(void) {
     static char buffer[256];
     struct text gone = text_over(buffer, sizeof buffer);
-    retention_plan(&ledger, &config, SECONDS(now));
-    for (size_t i = 0; i < ledger.count; i++) {
-        struct holder *holder = ledger.holders[i];
-        for (size_t at = 0; at < holder->count;) {
-            if (!holder->entries[at].doomed_by) {
+    retention_plan(&store_index, &config, SECONDS(now));
+    for (size_t i = 0; i < store_index.count; i++) {
+        struct user_index *user_index = store_index.user_indexs[i];
+        for (size_t at = 0; at < user_index->count;) {
+            if (!user_index->entries[at].evicted_for) {
                 at++;
                 continue;
             }
-            text_append(&gone, holder->entries[at].holding.id);
-            ledger_note_removed(&ledger, holder, &holder->entries[at]);
+            text_append(&gone, user_index->entries[at].info.id);
+            store_index_note_removed(&store_index, user_index, &user_index->entries[at]);
         }
     }
     return gone.data;
 }
 
 static enum limit obstacle(uid_t uid, uint64_t size) {
-    return retention_obstacle(&ledger, &config, ledger_holder(&ledger, uid),
-                              &(struct holding){.size = size, .severity = SEVERITY_FAILED});
+    return retention_obstacle(&store_index, &config, store_index_of_user(&store_index, uid),
+                              &(struct incident_info){.size = size, .severity = SEVERITY_FAILED});
 }
 
 /* As the collector does it. */
-static const char *store(uid_t uid, const char *name, struct holding holding) {
-    holding.size = holding.size ? holding.size : KIB;
-    if (retention_obstacle(&ledger, &config, ledger_holder(&ledger, uid), &holding))
+static const char *store(uid_t uid, const char *name, struct incident_info info) {
+    info.size = info.size ? info.size : KIB;
+    if (retention_obstacle(&store_index, &config, store_index_of_user(&store_index, uid), &info))
         return "refused";
-    ledger_note_stored(&ledger, ledger_holder(&ledger, uid), put(uid, name, holding));
+    store_index_note_stored(&store_index, store_index_of_user(&store_index, uid),
+                            put(uid, name, info));
     return enforce();
 }
 
 static struct usage held_by(uid_t uid) {
-    return holder_usage(ledger_holder(&ledger, uid));
+    return user_index_usage(store_index_of_user(&store_index, uid));
 }
 
-static const struct holding plain = {.severity = SEVERITY_FAILED};
-static const struct holding harmless = {.severity = SEVERITY_HARMLESS};
-static const struct holding kept = {.kept = true};
+static const struct incident_info plain = {.severity = SEVERITY_FAILED};
+static const struct incident_info harmless = {.severity = SEVERITY_HARMLESS};
+static const struct incident_info kept = {.kept = true};
 
 TEST(each_limit_takes_the_oldest_and_no_more) {
     for (const char *name = "abcdef"; *name; name++)
@@ -82,7 +83,8 @@ TEST(each_limit_takes_the_oldest_and_no_more) {
     assert_string_equal(enforce(), "");
     config.max_age_ms = 4500;
     assert_string_equal(enforce(), "a");
-    assert_int_equal(retention_next_expiry_ns(&ledger, &config), SECONDS(2) + 4500 * NS_PER_MS);
+    assert_int_equal(retention_next_expiry_ns(&store_index, &config),
+                     SECONDS(2) + 4500 * NS_PER_MS);
     config.max_incidents = 4;
     assert_string_equal(enforce(), "b");
     config.max_size = 3 * KIB;
@@ -90,7 +92,7 @@ TEST(each_limit_takes_the_oldest_and_no_more) {
     config.max_size_per_user = 2 * KIB + 1;
     assert_string_equal(enforce(), "d");
     config.keep_free = 10 * KIB;
-    ledger.free_bytes = 9 * KIB;
+    store_index.free_bytes = 9 * KIB;
     assert_string_equal(enforce(), "e");
     assert_string_equal(enforce(), "");
 }
@@ -114,7 +116,7 @@ TEST(a_job_ages_as_one_and_its_first_failure_goes_last) {
         {"G", SEVERITY_FAILED, 8},  {"r", SEVERITY_PEER, 8},   {"e", SEVERITY_HARMLESS, 8}};
     for (size_t i = 0; i < ARRAY_SIZE(incidents); i++)
         put(ALICE, incidents[i].name,
-            (struct holding){.job = incidents[i].job, .severity = incidents[i].severity});
+            (struct incident_info){.job = incidents[i].job, .severity = incidents[i].severity});
     assert_order("eopqtkFrG");
 }
 
@@ -132,10 +134,10 @@ TEST(a_crash_loop_evicts_its_own_earlier_turns_but_not_its_jobs_first) {
     put(ALICE, "o", plain);
     for (const char *name = "Fabz"; *name; name++)
         put(ALICE, (char[]){*name, '\0'},
-            (struct holding){.severity = SEVERITY_FAILED, .signature = 1, .job = 7});
+            (struct incident_info){.severity = SEVERITY_FAILED, .signature = 1, .job = 7});
     put(ALICE, "e", harmless);
-    put(ALICE, "c", (struct holding){.signature = 2});
-    put(ALICE, "d", (struct holding){.signature = 2});
+    put(ALICE, "c", (struct incident_info){.signature = 2});
+    put(ALICE, "d", (struct incident_info){.signature = 2});
     assert_order("cedabozF");
 }
 
@@ -178,7 +180,7 @@ TEST(keep_free_holds_whatever_the_largest_holder_keeps) {
     put_many(ALICE, 30, kept);
     put_many(BOB, 4, plain);
     config.keep_free = 10 * KIB;
-    ledger.free_bytes = 8 * KIB;
+    store_index.free_bytes = 8 * KIB;
     assert_string_equal(enforce(), "xx");
 }
 
@@ -186,12 +188,12 @@ TEST(keep_free_out_of_reach_deletes_nothing_and_admits_a_bounded_amount) {
     put_many(ALICE, 5, plain);
     put_many(BOB, 5, harmless);
     config.keep_free = 1024 * MIB;
-    ledger.free_bytes = 500 * MIB;
+    store_index.free_bytes = 500 * MIB;
     assert_string_equal(enforce(), "");
     for (int i = 0; i < 40; i++)
-        assert_string_equal(store(ALICE, "e", (struct holding){.size = MIB}),
+        assert_string_equal(store(ALICE, "e", (struct incident_info){.size = MIB}),
                             i < 32 ? "" : "refused");
-    const struct holding crash = {.severity = SEVERITY_FAILED, .size = MIB};
+    const struct incident_info crash = {.severity = SEVERITY_FAILED, .size = MIB};
     for (int i = 0; i < 40; i++)
         assert_string_equal(store(ALICE, "c", crash), i < 32 ? "" : "refused");
     assert_string_equal(store(BOB, "c", crash), "");
@@ -202,15 +204,15 @@ TEST(keep_free_takes_nobodys_last_failure) {
     put(BOB, "b", plain);
     put(BOB, "c", plain);
     config.keep_free = 10 * KIB;
-    ledger.free_bytes = 8 * KIB;
+    store_index.free_bytes = 8 * KIB;
     assert_string_equal(enforce(), "");
-    ledger.free_bytes = 9 * KIB;
+    store_index.free_bytes = 9 * KIB;
     assert_string_equal(enforce(), "b");
 }
 
 TEST(an_incident_that_is_too_large_by_itself_goes_alone) {
     put_many(ALICE, 5, plain);
-    put(ALICE, "large", (struct holding){.severity = SEVERITY_FAILED, .size = 11 * KIB});
+    put(ALICE, "large", (struct incident_info){.severity = SEVERITY_FAILED, .size = 11 * KIB});
     config.max_size_per_user = 10 * KIB;
     assert_string_equal(enforce(), "large");
 }
@@ -221,7 +223,7 @@ TEST(an_incident_that_can_never_fit_deletes_nothing) {
     assert_int_equal(obstacle(ALICE, 10 * KIB), LIMIT_NONE);
     assert_int_equal(obstacle(ALICE, 11 * KIB), LIMIT_SIZE_PER_USER);
     config.keep_free = 100 * KIB;
-    ledger.free_bytes = 101 * KIB;
+    store_index.free_bytes = 101 * KIB;
     assert_int_equal(obstacle(ALICE, 6 * KIB), LIMIT_NONE);
     assert_int_equal(obstacle(ALICE, 7 * KIB), LIMIT_FREE);
 }
@@ -240,35 +242,36 @@ TEST(refuse_new_deletes_only_by_age_and_counts_what_is_being_written) {
 }
 
 TEST(a_listing_loses_nothing_that_was_stored_meanwhile) {
-    struct holder *holder = ledger_holder(&ledger, ALICE);
-    struct holding listed = put(ALICE, "listed", plain)->holding;
+    struct user_index *user_index = store_index_of_user(&store_index, ALICE);
+    struct incident_info listed = put(ALICE, "listed", plain)->info;
     put(ALICE, "deleted by hand", plain);
-    ledger_note_stored(&ledger, holder, put(ALICE, "recent", plain));
+    store_index_note_stored(&store_index, user_index, put(ALICE, "recent", plain));
     put(ALICE, "promised", plain)->promised = true;
-    holder_replace(holder, (struct holding[]){holder->entries[3].holding, listed}, 2);
-    assert_int_equal(holder->count, 3);
-    assert_string_equal(holder->entries[1].holding.id, "recent");
-    assert_true(holder->entries[2].promised);
+    user_index_replace(user_index, (struct incident_info[]){user_index->entries[3].info, listed},
+                       2);
+    assert_int_equal(user_index->count, 3);
+    assert_string_equal(user_index->entries[1].info.id, "recent");
+    assert_true(user_index->entries[2].promised);
 }
 
 /* A plan that looked at every pair would not end within the suite's time limit. */
 TEST(a_huge_excess_is_planned_in_one_call) {
     config.max_incidents = 10;
     for (uint64_t job = 1; job <= 500000; job++)
-        put(ALICE, "x", (struct holding){.job = job, .severity = SEVERITY_FAILED});
-    retention_plan(&ledger, &config, 0);
-    const struct holder *holder = ledger_holder(&ledger, ALICE);
-    for (size_t i = 0; i < holder->count; i++)
-        assert_int_equal(!holder->entries[i].doomed_by, i >= holder->count - 10);
+        put(ALICE, "x", (struct incident_info){.job = job, .severity = SEVERITY_FAILED});
+    retention_plan(&store_index, &config, 0);
+    const struct user_index *user_index = store_index_of_user(&store_index, ALICE);
+    for (size_t i = 0; i < user_index->count; i++)
+        assert_int_equal(!user_index->entries[i].evicted_for, i >= user_index->count - 10);
 }
 
 #define USERS 5
 
-static struct holding random_holding(uint64_t *seed) {
-    return (struct holding){.job = random_below(seed, 4),
-                            .severity = random_below(seed, 4),
-                            .signature = random_below(seed, 6),
-                            .size = (1 + random_below(seed, 8)) * KIB};
+static struct incident_info random_holding(uint64_t *seed) {
+    return (struct incident_info){.job = random_below(seed, 4),
+                                  .severity = random_below(seed, 4),
+                                  .signature = random_below(seed, 6),
+                                  .size = (1 + random_below(seed, 8)) * KIB};
 }
 
 TEST(the_limits_hold_after_every_incident) {
@@ -280,11 +283,11 @@ TEST(the_limits_hold_after_every_incident) {
         config.max_size_per_user = (8 + random_below(&seed, 200)) * KIB;
         for (int step = 0; step < 300; step++) {
             uid_t writer = random_below(&seed, 1 + random_below(&seed, USERS));
-            struct holding holding = random_holding(&seed);
-            if (strcmp(store(writer, "x", holding), "refused") == 0)
-                assert_int_equal(holding.severity, SEVERITY_HARMLESS);
-            assert_in_range(ledger_usage(&ledger).count, 1, config.max_incidents);
-            assert_in_range(ledger_usage(&ledger).size, 1, config.max_size);
+            struct incident_info info = random_holding(&seed);
+            if (strcmp(store(writer, "x", info), "refused") == 0)
+                assert_int_equal(info.severity, SEVERITY_HARMLESS);
+            assert_in_range(store_index_usage(&store_index).count, 1, config.max_incidents);
+            assert_in_range(store_index_usage(&store_index).size, 1, config.max_size);
             assert_in_range(held_by(writer).size, 0, config.max_size_per_user);
         }
     }
@@ -299,19 +302,19 @@ struct verdict {
 };
 
 static struct verdict verdict_on(uid_t uid) {
-    const struct holder *holder = ledger_holder(&ledger, uid);
-    struct verdict verdict = {.before = holder_usage(holder)};
-    for (size_t i = 0; i < holder->count; i++) {
-        const struct holding *holding = &holder->entries[i].holding;
-        if (holder->entries[i].doomed_by) {
-            assert_false(holding->kept);
-            verdict.loses_failure |= holding->severity != SEVERITY_HARMLESS;
-            if (holding->size > verdict.largest_doomed)
-                verdict.largest_doomed = holding->size;
+    const struct user_index *user_index = store_index_of_user(&store_index, uid);
+    struct verdict verdict = {.before = user_index_usage(user_index)};
+    for (size_t i = 0; i < user_index->count; i++) {
+        const struct incident_info *info = &user_index->entries[i].info;
+        if (user_index->entries[i].evicted_for) {
+            assert_false(info->kept);
+            verdict.loses_failure |= info->severity != SEVERITY_HARMLESS;
+            if (info->size > verdict.largest_doomed)
+                verdict.largest_doomed = info->size;
         } else {
-            verdict.keeps_harmless |= holding->severity == SEVERITY_HARMLESS && !holding->kept;
+            verdict.keeps_harmless |= info->severity == SEVERITY_HARMLESS && !info->kept;
             verdict.after.count++;
-            verdict.after.size += holding->size;
+            verdict.after.size += info->size;
         }
     }
     return verdict;
@@ -320,9 +323,9 @@ static struct verdict verdict_on(uid_t uid) {
 static void put_random_store(uint64_t *seed, bool with_kept) {
     reset(NULL);
     for (size_t count = 1 + random_below(seed, 120); count > 0; count--) {
-        struct holding holding = random_holding(seed);
-        holding.kept = with_kept && random_below(seed, 3) == 0;
-        put(random_below(seed, 1 + random_below(seed, USERS)), "x", holding);
+        struct incident_info info = random_holding(seed);
+        info.kept = with_kept && random_below(seed, 3) == 0;
+        put(random_below(seed, 1 + random_below(seed, USERS)), "x", info);
     }
 }
 
@@ -330,9 +333,9 @@ TEST(harmless_go_first_and_nobody_pays_for_a_larger_user) {
     uint64_t seed = 5;
     for (int trial = 0; trial < 2000; trial++) {
         put_random_store(&seed, false);
-        uint64_t stored = ledger_usage(&ledger).count;
+        uint64_t stored = store_index_usage(&store_index).count;
         config.max_incidents = 1 + random_below(&seed, 100);
-        retention_plan(&ledger, &config, 0);
+        retention_plan(&store_index, &config, 0);
         uint64_t left = 0;
         for (uid_t uid = 0; uid < USERS; uid++) {
             struct verdict verdict = verdict_on(uid);
@@ -350,7 +353,7 @@ TEST(a_user_within_an_equal_share_loses_nothing_whatever_others_keep) {
     for (int trial = 0; trial < 2000; trial++) {
         put_random_store(&seed, true);
         config.max_size = (8 + random_below(&seed, 400)) * KIB;
-        retention_plan(&ledger, &config, 0);
+        retention_plan(&store_index, &config, 0);
         for (uid_t uid = 0; uid < USERS; uid++)
             if (verdict_on(uid).before.size <= config.max_size / USERS)
                 assert_int_equal(verdict_on(uid).largest_doomed, 0);
@@ -361,9 +364,9 @@ TEST(keep_free_deletes_just_enough_or_nothing) {
     uint64_t seed = 7;
     for (int trial = 0; trial < 2000; trial++) {
         put_random_store(&seed, true);
-        ledger.free_bytes = 0;
+        store_index.free_bytes = 0;
         config.keep_free = (1 + random_below(&seed, 300)) * KIB;
-        retention_plan(&ledger, &config, 0);
+        retention_plan(&store_index, &config, 0);
         uint64_t freed = 0;
         for (uid_t uid = 0; uid < USERS; uid++)
             freed += verdict_on(uid).before.size - verdict_on(uid).after.size;

@@ -16,7 +16,7 @@ struct analysis {
 };
 
 static const struct mpi_position *position_of(const struct rank *rank) {
-    return rank->shown ? rank->shown->mpi : NULL;
+    return rank->representative ? rank->representative->mpi : NULL;
 }
 
 static bool is_blocked(const struct rank *rank) {
@@ -142,11 +142,12 @@ static void await_absent_ranks(const struct analysis *analysis) {
     const struct verdict *verdict = analysis->verdict;
     size_t unknown = 0;
     for (size_t i = 0; i < verdict->job->size; i++)
-        unknown += !verdict->ranks[i].shown;
+        unknown += !verdict->ranks[i].representative;
     for (size_t i = 0; analysis->world_waits && i < verdict->job->size; i++)
         /* Where many are unknown, it is their nodes that were not saved. */
-        analysis->is_awaited[i] |= verdict->ranks[i].shown ? !position_of(&verdict->ranks[i])
-                                                           : 3 * unknown <= verdict->job->size;
+        analysis->is_awaited[i] |= verdict->ranks[i].representative
+                                       ? !position_of(&verdict->ranks[i])
+                                       : 3 * unknown <= verdict->job->size;
 }
 
 /* Each waits for another. Those in the commonest call are taken to be where they should be. */
@@ -184,13 +185,13 @@ void verdict_follow_mpi_calls(struct verdict *verdict) {
         if (is_blocked(rank) && position_of(rank)->awaited >= 0 &&
             (size_t)position_of(rank)->awaited < size)
             is_awaited[position_of(rank)->awaited] = true;
-        all_are_blocked &= !rank->shown || is_blocked(rank);
+        all_are_blocked &= !rank->representative || is_blocked(rank);
     }
     /* Those known to be elsewhere, else those of which nothing is known. */
     for (int known = 1; known >= 0 && !verdict->suspects.count; known--)
         for (size_t i = 0; i < size; i++)
             if (is_awaited[i] && !is_blocked(&verdict->ranks[i]) &&
-                (verdict->ranks[i].shown != NULL) == known)
+                (verdict->ranks[i].representative != NULL) == known)
                 verdict_add_suspect(verdict, &verdict->ranks[i]);
     if (!verdict->suspects.count && all_are_blocked)
         accuse_in_deadlock(&analysis);

@@ -12,4 +12,4 @@ void verdict_mark_consequences(struct verdict *verdict);
 bool job_has_fault(const struct job *job);
 
 /* The others then wait for a rank that has failed already. */
-bool verdict_has_failure_before(const struct verdict *verdict, const struct sighting *hang);
+bool verdict_has_failure_before(const struct verdict *verdict, const struct incident_facts *hang);

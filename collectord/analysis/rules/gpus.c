@@ -7,7 +7,8 @@
 static void note_hardware(struct verdict *verdict) {
     const struct job *job = verdict->job;
     json_auto_t *seen = json_object();
-    for (const struct sighting *each = job->sightings; each < job->sightings + job->count; each++) {
+    for (const struct incident_facts *each = job->incidents; each < job->incidents + job->count;
+         each++) {
         if (!each->broken_gpu)
             continue;
         const char *device = member_text(each->broken_gpu, "device");
@@ -30,7 +31,8 @@ static void note_errors_of_others(struct verdict *verdict) {
     const struct job *job = verdict->job;
     __attribute__((cleanup(rank_list_done))) struct rank_list ranks = {0};
     const char *error = NULL;
-    for (const struct sighting *each = job->sightings; each < job->sightings + job->count; each++) {
+    for (const struct incident_facts *each = job->incidents; each < job->incidents + job->count;
+         each++) {
         if (!each->gpu_error || each->rank < 0 ||
             verdict->ranks[each->rank].state == RANK_SUSPECT ||
             (ranks.count && ranks.ranks[ranks.count - 1] == each->rank))

@@ -6,7 +6,7 @@
 #define FOREACH_KNOWN(rank, verdict)                                 \
     for (struct rank * (rank) = (verdict)->ranks;                    \
          (rank) < (verdict)->ranks + (verdict)->job->size; (rank)++) \
-        if ((rank)->shown)
+        if ((rank)->representative)
 
 static void name_key(char name[20], const struct rank *rank) {
     snprintf(name, 20, "%lx", rank->stack.key);
@@ -37,7 +37,7 @@ static void accuse_odd_stacks(struct verdict *verdict) {
 }
 
 static bool is_outside(const struct rank *rank) {
-    return rank->state == RANK_RUNNING && (rank->stack.key || rank->shown->mpi);
+    return rank->state == RANK_RUNNING && (rank->stack.key || rank->representative->mpi);
 }
 
 static void accuse_by_stack(struct verdict *verdict) {
@@ -60,8 +60,8 @@ void verdict_find_awaited(struct verdict *verdict) {
     verdict->cause = reason_names[REASON_REQUEST];
     FOREACH_KNOWN(rank, verdict) {
         rank->state = rank->stack.is_communicating ? RANK_WAITING : RANK_RUNNING;
-        has_adapter |= rank->shown->mpi != NULL;
-        if (rank->shown->reason == REASON_HANG)
+        has_adapter |= rank->representative->mpi != NULL;
+        if (rank->representative->reason == REASON_HANG)
             verdict->cause = reason_names[REASON_HANG];
     }
     if (has_adapter)
@@ -75,12 +75,13 @@ void verdict_find_awaited(struct verdict *verdict) {
 }
 
 static bool has_moved_on(const struct verdict *verdict, const struct rank *rank) {
-    for (const struct sighting *later = rank->shown + 1; later < rank->sightings + rank->count;
-         later++) {
-        if (!sighting_is_same_process(later, rank->shown))
+    for (const struct incident_facts *later = rank->representative + 1;
+         later < rank->incidents + rank->count; later++) {
+        if (!facts_is_same_process(later, rank->representative))
             continue;
         uint64_t key = rank_stack_read(later, verdict->stack_pool).key;
-        if (later->last_record_ns > rank->shown->time_ns || (key && key != rank->stack.key))
+        if (later->last_record_ns > rank->representative->time_ns ||
+            (key && key != rank->stack.key))
             return true;
     }
     return false;

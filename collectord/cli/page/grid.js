@@ -24,7 +24,7 @@ function ranksOfCell(index) {
   return Array.from({ length: Math.min(ranksPerCell, job.size - first) }, (_, i) => first + i);
 }
 
-/* The states are listed gravest first, but for "unknown". */
+/* The states are listed most severe first, but for "unknown". */
 const gravity = (state) => (state === "unknown" ? 0 : job.states.length - job.states.indexOf(state));
 
 const gravestRank = (index) =>
@@ -111,7 +111,7 @@ function showGrid() {
   layOutGrid();
   new ResizeObserver(() => requestAnimationFrame(layOutGrid)).observe(byId("grid"));
   byId("rank-detail").textContent =
-    (ranksPerCell > 1 ? `Each cell shows the gravest of ${ranksPerCell} ranks. ` : "") +
+    (ranksPerCell > 1 ? `Each cell shows the most severe of ${ranksPerCell} ranks. ` : "") +
     "Point at a rank, or move with the arrow keys, for its host and cause. Click or press Enter for its log.";
   const onCell = (type, act) => byId("grid").addEventListener(type, (event) => {
     const cell = event.target.closest(".cell");

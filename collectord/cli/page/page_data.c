@@ -99,7 +99,7 @@ static json_t *cause_json(const struct incident *incident, const json_t *thread)
     return lines;
 }
 
-static json_t *focus_json(const struct sighting *focus) {
+static json_t *focus_json(const struct incident_facts *focus) {
     if (!focus || !incident_load(focus->incident))
         return json_null();
     const json_t *summary = focus->incident->summary;
@@ -114,19 +114,19 @@ static json_t *focus_json(const struct sighting *focus) {
                      "truncated", member_is_set(thread, "truncated"));
 }
 
-static json_t *brief_cause_json(const struct sighting *sighting) {
+static json_t *brief_cause_json(const struct incident_facts *facts) {
     char buffer[LABEL_SIZE];
     struct text text = text_over(buffer, sizeof buffer);
-    text_append(&text, reason_names[sighting->reason]);
-    if (sighting->is_mpi_abort)
+    text_append(&text, reason_names[facts->reason]);
+    if (facts->is_mpi_abort)
         text_append(&text, ", MPI_Abort");
-    if (sighting->signal > 0) {
+    if (facts->signal > 0) {
         text_append(&text, ", ");
-        text_append_signal(&text, sighting->signal);
+        text_append_signal(&text, facts->signal);
     }
-    if (sighting->exit_code >= 0) {
+    if (facts->exit_code >= 0) {
         text_append(&text, ", code ");
-        text_append_number(&text, (uint64_t)sighting->exit_code, 10, 1);
+        text_append_number(&text, (uint64_t)facts->exit_code, 10, 1);
     }
     return json_string(buffer);
 }
@@ -135,7 +135,7 @@ static json_t *brief_cause_json(const struct sighting *sighting) {
 static json_t *members_json(const struct verdict *verdict, const struct rank_list *members) {
     json_t *array = json_array();
     for (size_t i = 0; i < members->count; i++) {
-        const struct sighting *shown = verdict->ranks[members->ranks[i]].shown;
+        const struct incident_facts *shown = verdict->ranks[members->ranks[i]].representative;
         json_array_append_new(array, json_pack("[ioioo]", members->ranks[i], label(shown->host),
                                                shown->pid, brief_cause_json(shown),
                                                label(shown->incident->id)));
@@ -179,19 +179,19 @@ static json_t *groups_json(const struct verdict *verdict, json_t *frame_table) {
 }
 
 /* The incident whose time the log is centred on. */
-static const struct sighting *moment_of(const struct verdict *verdict,
-                                        const struct sighting *focus) {
-    const struct sighting *first = NULL;
+static const struct incident_facts *moment_of(const struct verdict *verdict,
+                                              const struct incident_facts *focus) {
+    const struct incident_facts *first = NULL;
     for (size_t i = 0; !focus && i < verdict->job->size; i++) {
-        const struct sighting *shown = verdict->ranks[i].shown;
+        const struct incident_facts *shown = verdict->ranks[i].representative;
         if (shown && (!first || shown->time_ns < first->time_ns))
             first = shown;
     }
-    return focus ? focus : first ? first : verdict->job->sightings;
+    return focus ? focus : first ? first : verdict->job->incidents;
 }
 
 /* With the writer's time zone, so that both colleagues read the same times. */
-static json_t *moment_json(const struct sighting *moment) {
+static json_t *moment_json(const struct incident_facts *moment) {
     struct tm local = {.tm_zone = "UTC"};
     time_t seconds = moment->time_ns / NS_PER_SECOND;
     localtime_r(&seconds, &local);
@@ -203,9 +203,9 @@ static json_t *moment_json(const struct sighting *moment) {
 
 json_t *page_data(const struct verdict *verdict) {
     const struct job *job = verdict->job;
-    const struct sighting *any = &job->sightings[job->count - 1];
-    const struct sighting *focus = job->size ? verdict_suspect(verdict) : any;
-    const struct sighting *moment = moment_of(verdict, focus);
+    const struct incident_facts *any = &job->incidents[job->count - 1];
+    const struct incident_facts *focus = job->size ? verdict_suspect(verdict) : any;
+    const struct incident_facts *moment = moment_of(verdict, focus);
     /* First, since it loads the summary that page_records() reads. */
     json_t *of_focus = focus_json(focus);
     json_t *frame_table = json_array();

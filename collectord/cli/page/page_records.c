@@ -30,7 +30,7 @@ static const struct budget {
 };
 
 struct source {
-    const struct sighting *sighting;
+    const struct incident_facts *facts;
     enum tier tier;
     size_t place_in_tier;
     json_int_t tid;    /* 0: every thread */
@@ -81,7 +81,7 @@ static json_t *records_json(const struct last_records *last, size_t bytes, size_
 static void read_source(void *context, size_t index) {
     const struct sources *sources = context;
     struct source *source = &sources->items[index];
-    const struct incident *incident = source->sighting->incident;
+    const struct incident *incident = source->facts->incident;
     const struct budget *budget = &budgets[source->tier];
     size_t sharers = sources->count_in_tier[source->tier];
     /* With more ranks than records, the lowest ranks get one each. */
@@ -98,28 +98,27 @@ static void read_source(void *context, size_t index) {
     if (problem && !source->excludes_tid)
         complain_of_damage(incident, problem);
     source->json = json_pack(
-        "{si sI so* so}", "rank", source->sighting->rank, "total", (json_int_t)total, "damaged",
+        "{si sI so* so}", "rank", source->facts->rank, "total", (json_int_t)total, "damaged",
         problem ? json_true() : NULL, "records",
         records_json(&last, budget->bytes / sharers, budget->message_size, sources->origin_ns));
     last_records_done(&last);
 }
 
-json_t *page_records(const struct verdict *verdict, const struct sighting *focus,
+json_t *page_records(const struct verdict *verdict, const struct incident_facts *focus,
                      int64_t origin_ns) {
     struct sources sources = {.origin_ns = origin_ns};
     if (focus) {
         /* The failing thread has a share of its own, so that busier ones cannot crowd it out. */
         json_int_t tid = member_integer(focus->incident->summary, "tid");
-        add_source(&sources, (struct source){.sighting = focus, .tid = tid});
+        add_source(&sources, (struct source){.facts = focus, .tid = tid});
         if (tid)
-            add_source(&sources,
-                       (struct source){.sighting = focus, .tid = tid, .excludes_tid = true});
+            add_source(&sources, (struct source){.facts = focus, .tid = tid, .excludes_tid = true});
     }
     for (const struct rank *rank = verdict->ranks; rank < verdict->ranks + verdict->job->size;
          rank++) {
         enum tier tier = rank->state == RANK_SUSPECT ? TIER_SUSPECTS : TIER_OTHERS;
-        if (rank->shown && rank->shown != focus)
-            add_source(&sources, (struct source){.sighting = rank->shown, .tier = tier});
+        if (rank->representative && rank->representative != focus)
+            add_source(&sources, (struct source){.facts = rank->representative, .tier = tier});
     }
     progress_for("Reading logs", sources.count, read_source, &sources);
     json_t *logs = json_array();

@@ -9,5 +9,5 @@
  * An array of {rank, total, damaged, records: [[time, level, tid, component, place, message]]}.
  * Times are nanoseconds after `origin_ns`. `focus` is the incident that gets most, or NULL.
  */
-json_t *page_records(const struct verdict *verdict, const struct sighting *focus,
+json_t *page_records(const struct verdict *verdict, const struct incident_facts *focus,
                      int64_t origin_ns);

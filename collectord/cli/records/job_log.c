@@ -8,7 +8,7 @@
 #include "collectord/cli/records/log_overlap.h"
 
 struct input {
-    const struct sighting *sighting;
+    const struct incident_facts *facts;
     size_t process_count; /* in a process's first input, how many it has; else 0 */
     json_t *share;        /* NULL: all of its records */
     json_t *named_tids;   /* of its process's threads that were asked for by name */
@@ -22,7 +22,7 @@ struct job_log {
 };
 
 /* After exec, a pid starts afresh. */
-static int compare_processes(const struct sighting *a, const struct sighting *b) {
+static int compare_processes(const struct incident_facts *a, const struct incident_facts *b) {
     int order = COMPARE(a->rank, b->rank);
     order = order ? order : COMPARE(a->started_ns, b->started_ns);
     order = order ? order : COMPARE(a->pid, b->pid);
@@ -30,8 +30,8 @@ static int compare_processes(const struct sighting *a, const struct sighting *b)
 }
 
 static int compare_inputs(const void *left, const void *right) {
-    const struct sighting *a = ((const struct input *)left)->sighting;
-    const struct sighting *b = ((const struct input *)right)->sighting;
+    const struct incident_facts *a = ((const struct input *)left)->facts;
+    const struct incident_facts *b = ((const struct input *)right)->facts;
     int order = compare_processes(a, b);
     return order ? order : COMPARE(a->time_ns, b->time_ns);
 }
@@ -39,12 +39,12 @@ static int compare_inputs(const void *left, const void *right) {
 static void choose_inputs(struct job_log *log, const struct job *job,
                           const struct rank_choice *ranks) {
     for (size_t i = 0; i < job->count; i++)
-        if (rank_choice_holds(ranks, job->sightings[i].rank))
-            array_push(log->inputs, log->count)->sighting = &job->sightings[i];
+        if (rank_choice_holds(ranks, job->incidents[i].rank))
+            array_push(log->inputs, log->count)->facts = &job->incidents[i];
     if (log->count)
         qsort(log->inputs, log->count, sizeof *log->inputs, compare_inputs);
     for (size_t i = 0, first = 0; i < log->count; i++) {
-        if (compare_processes(log->inputs[first].sighting, log->inputs[i].sighting) != 0)
+        if (compare_processes(log->inputs[first].facts, log->inputs[i].facts) != 0)
             first = i;
         log->inputs[first].process_count++;
     }
@@ -52,8 +52,8 @@ static void choose_inputs(struct job_log *log, const struct job *job,
 
 static void tell_of_missing_ranks(const struct job *job, const struct rank_choice *ranks) {
     __attribute__((cleanup(rank_list_done))) struct rank_list missing = {0};
-    const struct sighting *next = job->sightings;
-    const struct sighting *end = next + job->count;
+    const struct incident_facts *next = job->incidents;
+    const struct incident_facts *end = next + job->count;
     for (int32_t rank = 0; (size_t)rank < job->size; rank++) {
         while (next < end && next->rank < rank)
             next++;
@@ -73,7 +73,7 @@ static void resolve_thread_names(struct job_log *log) {
             json_decref(tids);
             tids = json_object();
         }
-        record_printer_find_threads(log->printer, input->sighting->incident, tids);
+        record_printer_find_threads(log->printer, input->facts->incident, tids);
         input->named_tids = json_incref(tids);
     }
 }
@@ -83,14 +83,14 @@ static void share_out_process(void *context, size_t index) {
     if (inputs->process_count < 2)
         return;
     json_auto_t *known = json_object();
-    json_decref(log_overlap_share(known, inputs[inputs->process_count - 1].sighting->incident));
+    json_decref(log_overlap_share(known, inputs[inputs->process_count - 1].facts->incident));
     for (size_t i = inputs->process_count - 1; i-- > 0;)
-        inputs[i].share = log_overlap_share(known, inputs[i].sighting->incident);
+        inputs[i].share = log_overlap_share(known, inputs[i].facts->incident);
 }
 
 static int open_input(void *context, size_t index) {
     const struct job_log *log = context;
-    return incident_open(log->inputs[index].sighting->incident, LOG_FILE);
+    return incident_open(log->inputs[index].facts->incident, LOG_FILE);
 }
 
 static bool admits(void *context, size_t index, struct log_record *record) {
@@ -103,7 +103,7 @@ static bool admits(void *context, size_t index, struct log_record *record) {
 static void on_damage(void *context, size_t index, const char *problem) {
     struct job_log *log = context;
     auto_free char *text = concat(LOG_FILE ": ", problem, NULL);
-    complain_of_damage(log->inputs[index].sighting->incident, text);
+    complain_of_damage(log->inputs[index].facts->incident, text);
     log->met_damage = true;
 }
 
@@ -117,8 +117,7 @@ static bool print_merged(struct job_log *log) {
     progress_for("Comparing incidents", log->count, share_out_process, log);
     auto_free struct record_origin *origins = xcalloc(log->count, sizeof *origins);
     for (size_t i = 0; i < log->count; i++)
-        origins[i] =
-            (struct record_origin){log->inputs[i].sighting->rank, log->inputs[i].sighting->host};
+        origins[i] = (struct record_origin){log->inputs[i].facts->rank, log->inputs[i].facts->host};
     record_printer_set_origins(log->printer, origins, log->count);
     bool is_merged =
         log_merge_run(&(struct log_merge){log->count, log, open_input, admits, on_damage, emit});

@@ -17,7 +17,7 @@
 #include "collectord/cli/service.h"
 #include "collectord/daemon/collector.h"
 
-#define RELEASE_PATIENCE_MS 3000
+#define RELEASE_TIMEOUT_MS 3000
 #define JOIN_ATTEMPTS 100
 #define JOIN_PAUSE_US 20000
 
@@ -132,7 +132,7 @@ void own_collector_release(struct own_collector *collector) {
         return;
     shutdown(collector->lifeline, SHUT_WR);
     struct pollfd gone = {.fd = collector->lifeline, .events = POLLIN};
-    if (poll(&gone, 1, RELEASE_PATIENCE_MS) == 1)
+    if (poll(&gone, 1, RELEASE_TIMEOUT_MS) == 1)
         waitpid(collector->pid, NULL, WNOHANG);
     close_fd(&collector->lifeline);
 }

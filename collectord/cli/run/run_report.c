@@ -27,8 +27,8 @@ static void complain_with_store(const struct run_report *report, const char *tex
 
 /* Where each rank has a `run` of its own: the suspect's, or else rank 0's. */
 static bool is_ours_to_print(const struct run_report *report, const struct verdict *verdict) {
-    const struct sighting *suspect = verdict_suspect(verdict);
-    if (verdict->job->sightings->launch.key != report->place->launch.key)
+    const struct incident_facts *suspect = verdict_suspect(verdict);
+    if (verdict->job->incidents->launch.key != report->place->launch.key)
         return true;
     if (suspect)
         return strcmp(suspect->run, report->token) == 0;
@@ -47,7 +47,8 @@ static void print_verdict(const struct run_report *report, const struct failure 
         verdict_print(out, &verdict, &failure->jobs, report->named_store);
 }
 
-static void mention_launcher(const struct run_report *report, const struct sighting *launcher) {
+static void mention_launcher(const struct run_report *report,
+                             const struct incident_facts *launcher) {
     auto_free char *text =
         string_printf("pid %d, which is no rank, failed afterwards", launcher->pid);
     auto_free char *verb = concat("show ", launcher->incident->id, NULL);
@@ -60,7 +61,7 @@ static void print_cause(const struct run_report *report, const struct failure *f
         report_print(out, failure->cause->incident,
                      &(struct report_options){.store = report->named_store});
     size_t others = failure->count - 1;
-    const struct sighting *top = failure->cause;
+    const struct incident_facts *top = failure->cause;
     for (; top->failed_parent; others--)
         top = top->failed_parent;
     if (top != failure->cause) {

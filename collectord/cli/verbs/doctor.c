@@ -34,8 +34,8 @@ static bool check_settings(void) {
     if (result == -EACCES)
         return found_well("settings", "not checked: %s", error.data);
     if (result < 0)
-        return found_fault("settings", "mend that line; the collector will not start with it", "%s",
-                           error.data);
+        return check_failed("settings", "fix that line; the collector will not start with it", "%s",
+                            error.data);
     return found_well("settings", "%s",
                       access(DEFAULT_CONFIG, F_OK) == 0 ? DEFAULT_CONFIG : "no " DEFAULT_CONFIG);
 }
@@ -62,11 +62,11 @@ static const char *socket_remedy(int error) {
 static bool check_socket(json_t **status) {
     int result = service_status(service_socket_path(), status);
     if (result < 0)
-        return found_fault("socket", socket_remedy(result), "no collector answers at %s: %s",
-                           service_socket_path(), service_error_text(result));
+        return check_failed("socket", socket_remedy(result), "no collector answers at %s: %s",
+                            service_socket_path(), service_error_text(result));
     if (member_is_set(*status, "reload_failed"))
-        return found_fault("socket", "afterlog-collectord --check-config, then reload again",
-                           "the collector answers, but refused its last reload");
+        return check_failed("socket", "afterlog-collectord --check-config, then reload again",
+                            "the collector answers, but refused its last reload");
     return found_well("socket", "collector %s answers at %s", member_text(*status, "version"),
                       service_socket_path());
 }
@@ -76,15 +76,15 @@ static bool check_shared_memory(void) {
         "records then have no name, and are lost if no collector holds them";
     struct statfs space;
     if (statfs(SEGMENT_DIRECTORY, &space) < 0 || access(SEGMENT_DIRECTORY, W_OK | X_OK) < 0)
-        return found_fault(SEGMENT_DIRECTORY, "mount a tmpfs there, with mode 1777", "%s; %s",
-                           strerror(errno), consequence);
+        return check_failed(SEGMENT_DIRECTORY, "mount a tmpfs there, with mode 1777", "%s; %s",
+                            strerror(errno), consequence);
     if (space.f_type != TMPFS_MAGIC)
-        return found_fault(SEGMENT_DIRECTORY, "mount a tmpfs there, with mode 1777",
-                           "it is no tmpfs, so the collector refuses its files");
+        return check_failed(SEGMENT_DIRECTORY, "mount a tmpfs there, with mode 1777",
+                            "it is no tmpfs, so the collector refuses its files");
     char size[SIZE_TEXT_SIZE];
     uint64_t free_bytes = space.f_bavail * (uint64_t)space.f_bsize;
     if (space.f_blocks && free_bytes < SEGMENT_HEADROOM)
-        return found_fault(
+        return check_failed(
             SEGMENT_DIRECTORY,
             "delete files there, or enlarge it: mount -o remount,size=..., or Docker's --shm-size",
             "only %s is free; %s", size_text(free_bytes, size), consequence);
@@ -99,11 +99,11 @@ static bool check_ptrace_policy(void) {
     long scope = strtol(text, NULL, 10);
     if (scope <= 1)
         return found_well("ptrace", "kernel.yama.ptrace_scope is %ld", scope);
-    return found_fault("ptrace",
-                       scope == 2 ? "sysctl kernel.yama.ptrace_scope=1"
-                                  : "set kernel.yama.ptrace_scope=1 in /etc/sysctl.d, and reboot",
-                       "kernel.yama.ptrace_scope is %ld, so only the failing thread gets a stack",
-                       scope);
+    return check_failed("ptrace",
+                        scope == 2 ? "sysctl kernel.yama.ptrace_scope=1"
+                                   : "set kernel.yama.ptrace_scope=1 in /etc/sysctl.d, and reboot",
+                        "kernel.yama.ptrace_scope is %ld, so only the failing thread gets a stack",
+                        scope);
 }
 
 static bool check_store(const json_t *status) {
@@ -113,12 +113,12 @@ static bool check_store(const json_t *status) {
     uint64_t free_bytes = (uint64_t)member_integer(store, "free_bytes");
     char sizes[2][SIZE_TEXT_SIZE];
     if (member_is_set(store, "error"))
-        return found_fault("store", STORE_REMEDY, "%s cannot be read or pruned: %s",
-                           member_text(store, "dir"), member_text(store, "error"));
+        return check_failed("store", STORE_REMEDY, "%s cannot be read or pruned: %s",
+                            member_text(store, "dir"), member_text(store, "error"));
     if (member_is_set(store, "free_bytes") && free_bytes < keep_free)
-        return found_fault("store", "free some space there, or lower [retention] keep_free",
-                           "%s has %s free, and keep_free is %s", member_text(store, "dir"),
-                           size_text(free_bytes, sizes[0]), size_text(keep_free, sizes[1]));
+        return check_failed("store", "free some space there, or lower [retention] keep_free",
+                            "%s has %s free, and keep_free is %s", member_text(store, "dir"),
+                            size_text(free_bytes, sizes[0]), size_text(keep_free, sizes[1]));
     long long count = member_integer(store, "incidents");
     return found_well("store", "%s, with %lld %s in %s", member_text(store, "dir"), count,
                       count == 1 ? "incident" : "incidents",

@@ -46,7 +46,7 @@ static int write_archive(const struct request *request, const struct jobs *jobs,
     for (const struct job *job = jobs->items; job < jobs->items + jobs->count; job++)
         if (request->name ? job_is_named(job, request->name) : job == picked)
             for (size_t i = 0; i < job->count && !writer.problem; i++)
-                archive_writer_add(&writer, job->sightings[i].incident);
+                archive_writer_add(&writer, job->incidents[i].incident);
     auto_free char *problem = archive_writer_finish(&writer);
     if (problem) {
         complain("cannot write %s: %s", path ? path : "the output", problem);

@@ -3,7 +3,7 @@
 #include "collectord/cli/service.h"
 #include "collectord/cli/values.h"
 #include "collectord/cli/verbs.h"
-#include "collectord/retention/holding.h"
+#include "collectord/retention/incident_info.h"
 
 static const char help[] =
     "Usage: afterlog keep [OPTION]... [ID]...\n"
@@ -25,8 +25,8 @@ static int list_kept(const struct stores *stores) {
     for (const struct incident *each = catalog.incidents; each < catalog.incidents + catalog.count;
          each++) {
         auto_close int folder = incident_open_parent(each);
-        struct holding holding;
-        if (holding_read(folder, each->id, &holding) && holding.kept)
+        struct incident_info info;
+        if (incident_info_read(folder, each->id, &info) && info.kept)
             puts(each->id);
     }
     return EXIT_SUCCESS;

@@ -46,17 +46,17 @@ struct request {
 
 static struct usage evicted;
 
-static void print_eviction(uid_t uid, const struct holding *holding, enum limit limit) {
-    json_auto_t *time = json_time(holding->time_ns);
+static void print_eviction(uid_t uid, const struct incident_info *info, enum limit limit) {
+    json_auto_t *time = json_time(info->time_ns);
     char local[LOCAL_TIME_SIZE];
     char size[SIZE_TEXT_SIZE];
     struct screen screen = screen_on(stdout);
-    screen_printf(&screen, STYLE_PLAIN, "%s  %s  uid %u  %s  %s", holding->id,
-                  time_as_local(json_string_value(time), local), uid,
-                  size_text(holding->size, size), limit_names[limit]);
+    screen_printf(&screen, STYLE_PLAIN, "%s  %s  uid %u  %s  %s", info->id,
+                  time_as_local(json_string_value(time), local), uid, size_text(info->size, size),
+                  limit_names[limit]);
     screen_end_line(&screen);
     evicted.count++;
-    evicted.size += holding->size;
+    evicted.size += info->size;
 }
 
 static void take_limits(struct config *config, const json_t *status) {

@@ -51,7 +51,7 @@ enum {
 
 /* As env(1) and timeout(1) have it. */
 #define EXIT_RUN_FAILED 125
-#define READER_PATIENCE_MS 500
+#define READER_TIMEOUT_MS 500
 
 struct run {
     const char *named_store;
@@ -206,7 +206,7 @@ static void await_reader_of_stderr(void) {
         return;
     int unread;
     for (int ms = 0;
-         ms < READER_PATIENCE_MS && ioctl(STDERR_FILENO, FIONREAD, &unread) == 0 && unread; ms++)
+         ms < READER_TIMEOUT_MS && ioctl(STDERR_FILENO, FIONREAD, &unread) == 0 && unread; ms++)
         usleep(1000);
 }
 

@@ -107,11 +107,11 @@ static int trace_incident(struct request *request, char **arguments) {
 }
 
 /* Totals only grow, so a process's last incident holds those of its others. */
-static bool is_superseded(const struct job *job, const struct sighting *sighting) {
-    for (const struct sighting *later = sighting + 1;
-         later < job->sightings + job->count && later->rank == sighting->rank; later++)
-        if (later->has_trace && sighting_is_same_process(later, sighting) &&
-            later->started_ns == sighting->started_ns)
+static bool is_superseded(const struct job *job, const struct incident_facts *facts) {
+    for (const struct incident_facts *later = facts + 1;
+         later < job->incidents + job->count && later->rank == facts->rank; later++)
+        if (later->has_trace && facts_is_same_process(later, facts) &&
+            later->started_ns == facts->started_ns)
             return true;
     return false;
 }
@@ -125,7 +125,8 @@ static int trace_job(struct request *request) {
     size_t count = 0;
     size_t ranks = 0;
     int32_t last_rank = -1;
-    for (const struct sighting *each = job->sightings; each < job->sightings + job->count; each++)
+    for (const struct incident_facts *each = job->incidents; each < job->incidents + job->count;
+         each++)
         if (each->has_trace && rank_choice_holds(&request->job.ranks, each->rank) &&
             !is_superseded(job, each)) {
             incidents[count++] = each->incident;

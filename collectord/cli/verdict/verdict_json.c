@@ -19,7 +19,7 @@ static json_t *suspect_json(const struct verdict *verdict) {
                                               "time",    "reason",    "signal",    "exit_code",
                                               "message", "gpu_error", "gpu_faults"};
     static const char *const of_place[] = {"function", "file", "line"};
-    const struct sighting *suspect = verdict_suspect(verdict);
+    const struct incident_facts *suspect = verdict_suspect(verdict);
     if (!suspect || !incident_load(suspect->incident))
         return json_null();
     json_t *json = json_object();
@@ -46,14 +46,14 @@ static json_t *groups_json(const struct verdict *verdict) {
             groups, json_pack("{so so ss ss? ss}", "ranks", rank_list_json(&group->members),
                               "frames", frames ? json_incref(frames) : json_array(), "state",
                               rank_state_names[group->first->state], "call", rank_group_call(group),
-                              "id", group->first->shown->incident->id));
+                              "id", group->first->representative->incident->id));
     }
     return groups;
 }
 
 json_t *verdict_json(const struct verdict *verdict) {
     const struct job *job = verdict->job;
-    const struct sighting *any = &job->sightings[job->count - 1];
+    const struct incident_facts *any = &job->incidents[job->count - 1];
     const struct keyed_value members[] = {
         {"job", json_stored(any->job)},
         {"step", json_stored(any->launch.step)},

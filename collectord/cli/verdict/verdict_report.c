@@ -15,7 +15,7 @@
 
 static void put_headline(struct screen *screen, const struct verdict *verdict) {
     const struct job *job = verdict->job;
-    const struct sighting *any = &job->sightings[job->count - 1];
+    const struct incident_facts *any = &job->incidents[job->count - 1];
     screen_printf(screen, STYLE_STRONG, "Job %s", job->name);
     if (any->launch.restart)
         screen_printf(screen, STYLE_STRONG, ", restart %u", any->launch.restart);
@@ -40,18 +40,17 @@ static void put_headline(struct screen *screen, const struct verdict *verdict) {
 }
 
 /* Ranks that wait for a GPU all have one stack, which says nothing of the kernel. */
-static void put_oldest_launch(struct screen *screen, const struct sighting *sighting) {
+static void put_oldest_launch(struct screen *screen, const struct incident_facts *facts) {
     auto_free char *problem = NULL;
-    json_auto_t *trace = sighting->has_trace && incident_load(sighting->incident)
-                             ? trace_read(sighting->incident, &problem)
+    json_auto_t *trace = facts->has_trace && incident_load(facts->incident)
+                             ? trace_read(facts->incident, &problem)
                              : NULL;
     size_t index;
     const json_t *launch;
     json_array_foreach (json_object_get(trace, "launches"), index, launch) {
         if (member_is_set(launch, "completed"))
             continue;
-        screen_printf(screen, STYLE_FAINT,
-                      "    oldest launch in flight in rank %d: ", sighting->rank);
+        screen_printf(screen, STYLE_FAINT, "    oldest launch in flight in rank %d: ", facts->rank);
         screen_put(screen, STYLE_PLAIN, member_text(launch, "name"));
         screen_end_line(screen);
         return;
@@ -69,9 +68,9 @@ static void put_group(struct screen *screen, const struct rank_group *group) {
         screen_end_line(screen);
         return;
     }
-    if (labels[first->state] && sighting_is_end(first->shown))
+    if (labels[first->state] && facts_is_end(first->representative))
         screen_printf(screen, STYLE_WARNING, " (%s: %s)", labels[first->state],
-                      reason_names[first->shown->reason]);
+                      reason_names[first->representative->reason]);
     else if (labels[first->state])
         screen_printf(screen, STYLE_WARNING, " (%s)", labels[first->state]);
     auto_free char *gist =
@@ -80,14 +79,14 @@ static void put_group(struct screen *screen, const struct rank_group *group) {
                   gist                     ? gist
                   : rank_group_call(group) ? rank_group_call(group)
                                            : "no stack");
-    if (!gist && sighting_is_end(first->shown))
+    if (!gist && facts_is_end(first->representative))
         screen_put(screen, STYLE_PLAIN,
                    gist || !rank_group_call(group) ? "; ended before it could be copied" : "");
     screen_end_line(screen);
 }
 
 static bool is_shown_in_full(const struct verdict *verdict, const struct rank_group *group) {
-    return group->members.count == 1 && group->first->shown == verdict_suspect(verdict);
+    return group->members.count == 1 && group->first->representative == verdict_suspect(verdict);
 }
 
 static size_t count_other_groups(const struct verdict *verdict) {
@@ -127,7 +126,7 @@ static void put_groups(struct screen *screen, const struct verdict *verdict) {
                 put_group(screen, group);
             /* A suspect has a whole section, and takes the room. */
             if (fits && !(screen->compact && verdict_suspect(verdict)))
-                put_oldest_launch(screen, group->first->shown);
+                put_oldest_launch(screen, group->first->representative);
             shown += fits;
             ranks_left += fits ? 0 : group->members.count;
         }
@@ -147,8 +146,8 @@ static void put_related(struct screen *screen, const struct job *job, const stru
             continue;
         screen_printf(screen, STYLE_PLAIN, "%s%s",
                       count == 1 ? "Other steps or restarts with incidents: " : ", ", other->name);
-        if (strcmp(other->name, job->name) == 0 || other->sightings->launch.restart)
-            screen_printf(screen, STYLE_PLAIN, " (as %s)", other->sightings->incident->id);
+        if (strcmp(other->name, job->name) == 0 || other->incidents->launch.restart)
+            screen_printf(screen, STYLE_PLAIN, " (as %s)", other->incidents->incident->id);
     }
     if (count > RELATED_MAX)
         screen_printf(screen, STYLE_PLAIN, " and %zu more", count - RELATED_MAX);
@@ -172,10 +171,10 @@ static void put_remarks(struct screen *screen, const struct verdict *verdict,
     }
     screen_put_redaction_remark(screen);
     put_related(screen, verdict->job, jobs);
-    const struct sighting *suspect = verdict_suspect(verdict);
+    const struct incident_facts *suspect = verdict_suspect(verdict);
     screen_printf(screen, STYLE_FAINT,
                   "More: `afterlog show`, `log --job` and `job --html`, with %s",
-                  (suspect ? suspect : verdict->job->sightings)->incident->id);
+                  (suspect ? suspect : verdict->job->incidents)->incident->id);
     if (store)
         screen_printf(screen, STYLE_FAINT, " --dir %s", store);
     screen_end_line(screen);
@@ -185,9 +184,9 @@ void verdict_print(FILE *out, const struct verdict *verdict, const struct jobs *
                    const char *store) {
     struct screen screen = report_screen(out);
     put_headline(&screen, verdict);
-    const struct sighting *suspect = verdict->job->size
-                                         ? verdict_suspect(verdict)
-                                         : &verdict->job->sightings[verdict->job->count - 1];
+    const struct incident_facts *suspect = verdict->job->size
+                                               ? verdict_suspect(verdict)
+                                               : &verdict->job->incidents[verdict->job->count - 1];
     if (suspect && incident_load(suspect->incident)) {
         size_t lines_below = min_size(count_other_groups(verdict), groups_max(&screen) + 1) + 2 +
                              (verdict->unknown.count > 0) + 2 * json_array_size(verdict->notes);

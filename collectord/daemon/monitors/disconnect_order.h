@@ -8,8 +8,8 @@
 #include "collectord/daemon/state.h"
 
 /* A process that outlives its connection by more than this had only closed its descriptors. */
-#define HANG_UP_AGE_MAX_NS (2 * NS_PER_SECOND)
+#define DISCONNECT_AGE_MAX_NS (2 * NS_PER_SECOND)
 
-void hang_ups_watch(const struct collector *collector, int socket, pid_t pid);
+void disconnect_order_watch(const struct collector *collector, int socket, pid_t pid);
 /* Sets `hung_up_ns` of the clients concerned. Call it before closing a watched socket. */
-void hang_ups_collect(struct collector *collector);
+void disconnect_order_collect(struct collector *collector);

@@ -41,7 +41,7 @@ bool failure_is_passed_up(const struct process_end *parent, const struct process
     if (signal_is_crash(parent->signal))
         return false;
     /* A script also ends the servers that it started, whatever it fails of. */
-    if (child->is_dismissed && parent->exit_code != EXIT_TIMED_OUT)
+    if (child->is_terminated && parent->exit_code != EXIT_TIMED_OUT)
         return false;
     if (last_start_ns < child->ended_ns)
         return later_ns <= longer(run_time_ns(child), ENDING_NS);
@@ -53,7 +53,7 @@ bool failure_is_passed_up(const struct process_end *parent, const struct process
 static int weight(const struct process_end *parent, const struct process_end *child) {
     bool is_the_work = run_time_ns(child) >= WORK_NS &&
                        parent->ended_ns - child->ended_ns <= run_time_ns(child) / 10;
-    return child->is_dismissed ? 0 : shares_telling_code(parent, child) || is_the_work ? 2 : 1;
+    return child->is_terminated ? 0 : shares_telling_code(parent, child) || is_the_work ? 2 : 1;
 }
 
 bool failure_explains_more(const struct process_end *parent, const struct process_end *a,

@@ -10,9 +10,9 @@
 struct process_end {
     int64_t started_ns;
     int64_t ended_ns;
-    int exit_code;     /* or, as a shell has it, 128 and the signal */
-    int signal;        /* 0: it exited */
-    bool is_dismissed; /* by a signal from its parent or an ancestor */
+    int exit_code;      /* or, as a shell has it, 128 and the signal */
+    int signal;         /* 0: it exited */
+    bool is_terminated; /* by a signal from its parent or an ancestor */
 };
 
 /* `last_start_ns` is when the parent last started any child. */

@@ -13,7 +13,7 @@
 #include "collectord/daemon/monitors/log_follower.h"
 
 /* For the records in which amdgpu goes on to name a process and an address. */
-#define REST_PATIENCE_NS (250 * NS_PER_MS)
+#define REST_TIMEOUT_NS (250 * NS_PER_MS)
 #define OPEN_FAULTS_MAX 16
 
 struct kernel_log {
@@ -26,7 +26,7 @@ struct kernel_log {
     /* At most one for each device, since several may report at once. The oldest is first. */
     struct gpu_fault open_faults[OPEN_FAULTS_MAX];
     size_t open_count;
-    sd_event_source *patience;
+    sd_event_source *timeout;
 };
 
 static void deliver(struct kernel_log *log, struct gpu_fault fault) {
@@ -48,7 +48,7 @@ static void close_fault(struct kernel_log *log, struct gpu_fault *open) {
     log->open_count--;
     memmove(open, open + 1, (size_t)(log->open_faults + log->open_count - open) * sizeof *open);
     if (!log->open_count)
-        log->patience = sd_event_source_disable_unref(log->patience);
+        log->timeout = sd_event_source_disable_unref(log->timeout);
     deliver(log, fault);
 }
 
@@ -57,14 +57,14 @@ static void close_all_faults(struct kernel_log *log) {
         close_fault(log, log->open_faults);
 }
 
-static int on_patience_over(sd_event_source *source, uint64_t now_us, void *context) {
+static int on_timeout(sd_event_source *source, uint64_t now_us, void *context) {
     (void)source;
     (void)now_us;
     struct kernel_log *log = context;
-    log->patience = sd_event_source_disable_unref(log->patience);
+    log->timeout = sd_event_source_disable_unref(log->timeout);
     /* If the loop was held up, the rest may be waiting, and a new fault behind it. */
     kernel_log_catch_up(log);
-    if (!log->patience)
+    if (!log->timeout)
         close_all_faults(log);
     return 0;
 }
@@ -73,7 +73,7 @@ static void open_fault(struct kernel_log *log, const struct gpu_fault *fault) {
     if (log->open_count == OPEN_FAULTS_MAX)
         close_fault(log, log->open_faults);
     log->open_faults[log->open_count++] = *fault;
-    timer_arm(log->collector->event, &log->patience, REST_PATIENCE_NS, on_patience_over, log);
+    timer_arm(log->collector->event, &log->timeout, REST_TIMEOUT_NS, on_timeout, log);
 }
 
 static struct gpu_fault *find_open_fault(struct kernel_log *log, uint64_t device) {
@@ -170,7 +170,7 @@ void kernel_log_free(struct kernel_log *log) {
     if (!log)
         return;
     log_follower_free(log->follower);
-    sd_event_source_disable_unref(log->patience);
+    sd_event_source_disable_unref(log->timeout);
     free(log->path);
     free(log);
 }

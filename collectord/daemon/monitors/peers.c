@@ -64,9 +64,9 @@ static bool stands_for_rank(const struct client *client) {
 
 /* Its end cannot follow from this one. */
 static bool died_before(const struct client *other, const struct client *client) {
-    int64_t lead_ns = client->hung_up_ns - other->hung_up_ns;
-    return client->ended && other->hung_up_ns && lead_ns > 0 &&
-           (lead_ns <= HANG_UP_AGE_MAX_NS || !segment_has_owner(other->segment.fd));
+    int64_t lead_ns = client->disconnected_ns - other->disconnected_ns;
+    return client->ended && other->disconnected_ns && lead_ns > 0 &&
+           (lead_ns <= DISCONNECT_AGE_MAX_NS || !segment_has_owner(other->segment.fd));
 }
 
 static void save_peers(const struct client *client, bool is_at_fault) {
@@ -98,7 +98,7 @@ void peers_on_reported_end(struct client *client, int end) {
     if (end & RANK_IS_HELD)
         tasks_add_evidence(client, true);
     /* Short of a crash, a child's end is its rank's business. */
-    if (!(end & RANK_IS_DISMISSED) && ((end & RANK_IS_HELD) || !client->membership.is_child))
+    if (!(end & RANK_IS_TERMINATED) && ((end & RANK_IS_HELD) || !client->membership.is_child))
         save_peers(client, end & RANK_IS_AT_FAULT);
 }
 
@@ -123,7 +123,7 @@ void peers_on_death(struct client *client) {
         if (WTERMSIG(status) == SIGKILL || signal_is_crash(WTERMSIG(status)))
             save_peers(client, true);
     } else if (!client->membership.is_child) {
-        save_peers(client, status > 0 && !exit_code_is_dismissal(WEXITSTATUS(status)));
+        save_peers(client, status > 0 && !exit_code_is_termination(WEXITSTATUS(status)));
     }
 }
 

@@ -164,7 +164,7 @@ void process_tree_add(struct client *client) {
         node->parent->last_child_started_ns = node->end.started_ns;
 }
 
-void process_tree_on_end(struct client *client, bool is_dismissed) {
+void process_tree_on_end(struct client *client, bool is_end_ignored) {
     struct process_node *node = client->node;
     uint32_t exited = 0;
     int32_t exit_code = 0;
@@ -174,7 +174,7 @@ void process_tree_on_end(struct client *client, bool is_dismissed) {
     int status = client->death.wait_status;
     set_state(node, NODE_DECIDING);
     node->deadline_ns = clock_ns(CLOCK_MONOTONIC) + CHILDREN_TIMEOUT_NS;
-    if (status == 0 || (client->death.replaced && !is_dismissed) ||
+    if (status == 0 || (client->death.replaced && !is_end_ignored) ||
         !READ_HEADER_FIELD(fd, exited, exited) || !READ_HEADER_FIELD(fd, exit_code, exit_code) ||
         !READ_HEADER_FIELD(fd, ended, ended) ||
         !READ_HEADER_FIELD(fd, exception_sequence, exception))
@@ -188,8 +188,8 @@ void process_tree_on_end(struct client *client, bool is_dismissed) {
                           : exited     ? exit_code & 0xff
                                        : 0;
     node->end.ended_ns = exited && !signal ? ended.realtime_ns : client->death.realtime_ns;
-    node->end.is_dismissed = signal && is_dismissed;
-    node->is_provisional = node->is_helper && !exception && (is_dismissed || !signal);
+    node->end.is_terminated = signal && is_end_ignored;
+    node->is_provisional = node->is_helper && !exception && (is_end_ignored || !signal);
     incident_id(node->incident, client->segment.id, exception);
 }
 

@@ -8,8 +8,8 @@
 
 /* Before the client is in the collector's list. */
 void process_tree_add(struct client *client);
-/* `is_dismissed`: a helper whose end, by itself, is no incident. */
-void process_tree_on_end(struct client *client, bool is_dismissed);
+/* `is_end_ignored`: a helper whose end, by itself, is no incident. */
+void process_tree_on_end(struct client *client, bool is_end_ignored);
 void process_tree_on_free(struct client *client);
 
 /* It has ended, and whether a child's failure explains that is still open. */

@@ -9,7 +9,7 @@
 #include "collectord/daemon/monitors/fault_counts.h"
 #include "collectord/daemon/monitors/kernel_log.h"
 #include "collectord/model/json_values.h"
-#include "collectord/retention/keeper.h"
+#include "collectord/retention/scheduler.h"
 #include "collectord/store/folders.h"
 
 /* So that the answer fits in one packet. */
@@ -45,13 +45,13 @@ static json_t *json_retention(const struct config *config) {
 }
 
 static json_t *json_store(const struct collector *collector) {
-    const struct ledger *ledger = keeper_ledger(collector->keeper);
-    struct usage usage = ledger_usage(ledger);
+    const struct store_index *store_index = retention_store_index(collector->retention);
+    struct usage usage = store_index_usage(store_index);
     return json_pack(
         "{so sI sI so so}", "dir", json_text(collector->config->dir), "incidents",
         (json_int_t)usage.count, "bytes", (json_int_t)usage.size, "free_bytes",
-        json_integer_if(ledger->free_bytes != UINT64_MAX, (json_int_t)ledger->free_bytes), "error",
-        json_error(keeper_error(collector->keeper)));
+        json_integer_if(store_index->free_bytes != UINT64_MAX, (json_int_t)store_index->free_bytes),
+        "error", json_error(retention_error(collector->retention)));
 }
 
 /* NULL for one that `viewer` may not see. */
@@ -83,10 +83,10 @@ static json_t *json_users(const struct collector *collector, uid_t viewer) {
         set_number(row, "refused", refused);
         json_object_set_new(row, "error", json_error(user->store_error));
     }
-    const struct ledger *ledger = keeper_ledger(collector->keeper);
-    for (size_t i = 0; i < ledger->count; i++) {
-        struct usage usage = holder_usage(ledger->holders[i]);
-        json_t *row = usage.count ? row_of(rows, ledger->holders[i]->uid, viewer) : NULL;
+    const struct store_index *store_index = retention_store_index(collector->retention);
+    for (size_t i = 0; i < store_index->count; i++) {
+        struct usage usage = user_index_usage(store_index->user_indexs[i]);
+        json_t *row = usage.count ? row_of(rows, store_index->user_indexs[i]->uid, viewer) : NULL;
         set_number(row, "incidents", usage.count);
         set_number(row, "bytes", usage.size);
     }

@@ -7,18 +7,18 @@
 #include "collectord/daemon/state.h"
 
 /* Takes what systemd passed. NULL if there is no manager, which the other functions accept. */
-struct manager *manager_new(void);
-void manager_free(struct manager *manager);
+struct systemd *systemd_new(void);
+void systemd_free(struct systemd *systemd);
 
 /* The listening socket, which the caller then owns, or -1. */
-int manager_take_socket(struct manager *manager);
+int systemd_take_socket(struct systemd *systemd);
 
 /* Adopts the segments of the last collector. Call it once running processes have been found. */
-void manager_restore(struct collector *collector);
+void fdstore_restore(struct collector *collector);
 
 /* Deposits new clients shortly, so that a short process costs the manager nothing. */
-void manager_deposit_soon(struct collector *collector);
-void manager_deposit_now(struct collector *collector);
-void manager_withdraw(const struct client *client);
+void fdstore_add_soon(struct collector *collector);
+void fdstore_add_now(struct collector *collector);
+void fdstore_remove(const struct client *client);
 
-void manager_notify(const struct manager *manager, const char *state);
+void systemd_notify(const struct systemd *systemd, const char *state);

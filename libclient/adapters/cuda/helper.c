@@ -12,7 +12,7 @@
 #include "shm/base/util.h"
 
 #define TICK_MS 250
-#define PATIENCE_MS 3000
+#define TIMEOUT_MS 3000
 
 struct request {
     bool flushes;
@@ -75,7 +75,7 @@ static void ask(struct request request) {
     wanted.ends |= request.ends;
     uint64_t number = ++asked;
     pthread_cond_broadcast(&changed);
-    struct timespec deadline = after_ms(PATIENCE_MS);
+    struct timespec deadline = after_ms(TIMEOUT_MS);
     while (request.flushes && answered < number && !is_gone)
         is_gone |= pthread_cond_timedwait(&changed, &lock, &deadline) != 0;
     pthread_mutex_unlock(&lock);

@@ -46,7 +46,7 @@ static void publish(struct known_communicator *slot, uintptr_t handle, uint64_t 
 }
 
 /* Of one that a call we do not see has made, the order of first use is all there is to go by. */
-static uint64_t lineage_of_foundling(struct members members) {
+static uint64_t ordinal_of_untracked_comm(struct members members) {
     static struct {
         uint64_t hash;
         uint64_t count;
@@ -67,7 +67,8 @@ static struct known_communicator *add(uintptr_t handle, const struct known_commu
     free(slot->world_ranks);
     if (!(slot->world_ranks = calloc((size_t)members.addressable + 1, sizeof(int))))
         return NULL;
-    uint64_t lineage = parent ? mix(parent->id, parent->sequence) : lineage_of_foundling(members);
+    uint64_t lineage =
+        parent ? mix(parent->id, parent->sequence) : ordinal_of_untracked_comm(members);
     publish(slot, handle, mix(lineage, members.hash) | 2, members);
     library_clear_when_freed(&slot->handle);
     return slot;

@@ -7,7 +7,7 @@
 #include "shm/base/util.h"
 
 #define KNOWN_EVENT_BITS 10
-#define EXIT_PATIENCE_MS 100
+#define EXIT_TIMEOUT_MS 100
 #define DRIFT_MAX_NS 1000000
 
 /* An address may come back as a later event, which still follows that launch if the queue is the
@@ -100,7 +100,7 @@ void commands_sync_until(cl_event event) {
 
 /* A driver may call back some time after a wait has returned. */
 static void await_callbacks(void) {
-    for (int ms = 0; ms < EXIT_PATIENCE_MS && load_relaxed(&unfinished); ms++)
+    for (int ms = 0; ms < EXIT_TIMEOUT_MS && load_relaxed(&unfinished); ms++)
         usleep(1000);
 }
 

@@ -1,4 +1,4 @@
-#include "collectord/retention/holding.h"
+#include "collectord/retention/incident_info.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -46,39 +46,40 @@ static uint64_t signature_of(const json_t *summary) {
     return hash_string(text);
 }
 
-static struct holding holding_of_summary(const char *id, const json_t *summary, time_t fallback) {
+static struct incident_info incident_info_of_summary(const char *id, const json_t *summary,
+                                                     time_t fallback) {
     const json_t *launch = json_object_get(summary, "launch");
     const char *job =
         json_is_object(launch) ? member_text(launch, "key") : member_text(summary, "job");
-    struct holding holding = {
+    struct incident_info info = {
         .severity = severity_of(summary), .size = BLOCK_SIZE, .job = *job ? hash_string(job) : 0};
-    holding.signature = signature_of(summary) ^ holding.job;
-    copy_string(holding.id, sizeof holding.id, id);
-    holding.time_ns = member_time_ns(summary, "time");
-    if (!holding.time_ns)
-        holding.time_ns =
+    info.signature = signature_of(summary) ^ info.job;
+    copy_string(info.id, sizeof info.id, id);
+    info.time_ns = member_time_ns(summary, "time");
+    if (!info.time_ns)
+        info.time_ns =
             (int64_t)min_size(fallback < 0 ? 0 : (size_t)fallback, UINT32_MAX) * NS_PER_SECOND;
-    return holding;
+    return info;
 }
 
-static void add_size(struct holding *holding, size_t size) {
-    holding->size = min_size(holding->size + round_up(size, BLOCK_SIZE), HOLDING_SIZE_MAX);
+static void add_size(struct incident_info *info, size_t size) {
+    info->size = min_size(info->size + round_up(size, BLOCK_SIZE), INCIDENT_SIZE_MAX);
 }
 
-struct holding holding_of_files(const char *id, const struct incident_files *files) {
-    struct holding holding = holding_of_summary(id, files->summary, 0);
-    add_size(&holding, json_dumpb(files->summary, NULL, 0, SUMMARY_JSON_FLAGS) + 1);
-    add_size(&holding, json_dumpb(files->stacks, NULL, 0, STACKS_JSON_FLAGS) + 1);
-    add_size(&holding, files->trace ? json_dumpb(files->trace, NULL, 0, TRACE_JSON_FLAGS) + 1 : 0);
-    add_size(&holding, files->log.size);
-    add_size(&holding, files->attachment_count ? BLOCK_SIZE : 0);
+struct incident_info incident_info_of_files(const char *id, const struct incident_files *files) {
+    struct incident_info info = incident_info_of_summary(id, files->summary, 0);
+    add_size(&info, json_dumpb(files->summary, NULL, 0, SUMMARY_JSON_FLAGS) + 1);
+    add_size(&info, json_dumpb(files->stacks, NULL, 0, STACKS_JSON_FLAGS) + 1);
+    add_size(&info, files->trace ? json_dumpb(files->trace, NULL, 0, TRACE_JSON_FLAGS) + 1 : 0);
+    add_size(&info, files->log.size);
+    add_size(&info, files->attachment_count ? BLOCK_SIZE : 0);
     for (size_t i = 0; i < files->attachment_count; i++)
-        add_size(&holding, files->attachments[i].content.size);
-    return holding;
+        add_size(&info, files->attachments[i].content.size);
+    return info;
 }
 
 struct inspection {
-    struct holding holding;
+    struct incident_info info;
     json_t *summary; /* NULL if it is damaged */
     bool has_summary_file;
     bool is_marked;
@@ -104,11 +105,11 @@ static bool names_attachment(const json_t *summary, const char *name) {
 static void inspect_attachments(struct inspection *found, int incident) {
     auto_closedir DIR *listing = listing_open(incident, ATTACHMENTS_FOLDER);
     found->has_foreign_file |= !listing;
-    add_size(&found->holding, BLOCK_SIZE);
+    add_size(&found->info, BLOCK_SIZE);
     struct stat status;
     for (const char *name; (name = next_entry(listing, &status));) {
         if (S_ISREG(status.st_mode) && names_attachment(found->summary, name))
-            add_size(&found->holding, (size_t)status.st_size);
+            add_size(&found->info, (size_t)status.st_size);
         else
             found->has_foreign_file = true;
     }
@@ -123,7 +124,7 @@ static void inspect_entry(struct inspection *found, int incident, const char *na
     else if (is_file && strcmp(name, KEEP_FILE) == 0 && status->st_size == 0)
         found->is_marked = true;
     else if (is_file && is_incident_file(name))
-        add_size(&found->holding, (size_t)status->st_size);
+        add_size(&found->info, (size_t)status->st_size);
     else
         found->has_foreign_file = true;
 }
@@ -135,34 +136,34 @@ static bool inspect(int folder, const char *id, struct inspection *found) {
         return false;
     auto_free char *problem = NULL;
     json_auto_t *summary = summary_read(dirfd(listing), SUMMARY_FILE, &problem);
-    *found = (struct inspection){.holding = holding_of_summary(id, summary, status.st_mtime),
+    *found = (struct inspection){.info = incident_info_of_summary(id, summary, status.st_mtime),
                                  .summary = summary,
                                  .is_read_only = !(status.st_mode & S_IWUSR)};
     for (const char *name; (name = next_entry(listing, &status));)
         inspect_entry(found, dirfd(listing), name, &status);
     found->summary = NULL;
-    found->holding.kept = found->is_marked || found->is_read_only || found->has_foreign_file;
+    found->info.kept = found->is_marked || found->is_read_only || found->has_foreign_file;
     return found->has_summary_file;
 }
 
-bool holding_read(int folder, const char *id, struct holding *out) {
+bool incident_info_read(int folder, const char *id, struct incident_info *out) {
     struct inspection found;
     if (!inspect(folder, id, &found))
         return false;
-    *out = found.holding;
+    *out = found.info;
     return true;
 }
 
-int holding_remove(int folder, const char *id, bool even_if_marked) {
+int incident_info_remove(int folder, const char *id, bool even_if_marked) {
     struct inspection found;
     if (!inspect(folder, id, &found))
         return -ENOENT;
-    if (found.has_foreign_file || (found.holding.kept && !even_if_marked))
+    if (found.has_foreign_file || (found.info.kept && !even_if_marked))
         return -ENOTEMPTY;
     return store_discard(folder, id);
 }
 
-int holding_mark_kept(int folder, const char *id, bool kept) {
+int incident_info_mark_kept(int folder, const char *id, bool kept) {
     struct inspection found;
     auto_closedir DIR *incident = listing_open(folder, id);
     if (!incident || !inspect(folder, id, &found))

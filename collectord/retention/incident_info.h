@@ -5,7 +5,7 @@
 #include "shm/format/names.h"
 
 /* So that no sum of sizes overflows, whatever a user puts in their folder. */
-#define HOLDING_SIZE_MAX (UINT64_C(1) << 36)
+#define INCIDENT_SIZE_MAX (UINT64_C(1) << 36)
 
 enum severity {
     SEVERITY_HARMLESS, /* the process went on, or ended well */
@@ -17,7 +17,7 @@ enum severity {
 /* Removing it failed, so looking at it again would not show why it stays. */
 #define KEPT_BY_FAILURE 2
 
-struct holding {
+struct incident_info {
     char id[INCIDENT_ID_SIZE];
     uint8_t severity;
     uint8_t kept; /* true, or KEPT_BY_FAILURE */
@@ -27,12 +27,12 @@ struct holding {
     uint64_t signature; /* a hash, equal for incidents that repeat each other */
 };
 
-struct holding holding_of_files(const char *id, const struct incident_files *files);
+struct incident_info incident_info_of_files(const char *id, const struct incident_files *files);
 
 /* False if `id` in a user's folder is not an incident. A file that we did not write keeps it, and
  * so does making its folder read-only. */
-bool holding_read(int folder, const char *id, struct holding *out);
+bool incident_info_read(int folder, const char *id, struct incident_info *out);
 
 /* Whole or not at all. -ENOTEMPTY if it is kept, unless by no file and `even_if_marked`. */
-int holding_remove(int folder, const char *id, bool even_if_marked);
-int holding_mark_kept(int folder, const char *id, bool kept);
+int incident_info_remove(int folder, const char *id, bool even_if_marked);
+int incident_info_mark_kept(int folder, const char *id, bool kept);
