@@ -64,19 +64,24 @@ void supervisor_advance(struct supervisor *supervisor) {
         answer(supervisor, promise(supervisor));
 }
 
-/* The kinds of packet differ in size. False once no more can come. */
+/* False once no more can come. */
 static bool receive(struct supervisor *supervisor) {
-    union {
-        struct room_request request;
-        struct outcome outcome;
-    } packet;
-    ssize_t size = recv(supervisor->channel, &packet, sizeof packet, MSG_DONTWAIT);
-    if (size == sizeof packet.request)
+    struct packet packet;
+    if (recv(supervisor->channel, &packet, sizeof packet, MSG_DONTWAIT) != sizeof packet)
+        return false;
+    switch (packet.type) {
+    case PACKET_COPIED:
+        supervisor->has_copied = true;
+        return true;
+    case PACKET_ROOM_REQUEST:
         on_request(supervisor, &packet.request);
-    else if (size == sizeof packet.outcome)
+        return true;
+    case PACKET_OUTCOME:
         supervisor->outcome = packet.outcome;
-    supervisor->has_copied |= size == 1;
-    return size == 1 || size == sizeof packet.request;
+        return false;
+    default:
+        return false;
+    }
 }
 
 static int on_readable(sd_event_source *source, int fd, uint32_t events, void *supervisor) {

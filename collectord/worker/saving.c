@@ -32,7 +32,8 @@ static int open_folder(struct worker *worker) {
 static int ask_for_room(const struct worker *worker, struct incident_info info) {
     const struct room_request request = {info, store_free_bytes(worker->work->config->dir)};
     int verdict;
-    if (send(worker->work->channel, &request, sizeof request, 0) < 0 ||
+    if (!packet_send(worker->work->channel,
+                     &(struct packet){PACKET_ROOM_REQUEST, .request = request}) ||
         recv(worker->work->channel, &verdict, sizeof verdict, 0) != sizeof verdict)
         return -EPIPE;
     return verdict;
@@ -65,7 +66,7 @@ static int write_incident(struct worker *worker, const char *id,
 }
 
 static void report_copied(void *worker) {
-    send(((struct worker *)worker)->work->channel, &(char){WORKER_HAS_COPIED}, 1, 0);
+    packet_send(((struct worker *)worker)->work->channel, &(struct packet){.type = PACKET_COPIED});
 }
 
 static int store(struct worker *worker, struct capture_request *request, bool is_ending) {

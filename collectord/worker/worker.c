@@ -10,6 +10,10 @@
 #include "collectord/store/folders.h"
 #include "collectord/worker/saving.h"
 
+bool packet_send(int channel, const struct packet *packet) {
+    return send(channel, packet, sizeof *packet, 0) == sizeof *packet;
+}
+
 static void limit_memory(__attribute__((unused)) rlim_t size) {
 #if !defined(AFTERLOG_SANITIZE)
     setrlimit(RLIMIT_DATA, &(struct rlimit){size, size});
@@ -71,6 +75,6 @@ _Noreturn void worker_run(const struct work *work) {
                                          .id = work->segment->id,
                                          .size_max = work->config->max_segment_size}};
     run(&worker, &own);
-    _exit(send(work->channel, &worker.outcome, sizeof worker.outcome, 0) < 0 ? EXIT_FAILURE
-                                                                             : EXIT_SUCCESS);
+    const struct packet last = {PACKET_OUTCOME, .outcome = worker.outcome};
+    _exit(packet_send(work->channel, &last) ? EXIT_SUCCESS : EXIT_FAILURE);
 }

@@ -65,9 +65,6 @@ struct room_request {
 
 #define ROOM_REFUSED 1
 
-/* A packet of this one byte says that the process may end. */
-#define WORKER_HAS_COPIED 'c'
-
 enum discard {
     DISCARD_NONE,
     DISCARD_AS_TOLD,
@@ -86,5 +83,22 @@ struct outcome {
     int64_t active_ns; /* from a probe, on CLOCK_MONOTONIC */
     struct notice notice;
 };
+
+enum packet_type {
+    PACKET_COPIED = 1, /* the process has been copied, and may end */
+    PACKET_ROOM_REQUEST,
+    PACKET_OUTCOME,
+};
+
+/* What a worker sends to its supervisor, always whole. */
+struct packet {
+    uint32_t type;
+    union {
+        struct room_request request;
+        struct outcome outcome;
+    };
+};
+
+bool packet_send(int channel, const struct packet *packet);
 
 _Noreturn void worker_run(const struct work *work);
