@@ -1,16 +1,34 @@
 #include "collectord/symbols/module_files.h"
 
 #include <elfutils/libdwelf.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <sys/auxv.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 
 #include "collectord/base/files.h"
 #include "collectord/base/memory.h"
-#include "collectord/worker/mount_view.h"
+
+/* Newer than some distributions' headers: Linux 5.6. */
+#ifndef SYS_openat2
+#define SYS_openat2 437
+#endif
+#define RESOLVE_INSIDE_ROOT 0x10
 
 /* libdw's callbacks carry one pointer, the module's. A process unwinds one snapshot. */
 static const struct snapshot *current;
+
+/* Symbolic links resolve as they do for the process. Returns a descriptor or a negative errno. */
+static int open_in_root(int root_fd, const char *path) {
+    const uint64_t how[] = {O_PATH | O_CLOEXEC, 0, RESOLVE_INSIDE_ROOT};
+    auto_close int handle = (int)syscall(SYS_openat2, root_fd, path, how, sizeof how);
+    if (handle < 0)
+        return errno == ENOENT ? -ENOENT
+                               : open_regular(root_fd, path + strspn(path, "/"), O_RDONLY);
+    auto_free char *by_number = string_printf("/proc/self/fd/%d", handle);
+    return open_regular(AT_FDCWD, by_number, O_RDONLY);
+}
 
 static bool has_build_id(Elf *elf, const struct module_entry *image) {
     const void *build_id;

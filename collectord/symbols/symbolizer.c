@@ -10,7 +10,7 @@
 #include "collectord/base/files.h"
 #include "collectord/base/memory.h"
 #include "collectord/symbols/memory_guard.h"
-#include "collectord/symbols/stacks_json.h"
+#include "collectord/symbols/stacks_builder.h"
 
 #define MEMORY_WAIT_STEPS 25
 #define MEMORY_WAIT_STEP_US 10000

@@ -2,13 +2,16 @@
 
 #include <errno.h>
 #include <limits.h>
+#include <linux/magic.h>
 #include <malloc.h>
+#include <sys/statfs.h>
 #include <unistd.h>
 
+#include "collectord/base/files.h"
+#include "collectord/base/proc.h"
 #include "collectord/model/json_values.h"
 #include "collectord/store/log_writer.h"
 #include "collectord/symbols/symbolizer.h"
-#include "collectord/worker/mount_view.h"
 #include "collectord/worker/sources/attachments.h"
 #include "collectord/worker/sources/environment.h"
 #include "collectord/worker/sources/exception.h"
@@ -17,6 +20,8 @@
 #include "collectord/worker/sources/trace.h"
 #include "collectord/worker/summary.h"
 #include "shm/format/owner.h"
+
+#define FUSE_MAGIC 0x65735546
 
 struct capture {
     const struct capture_request *request;
@@ -121,6 +126,18 @@ static void copy_process(struct capture *capture) {
     if (!capture->copied)
         copy_memory(capture);
     live_process_done(&capture->process);
+}
+
+/* True for a root that a FUSE server may be behind, as in Apptainer. It may block on that server.
+ */
+static bool root_may_end_with_process(int root_fd) {
+    struct statfs file_system;
+    struct stat theirs;
+    struct stat ours;
+    /* A diskless node's own root is often an overlay too. */
+    return fstatfs(root_fd, &file_system) == 0 &&
+           (file_system.f_type == OVERLAYFS_SUPER_MAGIC || file_system.f_type == FUSE_MAGIC) &&
+           fstat(root_fd, &theirs) == 0 && stat("/", &ours) == 0 && !is_same_file(&theirs, &ours);
 }
 
 static void release(const struct capture_request *request) {

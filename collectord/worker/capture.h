@@ -1,10 +1,10 @@
 /* Makes one incident: copy, release the process, then symbolize and format. */
 #pragma once
 
+#include "collectord/base/mapped_segment.h"
 #include "collectord/store/writer.h"
 #include "collectord/symbols/symbol_cache.h"
 #include "collectord/worker/cause.h"
-#include "collectord/worker/mapped_segment.h"
 
 struct capture_request {
     const char *id;

@@ -1,19 +1,7 @@
-/* What a worker does once it is the client's user: decides what is an incident, and stores it. */
+/* Decides what is due to be saved, and whether it may be. */
 #pragma once
 
-#include <jansson.h>
-
-#include "collectord/worker/mapped_segment.h"
-#include "collectord/worker/worker.h"
-
-struct worker {
-    struct work *work;
-    struct mapped_segment segment;
-    struct death death;
-    pid_t folder_maker;
-    struct outcome outcome;
-    json_t *stacks;
-};
+#include "collectord/worker/state.h"
 
 /* The segment is mapped. Fills in the outcome. */
 void worker_do_work(struct worker *worker);

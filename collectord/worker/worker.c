@@ -40,6 +40,18 @@ static pid_t start_folder_maker(struct work *work) {
     _exit(EXIT_SUCCESS);
 }
 
+/* What an earlier collector noted, if this one knows nothing. */
+static struct death death_recall(const struct death *death, const struct segment_header *header) {
+    const struct noted_death *noted = &header->noted_death;
+    if (death->realtime_ns || noted->realtime_ns <= 0)
+        return *death;
+    return (struct death){.replaced = noted->replaced,
+                          .never_replaced = noted->never_replaced,
+                          .wait_status = noted->wait_status,
+                          .oom = noted->oom,
+                          .realtime_ns = noted->realtime_ns};
+}
+
 static void run(struct worker *worker, struct work *work) {
     limit_memory(work->config->max_worker_memory);
     worker->folder_maker = start_folder_maker(work);

@@ -5,12 +5,11 @@
 #pragma once
 
 #include "collectord/base/identity.h"
-#include "collectord/daemon/outputs/notice.h"
 #include "collectord/model/gpu_fault_list.h"
 #include "collectord/retention/incident_info.h"
 #include "collectord/symbols/symbol_cache.h"
 #include "collectord/worker/death.h"
-#include "collectord/worker/mount_view.h"
+#include "collectord/worker/notice.h"
 #include "config/config.h"
 #include "config/reasons.h"
 
@@ -18,6 +17,12 @@ struct segment_file {
     int fd;
     uint64_t id;
     char name[SEGMENT_PATH_SIZE];
+};
+
+/* A container's files. Both are -1 for a process that sees the same files as the node. */
+struct mount_view {
+    int root_fd;
+    int namespace_fd; /* without it, the mounts below the root fall away */
 };
 
 /* To save a process that has not asked for it. */

@@ -3,7 +3,7 @@
  * list of patches, each a choice among the words in use, a place in that word, and bytes.
  */
 #include "collectord/store/log_writer.h"
-#include "collectord/symbols/stacks_json.h"
+#include "collectord/symbols/stacks_builder.h"
 #include "collectord/worker/sources/attachments.h"
 #include "collectord/worker/sources/environment.h"
 #include "collectord/worker/sources/gpu_error.h"

@@ -1,5 +1,5 @@
 /* What the journal is told of an incident. */
-#include "collectord/daemon/outputs/notice.h"
+#include "collectord/worker/notice.h"
 #include "tests/support/check.h"
 
 static bool is_clean_exit(const char *summary_text) {

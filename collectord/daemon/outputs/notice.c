@@ -7,47 +7,24 @@
 
 #include "collectord/base/diagnostics.h"
 #include "collectord/base/memory.h"
-#include "collectord/model/frames.h"
-#include "collectord/model/json_values.h"
-#include "collectord/store/reader.h"
 #include "shm/base/text.h"
 
 #define PREFIX "AFTERLOG_INCIDENT_"
 #define INCIDENT_MESSAGE_ID "MESSAGE_ID=45ef546afd534765b0f2fa873520f0ec"
 
-static const struct {
-    const char *name;
-    const char *key; /* in the summary, or from NOTICE_FUNCTION on in the place */
-} fields[NOTICE_FIELD_COUNT] = {
-    {"ID", "id"},
-    {"REASON", "reason"},
-    {"SIGNAL", "signal"},
-    {"EXIT_CODE", "exit_code"},
-    {"PID", "pid"},
-    {"EXECUTABLE", "executable"},
-    {"JOB", "job"},
-    {"RANK", "rank"},
-    {"FUNCTION", "function"},
-    {"FILE", "file"},
-    {"LINE", "line"},
+static const char *const field_names[NOTICE_FIELD_COUNT] = {
+    [NOTICE_ID] = "ID",
+    [NOTICE_REASON] = "REASON",
+    [NOTICE_SIGNAL] = "SIGNAL",
+    [NOTICE_EXIT_CODE] = "EXIT_CODE",
+    [NOTICE_PID] = "PID",
+    [NOTICE_EXECUTABLE] = "EXECUTABLE",
+    [NOTICE_JOB] = "JOB",
+    [NOTICE_RANK] = "RANK",
+    [NOTICE_FUNCTION] = "FUNCTION",
+    [NOTICE_FILE] = "FILE",
+    [NOTICE_LINE] = "LINE",
 };
-
-void notice_init(struct notice *notice, const struct incident_files *files) {
-    const json_t *thread = json_array_get(json_object_get(files->stacks, "threads"), 0);
-    const json_t *place = json_object_get(files->summary, "place");
-    if (!json_is_object(place))
-        place = member_is_set(thread, "faulting") ? thread_own_frame(thread) : NULL;
-    notice->is_clean_exit = summary_is_clean_exit(files->summary);
-    for (enum notice_field i = 0; i < NOTICE_FIELD_COUNT; i++) {
-        const json_t *source = i < NOTICE_FUNCTION ? files->summary : place;
-        if (json_is_integer(json_object_get(source, fields[i].key)))
-            snprintf(notice->fields[i], sizeof notice->fields[i], "%lld",
-                     member_integer(source, fields[i].key));
-        else
-            copy_string(notice->fields[i], sizeof notice->fields[i],
-                        member_text(source, fields[i].key));
-    }
-}
 
 void notice_clean(struct notice *notice) {
     const struct notice raw = *notice;
@@ -63,7 +40,7 @@ char **notice_variables(const struct notice *notice, uid_t uid, const char *stor
     for (enum notice_field i = 0; i < NOTICE_FIELD_COUNT; i++)
         if (*notice->fields[i])
             *array_push(variables, count) =
-                concat(PREFIX, fields[i].name, "=", notice->fields[i], NULL);
+                concat(PREFIX, field_names[i], "=", notice->fields[i], NULL);
     *array_push(variables, count) = string_printf(PREFIX "UID=%u", uid);
     *array_push(variables, count) =
         string_printf(PREFIX "PATH=%s/%u/%s", store, uid, notice->fields[NOTICE_ID]);

@@ -4,7 +4,7 @@
 
 #include "collectord/base/memory.h"
 #include "collectord/model/json_values.h"
-#include "collectord/worker/sources/backtrace_chunk.h"
+#include "collectord/worker/backtrace_chunk.h"
 #include "collectord/worker/summary.h"
 
 static bool stack_has(const json_t *stacks, const char *function) {

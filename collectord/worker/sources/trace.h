@@ -3,7 +3,7 @@
 
 #include <jansson.h>
 
-#include "collectord/worker/sources/trace_totals.h"
+#include "collectord/symbols/trace_totals.h"
 
 /* NULL if the process has none. The caller frees it. */
 struct trace_chunk *trace_chunk_copy(const struct segment_reader *reader);

@@ -1,4 +1,4 @@
-#include "collectord/worker/death.h"
+#include "collectord/daemon/process_end.h"
 
 #include <poll.h>
 #include <sys/ioctl.h>
@@ -8,6 +8,9 @@
 #include <sys/syscall.h>
 #include <sys/uio.h>
 #include <unistd.h>
+
+#include "collectord/base/proc.h"
+#include "shm/format/segment.h"
 
 /* Newer than some distributions' headers: Linux 5.3, 6.5 and 6.15. */
 #ifndef SYS_pidfd_open
@@ -53,17 +56,6 @@ void death_note(const struct death *death, int segment_fd) {
         getpid(), &(struct iovec){&noted, sizeof noted}, 1,
         &(struct iovec){header + offsetof(struct segment_header, noted_death), sizeof noted}, 1, 0);
     munmap(header, SEGMENT_ALIGNMENT);
-}
-
-struct death death_recall(const struct death *death, const struct segment_header *header) {
-    const struct noted_death *noted = &header->noted_death;
-    if (death->realtime_ns || noted->realtime_ns <= 0)
-        return *death;
-    return (struct death){.replaced = noted->replaced,
-                          .never_replaced = noted->never_replaced,
-                          .wait_status = noted->wait_status,
-                          .oom = noted->oom,
-                          .realtime_ns = noted->realtime_ns};
 }
 
 int pidfd_for(int socket, pid_t pid) {

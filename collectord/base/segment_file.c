@@ -1,4 +1,4 @@
-#include "collectord/worker/segment_file.h"
+#include "collectord/base/segment_file.h"
 
 #include <errno.h>
 #include <fcntl.h>

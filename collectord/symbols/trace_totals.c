@@ -1,8 +1,8 @@
-#include "collectord/worker/sources/trace_totals.h"
+#include "collectord/symbols/trace_totals.h"
 
 #include "collectord/base/memory.h"
 #include "collectord/model/trace_text.h"
-#include "collectord/worker/sources/gpu_kernel_name.h"
+#include "collectord/symbols/gpu_kernel_name.h"
 
 static struct trace_counts sum_of(struct trace_counts a, struct trace_counts b) {
     return (struct trace_counts){a.count + b.count,           a.failures + b.failures,

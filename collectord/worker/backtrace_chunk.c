@@ -1,4 +1,4 @@
-#include "collectord/worker/sources/backtrace_chunk.h"
+#include "collectord/worker/backtrace_chunk.h"
 
 #include <limits.h>
 #include <linux/futex.h>

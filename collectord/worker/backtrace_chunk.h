@@ -1,8 +1,8 @@
 /* Hands the stack of an AFTERLOG_THROW back to its process, as text. */
 #pragma once
 
+#include "collectord/base/mapped_segment.h"
 #include "collectord/model/json_values.h"
-#include "collectord/worker/mapped_segment.h"
 
 /* NULL unless the evidence of this sequence is that of a throw. */
 struct backtrace_chunk *backtrace_chunk_find(const struct mapped_segment *segment,

@@ -1,4 +1,4 @@
-#include "collectord/worker/sources/gpu_kernel_name.h"
+#include "collectord/symbols/gpu_kernel_name.h"
 
 #include <setjmp.h>
 

@@ -1,4 +1,4 @@
-#include "collectord/symbols/stacks_json.h"
+#include "collectord/symbols/stacks_builder.h"
 
 #include "collectord/base/memory.h"
 #include "collectord/model/json_values.h"

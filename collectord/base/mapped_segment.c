@@ -1,4 +1,4 @@
-#include "collectord/worker/mapped_segment.h"
+#include "collectord/base/mapped_segment.h"
 
 #include <errno.h>
 #include <fcntl.h>

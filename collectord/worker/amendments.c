@@ -1,0 +1,67 @@
+#include "collectord/worker/amendments.h"
+
+#include <sys/wait.h>
+
+#include "collectord/base/files.h"
+#include "collectord/base/memory.h"
+#include "collectord/worker/evidence_slots.h"
+#include "collectord/worker/storing.h"
+#include "collectord/worker/summary.h"
+
+static void amend(struct worker *worker, uint32_t sequence, const char *key, json_t *value) {
+    if (!worker->work->may_store)
+        return;
+    char id[INCIDENT_ID_SIZE];
+    incident_id(id, worker->segment.id, sequence);
+    auto_close int folder = storing_open_folder(worker);
+    store_amend(folder, id, key, value);
+}
+
+/* Errors went on being counted after the last incident that they saved. */
+static void store_final_error_counts(struct worker *worker) {
+    const struct segment_header *header = &worker->segment.reader.header;
+    json_auto_t *repeated = summary_repeated_errors(header);
+    if (json_array_size(repeated))
+        amend(worker, header->last_error_sequence, "repeated_errors", repeated);
+}
+
+/* An uncaught exception was saved before the exit code was known. */
+static void store_exit_code_of_exception(struct worker *worker) {
+    const struct segment_header *header = &worker->segment.reader.header;
+    int status = worker->work->death->wait_status;
+    if (!header->exception_sequence || !(status >= 0 ? WIFEXITED(status) : header->exited))
+        return;
+    json_auto_t *code = json_integer(status >= 0 ? WEXITSTATUS(status) : header->exit_code & 0xff);
+    amend(worker, header->exception_sequence, "exit_code", code);
+}
+
+static bool names_number(const char *text, int number) {
+    for (char *end; *(text += strcspn(text, "0123456789")); text = end)
+        if (strtol(text, &end, 10) == number)
+            return true;
+    return false;
+}
+
+/* An exception has a cause of its own, unless it tells of the child, as CalledProcessError does. */
+static bool exception_tells_of(const struct worker *worker, const struct failed_child *child) {
+    const struct segment_reader *reader = &worker->segment.reader;
+    struct found_evidence found;
+    return evidence_find(reader, reader->header.exception_sequence, &found) &&
+           (child->signal || names_number(found.evidence.message, child->exit_code) ||
+            names_number(found.evidence.message, child->pid));
+}
+
+/* For a failure that was saved while the process still ran. */
+static void store_failed_child(struct worker *worker) {
+    const struct failed_child *child = &worker->work->failed_child;
+    uint32_t exception = worker->segment.reader.header.exception_sequence;
+    json_auto_t *id = json_text(child->incident);
+    if (*child->incident && (!exception || exception_tells_of(worker, child)))
+        amend(worker, exception, "failed_child", id);
+}
+
+void amend_after_death(struct worker *worker) {
+    store_final_error_counts(worker);
+    store_exit_code_of_exception(worker);
+    store_failed_child(worker);
+}

@@ -1,0 +1,108 @@
+#include "collectord/worker/storing.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+
+#include "collectord/base/files.h"
+#include "collectord/model/json_values.h"
+#include "collectord/store/folders.h"
+#include "collectord/worker/spool.h"
+
+int storing_open_folder(struct worker *worker) {
+    if (worker->folder_maker > 0)
+        waitpid(worker->folder_maker, NULL, 0);
+    worker->folder_maker = 0;
+    return store_open_own_folder(worker->work->config->dir);
+}
+
+static int ask_for_room(const struct worker *worker, struct incident_info info) {
+    const struct room_request request = {info, store_free_bytes(worker->work->config->dir)};
+    int verdict;
+    if (!packet_send(worker->work->channel,
+                     &(struct packet){PACKET_ROOM_REQUEST, .request = request}) ||
+        recv(worker->work->channel, &verdict, sizeof verdict, 0) != sizeof verdict)
+        return -EPIPE;
+    return verdict;
+}
+
+/* Spares the work of symbolizing for a store that is sure to fail again. */
+static int try_store(struct worker *worker) {
+    auto_close int folder = storing_open_folder(worker);
+    if (folder < 0)
+        return folder;
+    return faccessat(folder, ".", W_OK, 0) < 0 ? -errno
+                                               : ask_for_room(worker, (struct incident_info){0});
+}
+
+static int write_incident(struct worker *worker, const char *id,
+                          const struct incident_files *files) {
+    auto_close int folder = storing_open_folder(worker);
+    if (folder < 0 || store_has(folder, id))
+        return folder < 0 ? folder : 0;
+    int result = ask_for_room(worker, incident_info_of_files(id, files));
+    if (result == ROOM_REFUSED) {
+        worker->outcome.discard = DISCARD_NO_ROOM;
+        return 0;
+    }
+    if (result == 0)
+        result = store_write(folder, id, files);
+    worker->outcome.saved = result == 0;
+    notice_init(&worker->outcome.notice, files);
+    return result;
+}
+
+static void report_copied(void *worker) {
+    packet_send(((struct worker *)worker)->work->channel, &(struct packet){.type = PACKET_COPIED});
+}
+
+int storing_capture(struct worker *worker, struct capture_request *request, bool is_ending) {
+    const struct work *work = worker->work;
+    request->segment = &worker->segment;
+    request->pid = work->pid;
+    request->root_fd = work->view->root_fd;
+    request->death = work->death;
+    request->environment_list = work->config->environment;
+    request->symbolize_timeout_ms = work->config->symbolize_timeout_ms;
+    request->is_child_of_rank = work->is_child_of_rank;
+    request->cache = &worker->work->cache;
+    request->on_copied = report_copied;
+    request->context = worker;
+
+    /* The store comes last, so that a process never waits on it. */
+    bool is_held = request->evidence && request->evidence->state == EVIDENCE_HELD && !work->death;
+    int result = work->store_has_failed && !is_held ? try_store(worker) : 0;
+    struct incident_files files = {0};
+    if (result == 0)
+        result = capture_incident(request, &files);
+    if (result == 0) {
+        json_object_set_new(files.summary, "gpu_faults",
+                            gpu_fault_list_json(work->gpu_faults, files.summary));
+        json_object_set_new(files.summary, "failed_child",
+                            json_text(is_ending ? work->failed_child.incident : NULL));
+        off_t spooled = is_held || work->dump ? spool_add(work->spool_fd, request->id, &files) : -1;
+        if ((result = write_incident(worker, request->id, &files)) == 0)
+            spool_remove(work->spool_fd, spooled);
+    }
+    worker->stacks = json_incref(files.stacks);
+    incident_files_done(&files);
+    return result == -ENODATA ? 0 : result;
+}
+
+bool storing_drain_spool(struct worker *worker) {
+    const struct work *work = worker->work;
+    char id[INCIDENT_ID_SIZE];
+    __attribute__((cleanup(incident_files_done))) struct incident_files files = {0};
+    off_t place = spool_take(work->spool_fd, id, &files);
+    if (place < 0)
+        return false;
+    if (work->may_store)
+        worker->outcome.error = write_incident(worker, id, &files);
+    else
+        worker->outcome.discard = DISCARD_AS_TOLD;
+    if (!worker->outcome.error)
+        spool_remove(work->spool_fd, place);
+    worker->outcome.more = true;
+    return true;
+}
