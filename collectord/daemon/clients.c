@@ -7,6 +7,7 @@
 
 #include "collectord/base/files.h"
 #include "collectord/base/memory.h"
+#include "collectord/base/segment_file.h"
 #include "collectord/base/untrusted_fd.h"
 #include "collectord/daemon/accounts.h"
 #include "collectord/daemon/connections.h"
@@ -17,9 +18,10 @@
 #include "collectord/daemon/monitors/kills.h"
 #include "collectord/daemon/monitors/peers.h"
 #include "collectord/daemon/monitors/process_tree.h"
+#include "collectord/daemon/mount_view.h"
 #include "collectord/daemon/outputs/systemd.h"
+#include "collectord/daemon/process_end.h"
 #include "collectord/daemon/tasks.h"
-#include "collectord/worker/segment_file.h"
 #include "shm/format/owner.h"
 
 /* The wait doubles from 1 ms to a second. With a pidfd it ends there; without one it goes on. */

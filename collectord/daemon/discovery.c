@@ -6,8 +6,8 @@
 
 #include "collectord/base/files.h"
 #include "collectord/base/memory.h"
+#include "collectord/base/segment_file.h"
 #include "collectord/daemon/clients.h"
-#include "collectord/worker/segment_file.h"
 #include "shm/format/owner.h"
 #include "shm/format/segment.h"
 

@@ -1,9 +1,9 @@
 /* Reads the records of a running process from its segment, a batch at a time. It never writes. */
 #pragma once
 
+#include "collectord/base/mapped_segment.h"
 #include "collectord/store/secrets/redaction.h"
-#include "collectord/worker/mapped_segment.h"
-#include "collectord/worker/sources/trace_totals.h"
+#include "collectord/symbols/trace_totals.h"
 #include "shm/read/history.h"
 
 struct live_log {

@@ -7,8 +7,8 @@
 #include "collectord/base/diagnostics.h"
 #include "collectord/base/files.h"
 #include "collectord/base/memory.h"
+#include "collectord/base/segment_file.h"
 #include "collectord/cli/service.h"
-#include "collectord/worker/segment_file.h"
 #include "shm/job/launch.h"
 #include "shm/read/reader.h"
 

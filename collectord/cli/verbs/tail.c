@@ -9,10 +9,10 @@
 #include "collectord/base/identity.h"
 #include "collectord/base/memory.h"
 #include "collectord/base/proc.h"
+#include "collectord/base/segment_file.h"
 #include "collectord/cli/records/live_log.h"
 #include "collectord/cli/records/record_printer.h"
 #include "collectord/cli/values.h"
-#include "collectord/worker/segment_file.h"
 
 static const char help[] =
     "Usage: afterlog tail [OPTION]... PID\n"

@@ -7,7 +7,7 @@
 #include "collectord/base/diagnostics.h"
 #include "collectord/base/files.h"
 #include "collectord/base/memory.h"
-#include "collectord/worker/segment_file.h"
+#include "collectord/base/segment_file.h"
 #include "shm/format/lost_segments.h"
 #include "shm/format/names.h"
 
