@@ -1,4 +1,4 @@
-/* What earlier releases have written still opens, whole. See tests/fixtures/README.md. */
+/* What the release has written still opens, whole. See tests/fixtures/README.md. */
 #include <elf.h>
 #include <signal.h>
 
@@ -6,15 +6,13 @@
 #include "shm/format/segment.h"
 #include "tests/support/rig.h"
 
-#define FIXTURES "$SOURCE/tests/fixtures/"
-
-static const char *const releases[] = {"format-1", "format-1-traced"};
+#define RELEASE "$SOURCE/tests/fixtures/0.1.0/"
 
 static const json_t *shown(const char *store) {
     return json_array_get(json_lines(shell("afterlog show --json --dir %s", store)), 0);
 }
 
-static void assert_is_whole(const char *store, const char *release) {
+static void assert_is_whole(const char *store) {
     const json_t *incident = shown(store);
     assert_member(incident, "reason", "crash");
     assert_member(incident, "signal", "SIGSEGV");
@@ -31,28 +29,42 @@ static void assert_is_whole(const char *store, const char *release) {
         shell("cat %s/*/%s/attachments/state.txt", store, member_text(incident, "id")),
         "state of the solver");
     assert_contains(shell("afterlog job --dir %s", store), "Verdict: rank 1 on ");
-    if (!strstr(release, "traced"))
-        return;
     assert_contains(shell("afterlog trace --csv --dir %s", store), "\nkernel,fill<int>,1,");
     assert_contains(shell("afterlog show --dir %s", store), " #1 in flight fill<int>\n");
     assert_contains(shell("afterlog log --dir %s", store), " leave call: result=1 ns=");
 }
 
 TEST(a_stored_incident_opens) {
-    for (size_t i = 0; i < ARRAY_SIZE(releases); i++) {
-        const char *store = format(FIXTURES "%s/store", releases[i]);
-        assert_is_whole(store, releases[i]);
-        assert_member(frame_in(faulting_thread(shown(store)), "write_nowhere"), "file",
-                      "/usr/src/afterlog/tests/programs/scenario.h");
-        assert_contains(shell("afterlog list --dir %s", store), " n1 ");
+    assert_is_whole(RELEASE "store");
+    assert_member(frame_in(faulting_thread(shown(RELEASE "store")), "write_nowhere"), "file",
+                  "/usr/src/afterlog/tests/programs/scenario.h");
+    assert_contains(shell("afterlog list --dir " RELEASE "store"), " n1 ");
+}
+
+TEST(a_stored_job_has_its_verdict_log_page_and_archive) {
+    shell("afterlog export --dir " RELEASE "job -o job.tar");
+    static const char *const stores[] = {RELEASE "job", "job.tar"};
+    for (size_t i = 0; i < ARRAY_SIZE(stores); i++) {
+        const char *verdict = shell("afterlog job --dir %s", stores[i]);
+        assert_contains(verdict, "rank 2 on n1 failed first: SIGSEGV in misbehave (solver.c:50)");
+        assert_contains(verdict, "  0-1,3: MPI_Allreduce #3 < reduce (solver.c:89)");
+        assert_int_equal(count_in(shell("afterlog log --job --dir %s", stores[i]), " is up\n"), 4);
+        assert_contains(shell("afterlog job --html --dir %s", stores[i]), "rank 2 reads shard 7");
     }
 }
 
+TEST(a_stored_incident_can_be_deleted) {
+    skip_unless(geteuid() == 0, "the incidents are root's");
+    shell("cp -r " RELEASE "store . && chmod -R u+w store && "
+          "afterlog list -F id --dir store | xargs afterlog rm --dir store");
+    assert_string_equal(shell("find store -type f"), "");
+}
+
 /* Under the name that a client of the rig's socket would have given it. */
-static const char *leave_segment(const char *release) {
+static const char *leave_segment(void) {
     skip_unless(MACHINE == EM_X86_64, "the segments are of x86-64");
     skip_unless(has_command("zstdcat"), "zstd is not installed");
-    shell("umask 077; zstdcat " FIXTURES "%s/segment.zst >segment", release);
+    shell("umask 077; zstdcat " RELEASE "segment.zst >segment");
     struct segment_header header;
     auto_fclose FILE *file = fopen("segment", "re");
     assert_int_equal(fread(&header, sizeof header, 1, file), 1);
@@ -62,22 +74,18 @@ static const char *leave_segment(const char *release) {
     return format("%s", path);
 }
 
-TEST(a_segment_of_an_earlier_client_becomes_its_incidents) {
-    for (size_t i = 0; i < ARRAY_SIZE(releases); i++) {
-        shell("rm -rf store");
-        leave_segment(releases[i]);
-        start_collector();
-        const json_t *list = incidents();
-        assert_int_equal(json_array_size(list), 2);
-        assert_member(incident_at(list, 0), "message", "an error 0.500000");
-        assert_is_whole("store", releases[i]);
-        assert_int_equal(count_segments(), 0);
-        end_with(rig.collector, SIGTERM);
-    }
+TEST(a_segment_of_the_releases_client_becomes_its_incidents) {
+    leave_segment();
+    start_collector();
+    const json_t *list = incidents();
+    assert_int_equal(json_array_size(list), 2);
+    assert_member(incident_at(list, 0), "message", "an error 0.500000");
+    assert_is_whole("store");
+    assert_int_equal(count_segments(), 0);
 }
 
 TEST(a_newer_incident_is_refused_by_every_verb_with_both_versions) {
-    shell("cp -r " FIXTURES "format-1-traced/store . && chmod -R u+w store && "
+    shell("cp -r " RELEASE "store . && chmod -R u+w store && "
           "sed -i 's/\"format\": 1/\"format\": 2/' store/*/*/incident.json");
     static const char *const verbs[] = {"list", "show", "log", "job", "trace", "export -o job.tar"};
     for (size_t i = 0; i < ARRAY_SIZE(verbs); i++) {
@@ -89,7 +97,7 @@ TEST(a_newer_incident_is_refused_by_every_verb_with_both_versions) {
 }
 
 TEST(a_newer_segment_is_refused_and_left_for_a_newer_collector) {
-    shell("printf '\\2' | dd of=%s bs=1 seek=%zu conv=notrunc 2>&1", leave_segment(releases[0]),
+    shell("printf '\\2' | dd of=%s bs=1 seek=%zu conv=notrunc 2>&1", leave_segment(),
           offsetof(struct segment_header, version));
     start_collector();
     await_log("uses a newer libafterlog than this collector can read; upgrade the collector");
@@ -100,7 +108,9 @@ TEST(a_newer_segment_is_refused_and_left_for_a_newer_collector) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         RIGGED(a_stored_incident_opens),
-        RIGGED(a_segment_of_an_earlier_client_becomes_its_incidents),
+        RIGGED(a_stored_job_has_its_verdict_log_page_and_archive),
+        RIGGED(a_stored_incident_can_be_deleted),
+        RIGGED(a_segment_of_the_releases_client_becomes_its_incidents),
         RIGGED(a_newer_incident_is_refused_by_every_verb_with_both_versions),
         RIGGED(a_newer_segment_is_refused_and_left_for_a_newer_collector),
     };
