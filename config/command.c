@@ -3,9 +3,6 @@
 #include <ctype.h>
 #include <sys/stat.h>
 
-#define HAVE_DECL_BASENAME 1
-#include <libiberty/libiberty.h>
-
 #include "config/lists.h"
 #include "shm/base/util.h"
 
@@ -23,55 +20,39 @@ static bool is_operator(const char *at) {
     return strchr(OPERATORS, *at);
 }
 
-/* Copies what buildargv() is to split, which knows no comments and reports no mistakes. */
-static const char *screen(const char *line, bool has_comment, struct text *out) {
-    char quote = '\0';
-    bool between_words = true;
-    for (const char *at = line; *at; at++) {
-        if (has_comment && between_words && (*at == '#' || (*at == ';' && at == line)))
-            break;
-        if (!quote && *at == ';' && has_comment && between_words)
-            return NO_SHELL "; start a comment with #";
-        if (!quote && is_operator(at))
-            return NO_SHELL;
-        between_words = !quote && strchr(BLANKS, *at);
-        if (*at == '\\' && !at[1])
-            return "a line cannot be continued with a backslash";
-        if (*at == '\\' && (!quote || (quote == '"' && strchr("\"\\$`", at[1])))) {
-            text_append_bytes(out, at++, 2);
-        } else if (*at == '\\') {
-            /* A shell keeps this one. Some versions of buildargv() do so only outside quotes. */
-            text_append_bytes(out, (const char[]){quote, '\\', '\\', quote}, 4);
-        } else {
-            text_append_bytes(out, at, 1);
-            if (quote ? *at == quote : strchr(QUOTES, *at) != NULL)
-                quote = quote ? '\0' : *at;
-        }
-    }
-    return quote ? "a quote is not closed" : out->cut ? TOO_LONG : NULL;
-}
-
+/* Not wordexp() or buildargv(): one expands what must stay literal, and the other reports no
+ * mistake. */
 static const char *split(const char *line, bool has_comment, char words[PATH_MAX]) {
-    char buffer[8 * PATH_MAX];
-    struct text screened = text_over(buffer, sizeof buffer);
-    const char *problem = screen(line + strspn(line, BLANKS), has_comment, &screened);
-    if (problem)
-        return problem;
-    char **vector = buildargv(screened.data);
     memset(words, 0, PATH_MAX);
     size_t used = 0;
-    for (char **word = vector; *word && !problem; word++) {
-        size_t size = strlen(*word) + 1;
-        if (size == 1 && (word > vector || word[1]))
-            problem = "an empty argument cannot be passed";
-        else if (used + size >= PATH_MAX)
-            problem = TOO_LONG;
-        else
-            memcpy(words + used, *word, size);
-        used += size;
+    bool has_empty_word = false;
+    size_t count = 0;
+    for (const char *at = line; *(at += strspn(at, BLANKS)); used++, count++) {
+        if (has_comment && (*at == '#' || (*at == ';' && !count)))
+            break;
+        if (has_comment && *at == ';')
+            return NO_SHELL "; start a comment with #";
+        char quote = '\0';
+        size_t start = used;
+        for (; *at && (quote || !strchr(BLANKS, *at)); at++) {
+            if (!quote && is_operator(at))
+                return NO_SHELL;
+            if (*at == '\\' && !at[1])
+                return "a line cannot be continued with a backslash";
+            if (used + 2 >= PATH_MAX)
+                return TOO_LONG;
+            if (*at == '\\' && (!quote || (quote == '"' && strchr("\"\\$`", at[1]))))
+                words[used++] = *++at;
+            else if (quote ? *at == quote : strchr(QUOTES, *at) != NULL)
+                quote = quote ? '\0' : *at;
+            else
+                words[used++] = *at;
+        }
+        if (quote)
+            return "a quote is not closed";
+        has_empty_word |= used == start;
     }
-    freeargv(vector);
-    return problem;
+    return has_empty_word && count > 1 ? "an empty argument cannot be passed" : NULL;
 }
 
 static const char *next_word(const char *word) {
