@@ -129,17 +129,17 @@ int collector_info_write(int fd, const struct collector_info *info, const char *
 
 void environment_list_read(const char *socket_path, struct environment_list *out) {
     int fd = open_info(socket_path);
-    ssize_t size = 0;
+    if (fd < 0) {
+        memcpy(out->names, DEFAULT_ENVIRONMENT_LIST, sizeof DEFAULT_ENVIRONMENT_LIST);
+        return;
+    }
     bool whole = false;
-    for (int attempt = 0; fd >= 0 && !whole && attempt < LIST_READ_ATTEMPTS; attempt++) {
-        size = pread(fd, out, sizeof *out, sizeof(struct collector_info));
+    for (int attempt = 0; !whole && attempt < LIST_READ_ATTEMPTS; attempt++) {
+        ssize_t size = pread(fd, out, sizeof *out, sizeof(struct collector_info));
         out->names[sizeof out->names - 1] = '\0';
         whole = size == sizeof *out && out->hash == hash_string(out->names);
     }
-    if (fd >= 0)
-        close(fd);
-    if (size == 0)
-        memcpy(out->names, DEFAULT_ENVIRONMENT_LIST, sizeof DEFAULT_ENVIRONMENT_LIST);
-    else if (!whole)
+    close(fd);
+    if (!whole)
         out->names[0] = '\0';
 }

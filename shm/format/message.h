@@ -84,7 +84,7 @@ int collector_info_read(const char *socket_path, struct collector_info *out);
  */
 pid_t collector_running_pid(const char *socket_path);
 
-/* Follows struct collector_info in the file, unless an older collector wrote it. */
+/* Follows struct collector_info in the file. */
 struct environment_list {
     uint64_t hash; /* of the names: a reload rewrites the file while clients read it */
     char names[ENVIRONMENT_LIST_SIZE];

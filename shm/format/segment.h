@@ -77,7 +77,7 @@ struct noted_death {
     uint8_t reserved;
 };
 
-/* Which job a process belongs to, beyond its name and rank. All zeros in an earlier release. */
+/* Which job a process belongs to, beyond its name and rank. */
 struct launch {
     uint64_t key;       /* a hash of launcher, job, step, restart and allocation; 0: no job */
     int32_t size;       /* 0: unknown */
@@ -341,7 +341,7 @@ _Static_assert(offsetof(struct segment_header, pid) == 72, "segment format");
 _Static_assert(offsetof(struct segment_header, job) == 256, "segment format");
 _Static_assert(offsetof(struct segment_header, annotations) == 4096, "segment format");
 _Static_assert(offsetof(struct segment_header, launch) == 35840, "segment format");
-_Static_assert(sizeof(struct segment_header) <= 36864, "an earlier release has zeros up to here");
+_Static_assert(sizeof(struct segment_header) <= 36864, "release 0.1.0 has zeros up to here");
 _Static_assert(sizeof(struct launch) == 232, "segment format");
 _Static_assert(sizeof(struct site_chunk) == 32 && sizeof(struct site_entry) == 16,
                "segment format");

@@ -164,13 +164,15 @@ static bool copies_a_default_variable(void) {
     return copied;
 }
 
-TEST(an_older_collector_means_the_default_list_and_a_damaged_one_means_none) {
+TEST(a_missing_info_file_means_the_default_list_and_a_damaged_one_means_none) {
     start_collector_with("", "[store]\nenvironment = none\n");
     assert_false(copies_a_default_variable());
     shell("printf '*' | dd of=collector.sock.info bs=1 seek=%zu conv=notrunc",
           sizeof(struct collector_info) + offsetof(struct environment_list, names));
     assert_false(copies_a_default_variable());
     shell("truncate -s %zu collector.sock.info", sizeof(struct collector_info));
+    assert_false(copies_a_default_variable());
+    shell("rm collector.sock.info");
     assert_true(copies_a_default_variable());
 }
 
@@ -244,7 +246,7 @@ int main(void) {
         RIGGED(only_listed_variables_reach_shared_memory_and_outlast_sigkill),
         RIGGED(a_forked_child_has_its_parents_variables),
         RIGGED(the_collectors_list_narrows_what_a_client_copied_earlier),
-        RIGGED(an_older_collector_means_the_default_list_and_a_damaged_one_means_none),
+        RIGGED(a_missing_info_file_means_the_default_list_and_a_damaged_one_means_none),
         RIGGED(variables_that_do_not_fit_are_noted),
         RIGGED(a_set_id_program_copies_no_variable),
         RIGGED(a_crash_names_a_restarted_collector_as_its_tracer_first),
