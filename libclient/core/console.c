@@ -19,7 +19,7 @@
 static bool had_stderr;
 static struct stat first_stderr;
 
-/* Past the preload library, which would make a second record of the line. */
+/* A raw system call, since the preload library would make a second record of the line. */
 static ssize_t write_unrecorded(int fd, const char *data, size_t size) {
     return syscall(SYS_write, fd, data, size);
 }

@@ -9,7 +9,7 @@
 
 #define LOCK_TIMEOUT_NS (2 * NS_PER_SECOND)
 
-/* Not a mutex, which a signal handler may not take. */
+/* The client's lock is no mutex, which a signal handler may not take. */
 static const void *lock_holder;
 
 void sleep_us(long microseconds) {

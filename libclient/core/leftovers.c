@@ -124,7 +124,7 @@ static bool goes_before(const struct leftover *a, const struct leftover *b) {
 
 static void rank_leftover(struct trimming *trimming, int fd, struct leftover *leftover) {
     leftover->worth = worth_of(fd);
-    /* It cannot stay even alone, so it must cost no other its place. */
+    /* A segment that is over the bound by itself must not push others out first. */
     if (leftover->size > trimming->bounds.size_max) {
         remove_leftover(trimming, leftover);
         return;

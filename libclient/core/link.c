@@ -140,7 +140,7 @@ int link_wait(struct evidence *evidence, uint32_t sequence, int64_t deadline_ns)
     return 0;
 }
 
-/* On a connection of its own, since a child of fork or vfork may have none. */
+/* Announcements use a new connection, since a child of fork or vfork may have none. */
 void link_announce(enum message_type type, pid_t parent, pid_t child) {
     struct guard guard;
     guard_begin(&guard);

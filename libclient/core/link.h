@@ -30,5 +30,5 @@ struct collector_facts link_facts(void);
 /* Waits until the evidence is no longer held. Returns 0, -ETIMEDOUT or -ENOTCONN. */
 int link_wait(struct evidence *evidence, uint32_t sequence, int64_t deadline_ns);
 
-/* MESSAGE_KILLS or MESSAGE_KILLED. */
+/* Tells the collector of a child's death: `type` is MESSAGE_KILLS or MESSAGE_KILLED. */
 void link_announce(enum message_type type, pid_t parent, pid_t child);

@@ -26,7 +26,7 @@ void process_start(void);
  */
 struct segment_header *process_segment(void);
 
-/* From now on it is no helper, and even a clean exit is saved. False if it has no segment. */
+/* Makes the process no helper, and even its clean exit an incident. False if it has no segment. */
 bool process_begin_tracing(void);
 
 /* In a new child, drops the parent's segment, rings and connection. Async-signal-safe. */

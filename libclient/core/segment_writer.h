@@ -20,9 +20,9 @@ void *segment_add_sparse_chunk(enum chunk_kind kind, size_t size, size_t reserve
                                void (*prepare)(void *chunk));
 bool segment_reserve(const void *address, size_t size);
 
-/* -1 if the program closed it and it has no name to open again. */
+/* The segment's descriptor, or -1 if the program closed it and there is no name to open again. */
 int segment_fd(void);
-/* Whether it ever has. Needs no lock. */
+/* Whether the program has ever closed that descriptor. Needs no lock. */
 bool segment_fd_was_closed(void);
 void segment_unlink(void);
 /* For a failure that no collector has taken: copies a segment that has no name to one that has. */

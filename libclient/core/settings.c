@@ -135,7 +135,7 @@ static void read_signals(sigset_t *set, const char *name, const char *fallback,
     add_signals(set, fallback, true);
 }
 
-/* Made absolute, since the program may change directory. */
+/* The path is made absolute, since the program may change directory. */
 static void read_path(char *out, size_t size, const char *name, const char *fallback) {
     const char *value = variable(name);
     struct text path = text_over(out, size);

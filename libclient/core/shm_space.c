@@ -13,7 +13,7 @@
 #define SMALL_SIZE ((uint64_t)2 << 30)
 #define SHARE 8
 #define LEFTOVERS_SIZE_MAX (SMALL_SIZE / SHARE)
-/* Its header, the room for a crash, its first sites and a ring. */
+/* A header, the room for a crash, its first sites and a ring. */
 #define NEW_SEGMENT_SIZE ((uint64_t)340 << 10)
 
 struct space {

@@ -38,7 +38,7 @@ static bool is_a(PyObject *exception, PyObject **class) {
     return py.PyErr_GivenExceptionMatches(exception, *class);
 }
 
-/* These are how programs are meant to end, or how their users end them. */
+/* The exceptions left out are how programs are meant to end, or how their users end them. */
 static bool is_failure(PyObject *exception) {
     return exception && exception != py._Py_NoneStruct && !is_a(exception, py.PyExc_SystemExit) &&
            !is_a(exception, py.PyExc_KeyboardInterrupt) &&
@@ -162,7 +162,7 @@ static void record_one_related(struct report *report, PyObject *exception, const
     python_record_lines(&report->place.site, text.data);
 }
 
-/* Its causes, oldest first, and the members of a group. */
+/* Records the exception's causes, oldest first, and the members of a group. */
 /* NOLINTNEXTLINE(misc-no-recursion) */
 static void record_related(struct report *report, PyObject *exception) {
     report->seen[report->seen_count++] = exception;

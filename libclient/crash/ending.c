@@ -118,7 +118,7 @@ static void hand_on(siginfo_t *info, ucontext_t *context) {
     sigset_t all;
     sigfillset(&all);
     pthread_sigmask(SIG_BLOCK, &all, NULL);
-    /* It may have come in under the passing mask of ppoll() or sigsuspend(). */
+    /* The signal may have come in under the temporary mask of ppoll() or sigsuspend(). */
     if (context)
         sigdelset(&context->uc_sigmask, info->si_signo);
     set_default_action(info->si_signo);
@@ -209,7 +209,7 @@ static bool ends_as_helper(const struct trigger *trigger) {
     return true;
 }
 
-/* It was saved when another rank failed, and the launcher is now clearing up. */
+/* This process was saved when another rank failed, and the launcher is now clearing up. */
 static bool ends_as_peer(const struct trigger *trigger) {
     if (signal_is_crash(trigger->signal->si_signo) || !peers_have_failed())
         return false;
@@ -287,7 +287,7 @@ void ending_by_fatal(const struct site *site, const struct text *message) {
 void ending_by_mpi_abort(int code, const char *message) {
     struct guard guard;
     guard_begin(&guard);
-    /* One call may come by several of our hooks. */
+    /* One call of MPI_Abort may pass through several of our hooks. */
     if (process_is_known() && load_relaxed(&first_thread) != own_tid())
         end_by(
             &(struct trigger){.kind = EVIDENCE_MPI_ABORT, .message = message, .abort_code = code},

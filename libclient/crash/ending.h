@@ -23,7 +23,7 @@ bool ending_is_in_handler_of_suspect(const sigset_t *blocked);
 /* If this thread aborts, that is the incident's message. */
 void ending_explain_abort(const char *text, size_t length);
 
-/* The caller then aborts. */
+/* Saves a FATAL or a failed CHECK. The caller then aborts. */
 void ending_by_fatal(const struct site *site, const struct text *message);
 void ending_by_exit(int code);
 /* The MPI library then ends the job. `message` is its own, or NULL. */
@@ -33,5 +33,5 @@ void ending_forget_parent(void);
 
 /* The end of this process will be no incident, unless it crashes yet. */
 void ending_ignore(void);
-/* Of the segment, unless it holds unsaved evidence. */
+/* Unlinks the segment's name, unless the segment holds unsaved evidence. */
 void ending_remove_name(void);

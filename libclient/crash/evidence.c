@@ -142,7 +142,7 @@ static void describe(struct evidence *evidence, const struct trigger *trigger) {
     text_mark_cut(&message);
 }
 
-/* A runtime that faults on purpose does so often, and the list is the dear part. */
+/* A runtime that faults on purpose does so often, and listing the modules is most of the cost. */
 static size_t list_modules(const struct evidence *evidence, char *out,
                            const struct trigger *trigger) {
     if (trigger->may_be_handled && evidence->at.monotonic_ns < final_modules_fresh_until_ns)

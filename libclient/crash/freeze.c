@@ -36,7 +36,8 @@ static void afterlog_on_freeze(int number, siginfo_t *info, void *context) {
     int saved_errno = errno;
     bool is_frozen = clock_ns(CLOCK_MONOTONIC) < load_relaxed(&thaw_ns);
     if (is_frozen && (freeze_must_wait || guard_is_locked_by_this_thread())) {
-        /* It comes again when the thread next sets its mask, which glibc does without this bit. */
+        /* The signal comes again when the thread next sets its mask, which glibc does without this
+         * bit. */
         *(uint64_t *)&((ucontext_t *)context)->uc_sigmask |= UINT64_C(1) << (number - 1);
         send_signals(1);
     } else if (is_frozen) {

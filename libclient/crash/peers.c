@@ -35,7 +35,7 @@ static bool is_known_to_collector(void) {
     return connected;
 }
 
-/* On a connection of its own, since nobody reads from the other. */
+/* The question uses a new connection, since nobody reads from the lasting one. */
 static int report_end(int end, int64_t deadline_ns) {
     int fd = collector_connect(settings.socket, SOCK_NONBLOCK);
     if (fd < 0)

@@ -7,7 +7,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-/* `end` has enum rank_end. */
+/* Reports this rank's end, a mask of enum rank_end, and waits until its peers are copied. */
 void peers_await_copies(int end, int64_t deadline_ns);
 void peers_await_copies_at_exit(int code);
 

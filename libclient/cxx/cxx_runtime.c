@@ -114,7 +114,8 @@ static const char *as_std_exception(const struct cxx_type *type, const char *obj
 }
 
 const char *cxx_what(const struct cxx_exception *exception) {
-    /* These begin with a pointer to their characters. The last two are libstdc++'s std::string. */
+    /* These string types begin with a pointer to their characters. The last two are libstdc++'s
+     * std::string. */
     static const char *const strings[] = {"PKc", "Pc", "Ss",
                                           "NSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEE"};
     for (size_t i = 0; i < ARRAY_SIZE(strings); i++)

@@ -116,7 +116,7 @@ static void inspect(struct exception_note *out) {
 /* A terminate handler may abort, crash or exit. Faults that a runtime fixes are too frequent. */
 static bool may_follow_exception(const struct trigger *trigger) {
     int number = trigger->signal ? trigger->signal->si_signo : 0;
-    /* So are helpers' exit codes. */
+    /* Helpers exit with a non-zero code too often to start a child for each. */
     if (trigger->kind == EVIDENCE_EXIT && process_role() == ROLE_HELPER)
         return false;
     return !number || number == SIGABRT || (signal_is_crash(number) && !trigger->may_be_handled);

@@ -7,7 +7,8 @@ void marker_raise(const struct site *site, const struct text *message);
 /* The same. The trigger is of an error, and has a site. */
 void marker_raise_for(const struct trigger *trigger);
 
-/* The steps of that. The first returns the place's entry if an incident is due, and else NULL. */
+/* The two steps of raising a marker. The first returns the place's entry if an incident is due, and
+ * else NULL. */
 struct error_site *marker_count(struct segment_header *header, const struct site *site,
                                 bool announces);
 void marker_save(struct error_site *entry, const struct trigger *trigger);

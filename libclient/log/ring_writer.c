@@ -195,7 +195,7 @@ size_t ring_used_size(const struct ring_writer *ring) {
 }
 
 void ring_set_aside(const struct ring_writer *ring, void *out, size_t size) {
-    /* One call in place of a fault for each new page. An older kernel refuses, and has those. */
+    /* One call saves a page fault for each new page. Before Linux 5.14 it fails, harmlessly. */
     madvise(out, size, POPULATE_WRITE);
     memcpy(out, ring->shared, size);
 }

@@ -10,7 +10,8 @@
 /* A twin takes the same parameters, but its stream 0 is the thread's own. */
 #define TWINS(id, twin, ...) [id] = {__VA_ARGS__}, [twin] = {.is_per_thread = true, __VA_ARGS__}
 
-/* These only ever paste `call`, since cuda.h defines many such names as their newer versions. */
+/* These macros only ever paste `call`, since cuda.h defines many such names as their newer
+ * versions. */
 #define ONE(call, what, ...) \
     [CUPTI_DRIVER_TRACE_CBID_##call] = {.kind = OPERATION_##what, __VA_ARGS__}
 #define ON_DEFAULT(call, what, ...)                                              \

@@ -110,7 +110,7 @@ static bool has_key(const struct stream *stream, struct stream_key key) {
            stream->key.variant == key.variant;
 }
 
-/* Its entry, or else the one to give up for it. */
+/* The stream's entry, or else the entry to reuse for it. */
 static struct stream *slot_of(struct stream_key key) {
     struct stream *set =
         &streams[SET_SIZE * hash_word((uintptr_t)key.handle + key.variant, SET_BITS)];

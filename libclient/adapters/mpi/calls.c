@@ -176,7 +176,7 @@ __attribute__((always_inline)) static inline int leave(struct shape shape, const
     }
 EACH_MPI_CALL(DEFINE_WRAPPER)
 
-/* So that a rank that has made no call since shows as such. */
+/* This call is noted so that a rank that has made no other shows as such. */
 #define DEFINE_INITIALIZER(name, count)           \
     EXPORTED int MPI_##name(LIST_##count(word)) { \
         static void *next;                        \

@@ -17,7 +17,7 @@
 #include "shm/job/job_output.h"
 
 #define ESCAPE '\033'
-/* These are on the stack of whoever prints, which may be a small signal stack. */
+/* Buffers of these sizes are on the stack of whoever prints, which may be a small signal stack. */
 #define PLAIN_LINE_SIZE 1024
 #define PLACE_SIZE 192
 #define PREFIX_SIZE 512
@@ -138,7 +138,7 @@ static bool begins_with(struct piece text, const char *prefix) {
     return text.length >= strlen(prefix) && memcmp(text.data, prefix, strlen(prefix)) == 0;
 }
 
-/* It is no marker, since the abort that follows is the incident. */
+/* ROCm's fault line is no error marker, since the abort that follows is the incident. */
 __attribute__((noinline)) static bool record_rocm_fault(struct piece text, bool is_cut) {
     if (!begins_with(text, ROCM_MEMORY_FAULT) && !begins_with(text, ROCM_HARDWARE_EXCEPTION))
         return false;

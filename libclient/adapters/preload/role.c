@@ -63,7 +63,7 @@ static bool parent_started_with(const char *name) {
     return found;
 }
 
-/* A child that only inherited its rank is not one. */
+/* A process is a rank if it has a rank variable, such as SLURM_PROCID, that it did not inherit. */
 bool role_is_rank(void) {
     const char *name = launcher_rank_variable();
     return name && !parent_started_with(name);
