@@ -1,5 +1,3 @@
-#include <errno.h>
-
 #include "collectord/base/diagnostics.h"
 #include "collectord/base/memory.h"
 #include "collectord/cli/stores.h"
@@ -90,11 +88,9 @@ static int dispatch(int argc, char **argv) {
 int main(int argc, char **argv) {
     fill_standard_descriptors();
     int code = dispatch(argc, argv);
-    if (fflush(stdout) != 0 || ferror(stdout)) {
-        complain("cannot write the output: %s", strerror(errno));
+    if (!flush_output())
         return EXIT_FAILURE;
-    }
-    /* A report has said this itself. Other output is data, with no place for it. */
+    /* A report includes this remark. Other output is data, so the remark goes to stderr. */
     auto_free char *remark = redaction_remark();
     if (remark)
         inform("%s", remark);

@@ -1,5 +1,8 @@
 #include "collectord/cli/screen.h"
 
+#include <locale.h>
+#include <wchar.h>
+
 #include "collectord/base/memory.h"
 #include "collectord/cli/times.h"
 #include "collectord/store/secrets/redaction.h"
@@ -22,22 +25,41 @@ struct winsize screen_terminal_size(const struct screen *screen) {
     return size;
 }
 
-static bool starts_character(char byte) {
-    return (byte & 0xc0) != 0x80;
+/* Our output is UTF-8 whatever the user's locale is. Without such a locale, widths are 1. */
+static locale_t utf8_locale(void) {
+    static const char *const names[] = {"C.UTF-8", "en_US.UTF-8", "", "C"};
+    static locale_t locale;
+    for (size_t i = 0; !locale && i < ARRAY_SIZE(names); i++)
+        locale = newlocale(LC_CTYPE_MASK, names[i], (locale_t)0);
+    return locale;
+}
+
+/* Returns how many bytes of `text` fit into `width_max` columns, and sets their width. */
+static size_t fit_text(const char *text, size_t width_max, size_t *width) {
+    size_t length = strlen(text);
+    size_t at = *width = min_size(plain_prefix_length(text, length), width_max);
+    if (at == length)
+        return at;
+    locale_t previous = uselocale(utf8_locale());
+    while (at < length) {
+        wchar_t character;
+        ssize_t size = (ssize_t)mbrtowc(&character, text + at, length - at, &(mbstate_t){0});
+        int columns = size > 0 ? wcwidth(character) : -1;
+        if (columns < 0)
+            columns = (text[at] & 0xc0) != 0x80;
+        if ((size_t)columns > width_max - *width)
+            break;
+        *width += (size_t)columns;
+        at += size > 0 ? (size_t)size : 1;
+    }
+    uselocale(previous);
+    return at;
 }
 
 size_t text_width(const char *text) {
-    size_t width = 0;
-    for (; *text; text++)
-        width += starts_character(*text);
+    size_t width;
+    fit_text(text, SIZE_MAX, &width);
     return width;
-}
-
-static size_t bytes_of_width(const char *text, size_t width) {
-    size_t length = 0;
-    for (; text[length] && (width > 0 || !starts_character(text[length])); length++)
-        width -= starts_character(text[length]);
-    return length;
 }
 
 static void put_bytes(struct screen *screen, enum style style, const char *text, size_t length) {
@@ -63,9 +85,9 @@ static void put_bytes(struct screen *screen, enum style style, const char *text,
     bool styled = screen->colours && style != STYLE_PLAIN;
     if (styled)
         fputs_unlocked(codes[style], screen->out);
-    fwrite_unlocked(text, 1,
-                    cut ? bytes_of_width(text, room - min_size(room, strlen(ELLIPSIS))) : length,
-                    screen->out);
+    if (cut)
+        length = fit_text(text, room - min_size(room, strlen(ELLIPSIS)), &(size_t){0});
+    fwrite_unlocked(text, 1, length, screen->out);
     if (cut)
         fwrite_unlocked(ELLIPSIS, 1, min_size(room, strlen(ELLIPSIS)), screen->out);
     if (styled)

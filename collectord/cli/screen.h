@@ -26,7 +26,7 @@ struct screen {
 };
 
 struct screen screen_on(FILE *out);
-/* Zeros if it is no terminal. */
+/* Zeros if the output is not a terminal. */
 struct winsize screen_terminal_size(const struct screen *screen);
 
 void screen_put(struct screen *screen, enum style style, const char *text);
@@ -36,12 +36,12 @@ void screen_pad_to(struct screen *screen, size_t column);
 void screen_end_line(struct screen *screen);
 void screen_begin_section(struct screen *screen);
 
-/* Characters rather than bytes. */
+/* In a terminal's columns. */
 size_t text_width(const char *text);
 
-/* One line. */
+/* Prints the record as one line. */
 void screen_put_record(struct screen *screen, const struct log_record *record);
 /* A line on how many secrets are masked in what was printed, if any are. */
 void screen_put_redaction_remark(struct screen *screen);
-/* As one line of JSON. */
+/* Prints one line of JSON on stdout. */
 void print_json(const json_t *json);

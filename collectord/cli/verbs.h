@@ -31,6 +31,17 @@ enum {
     OPTION_OF_VERB,
 };
 
+struct stores;
+
+/*
+ * Returns the verb's next own option, or 0 after the last. It handles --utc, --no-redact,
+ * --no-pager and, given `stores`, --dir itself. After --help or a mistake it exits.
+ */
+int next_verb_option(int argc, char **argv, const char *letters, const struct option *options,
+                     const char *help, struct stores *stores);
+/* False, after a complaint, if stdout could not be written. */
+bool flush_output(void);
+
 /* clang-format off */
 #define OPTIONS_OF_READERS \
     {"dir", required_argument, NULL, 'D'}, \

@@ -1,6 +1,7 @@
 /* The `afterlog` command. */
 #include <signal.h>
 
+#include "collectord/cli/screen.h"
 #include "tests/support/rig.h"
 
 static void record(const char *command) {
@@ -114,6 +115,36 @@ TEST(the_report_fits_a_small_terminal) {
         shell("NO_COLOR=1 script -qec 'stty rows 24 cols 80; afterlog show --dir store' /dev/null");
     assert_contains(report, "record 999");
     assert_in_range(count_in(report, "\n"), 15, 22);
+}
+
+TEST(wide_and_combining_characters_line_up_in_any_locale) {
+    const char *jobs[] = {"abcdefgh", "\u5b66\u7fd2\u5b66\u7fd2", "e\u0301bcdefgh"};
+    for (size_t i = 0; i < ARRAY_SIZE(jobs); i++)
+        record(format("env AFTERLOG_JOB=%s deaths segv", jobs[i]));
+    const char *locales[] = {"C", "C.UTF-8", "no_SUCH.locale"};
+    for (size_t i = 0; i < ARRAY_SIZE(locales); i++) {
+        const char *table = shell("env LC_ALL=%s afterlog list --dir store", locales[i]);
+        assert_contains(table, "JOB       COMMAND");
+        for (size_t j = 0; j < ARRAY_SIZE(jobs); j++)
+            assert_contains(table, format("  %s  deaths", jobs[j]));
+    }
+}
+
+static const char *cut_to(size_t width, const char *text) {
+    auto_free char *printed = NULL;
+    size_t size;
+    FILE *out = open_memstream(&printed, &size);
+    screen_put(&(struct screen){.out = out, .width_max = width}, STYLE_PLAIN, text);
+    fclose(out);
+    return format("%s", printed);
+}
+
+TEST(a_line_is_cut_by_columns_and_between_characters) {
+    assert_string_equal(cut_to(8, "\u4e00\u4e8c\u4e09\u56db"), "\u4e00\u4e8c\u4e09\u56db");
+    assert_string_equal(cut_to(7, "\u4e00\u4e8c\u4e09\u56db"), "\u4e00\u4e8c...");
+    assert_string_equal(cut_to(6, "\u4e00\u4e8c\u4e09\u56db"), "\u4e00...");
+    assert_string_equal(cut_to(5, "ae\u0301cde"), "ae\u0301cde");
+    assert_string_equal(cut_to(5, "ae\u0301cdef"), "ae\u0301...");
 }
 
 static size_t count_logged(const char *options) {
@@ -292,6 +323,8 @@ int main(void) {
         RIGGED(busier_threads_do_not_hide_the_failing_ones_records),
         RIGGED(colour_is_for_terminals_only),
         RIGGED(the_report_fits_a_small_terminal),
+        RIGGED(wide_and_combining_characters_line_up_in_any_locale),
+        RIGGED(a_line_is_cut_by_columns_and_between_characters),
         RIGGED(log_filters_by_level_thread_time_and_pattern),
         RIGGED(list_takes_coredumpctls_habits),
         RIGGED(stores_are_joined_and_nothing_is_listed_twice),

@@ -9,9 +9,13 @@
 
 struct input {
     const struct incident_facts *facts;
-    size_t process_count; /* in a process's first input, how many it has; else 0 */
-    json_t *share;        /* NULL: all of its records */
-    json_t *named_tids;   /* of its process's threads that were asked for by name */
+    struct input *first; /* of the same process */
+    bool has_later;      /* incident of the same process, and then only `share` is printed */
+    struct log_share share;
+
+    /* Only in the first input of a process. */
+    size_t process_count;           /* how many inputs the process has */
+    struct string_index named_tids; /* its threads that were asked for by name */
 };
 
 struct job_log {
@@ -21,7 +25,7 @@ struct job_log {
     bool met_damage;
 };
 
-/* After exec, a pid starts afresh. */
+/* A pid that has called exec counts as a new process. */
 static int compare_processes(const struct incident_facts *a, const struct incident_facts *b) {
     int order = COMPARE(a->rank, b->rank);
     order = order ? order : COMPARE(a->started_ns, b->started_ns);
@@ -46,11 +50,12 @@ static void choose_inputs(struct job_log *log, const struct job *job,
     for (size_t i = 0, first = 0; i < log->count; i++) {
         if (compare_processes(log->inputs[first].facts, log->inputs[i].facts) != 0)
             first = i;
+        log->inputs[i].first = &log->inputs[first];
         log->inputs[first].process_count++;
     }
 }
 
-static void tell_of_missing_ranks(const struct job *job, const struct rank_choice *ranks) {
+static void report_missing_ranks(const struct job *job, const struct rank_choice *ranks) {
     __attribute__((cleanup(rank_list_done))) struct rank_list missing = {0};
     const struct incident_facts *next = job->incidents;
     const struct incident_facts *end = next + job->count;
@@ -67,25 +72,19 @@ static void tell_of_missing_ranks(const struct job *job, const struct rank_choic
 
 /* Thread ids repeat between hosts, so a name stands for ids in one process only. */
 static void resolve_thread_names(struct job_log *log) {
-    json_auto_t *tids = NULL;
-    for (struct input *input = log->inputs; input < log->inputs + log->count; input++) {
-        if (input->process_count) {
-            json_decref(tids);
-            tids = json_object();
-        }
-        record_printer_find_threads(log->printer, input->facts->incident, tids);
-        input->named_tids = json_incref(tids);
-    }
+    for (struct input *input = log->inputs; input < log->inputs + log->count; input++)
+        record_printer_find_threads(log->printer, input->facts->incident,
+                                    &input->first->named_tids);
 }
 
 static void share_out_process(void *context, size_t index) {
     struct input *inputs = ((struct job_log *)context)->inputs + index;
-    if (inputs->process_count < 2)
-        return;
-    json_auto_t *known = json_object();
-    json_decref(log_overlap_share(known, inputs[inputs->process_count - 1].facts->incident));
-    for (size_t i = inputs->process_count - 1; i-- > 0;)
-        inputs[i].share = log_overlap_share(known, inputs[i].facts->incident);
+    size_t count = inputs->process_count;
+    for (size_t i = count; count > 1 && i-- > 0;) {
+        inputs[i].has_later = i + 1 < count;
+        log_share_init(&inputs[i].share, inputs[i].facts->incident,
+                       inputs[i].has_later ? &inputs[i + 1].share : NULL);
+    }
 }
 
 static int open_input(void *context, size_t index) {
@@ -95,9 +94,9 @@ static int open_input(void *context, size_t index) {
 
 static bool admits(void *context, size_t index, struct log_record *record) {
     const struct job_log *log = context;
-    const struct input *input = &log->inputs[index];
-    return (!input->share || log_share_takes(input->share, record)) &&
-           record_printer_wants(log->printer, record, input->named_tids);
+    struct input *input = &log->inputs[index];
+    return (!input->has_later || log_share_takes(&input->share, record)) &&
+           record_printer_wants(log->printer, record, &input->first->named_tids);
 }
 
 static void on_damage(void *context, size_t index, const char *problem) {
@@ -134,18 +133,18 @@ int job_log_print(const struct job *job, const struct rank_choice *ranks,
         complain("job %s has no incident of the ranks that --rank names", job->name);
         return EXIT_FAILURE;
     }
-    if (printer->has_thread_names)
+    if (printer->thread_name_count)
         resolve_thread_names(&log);
     const char *unknown = record_printer_unknown_thread(printer);
     if (unknown)
         complain("job %s has no stack of a thread named '%s'; give the thread's id", job->name,
                  unknown);
     else
-        tell_of_missing_ranks(job, ranks);
+        report_missing_ranks(job, ranks);
     bool ok = !unknown && print_merged(&log);
     for (size_t i = 0; i < log.count; i++) {
-        json_decref(log.inputs[i].share);
-        json_decref(log.inputs[i].named_tids);
+        log_share_done(&log.inputs[i].share);
+        string_index_done(&log.inputs[i].named_tids);
     }
     free(log.inputs);
     return ok ? EXIT_SUCCESS : EXIT_FAILURE;

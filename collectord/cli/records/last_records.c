@@ -2,13 +2,7 @@
 
 #include "collectord/base/memory.h"
 
-void last_records_add(struct last_records *last, const struct log_record *record,
-                      uint64_t position) {
-    if (!last->limit)
-        return;
-    if (last->slot_count < last->limit)
-        array_push(last->slots, last->slot_count);
-    struct kept_record *kept = &last->slots[last->added++ % last->limit];
+void kept_record_set(struct kept_record *kept, const struct log_record *record) {
     size_t size = 0;
     for (size_t i = 0; i < LOG_FIELD_COUNT; i++)
         size += strlen(record->fields[i]) + 1;
@@ -19,6 +13,16 @@ void last_records_add(struct last_records *last, const struct log_record *record
         kept->record.fields[i] = next;
         next = stpcpy(next, record->fields[i]) + 1;
     }
+}
+
+void last_records_add(struct last_records *last, const struct log_record *record,
+                      uint64_t position) {
+    if (!last->limit)
+        return;
+    if (last->slot_count < last->limit)
+        array_push(last->slots, last->slot_count);
+    struct kept_record *kept = &last->slots[last->added++ % last->limit];
+    kept_record_set(kept, record);
     kept->position = position;
 }
 

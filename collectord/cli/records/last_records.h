@@ -13,6 +13,9 @@ struct kept_record {
     size_t storage_size;
 };
 
+/* Copies the record into `storage`, which the caller frees. */
+void kept_record_set(struct kept_record *kept, const struct log_record *record);
+
 struct last_records {
     struct kept_record *slots;
     size_t slot_count;

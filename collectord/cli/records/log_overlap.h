@@ -1,19 +1,25 @@
 /*
  * The incidents of one process hold many of the same records. Going from the newest to the oldest,
- * this finds those of each that no later one has: for each thread, the ones before its seam.
+ * this finds the records of each that no later incident has. For each thread those come before its
+ * seam, which is the thread's oldest record in the later incidents.
  */
 #pragma once
 
-#include <jansson.h>
-
+#include "collectord/base/string_index.h"
 #include "collectord/store/log_reader.h"
 #include "collectord/store/reader.h"
 
-/*
- * `known` starts as an empty object, and carries what the later incidents have. Returns the
- * incident's share of the records, which is an empty object if it has nothing to add.
- */
-json_t *log_overlap_share(json_t *known, const struct incident *incident);
+/* The part of an incident's log that no later incident has. */
+struct log_share {
+    struct string_index tids;
+    struct thread_share *threads;  /* by their number in `tids` */
+    const struct log_share *later; /* of the next incident, or NULL */
+};
 
-/* For each of that incident's records in turn, which uses the share up. */
-bool log_share_takes(json_t *share, struct log_record *record);
+/* `later` must outlive the share. */
+void log_share_init(struct log_share *share, const struct incident *incident,
+                    const struct log_share *later);
+void log_share_done(struct log_share *share);
+
+/* Whether the share holds the incident's next record. Call it once for each record, in order. */
+bool log_share_takes(struct log_share *share, struct log_record *record);

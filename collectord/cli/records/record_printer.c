@@ -11,12 +11,12 @@
 
 struct record_printer record_printer_new(uint64_t last_count) {
     setlocale(LC_CTYPE, "C.UTF-8"); /* for patterns, as the log is UTF-8 */
-    return (struct record_printer){
-        .threads = json_object(), .last.limit = last_count, .screen = screen_on(stdout)};
+    return (struct record_printer){.last.limit = last_count, .screen = screen_on(stdout)};
 }
 
 void record_printer_done(struct record_printer *printer) {
-    json_decref(printer->threads);
+    string_index_done(&printer->tids);
+    free(printer->thread_names);
     if (printer->has_pattern)
         regfree(&printer->pattern);
     last_records_done(&printer->last);
@@ -53,36 +53,36 @@ bool record_printer_apply_option(struct record_printer *printer, int option) {
             complain("--level '%s': expected trace, debug, info, warn, error or fatal", optarg);
         return printer->level >= 0;
     case 't':
-        json_object_set_new_nocheck(printer->threads, optarg,
-                                    json_boolean(!optarg[strspn(optarg, "0123456789")]));
-        printer->has_thread_names |= optarg[strspn(optarg, "0123456789")] != '\0';
-        break;
-    case OPTION_UTC:
-        time_use_utc();
+        if (optarg[strspn(optarg, "0123456789")])
+            array_push(printer->thread_names, printer->thread_name_count)->name = optarg;
+        else
+            string_index_add(&printer->tids, optarg);
         break;
     default:
         printer->json |= option == OPTION_JSON;
     }
-    return option != '?';
+    return true;
 }
 
-static void note_thread(struct record_printer *printer, json_int_t tid, const char *name,
-                        json_t *tids) {
-    if (!name[strspn(name, "0123456789")] || !json_object_get(printer->threads, name))
-        return;
-    auto_free char *id = string_printf("%lld", tid);
-    json_object_set_new_nocheck(printer->threads, name, json_true());
-    json_object_set_new(tids, id, json_true());
+static void note_thread(struct record_printer *printer, int64_t tid, const char *name,
+                        struct string_index *tids) {
+    for (size_t i = 0; i < printer->thread_name_count; i++) {
+        if (strcmp(printer->thread_names[i].name, name) != 0)
+            continue;
+        auto_free char *id = string_printf("%ld", tid);
+        string_index_add(tids, id);
+        printer->thread_names[i].is_found = true;
+    }
 }
 
-void record_printer_name_thread(struct record_printer *printer, json_int_t tid, const char *name) {
-    note_thread(printer, tid, name, printer->threads);
+void record_printer_name_thread(struct record_printer *printer, int64_t tid, const char *name) {
+    note_thread(printer, tid, name, &printer->tids);
 }
 
 void record_printer_find_threads(struct record_printer *printer, const struct incident *incident,
-                                 json_t *tids) {
+                                 struct string_index *tids) {
     auto_free char *problem = NULL;
-    json_auto_t *stacks = printer->has_thread_names ? stacks_read(incident, &problem) : NULL;
+    json_auto_t *stacks = printer->thread_name_count ? stacks_read(incident, &problem) : NULL;
     size_t index;
     const json_t *thread;
     json_array_foreach (json_object_get(stacks, "threads"), index, thread) {
@@ -91,12 +91,9 @@ void record_printer_find_threads(struct record_printer *printer, const struct in
 }
 
 const char *record_printer_unknown_thread(const struct record_printer *printer) {
-    const char *name;
-    const json_t *is_known;
-    json_object_foreach (printer->threads, name, is_known) {
-        if (json_is_false(is_known))
-            return name;
-    }
+    for (size_t i = 0; i < printer->thread_name_count; i++)
+        if (!printer->thread_names[i].is_found)
+            return printer->thread_names[i].name;
     return NULL;
 }
 
@@ -110,13 +107,13 @@ void record_printer_set_origins(struct record_printer *printer, const struct rec
 }
 
 bool record_printer_wants(const struct record_printer *printer, const struct log_record *record,
-                          const json_t *tids) {
+                          const struct string_index *tids) {
     const char *const *fields = record->fields;
     return (!printer->level || level_parse(fields[LOG_LEVEL]) >= printer->level) &&
            time_range_holds(&printer->range, fields[LOG_TIME]) &&
-           (!json_object_size(printer->threads) ||
-            json_object_get(printer->threads, fields[LOG_TID]) ||
-            json_object_get(tids, fields[LOG_TID])) &&
+           ((!printer->tids.count && !printer->thread_name_count) ||
+            string_index_find(&printer->tids, fields[LOG_TID], NULL) ||
+            (tids && string_index_find(tids, fields[LOG_TID], NULL))) &&
            (!printer->has_pattern ||
             regexec(&printer->pattern, fields[LOG_MESSAGE], 0, NULL, 0) == 0);
 }
@@ -131,7 +128,7 @@ static json_t *field_json(const struct log_record *record, enum log_field field)
     return string ? string : json_text(text);
 }
 
-/* As `srun --label` has it. */
+/* In the form of `srun --label`. */
 static void put_rank(struct record_printer *printer, int32_t rank) {
     char label[sizeof "2147483647: "];
     if (rank < 0)

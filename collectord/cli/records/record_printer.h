@@ -1,9 +1,9 @@
 /* Filters records and prints them, with the options that `log` and `tail` share. */
 #pragma once
 
-#include <jansson.h>
 #include <regex.h>
 
+#include "collectord/base/string_index.h"
 #include "collectord/cli/records/last_records.h"
 #include "collectord/cli/screen.h"
 #include "collectord/cli/times.h"
@@ -38,8 +38,12 @@ struct record_origin {
 struct record_printer {
     struct time_range range;
     int level;
-    json_t *threads; /* ids and names; a name is false until a thread is found to have it */
-    bool has_thread_names;
+    struct string_index tids; /* that --thread gave, or that have one of its names */
+    struct thread_name {
+        const char *name;
+        bool is_found;
+    } * thread_names;
+    size_t thread_name_count;
     regex_t pattern;
     bool has_pattern;
     bool json;
@@ -56,10 +60,10 @@ void record_printer_done(struct record_printer *printer);
 bool record_printer_apply_option(struct record_printer *printer, int option);
 
 /* Lets this thread's records through if its name was asked for. */
-void record_printer_name_thread(struct record_printer *printer, json_int_t tid, const char *name);
-/* Adds to the object `tids` those threads in an incident's stacks whose name was asked for. */
+void record_printer_name_thread(struct record_printer *printer, int64_t tid, const char *name);
+/* Adds to `tids` those threads in an incident's stacks whose name was asked for. */
 void record_printer_find_threads(struct record_printer *printer, const struct incident *incident,
-                                 json_t *tids);
+                                 struct string_index *tids);
 /* A name that was asked for and that no thread has had, or NULL. */
 const char *record_printer_unknown_thread(const struct record_printer *printer);
 
@@ -67,13 +71,13 @@ const char *record_printer_unknown_thread(const struct record_printer *printer);
 void record_printer_set_origins(struct record_printer *printer, const struct record_origin *origins,
                                 size_t count);
 
-/* `tids`, which may be NULL, are let through as well. */
+/* Whether the record passes the filters. The threads in `tids`, which may be NULL, pass too. */
 bool record_printer_wants(const struct record_printer *printer, const struct log_record *record,
-                          const json_t *tids);
-/* Without filtering. `origin` is an index into the origins. */
+                          const struct string_index *tids);
+/* Prints the record without filtering. `origin` is an index into the origins. */
 void record_printer_put(struct record_printer *printer, const struct log_record *record,
                         size_t origin);
-/* Both of these, for one process. */
+/* Filters and prints a record of a single process. */
 void record_printer_add(struct record_printer *printer, const struct log_record *record);
 /* Prints the last records that were kept. Any later ones are printed as they are added. */
 void record_printer_flush(struct record_printer *printer);

@@ -1,6 +1,7 @@
 #include "collectord/cli/trace/timeline.h"
 
 #include "collectord/base/memory.h"
+#include "collectord/base/string_index.h"
 #include "collectord/cli/stores.h"
 #include "collectord/model/json_values.h"
 #include "collectord/model/trace_text.h"
@@ -14,9 +15,13 @@
 /* A duration and its two times come from the same ticks, and differ only by rounding. */
 #define ROUNDING_NS 1000
 
-struct open_call {
-    json_t *event; /* lacks only its duration */
-    int64_t time_ns;
+/* A call, span, kernel or copy, which has a start and a duration. */
+struct slice {
+    char *name;
+    char *type;
+    int64_t tid;
+    uint64_t launch; /* 0: none */
+    int64_t start_ns;
 };
 
 struct timeline {
@@ -25,9 +30,10 @@ struct timeline {
     bool has_events;
 
     /* Of the current process. */
-    json_int_t pid;
-    json_t *tracks;
-    struct open_call *open_calls;
+    int64_t pid;
+    struct string_index lanes; /* the tracks that are not threads, by title */
+    int64_t *lane_busy_until_ns;
+    struct slice *open_calls;
     size_t open_count;
 };
 
@@ -53,115 +59,105 @@ static json_t *json_moment(const struct timeline *timeline, int64_t time_ns) {
     return json_us((int64_t)((uint64_t)time_ns - (uint64_t)timeline->origin_ns));
 }
 
-static json_t *slice_new(const struct trace_line *line, const char *type, json_int_t tid) {
-    json_t *name = json_stringn(line->name, line->name_length);
-    return json_pack("{ss so ss? sI s{}}", "ph", "X", "name", name ? name : json_string(""), "cat",
-                     type, "tid", tid, "args");
+static json_t *json_string_or_empty(const char *text) {
+    json_t *string = json_string(text);
+    return string ? string : json_string("");
 }
 
-static void set_argument(json_t *event, const char *key, json_t *value) {
-    json_object_set_new(json_object_get(event, "args"), key, value);
+static void slice_done(struct slice *slice) {
+    free(slice->name);
+    free(slice->type);
 }
 
-static void put_slice(struct timeline *timeline, json_t *event, int64_t start_ns, int64_t end_ns) {
-    json_object_set_new(event, "ts", json_moment(timeline, start_ns));
-    json_object_set_new(event, "dur",
-                        json_us(end_ns > start_ns ? (int64_t)((uint64_t)end_ns - start_ns) : 0));
-    put_event(timeline, event);
+/* Frees the slice. `key` and `value` are its last argument. */
+static void put_slice(struct timeline *timeline, struct slice slice, int64_t end_ns,
+                      const char *key, json_t *value) {
+    int64_t duration_ns =
+        end_ns > slice.start_ns ? (int64_t)((uint64_t)end_ns - slice.start_ns) : 0;
+    put_event(timeline,
+              json_pack("{ss so so sI s{so* so} so so}", "ph", "X", "name",
+                        json_string_or_empty(slice.name), "cat", json_string_or_empty(slice.type),
+                        "tid", (json_int_t)slice.tid, "args", "launch",
+                        slice.launch ? json_count(slice.launch) : NULL, key, value, "ts",
+                        json_moment(timeline, slice.start_ns), "dur", json_us(duration_ns)));
+    slice_done(&slice);
 }
 
 /* Perfetto drops a slice that overlaps another in part, as the nodes of a graph may. */
-static json_int_t lane_tid(struct timeline *timeline, const char *title, int64_t start_ns,
-                           int64_t end_ns) {
+static int64_t lane_tid(struct timeline *timeline, const char *title, int64_t start_ns,
+                        int64_t end_ns) {
     for (int lane = 1;; lane++) {
         auto_free char *name = string_printf(lane == 1 ? "%s" : "%s (%d)", title, lane);
-        json_t *track = json_object_get(timeline->tracks, name);
-        if (!track) {
-            json_int_t tid = FIRST_QUEUE_TID + (json_int_t)json_object_size(timeline->tracks);
-            json_object_set_new(timeline->tracks, name, track = json_pack("{sI}", "tid", tid));
+        size_t count = timeline->lanes.count;
+        size_t index = string_index_add(&timeline->lanes, name);
+        int64_t tid = FIRST_QUEUE_TID + (int64_t)index;
+        if (index == count) {
+            array_push(timeline->lane_busy_until_ns, count);
             put_name(timeline, "thread_name", tid, json_string(name));
         }
-        if (member_integer(track, "busy_until") > start_ns && lane < LANES_MAX)
-            continue;
-        json_object_set_new(track, "busy_until", json_integer(end_ns));
-        return member_integer(track, "tid");
+        if (timeline->lane_busy_until_ns[index] <= start_ns || lane == LANES_MAX) {
+            timeline->lane_busy_until_ns[index] = end_ns;
+            return tid;
+        }
     }
 }
 
-static json_int_t queue_tid(struct timeline *timeline, const struct trace_line *line,
-                            int64_t start_ns, int64_t end_ns) {
-    auto_free char *title = string_printf("GPU %d stream %#lx", line->device, line->stream);
-    return lane_tid(timeline, title, start_ns, end_ns);
-}
-
 /* The spans of coroutines need not nest, nor need one that ends in another thread. */
-static void move_if_overlapping(struct timeline *timeline, struct open_call call, int64_t end_ns) {
-    json_int_t tid = member_integer(call.event, "tid");
+static void move_if_overlapping(struct timeline *timeline, struct slice *call, int64_t end_ns) {
     for (size_t i = timeline->open_count;
-         i-- > 0 && timeline->open_calls[i].time_ns > call.time_ns;)
-        if (member_integer(timeline->open_calls[i].event, "tid") == tid) {
-            auto_free char *title = string_printf("thread %lld, overlapping", tid);
-            json_object_set_new(call.event, "tid",
-                                json_integer(lane_tid(timeline, title, call.time_ns, end_ns)));
+         i-- > 0 && timeline->open_calls[i].start_ns > call->start_ns;)
+        if (timeline->open_calls[i].tid == call->tid) {
+            auto_free char *title = string_printf("thread %ld, overlapping", call->tid);
+            call->tid = lane_tid(timeline, title, call->start_ns, end_ns);
             return;
         }
 }
 
-static bool is_same_call(const json_t *a, const json_t *b, bool in_same_thread) {
-    return strcmp(member_text(a, "name"), member_text(b, "name")) == 0 &&
-           strcmp(member_text(a, "cat"), member_text(b, "cat")) == 0 &&
-           (!in_same_thread || member_integer(a, "tid") == member_integer(b, "tid"));
-}
-
-static struct open_call take_call(struct timeline *timeline, size_t index) {
-    struct open_call call = timeline->open_calls[index];
+static struct slice take_call(struct timeline *timeline, size_t index) {
+    struct slice call = timeline->open_calls[index];
     memmove(timeline->open_calls + index, timeline->open_calls + index + 1,
             (--timeline->open_count - index) * sizeof call);
     return call;
 }
 
-/* Its beginning may be in another thread, or overwritten. Takes `slice` over. */
-static struct open_call take_beginning(struct timeline *timeline, struct open_call slice) {
+/* Replaces `ended` by its open call, which may be in another thread, unless that is overwritten. */
+static struct slice take_beginning(struct timeline *timeline, struct slice ended) {
     for (int in_same_thread = 1; in_same_thread >= 0; in_same_thread--)
         for (size_t i = timeline->open_count; i-- > 0;) {
-            const struct open_call *call = &timeline->open_calls[i];
-            if (llabs(call->time_ns - slice.time_ns) <= ROUNDING_NS &&
-                is_same_call(call->event, slice.event, in_same_thread)) {
-                json_decref(slice.event);
+            const struct slice *call = &timeline->open_calls[i];
+            if (llabs(call->start_ns - ended.start_ns) <= ROUNDING_NS &&
+                strcmp(call->name, ended.name) == 0 && strcmp(call->type, ended.type) == 0 &&
+                (!in_same_thread || call->tid == ended.tid)) {
+                slice_done(&ended);
                 return take_call(timeline, i);
             }
         }
-    return slice;
+    return ended;
 }
 
 static void put_unfinished(struct timeline *timeline, int64_t end_ns) {
-    struct open_call call = take_call(timeline, 0);
-    set_argument(call.event, "unfinished", json_true());
-    put_slice(timeline, call.event, call.time_ns, end_ns);
+    put_slice(timeline, take_call(timeline, 0), end_ns, "unfinished", json_true());
 }
 
 static void add_event(struct timeline *timeline, const struct trace_line *line, const char *type,
-                      json_int_t tid, int64_t time_ns) {
+                      int64_t tid, int64_t time_ns) {
     int64_t duration_ns = (int64_t)min_size(line->duration_ns, (uint64_t)time_ns);
-    int64_t start_ns = line->start_ns > 0 ? line->start_ns : time_ns - duration_ns;
-    int64_t end_ns = (int64_t)((uint64_t)start_ns + duration_ns);
-    json_t *slice =
-        slice_new(line, type,
-                  line->verb == VERB_COMPLETE ? queue_tid(timeline, line, start_ns, end_ns) : tid);
-    if (line->launch)
-        set_argument(slice, "launch", json_count(line->launch));
+    struct slice slice = {xstrndup(line->name, line->name_length), xstrdup(type), tid, line->launch,
+                          line->start_ns > 0 ? line->start_ns : time_ns - duration_ns};
     if (line->verb == VERB_COMPLETE) {
-        set_argument(slice, "bytes", json_count(line->bytes));
-        put_slice(timeline, slice, start_ns, end_ns);
+        int64_t end_ns = (int64_t)((uint64_t)slice.start_ns + duration_ns);
+        auto_free char *title = string_printf("GPU %d stream %#lx", line->device, line->stream);
+        slice.tid = lane_tid(timeline, title, slice.start_ns, end_ns);
+        put_slice(timeline, slice, end_ns, "bytes", json_count(line->bytes));
     } else if (line->verb == VERB_LEAVE) {
-        struct open_call call = take_beginning(timeline, (struct open_call){slice, start_ns});
-        set_argument(call.event, "result", json_integer(line->result));
-        move_if_overlapping(timeline, call, time_ns);
-        put_slice(timeline, call.event, call.time_ns, time_ns);
+        slice = take_beginning(timeline, slice);
+        move_if_overlapping(timeline, &slice, time_ns);
+        put_slice(timeline, slice, time_ns, "result", json_integer(line->result));
     } else {
         if (timeline->open_count == OPEN_CALLS_MAX)
             put_unfinished(timeline, time_ns);
-        timeline->open_calls[timeline->open_count++] = (struct open_call){slice, time_ns};
+        slice.start_ns = time_ns;
+        timeline->open_calls[timeline->open_count++] = slice;
     }
 }
 
@@ -193,7 +189,6 @@ static void put_process_name(struct timeline *timeline, const json_t *summary) {
 }
 
 static bool add_process(struct timeline *timeline, const struct incident *incident) {
-    json_object_clear(timeline->tracks);
     put_process_name(timeline, incident->summary);
     int64_t end_ns = member_time_ns(incident->summary, "time");
     struct log_reader *reader = log_reader_new(incident_open(incident, LOG_FILE));
@@ -204,13 +199,15 @@ static bool add_process(struct timeline *timeline, const struct incident *incide
     }
     while (timeline->open_count)
         put_unfinished(timeline, end_ns);
+    string_index_done(&timeline->lanes);
+    free(timeline->lane_busy_until_ns);
+    timeline->lane_busy_until_ns = NULL;
     return log_reader_finish(reader, incident);
 }
 
 bool timeline_write(FILE *out, struct incident *const *incidents, size_t count) {
-    json_auto_t *tracks = json_object();
-    auto_free struct open_call *open_calls = xcalloc(OPEN_CALLS_MAX, sizeof *open_calls);
-    struct timeline timeline = {out, INT64_MAX, .tracks = tracks, .open_calls = open_calls};
+    auto_free struct slice *open_calls = xcalloc(OPEN_CALLS_MAX, sizeof *open_calls);
+    struct timeline timeline = {out, INT64_MAX, .open_calls = open_calls};
     for (size_t i = 0; i < count; i++) {
         int64_t started_ns =
             incident_load(incidents[i]) ? member_time_ns(incidents[i]->summary, "started") : 0;
@@ -222,7 +219,7 @@ bool timeline_write(FILE *out, struct incident *const *incidents, size_t count) 
     bool is_whole = true;
     fputs("{\"displayTimeUnit\":\"ns\",\"traceEvents\":[", out);
     for (size_t i = 0; i < count; i++) {
-        /* Not its pid, which processes on two hosts may share. */
+        /* Not the real pid, which processes on two hosts may share. */
         timeline.pid = (json_int_t)i + 1;
         bool is_loaded = incident_load(incidents[i]);
         if (!is_loaded)

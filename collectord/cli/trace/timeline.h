@@ -3,5 +3,5 @@
 
 #include "collectord/store/reader.h"
 
-/* Each is of another process. False, after saying so, if one is damaged. */
+/* The incidents are of distinct processes. False, after a complaint, if one is damaged. */
 bool timeline_write(FILE *out, struct incident *const *incidents, size_t count);

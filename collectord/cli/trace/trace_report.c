@@ -6,20 +6,75 @@
 #include "collectord/cli/trace/trace_sums.h"
 #include "collectord/model/json_values.h"
 
-/* By `source`, runs that were appended to one file can be told apart. */
+#define NS_PER_US 1000.0
+
+enum {
+    TYPE,
+    NAME,
+    COUNT,
+    GPU_US,
+    CPU_US,
+    CPU_PERCENT,
+    TOTAL_US,
+    GB_PER_S,
+    BYTES,
+    BYTES_PER_CALL,
+    FAILURES,
+    SOURCE, /* tells apart the runs that were appended to one file */
+    ROW_LENGTH,
+};
+
 static const struct column timing_columns[] = {
-    {"type", "Type", true, 0},          {"name", "Name", true, 0},
-    {"count", "Count", false, 2},       {"gpu_us", "GPU us", false, 1},
-    {"cpu_us", "CPU us", false, 1},     {"cpu_percent", "CPU %", false, 1},
-    {"total_us", "Total us", false, 1}, {"gb_per_s", "GB/s", false, 2},
-    {"bytes", "Bytes", false, 0},       {"bytes_per_call", "Bytes/call", false, 0},
-    {"failures", NULL, false, 2},       {"source", NULL, true, 0},
+    {TYPE, "type", "Type", true, 0},
+    {NAME, "name", "Name", true, 0},
+    {COUNT, "count", "Count", false, 2},
+    {GPU_US, "gpu_us", "GPU us", false, 1},
+    {CPU_US, "cpu_us", "CPU us", false, 1},
+    {CPU_PERCENT, "cpu_percent", "CPU %", false, 1},
+    {TOTAL_US, "total_us", "Total us", false, 1},
+    {GB_PER_S, "gb_per_s", "GB/s", false, 2},
+    {BYTES, "bytes", "Bytes", false, 0},
+    {BYTES_PER_CALL, "bytes_per_call", "Bytes/call", false, 0},
+    {FAILURES, "failures", NULL, false, 2},
+    {SOURCE, "source", NULL, true, 0},
 };
 
 static const struct column counting_columns[] = {
-    {"type", NULL, true, 0},          {"name", "Name", true, 0}, {"count", "Count", false, 2},
-    {"failures", "Failed", false, 2}, {"source", NULL, true, 0},
+    {TYPE, "type", NULL, true, 0},       {NAME, "name", "Name", true, 0},
+    {COUNT, "count", "Count", false, 2}, {FAILURES, "failures", "Failed", false, 2},
+    {SOURCE, "source", NULL, true, 0},
 };
+
+static struct cell ratio_cell(bool is_known, double above, double below) {
+    return is_known && below > 0 ? (struct cell){CELL_REAL, .real = above / below}
+                                 : (struct cell){0};
+}
+
+/* `steps` of 0 leaves the total undivided. */
+static struct cell per_step_cell(uint64_t total, uint64_t steps) {
+    return steps ? ratio_cell(true, (double)total, (double)steps)
+                 : (struct cell){CELL_INTEGER, .integer = (int64_t)total};
+}
+
+static void fill_row(struct cell *row, const struct trace_sum *sum, uint64_t steps,
+                     const char *source) {
+    double per_us = NS_PER_US * (double)(steps ? steps : 1);
+    double cpu_ns = (double)sum->cpu_ns;
+    double gpu_ns = (double)sum->gpu_ns;
+    double bytes = (double)sum->bytes;
+    row[TYPE] = (struct cell){CELL_TEXT, .text = sum->type};
+    row[NAME] = (struct cell){CELL_TEXT, .text = sum->name};
+    row[COUNT] = per_step_cell(sum->count, steps);
+    row[GPU_US] = ratio_cell(sum->gpu_ns, gpu_ns, per_us);
+    row[CPU_US] = ratio_cell(true, cpu_ns, per_us);
+    row[CPU_PERCENT] = ratio_cell(true, 100 * cpu_ns, cpu_ns + gpu_ns);
+    row[TOTAL_US] = ratio_cell(true, cpu_ns + gpu_ns, per_us);
+    row[GB_PER_S] = ratio_cell(sum->bytes, bytes, gpu_ns);
+    row[BYTES] = sum->bytes ? per_step_cell(sum->bytes, steps) : (struct cell){0};
+    row[BYTES_PER_CALL] = ratio_cell(sum->bytes, bytes, (double)sum->completions);
+    row[FAILURES] = per_step_cell(sum->failures, steps);
+    row[SOURCE] = (struct cell){CELL_TEXT, .text = source};
+}
 
 static bool add_up(struct trace_sums *sums, struct incident *const *incidents, size_t count) {
     bool is_whole = true;
@@ -94,17 +149,14 @@ bool trace_report_print(const struct trace_report *report, struct incident *cons
     if (sums.count)
         qsort(sums.items, sums.count, sizeof *sums.items,
               is_counting(report) ? compare_names : compare_times);
-    json_auto_t *rows = json_array();
-    for (size_t i = 0; i < sums.count; i++) {
-        if (!is_wanted(report, &sums.items[i]))
-            continue;
-        json_t *row = trace_sum_row(&sums.items[i], steps);
-        json_object_set_new(row, "source", json_string(report->source));
-        json_array_append_new(rows, row);
-    }
-    const struct table table =
-        is_counting(report) ? (struct table){counting_columns, ARRAY_SIZE(counting_columns), rows}
-                            : (struct table){timing_columns, ARRAY_SIZE(timing_columns), rows};
+    auto_free struct cell *cells = xcalloc(sums.count * ROW_LENGTH, sizeof *cells);
+    struct table table = {is_counting(report) ? counting_columns : timing_columns,
+                          is_counting(report) ? ARRAY_SIZE(counting_columns)
+                                              : ARRAY_SIZE(timing_columns),
+                          cells, ROW_LENGTH, 0};
+    for (size_t i = 0; i < sums.count; i++)
+        if (is_wanted(report, &sums.items[i]))
+            fill_row(cells + table.row_count++ * ROW_LENGTH, &sums.items[i], steps, report->source);
     table_print(&table, report->format, !report->omits_header);
     if (!is_counting(report))
         mention_untimed(&sums);

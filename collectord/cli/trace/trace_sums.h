@@ -1,6 +1,7 @@
-/* Adds up the totals of processes, and makes the rows of `afterlog trace` from them. */
+/* Adds up the totals of processes for `afterlog trace`. */
 #pragma once
 
+#include "collectord/base/string_index.h"
 #include "collectord/model/json_values.h"
 
 struct trace_sum {
@@ -18,7 +19,7 @@ struct trace_sum {
 struct trace_sums {
     struct trace_sum *items;
     size_t count;
-    json_t *index_by_name;
+    struct string_index names; /* "TYPE NAME" of each item */
 };
 
 void trace_sums_add(struct trace_sums *sums, const json_t *totals);
@@ -29,6 +30,3 @@ const struct trace_sum *trace_sums_find(const struct trace_sums *sums, const cha
 
 /* False for a call that only makes, frees, asks about or configures something. */
 bool call_computes(const char *name);
-
-/* With every column. `steps` of 0 leaves it whole. */
-json_t *trace_sum_row(const struct trace_sum *sum, uint64_t steps);

@@ -61,11 +61,8 @@ int verb_dump(int argc, char **argv) {
     static const struct option options[] = {
         {"job", optional_argument, NULL, 'j'}, {"help", no_argument, NULL, 'h'}, {0}};
     struct job_choice job = {0};
-    for (int option; (option = next_option(argc, argv, ":jh", options)) != -1;) {
-        if (option != 'j')
-            return option == 'h' ? fputs(help, stdout) < 0 : EXIT_USAGE;
-        job_choice_apply_option(&job, option);
-    }
+    while (next_verb_option(argc, argv, ":jh", options, help, NULL))
+        job_choice_apply_option(&job, 'j');
     if (job.is_of_job)
         return job_choice_finish(&job, argv + optind) ? dump_job(job.name) : EXIT_USAGE;
     pid_t pid;

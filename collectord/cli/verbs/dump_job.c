@@ -30,7 +30,6 @@ static bool read_contact(pid_t pid, const char *name, struct contact *contact) {
     if (fd < 0 || fstat(fd, &status) < 0 || pread(fd, &header, sizeof header, 0) != sizeof header)
         return false;
     segment_header_terminate(&header);
-    header.launch.key = header.launch.key ? header.launch.key : launch_key_of_name(header.job);
     *contact = (struct contact){pid,
                                 status.st_uid,
                                 header.launch.key,

@@ -92,16 +92,8 @@ int verb_export(int argc, char **argv) {
                                             {"help", no_argument, NULL, 'h'},
                                             {0}};
     struct request request = {0};
-    for (int option; (option = next_option(argc, argv, ":D:o:h", options)) != -1;) {
-        if (option == 'h')
-            return fputs(help, stdout) < 0;
-        if (option == '?' || (option == 'D' && !stores_add(&request.stores, optarg)))
-            return EXIT_USAGE;
-        if (option == OPTION_NO_REDACT)
-            redaction_turn_off();
-        if (option == 'o')
-            request.output = strcmp(optarg, "-") == 0 ? NULL : optarg;
-    }
+    while (next_verb_option(argc, argv, ":D:o:h", options, help, &request.stores))
+        request.output = strcmp(optarg, "-") == 0 ? NULL : optarg;
     request.name = argv[optind];
     if (request.name && !expect_no_arguments(argv + optind + 1))
         return EXIT_USAGE;

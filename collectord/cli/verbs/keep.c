@@ -50,11 +50,7 @@ int verb_keep(int argc, char **argv) {
     struct stores stores = {0};
     enum change change = CHANGE_KEEP;
     bool lists = false;
-    for (int option; (option = next_option(argc, argv, ":D:h", options)) != -1;) {
-        if (option == 'h')
-            return fputs(help, stdout) < 0;
-        if (option == '?' || (option == 'D' && !stores_add(&stores, optarg)))
-            return EXIT_USAGE;
+    for (int option; (option = next_verb_option(argc, argv, ":D:h", options, help, &stores));) {
         change = option == OPTION_UNDO ? CHANGE_RELEASE : change;
         lists |= option == OPTION_LIST;
     }

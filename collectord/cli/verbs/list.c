@@ -223,8 +223,6 @@ static int list(const struct listing *listing) {
 
 static bool apply_option(struct listing *listing, int option) {
     switch (option) {
-    case 'D':
-        return stores_add(&listing->stores, optarg);
     case 'S':
         return time_parse(optarg, listing->range.since);
     case 'U':
@@ -236,16 +234,13 @@ static bool apply_option(struct listing *listing, int option) {
     case '1':
         listing->newest = 1;
         break;
-    case OPTION_UTC:
-        time_use_utc();
-        break;
     default:
         listing->reverse |= option == 'r';
         listing->quiet |= option == 'q';
         listing->json |= option == OPTION_JSON;
         listing->no_legend |= option == OPTION_NO_LEGEND;
     }
-    return option != '?';
+    return true;
 }
 
 int verb_list(int argc, char **argv) {
@@ -262,14 +257,10 @@ int verb_list(int argc, char **argv) {
         {0},
     };
     struct listing listing = {.newest = UINT64_MAX};
-    for (int option; (option = next_option(argc, argv, ":D:S:U:n:1rF:qh", options)) != -1;) {
-        if (option == 'h')
-            return fputs(help, stdout) < 0;
-        if (option == OPTION_NO_REDACT)
-            redaction_turn_off();
+    for (int option; (option = next_verb_option(argc, argv, ":D:S:U:n:1rF:qh", options, help,
+                                                &listing.stores));)
         if (!apply_option(&listing, option))
             return EXIT_USAGE;
-    }
     bool valid = true;
     for (int i = optind; i < argc && valid; i++)
         valid = add_match(&listing, argv[i]);

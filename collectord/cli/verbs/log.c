@@ -26,7 +26,7 @@ static void request_done(struct request *request) {
 }
 
 static bool resolve_thread_names(struct record_printer *printer, const struct incident *incident) {
-    record_printer_find_threads(printer, incident, printer->threads);
+    record_printer_find_threads(printer, incident, &printer->tids);
     const char *unknown = record_printer_unknown_thread(printer);
     if (unknown)
         complain("incident %s has no stack of a thread named '%s'; give the thread's id",
@@ -59,15 +59,9 @@ static int log_job(struct request *request) {
 }
 
 static bool apply_option(struct request *request, int option) {
-    switch (option) {
-    case 'D':
-        return stores_add(&request->stores, optarg);
-    case 'j':
-    case OPTION_RANK:
-        return job_choice_apply_option(&request->job, option);
-    default:
-        return record_printer_apply_option(&request->printer, option);
-    }
+    return option == 'j' || option == OPTION_RANK
+               ? job_choice_apply_option(&request->job, option)
+               : record_printer_apply_option(&request->printer, option);
 }
 
 int verb_log(int argc, char **argv) {
@@ -82,15 +76,10 @@ int verb_log(int argc, char **argv) {
     };
     __attribute__((cleanup(request_done))) struct request request = {
         .printer = record_printer_new(ALL_RECORDS)};
-    for (int option;
-         (option = next_option(argc, argv, ":D:S:U:jh" LETTERS_OF_RECORDS, options)) != -1;) {
-        if (option == 'h')
-            return fputs(help, stdout) < 0;
-        if (option == OPTION_NO_REDACT)
-            redaction_turn_off();
+    for (int option; (option = next_verb_option(argc, argv, ":D:S:U:jh" LETTERS_OF_RECORDS, options,
+                                                help, &request.stores));)
         if (!apply_option(&request, option))
             return EXIT_USAGE;
-    }
     if (!job_choice_finish(&request.job, argv + optind))
         return EXIT_USAGE;
     return request.job.is_of_job ? log_job(&request) : log_incident(&request, argv + optind);

@@ -11,9 +11,7 @@ int verb_rm(int argc, char **argv) {
     static const struct option options[] = {
         {"dir", required_argument, NULL, 'D'}, {"help", no_argument, NULL, 'h'}, {0}};
     struct stores stores = {0};
-    for (int option; (option = next_option(argc, argv, ":D:h", options)) != -1;)
-        if (option != 'D' || !stores_add(&stores, optarg))
-            return option == 'h' ? fputs(help, stdout) < 0 : EXIT_USAGE;
+    next_verb_option(argc, argv, ":D:h", options, help, &stores);
     if (optind == argc) {
         complain("expected the id of an incident; see --help");
         return EXIT_USAGE;

@@ -245,9 +245,6 @@ static bool apply_option(struct run *run, int option, char **argv) {
         if (run->mpi_kind && !is_mpi_kind(run->mpi_kind))
             complain("--mpi=%s: expected openmpi or mpich", run->mpi_kind);
         return !run->mpi_kind || is_mpi_kind(run->mpi_kind);
-    case OPTION_NO_REDACT:
-        redaction_turn_off();
-        return true;
     case 'D':
         run->named_store = optarg;
         return true;
@@ -262,7 +259,7 @@ static bool apply_option(struct run *run, int option, char **argv) {
         run->quiet |= option == 'q';
         run->traces_gpu |= option == OPTION_GPU;
         run->skips_preload |= option == OPTION_NO_PRELOAD;
-        return option != '?';
+        return true;
     }
 }
 
@@ -307,12 +304,9 @@ int verb_run(int argc, char **argv) {
         {"help", no_argument, NULL, 'h'},
         {0}};
     static struct run run;
-    for (int option; (option = next_option(argc, argv, "+:D:qh", options)) != -1;) {
-        if (option == 'h')
-            return fputs(help, stdout) < 0;
+    for (int option; (option = next_verb_option(argc, argv, "+:D:qh", options, help, NULL));)
         if (!apply_option(&run, option, argv))
             return EXIT_USAGE;
-    }
     if (optind == argc) {
         complain("expected a command to run; see --help");
         return EXIT_USAGE;

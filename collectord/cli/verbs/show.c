@@ -5,7 +5,6 @@
 #include "collectord/cli/report/report.h"
 #include "collectord/cli/report/report_gpu.h"
 #include "collectord/cli/stores.h"
-#include "collectord/cli/times.h"
 #include "collectord/cli/verbs.h"
 #include "collectord/model/json_values.h"
 
@@ -63,15 +62,7 @@ int verb_show(int argc, char **argv) {
     struct stores stores = {0};
     struct report_options report = {0};
     bool json = false;
-    for (int option; (option = next_option(argc, argv, ":D:arh", options)) != -1;) {
-        if (option == 'h')
-            return fputs(help, stdout) < 0;
-        if (option == OPTION_NO_REDACT)
-            redaction_turn_off();
-        if (option == '?' || (option == 'D' && !stores_add(&stores, optarg)))
-            return EXIT_USAGE;
-        if (option == OPTION_UTC)
-            time_use_utc();
+    for (int option; (option = next_verb_option(argc, argv, ":D:arh", options, help, &stores));) {
         report.all |= option == 'a';
         report.reverse |= option == 'r';
         json |= option == OPTION_JSON;

@@ -50,7 +50,7 @@ static bool has_ended(const struct tail *tail) {
 }
 
 static void name_threads(struct tail *tail) {
-    if (!tail->printer.has_thread_names)
+    if (!tail->printer.thread_name_count)
         return;
     auto_free char *path = string_printf("/proc/%d/task", tail->pid);
     auto_closedir DIR *threads = listing_open(AT_FDCWD, path);
@@ -229,11 +229,8 @@ static int parse_and_run(struct tail *tail, int argc, char **argv) {
         {"no-redact", no_argument, NULL, OPTION_NO_REDACT},
         {0},
     };
-    for (int option; (option = next_option(argc, argv, ":fh" LETTERS_OF_RECORDS, options)) != -1;) {
-        if (option == 'h')
-            return fputs(help, stdout) < 0;
-        if (option == OPTION_NO_REDACT)
-            redaction_turn_off();
+    for (int option;
+         (option = next_verb_option(argc, argv, ":fh" LETTERS_OF_RECORDS, options, help, NULL));) {
         tail->follows |= option == 'f';
         if (!record_printer_apply_option(&tail->printer, option))
             return EXIT_USAGE;

@@ -161,13 +161,11 @@ static bool apply_table_option(struct trace_report *report, int option) {
     return option == OPTION_MARKDOWN ? choose_format(report, TABLE_MARKDOWN)
            : option == OPTION_CSV    ? choose_format(report, TABLE_CSV)
            : option == OPTION_JSON   ? choose_format(report, TABLE_JSON)
-                                     : option != '?';
+                                     : true;
 }
 
 static bool apply_option(struct request *request, int option) {
     switch (option) {
-    case 'D':
-        return stores_add(&request->stores, optarg);
     case 'j':
     case OPTION_RANK:
         return job_choice_apply_option(&request->job, option);
@@ -176,9 +174,6 @@ static bool apply_option(struct request *request, int option) {
         return request->is_timeline = true;
     case OPTION_TIMELINE:
         return request->is_timeline = true;
-    case OPTION_NO_PAGER:
-    case OPTION_NO_REDACT:
-        return true;
     default:
         request->has_table_option = true;
         return apply_table_option(&request->report, option);
@@ -206,14 +201,10 @@ int verb_trace(int argc, char **argv) {
         {0},
     };
     __attribute__((cleanup(request_done))) struct request request = {0};
-    for (int option; (option = next_option(argc, argv, ":D:jo:h", options)) != -1;) {
-        if (option == 'h')
-            return fputs(help, stdout) < 0;
-        if (option == OPTION_NO_REDACT)
-            redaction_turn_off();
+    for (int option;
+         (option = next_verb_option(argc, argv, ":D:jo:h", options, help, &request.stores));)
         if (!apply_option(&request, option))
             return EXIT_USAGE;
-    }
     if (request.is_timeline && request.has_table_option) {
         complain("--timeline and --output go with no option of the tables; see --help");
         return EXIT_USAGE;
