@@ -12,5 +12,5 @@ enum change {
 /* Says what is wrong when it returns false. */
 bool change_incident(const struct incident *incident, enum change change);
 
-/* Each of `ids`, and then tells the collector. Returns the exit code. */
+/* Changes each of `ids`, and then tells the collector. Returns the exit code. */
 int change_incidents(const struct stores *stores, char **ids, enum change change);

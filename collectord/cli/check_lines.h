@@ -3,7 +3,7 @@
 
 #include <stdbool.h>
 
-/* Both return whether all is well. */
+/* Print one line of the checklist, and return whether the check passed. */
 __attribute__((format(printf, 2, 3))) bool found_well(const char *subject, const char *format, ...);
 __attribute__((format(printf, 3, 4))) bool check_failed(const char *subject, const char *remedy,
                                                         const char *format, ...);

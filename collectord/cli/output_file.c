@@ -30,7 +30,7 @@ static int open_aside(const char *path) {
     int result = *folder ? make_directories(folder, 0700) : 0;
     if (result < 0)
         return result;
-    /* Readers pass over a name that starts with a dot. */
+    /* Readers of stores skip a name that starts with a dot. */
     if ((size_t)snprintf(aside, sizeof aside, "%s.afterlog-XXXXXX", folder) >= sizeof aside)
         return -ENAMETOOLONG;
     remove_at_signals();

@@ -4,12 +4,12 @@
 #include <stdbool.h>
 #include <stdio.h>
 
-/* Also makes the folders above it. Returns a descriptor, or says what is wrong and returns -1. */
+/* Also makes the parent folders. Returns a descriptor, or complains and returns -1. */
 int output_file_begin(const char *path);
-/* Each closes `fd`. The first says what is wrong when it returns false. */
+/* Both close `fd`. output_file_commit() complains when it returns false. */
 bool output_file_commit(int fd, const char *path);
 void output_file_abandon(int fd);
 
-/* All of that, around `write_to`. What it wrote is kept even if it returns false. */
+/* Begins, calls `write_to` and commits. The file is kept even if `write_to` returns false. */
 bool output_file_write(const char *path, bool (*write_to)(FILE *out, const void *context),
                        const void *context);

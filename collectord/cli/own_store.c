@@ -9,7 +9,7 @@
 #include "collectord/store/fallback.h"
 #include "collectord/store/folders.h"
 
-/* Those that last longest come first. */
+/* The folders whose files last longest come first. */
 #define TEMPORARY_PARENTS \
     { "/var/tmp", "/tmp", getenv("TMPDIR"), SEGMENT_DIRECTORY }
 
@@ -25,7 +25,7 @@ char *own_store_path(void) {
     return home ? concat(home, "/.local/state/afterlog", NULL) : NULL;
 }
 
-/* Named after the store that it stands in for, since one user may have several homes. */
+/* The name depends on the home store, since one user may have several homes. */
 static char *temporary_store_path(const char *parent, const char *own) {
     return parent && parent[0] == '/'
                ? string_printf("%s/afterlog-store-%u-%08" PRIx32, parent, geteuid(),

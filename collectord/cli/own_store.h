@@ -3,10 +3,10 @@
 
 #include "config/config.h"
 
-/* The caller frees it. NULL if the user has no home. */
+/* The store in the home, or NULL if the user has none. The caller frees it. */
 char *own_store_path(void);
 
-/* Calls `visit` for each that exists, the one in the home first. */
+/* Calls `visit` for each such store that exists, the one in the home first. */
 void own_stores_visit(void (*visit)(const char *store, void *context), void *context);
 
 /* The settings of a collector that the command runs, without a store. */

@@ -13,7 +13,7 @@
 #include "collectord/store/folders.h"
 #include "config/config.h"
 
-/* Only where a user has said what to read: never in the store that `run` writes. */
+/* Archives are read only under --dir, never in the store that `run` writes. */
 static bool reads_archives;
 static bool met_damaged_archive;
 
@@ -61,7 +61,7 @@ static char *glob_of_hosts(const char *pattern) {
     return wildcards;
 }
 
-/* Where the nodes can add their stores, another user may be able to add one in our name. */
+/* Where nodes can add stores, another user may be able to add a folder in our name. */
 static bool has_folder_of_ours(const char *store) {
     auto_free char *path = store_user_folder(store, geteuid());
     struct stat status;
@@ -190,7 +190,7 @@ const struct incident *stores_pick(const struct stores *stores, char **arguments
     }
     const struct incident *last = &catalog->incidents[catalog->count - 1];
     catalog_complete_newest(catalog);
-    /* Its time is unknown, so a damaged one may be the newest. */
+    /* A damaged incident's time is unknown, so it may be the newest. */
     if (!catalog->incidents[0].summary)
         complain_of_damage(&catalog->incidents[0], catalog->incidents[0].problem);
     return last->summary ? last : NULL;

@@ -10,7 +10,7 @@ struct stores {
 };
 
 /* These say what is wrong when they return false or NULL. */
-/* A store, an archive, or a folder of either. */
+/* `path` is a store, an archive, or a folder of either. */
 bool stores_add(struct stores *stores, const char *path);
 /* Finds the incidents whose id starts with `id_prefix`. The second also loads them. */
 bool stores_list(const struct stores *stores, const char *id_prefix, struct catalog *catalog);
@@ -18,14 +18,14 @@ bool stores_read(const struct stores *stores, const char *id_prefix, struct cata
 /* The one incident with such an id. It may be damaged. */
 const struct incident *stores_find(const struct stores *stores, const char *id_prefix,
                                    struct catalog *catalog);
-/* By the verb's remaining arguments: one id, or none for the newest. */
+/* The incident that the verb's operands name: one id, or none for the newest. */
 const struct incident *stores_pick(const struct stores *stores, char **arguments,
                                    struct catalog *catalog);
 
 void complain_of_damage(const struct incident *incident, const char *problem);
-/* Frees it. False, after that complaint, if records were missing. */
+/* Frees the reader. False, after complain_of_damage(), if records were missing. */
 bool log_reader_finish(struct log_reader *reader, const struct incident *incident);
-/* True once an archive was read only in part, or passed over. That has been said. */
+/* True once an archive was read only in part, or skipped. The user has been told. */
 bool stores_met_damaged_archive(void);
 
 /* $AFTERLOG_SOCKET, or the default. */

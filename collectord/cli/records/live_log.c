@@ -49,7 +49,7 @@ static bool has_grown(const struct live_log *log) {
 
 int live_log_read_batch(struct live_log *log, bool is_last) {
     const struct segment_header *header = &log->segment.reader.header;
-    /* First, so that the batch after the end has everything. */
+    /* Checked first, so that the last batch has every record. */
     log->has_ended = !segment_has_owner(log->segment.fd);
     /* Every ring is read up to one moment, so that batches do not overlap in time. A record from
      * before it has its ring and its site in the segment by now. */

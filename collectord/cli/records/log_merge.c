@@ -31,7 +31,7 @@ struct merger {
     const char *problem; /* with a temporary file */
 };
 
-/* Each level holds up to `width` files. Half of the limit is left to the rest of the process. */
+/* Each level holds up to `width` files. The rest of the process keeps half the file limit. */
 static size_t affordable_width(size_t count) {
     struct rlimit limit = {0};
     getrlimit(RLIMIT_NOFILE, &limit);
@@ -97,7 +97,7 @@ static void sift_down(struct source **heap, size_t count, size_t at) {
     }
 }
 
-/* Into `out`, or with NULL to the caller. */
+/* Merges the sources into `out`, or if that is NULL, to emit(). */
 static void drain(struct merger *merger, struct source *sources, size_t source_count,
                   struct log_writer *out) {
     const struct log_merge *merge = merger->merge;
@@ -148,7 +148,7 @@ static int merge_range(struct merger *merger, size_t first, size_t end, bool is_
         fds[count] = group > 1 ? merge_range(merger, at, min_size(at + group, end), false)
                                : merge->open(merge->context, at);
     }
-    /* Only now, so that one level at a time holds buffers. */
+    /* The readers are made only now, so that one level at a time holds buffers. */
     for (size_t i = 0; i < count; i++)
         sources[i].reader = log_reader_new(fds[i]);
     int fd = -1;

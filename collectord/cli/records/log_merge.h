@@ -8,7 +8,7 @@
 struct log_merge {
     size_t count;
     void *context;
-    /* For log_reader_new(). */
+    /* Returns a descriptor or a negative errno, for log_reader_new(). */
     int (*open)(void *context, size_t input);
     /* Asked once for each record, in the input's order. It may change the record. */
     bool (*admits)(void *context, size_t input, struct log_record *record);

@@ -11,7 +11,7 @@
 #include "collectord/cli/run/relay.h"
 #include "shm/base/util.h"
 
-/* As a shell has them. */
+/* The exit codes of a shell. */
 #define EXIT_CANNOT_RUN 126
 #define EXIT_NOT_FOUND 127
 #define EXIT_BY_SIGNAL 128
@@ -34,7 +34,7 @@ static _Noreturn void become(char **command, const struct child_setup *setup, pi
     _exit(error == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN);
 }
 
-/* Returns its pid, or -1. */
+/* Returns the command's pid, or -1. */
 static pid_t start(char **command, const struct child_setup *setup, struct relay *relay,
                    const sigset_t *mask) {
     int gate[2] = {-1, -1};
@@ -51,7 +51,7 @@ static pid_t start(char **command, const struct child_setup *setup, struct relay
     return pid;
 }
 
-/* It reaps our other children, since a container's PID 1 inherits every orphan. */
+/* Also reaps our other children, since a container's PID 1 inherits every orphan. */
 static bool has_ended(pid_t pid, siginfo_t *end) {
     for (;;) {
         *end = (siginfo_t){0};
@@ -76,7 +76,7 @@ static siginfo_t wait_passing_signals(struct relay *relay, const struct child_se
     return end;
 }
 
-/* The keyboard may end the wait for a report. Any other signal is late news of the job's end. */
+/* The keyboard may end the wait for a report. Other signals were meant for the command. */
 static void unblock_keyboard(const sigset_t *original) {
     static const int signals[] = {SIGINT, SIGQUIT, SIGTSTP};
     sigset_t keyboard;

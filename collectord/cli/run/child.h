@@ -10,13 +10,13 @@ struct child {
     int exit_code;
 };
 
-/* Ignored by default, so one that comes late does no harm. */
+/* Tells `run` that a rank has connected. It is ignored by default, so a late one is harmless. */
 #define CHILD_CALL_SIGNAL SIGURG
 
 struct child_setup {
     pid_t tracer;                   /* that may trace the command under Yama, or 0 */
     struct sigaction child_action;  /* the command's, for SIGCHLD */
-    void (*on_call)(void *context); /* at that signal, while the command runs */
+    void (*on_call)(void *context); /* at CHILD_CALL_SIGNAL, while the command runs */
     void *context;
 };
 
@@ -26,5 +26,5 @@ struct child_setup {
  */
 struct child child_run(char **command, const struct child_setup *setup);
 
-/* Reaps it, and returns its exit code or dies of its signal. */
+/* Reaps the command, and returns its exit code or dies of its signal. */
 int child_end_alike(const struct child *child);

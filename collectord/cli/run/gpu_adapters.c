@@ -10,7 +10,7 @@
 #define CUDA_ADAPTER "libafterlog-cuda.so"
 #define NVIDIA_DRIVER "/dev/nvidiactl"
 
-/* NULL if it was not built. The caller frees it. */
+/* The adapter's path, which the caller frees, or NULL if it was not built. */
 static char *find_adapter(const char *name) {
     auto_free char *path = installed_path(name);
     return realpath(path, NULL);
@@ -26,7 +26,7 @@ static bool add_opencl_layer(void) {
     return (others && strstr(others, OPENCL_ADAPTER)) || setenv("OPENCL_LAYERS", all, true) == 0;
 }
 
-/* The driver loads only one library. */
+/* The CUDA driver injects only one library. */
 static bool inject_into_cuda(bool quiet) {
     auto_free char *path = find_adapter(CUDA_ADAPTER);
     const char *other = getenv("CUDA_INJECTION64_PATH");

@@ -15,7 +15,7 @@
 /* What the loader splits LD_PRELOAD at, with no way to quote. */
 #define SEPARATORS " :"
 
-/* As execvp() would find it, or NULL. */
+/* The program's path as execvp() would find it, or NULL. */
 static char *find_program(const char *name) {
     if (strchr(name, '/'))
         return xstrdup(name);
@@ -47,7 +47,7 @@ enum linkage {
     LINKAGE_ASAN_OPTIONS, /* it has default options for AddressSanitizer, which displace ours */
 };
 
-/* Such a loader cannot link our library, and would not start the program. */
+/* Another dynamic loader cannot link our library, and would not start the program. */
 static bool names_other_loader(int fd, const GElf_Phdr *segment) {
     char path[PATH_MAX] = "";
     return pread(fd, path, min_size(segment->p_filesz, sizeof path - 1), (off_t)segment->p_offset) >
@@ -102,7 +102,7 @@ static void add_to_preloads(const char *library) {
     const char *others = getenv("LD_PRELOAD");
     if (others && strstr(others, path_base(library)))
         return;
-    /* Last, since sanitizers and allocators must be first. */
+    /* Our library goes last, since sanitizers and allocators must be first. */
     auto_free char *all = others && *others ? concat(others, ":", library, NULL) : xstrdup(library);
     setenv("LD_PRELOAD", all, true);
 }
@@ -150,7 +150,7 @@ bool is_mpi_kind(const char *word) {
     return strcmp(word, "openmpi") == 0 || strcmp(word, "mpich") == 0;
 }
 
-/* Each steps aside in a process with another kind of MPI, so without a name all are loaded. */
+/* An adapter is inactive under another kind of MPI, so without `kind` all are loaded. */
 bool preloading_add_mpi(const char *kind) {
     static const char *const kinds[] = {"openmpi", "mpich"};
     bool found = false;

@@ -20,7 +20,7 @@ struct relay_signal {
     struct signalfd_siginfo info;
     int64_t time_ns;
     unsigned seen_by;
-    bool has_arrived; /* at the command, or needs not */
+    bool has_arrived; /* at the command, or need not be passed on */
 };
 
 static bool is_realtime(const struct signalfd_siginfo *info) {
@@ -59,7 +59,8 @@ static struct relay_signal *note(struct relay *relay, const struct signalfd_sigi
     return found;
 }
 
-/* The kernel's news of our own children and socket, our SIGPIPE, and the witness's SIGCONT. */
+/* Not passed on: signals about our own children and socket, our SIGPIPE, and the witness's SIGCONT.
+ */
 static bool is_for_us(const struct relay *relay, const struct signalfd_siginfo *info) {
     pid_t sender = (pid_t)info->ssi_pid;
     return (info->ssi_code > 0 && info->ssi_code != SI_KERNEL) || sender == getpid() ||
@@ -80,7 +81,7 @@ static void read_own(struct relay *relay) {
 
 static void read_witness(struct relay *relay, enum witness_kind kind) {
     for (struct signalfd_siginfo info; witness_read(&relay->witnesses[kind], &info);) {
-        /* Our own copy first, or this would be paired with an earlier signal to us alone. */
+        /* Read our own copy first, or the witness's would be paired with an earlier signal. */
         read_own(relay);
         note(relay, &info, SEEN_BY(kind))->has_arrived |=
             kind == WITNESS_OF_JOB || getpgid(relay->command) == getpgrp();
@@ -94,7 +95,7 @@ static void ask_witnesses(struct relay *relay) {
         read_witness(relay, kind);
 }
 
-/* True if its sender went on at once to send the same to the group or the job. */
+/* True if the sender sent the same signal right afterwards to the group or the job. */
 static bool is_merged(const struct relay *relay, const struct relay_signal *signal) {
     for (const struct relay_signal *later = signal + 1;
          !is_realtime(&signal->info) && later < relay->items + relay->count; later++)
@@ -104,7 +105,7 @@ static bool is_merged(const struct relay *relay, const struct relay_signal *sign
     return false;
 }
 
-/* In the sender's name, so that neither the program nor its incident takes us for the sender. */
+/* Keeps the original sender, so that neither the program nor its incident names us. */
 static void send_to(pid_t target, const struct signalfd_siginfo *info) {
     siginfo_t queued = {.si_signo = (int)info->ssi_signo, .si_code = SI_QUEUE};
     queued.si_pid = (pid_t)info->ssi_pid;
@@ -145,7 +146,7 @@ bool relay_init(struct relay *relay) {
 
 void relay_begin(struct relay *relay, pid_t command) {
     relay->command = command;
-    /* What the witnesses have had so far may have come before there was a command. */
+    /* Signals that the witnesses got so far may predate the command. */
     ask_witnesses(relay);
     for (size_t i = 0; i < relay->count; i++) {
         relay->items[i].seen_by &= SEEN_BY_RUN;

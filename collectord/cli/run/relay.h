@@ -18,11 +18,11 @@ struct relay {
     size_t count;
 };
 
-/* The caller has blocked every signal. False, with errno, if it cannot read them. */
+/* The caller has blocked every signal. False, with errno, if signals cannot be read. */
 bool relay_init(struct relay *relay);
-/* For a command that has been forked, and waits until this returns. */
+/* Call it once the command is forked. The command must wait until this returns. */
 void relay_begin(struct relay *relay, pid_t command);
-/* After the command's end. */
+/* Call it after the command has ended. */
 void relay_done(struct relay *relay);
 
 /* Waits for a signal or a deadline, and passes on what is due. True if `call_signal` came. */

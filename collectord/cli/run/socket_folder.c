@@ -12,7 +12,7 @@
 #include "collectord/store/folders.h"
 #include "shm/format/message.h"
 
-/* Jobs empty $TMPDIR, /tmp and /dev/shm, but seldom this, and Apptainer binds it in. */
+/* Jobs empty $TMPDIR, /tmp and /dev/shm, but seldom /var/tmp, which Apptainer binds in. */
 #define FIRST_PARENT "/var/tmp"
 #define RUN_PREFIX "afterlog-run-"
 #define JOB_PREFIX "afterlog-job-"
@@ -64,7 +64,7 @@ static void remove_if_stale(const char *folder) {
     rmdir(folder);
 }
 
-/* Nothing empties this parent at the end of a job or at boot. */
+/* Nothing empties FIRST_PARENT at the end of a job or at boot. */
 void socket_folders_remove_stale(void) {
     auto_closedir DIR *listing = opendir(FIRST_PARENT);
     for (const char *name; (name = listing_next(listing));) {

@@ -7,11 +7,11 @@
 #define SOCKET_PARENT_COUNT 4
 
 /*
- * Makes it in the parent with this index, and returns its path or NULL. With an `identity`, all
- * callers get the same path, which may exist already and be anyone's. The caller frees it.
+ * Makes the folder in the parent with this index, and returns its path or NULL. With an `identity`,
+ * all callers get the same path, which may exist already and be anyone's. The caller frees it.
  */
 char *socket_folder_make(size_t parent, const char *identity);
-/* Ranks take turns at their folder. Returns a descriptor, -ENOENT, or -EPERM if it is not ours. */
+/* Locks the folder that ranks share. Returns a descriptor, -ENOENT, or -EPERM if it is not ours. */
 int socket_folder_lock(const char *path);
-/* Those of the user's collectors that were killed, as at the end of a batch job. */
+/* Removes the folders of the user's collectors that were killed, as at the end of a job. */
 void socket_folders_remove_stale(void);

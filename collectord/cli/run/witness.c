@@ -38,7 +38,7 @@ void witness_start(struct witness *witness, enum witness_kind kind) {
 }
 
 void witness_stop(struct witness *witness) {
-    /* One that has died may have been reaped, and its pid given to another process. */
+    /* A dead witness may have been reaped, and its pid given to another process. */
     if (witness->pid > 0 && waitpid(witness->pid, NULL, WNOHANG) == 0 &&
         kill(witness->pid, SIGKILL) == 0)
         waitpid(witness->pid, NULL, 0);
@@ -53,7 +53,7 @@ void witness_ask(struct witness *witness, pid_t command, bool will_stop) {
 
 bool witness_read(struct witness *witness, struct signalfd_siginfo *out) {
     while (witness->socket >= 0) {
-        /* One that has missed an answer is stopped or frozen, and is not waited for again. */
+        /* A witness that has missed an answer is stopped or frozen, so do not wait again. */
         int timeout_ms = witness->unanswered == 1 ? ANSWER_TIMEOUT_MS : 0;
         if (poll(&(struct pollfd){witness->socket, POLLIN, 0}, 1, timeout_ms) <= 0)
             break;

@@ -9,7 +9,7 @@
 #include <sys/types.h>
 
 #define WITNESS_NAME "signal-witness"
-/* The kernel shows no more of a title. */
+/* The longest process title that the kernel shows. */
 #define WITNESS_TITLE_SIZE 4096
 
 enum witness_kind {
@@ -41,5 +41,5 @@ void witness_stop(struct witness *witness);
  */
 void witness_ask(struct witness *witness, pid_t command, bool will_stop);
 
-/* The next signal that it has had. False once the answer is complete, or overdue. */
+/* Reads the next signal that the witness got. False once the answer is complete, or overdue. */
 bool witness_read(struct witness *witness, struct signalfd_siginfo *out);

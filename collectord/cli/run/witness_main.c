@@ -13,7 +13,7 @@
 #define STOP_POLL_MS 50
 #define TITLE_POLL_MAX_MS 10000
 
-/* WITNESS_NAME, and then the arguments that `command` has now, unless it is 0. */
+/* Sets the title to WITNESS_NAME, and the arguments that `command` has now, unless it is 0. */
 static void title_set(char *title, pid_t command) {
     char text[WITNESS_TITLE_SIZE] = WITNESS_NAME " ";
     size_t length = strlen(WITNESS_NAME);

@@ -12,7 +12,7 @@
 #include "shm/job/launch.h"
 #include "shm/read/reader.h"
 
-/* One process for each job and collector, which knows the others. */
+/* The process through which a job is dumped, one for each collector of the job. */
 struct contact {
     pid_t pid;
     uid_t uid;

@@ -49,7 +49,7 @@ enum {
     OPTION_GPU,
 };
 
-/* As env(1) and timeout(1) have it. */
+/* As in env(1) and timeout(1). */
 #define EXIT_RUN_FAILED 125
 #define READER_TIMEOUT_MS 500
 
@@ -59,7 +59,7 @@ struct run {
     bool skips_preload;
     bool is_preloaded;
     char *error_pattern;
-    /* Marks the incidents of this run. It ends in our pid, by which the command knows itself. */
+    /* Marks this run's incidents. It ends in our pid, so the command can tell it is our child. */
     char token[sizeof(((struct segment_header *)0)->run)];
     struct message greeting; /* the service's answer before the command ran */
     bool has_collector;
@@ -78,7 +78,7 @@ static bool is_rank(const struct run *run) {
     return may_have_peers(&run->place.launch, run->place.rank);
 }
 
-/* A job that has waited in a queue is worth more than the place of its incidents. */
+/* An unusable --dir must not fail a job that has waited in a queue. */
 static void take_named_store(struct run *run) {
     int result = run->named_store ? own_config_set_store(&run->config, run->named_store) : 0;
     if (result < 0) {
@@ -104,7 +104,7 @@ static bool find_collector(struct run *run) {
            setenv("AFTERLOG_SOCKET", run->config.socket, 1) == 0;
 }
 
-/* Says so if they are not. */
+/* Waits until the run's incidents are on disk, and complains if they cannot be. */
 static bool wait_until_durable(struct run *run) {
     if (!run->has_collector)
         return false;
@@ -161,7 +161,7 @@ static const char *add_folder_of(struct stores *stores, const char *store) {
     return NULL;
 }
 
-/* Once. False if the run has left no incident. */
+/* Prints the report, at most once. False if the run has left no incident. */
 static bool report(struct run *run) {
     if (run->has_reported)
         return true;
@@ -187,7 +187,7 @@ static bool report(struct run *run) {
     return run->has_reported;
 }
 
-/* A launcher kills us with a rank that has failed, so that rank calls here before it ends. */
+/* A launcher kills us with a rank that has failed, so that rank connects here before it ends. */
 static int listen_for_rank(const struct run *run) {
     struct sockaddr_un address;
     run_address_init(&address, run->token);
@@ -265,7 +265,7 @@ static bool apply_option(struct run *run, int option, char **argv) {
 
 static int run_command(struct run *run, char **command) {
     struct child_setup setup = {.on_call = on_call_of_rank, .context = run};
-    /* If it is ignored, children leave no status to wait for. The command gets it as it was. */
+    /* An ignored SIGCHLD would leave no exit status. The command gets the original action. */
     sigaction(SIGCHLD, &(struct sigaction){.sa_handler = SIG_DFL}, &setup.child_action);
     snprintf(run->token, sizeof run->token, "%016lx-%d", random_id(), getpid());
     placement_read(&run->place);

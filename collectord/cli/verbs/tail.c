@@ -24,17 +24,17 @@ static const char help[] =
     "  -n, --lines COUNT   the last COUNT rather than 10\n" HELP_ON_RECORDS HELP_ON_NO_REDACT;
 
 #define DEFAULT_COUNT 10
-/* A log call wakes nobody, so we look again: soon after a record, and less often without one. */
+/* A log call wakes nobody, so we poll: soon after a record, and less often without one. */
 #define PAUSE_MIN_MS 2
 #define PAUSE_MAX_MS 50
 
 struct tail {
     pid_t pid;
-    uint64_t start_ticks; /* tells it from a later process with the same id */
+    uint64_t start_ticks; /* tells the process from a later one with the same id */
     struct record_printer printer;
     bool follows;
     bool has_begun; /* the records from before our start are printed */
-    bool told_of_damage;
+    bool has_reported_damage;
     int pause_ms;
 };
 
@@ -66,21 +66,21 @@ static void name_threads(struct tail *tail) {
     }
 }
 
-static void tell_count(uint64_t count, const char *fate) {
+static void report_count(uint64_t count, const char *fate) {
     if (count)
         complain("%" PRIu64 " %s %s", count, count == 1 ? "record was" : "records were", fate);
 }
 
-static void tell_losses(struct tail *tail, const struct live_log *log) {
+static void report_losses(struct tail *tail, const struct live_log *log) {
     struct losses losses = history_losses(log->history);
     if (tail->has_begun) {
-        tell_count(losses.overwritten, "overwritten before being read");
-        tell_count(losses.incomplete, "begun and not finished");
+        report_count(losses.overwritten, "overwritten before being read");
+        report_count(losses.incomplete, "begun and not finished");
     }
-    tell_count(log->dropped, "dropped for lack of memory");
-    if (!tail->told_of_damage && (losses.damaged || log->segment.header_damaged)) {
+    report_count(log->dropped, "dropped for lack of memory");
+    if (!tail->has_reported_damage && (losses.damaged || log->segment.header_damaged)) {
         complain("process %d has damaged its shared memory; records may be missing", tail->pid);
-        tail->told_of_damage = true;
+        tail->has_reported_damage = true;
     }
 }
 
@@ -96,7 +96,7 @@ static void print_batch(struct tail *tail, struct live_log *log) {
     for (; has_record && !ferror(stdout); has_record = live_log_next(log, &record))
         record_printer_add(&tail->printer, &record);
     record_printer_flush(&tail->printer);
-    tell_losses(tail, log);
+    report_losses(tail, log);
     tail->has_begun = true;
 }
 
