@@ -99,7 +99,7 @@ static void append_with_backslashes(struct text *text, const char *word) {
     }
 }
 
-static void append_with_quotes(struct text *text, const char *word) {
+void text_append_quoted(struct text *text, const char *word) {
     text_append(text, "'");
     for (; *word; word++)
         text_append_bytes(text, *word == '\'' ? "'\\''" : word, *word == '\'' ? 4 : 1);
@@ -113,7 +113,7 @@ void text_append_command(struct text *text, const char *words) {
         if (!strpbrk(word, SPECIALS) || (word == words && !*next_word(word)))
             append_with_backslashes(text, word);
         else
-            append_with_quotes(text, word);
+            text_append_quoted(text, word);
     }
     /* A blank at the end of the line would be trimmed, escaped or not. */
     if (*words && strchr(BLANKS, text->data[text->length - 1]))

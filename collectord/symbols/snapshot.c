@@ -8,10 +8,8 @@
 #include "shm/python/python_frames.h"
 
 void snapshot_init(struct snapshot *snapshot, const struct segment_header *header) {
-    *snapshot = (struct snapshot){.root_fd = -1,
-                                  .executable_fd = -1,
-                                  .started_ns = header->started.realtime_ns,
-                                  .python_layout_address = header->python_layout_address};
+    *snapshot = (struct snapshot){
+        .root_fd = -1, .executable_fd = -1, .started_ns = header->started.realtime_ns};
 }
 
 void snapshot_clear_modules(struct snapshot *snapshot) {

@@ -40,8 +40,6 @@ struct snapshot {
     int root_fd;       /* the process's view of the file system, or -1 */
     int executable_fd; /* good even if the file was replaced, or -1 */
     int64_t started_ns;
-    uint64_t python_layout_address;
-    bool python_is_unknown; /* it has a Python whose frames cannot be read */
 };
 
 void snapshot_init(struct snapshot *snapshot, const struct segment_header *header);

@@ -1,7 +1,7 @@
 #include "collectord/worker/activity.h"
 
 #include "collectord/base/memory.h"
-#include "collectord/worker/sources/mpi_calls.h"
+#include "collectord/worker/source.h"
 
 static uint64_t later(uint64_t a, uint64_t b) {
     return a > b ? a : b;
@@ -26,9 +26,7 @@ uint64_t activity_newest_ticks(const struct segment_reader *reader) {
     for (struct chunk_view chunk = {0}; segment_reader_next(reader, &chunk);)
         if (chunk.kind == CHUNK_RING)
             newest = later(newest, newest_in_ring(&chunk));
-    auto_free struct mpi_calls *calls = mpi_calls_copy(reader);
-    return calls && calls->count ? later(newest, calls->copy.calls[calls->count - 1].ticks)
-                                 : newest;
+    return later(newest, sources_newest_ticks(reader));
 }
 
 int64_t activity_newest_ns(const struct segment_reader *reader) {

@@ -7,7 +7,6 @@
 #include "collectord/base/files.h"
 #include "collectord/base/memory.h"
 #include "collectord/base/proc.h"
-#include "collectord/worker/sources/python.h"
 #include "collectord/worker/stop.h"
 #include "shm/base/elf_image.h"
 
@@ -26,10 +25,10 @@ struct mapping {
     char *path;
 };
 
-struct copier {
+struct stopped_process {
     struct live_process *process;
     struct snapshot *snapshot;
-    bool (*first)(void *context);
+    live_action *action;
     void *context;
     pid_t running_tid; /* the main thread may have ended, and then its files are empty */
     struct mapping *mappings;
@@ -58,12 +57,12 @@ bool live_process_read(void *process, uint64_t address, void *out, size_t size) 
 }
 
 /* A line is "START-END PERMISSIONS OFFSET DEVICE INODE PATH". */
-static void read_mappings(struct copier *copier) {
-    int fd = open_task_file(copier->process->pid, copier->running_tid, "maps", O_RDONLY);
+static void read_mappings(struct stopped_process *stopped) {
+    int fd = open_task_file(stopped->process->pid, stopped->running_tid, "maps", O_RDONLY);
     auto_fclose FILE *file = fd < 0 ? NULL : fdopen(fd, "r");
     auto_free char *line = NULL;
     for (size_t size = 0; file && getline(&line, &size, file) > 0;) {
-        struct mapping *mapping = array_push(copier->mappings, copier->mapping_count);
+        struct mapping *mapping = array_push(stopped->mappings, stopped->mapping_count);
         char *next;
         mapping->start = strtoull(line, &next, 16);
         mapping->end = strtoull(next + 1, &next, 16);
@@ -75,11 +74,11 @@ static void read_mappings(struct copier *copier) {
     }
 }
 
-static const struct stack_copy *copy_stack(struct copier *copier, struct thread_copy *thread,
-                                           uint64_t sp) {
+static const struct stack_copy *copy_stack(struct stopped_process *stopped,
+                                           struct thread_copy *thread, uint64_t sp) {
     /* After an overflow the stack pointer is below the stack, so take the next mapping up. */
-    const struct mapping *mapping = copier->mappings;
-    const struct mapping *end = mapping + copier->mapping_count;
+    const struct mapping *mapping = stopped->mappings;
+    const struct mapping *end = mapping + stopped->mapping_count;
     while (mapping < end && (mapping->end <= sp || !mapping->readable))
         mapping++;
     if (mapping == end || mapping->start > sp + OVERFLOW_REACH ||
@@ -87,21 +86,21 @@ static const struct stack_copy *copy_stack(struct copier *copier, struct thread_
         return NULL;
     uint64_t address =
         sp < mapping->start + MACHINE_RED_ZONE ? mapping->start : sp - MACHINE_RED_ZONE;
-    size_t limit = copier->stack_bytes < ALL_STACKS_SIZE_MAX ? STACK_SIZE_MAX : SMALL_STACK_SIZE;
+    size_t limit = stopped->stack_bytes < ALL_STACKS_SIZE_MAX ? STACK_SIZE_MAX : SMALL_STACK_SIZE;
     size_t size = min_size(mapping->end - address, limit);
     char *bytes = xmalloc(size);
-    ssize_t copied = pread(copier->process->memory_fd, bytes, size, (off_t)address);
+    ssize_t copied = pread(stopped->process->memory_fd, bytes, size, (off_t)address);
     thread->stacks[thread->stack_count] =
         (struct stack_copy){address, copied > 0 ? (size_t)copied : 0, bytes};
-    copier->stack_bytes += size;
+    stopped->stack_bytes += size;
     return &thread->stacks[thread->stack_count++];
 }
 
-static void copy_stacks(struct copier *copier, struct thread_copy *thread) {
-    const struct stack_copy *top = copy_stack(copier, thread, thread->registers.dwarf[MACHINE_SP]);
+static void copy_stacks(struct stopped_process *stopped, struct thread_copy *thread) {
+    const struct stack_copy *top = copy_stack(stopped, thread, thread->registers.dwarf[MACHINE_SP]);
     uint64_t interrupted = top ? stack_interrupted_sp(top->bytes, top->size, top->address) : 0;
     if (interrupted)
-        copy_stack(copier, thread, interrupted);
+        copy_stack(stopped, thread, interrupted);
 }
 
 static uint64_t thread_pointer_of(__attribute__((unused)) pid_t tid,
@@ -116,35 +115,32 @@ static uint64_t thread_pointer_of(__attribute__((unused)) pid_t tid,
 }
 
 /* A thread that the client has frozen is shown where it was before that. */
-static void skip_freeze_handler(const struct copier *copier, struct registers *registers) {
+static void skip_freeze_handler(const struct stopped_process *stopped,
+                                struct registers *registers) {
     ucontext_t context;
     if (registers->dwarf[MACHINE_SYSCALL_ARGUMENT_6] == FROZEN_THREAD_MARK &&
-        live_process_read(copier->process, registers->dwarf[MACHINE_SYSCALL_ARGUMENT_5], &context,
+        live_process_read(stopped->process, registers->dwarf[MACHINE_SYSCALL_ARGUMENT_5], &context,
                           offsetof(ucontext_t, uc_mcontext) + sizeof context.uc_mcontext))
         registers_from_context(registers, &context);
 }
 
-static void copy_while_stopped(void *context, const struct tracee *tracees, size_t count) {
-    struct copier *copier = context;
-    if (!copier->first(copier->context))
-        return;
-    copier->tracees = xmemdup(tracees, count * sizeof *tracees, count * sizeof *tracees);
-    copier->tracee_count = count;
+void live_copy_threads(struct stopped_process *stopped, struct snapshot *snapshot) {
+    const struct tracee *tracees = stopped->tracees;
+    size_t count = stopped->tracee_count;
+    stopped->snapshot = snapshot;
     for (size_t i = count; i-- > 0;)
         if (tracees[i].seized)
-            copier->running_tid = tracees[i].tid;
-    if (copier->running_tid != copier->process->pid) {
-        close_fd(&copier->process->memory_fd);
-        copier->process->memory_fd =
-            open_task_file(copier->process->pid, copier->running_tid, "mem", O_RDONLY);
+            stopped->running_tid = tracees[i].tid;
+    if (stopped->running_tid != stopped->process->pid) {
+        close_fd(&stopped->process->memory_fd);
+        stopped->process->memory_fd =
+            open_task_file(stopped->process->pid, stopped->running_tid, "mem", O_RDONLY);
     }
-    read_mappings(copier);
+    read_mappings(stopped);
 
-    struct snapshot *snapshot = copier->snapshot;
-    /* The thread that left evidence keeps those registers, and gains the deeper part of its stack.
-     */
+    /* The thread that left evidence keeps its registers, and gains the rest of its stack. */
     if (snapshot->thread_count)
-        copy_stacks(copier, &snapshot->threads[0]);
+        copy_stacks(stopped, &snapshot->threads[0]);
     for (size_t i = 0; i < count; i++) {
         struct thread_copy *thread = array_push(snapshot->threads, snapshot->thread_count);
         struct user_regs_struct user;
@@ -153,28 +149,27 @@ static void copy_while_stopped(void *context, const struct tracee *tracees, size
                                          &(struct iovec){&user, sizeof user}) == 0;
         if (thread->has_registers) {
             registers_from_ptrace(&thread->registers, &user);
-            skip_freeze_handler(copier, &thread->registers);
+            skip_freeze_handler(stopped, &thread->registers);
             thread->thread_pointer = thread_pointer_of(tracees[i].tid, &user);
-            copy_stacks(copier, thread);
+            copy_stacks(stopped, thread);
         }
     }
-    python_copy_frames(copier->process, snapshot);
 }
 
 /* Done once the process runs again. Drops threads that had ended, and the evidence's twin. */
-static void name_threads(const struct copier *copier) {
-    struct snapshot *snapshot = copier->snapshot;
-    size_t first = snapshot->thread_count - copier->tracee_count;
+static void name_threads(const struct stopped_process *stopped) {
+    struct snapshot *snapshot = stopped->snapshot;
+    size_t first = snapshot->thread_count - stopped->tracee_count;
     size_t kept = first;
-    for (size_t i = 0; i < copier->tracee_count; i++) {
+    for (size_t i = 0; i < stopped->tracee_count; i++) {
         struct thread_copy thread = snapshot->threads[first + i];
-        pid_t tid = copier->tracees[i].tid;
+        pid_t tid = stopped->tracees[i].tid;
         char status[STATUS_SIZE];
-        read_text(status, sizeof status, "/proc/%d/task/%d/status", copier->process->pid, tid);
+        read_text(status, sizeof status, "/proc/%d/task/%d/status", stopped->process->pid, tid);
         thread.tid = status_inner_id(status, tid);
-        if (read_text(status, sizeof status, "/proc/%d/task/%d/comm", copier->process->pid, tid))
+        if (read_text(status, sizeof status, "/proc/%d/task/%d/comm", stopped->process->pid, tid))
             copy_string(thread.name, min_size(sizeof thread.name, strlen(status)), status);
-        if (copier->tracees[i].seized && !(first && thread.tid == snapshot->threads[0].tid)) {
+        if (stopped->tracees[i].seized && !(first && thread.tid == snapshot->threads[0].tid)) {
             snapshot->threads[kept++] = thread;
             continue;
         }
@@ -183,22 +178,22 @@ static void name_threads(const struct copier *copier) {
     snapshot->thread_count = kept;
 }
 
-static void add_module(const struct copier *copier, const struct mapping *mapping,
+static void add_module(const struct stopped_process *stopped, const struct mapping *mapping,
                        const char *executable) {
     struct module module = {.is_executable = strcmp(mapping->path, executable) == 0};
-    if (!elf_image_describe(live_process_read, copier->process, mapping->start, &module.image))
+    if (!elf_image_describe(live_process_read, stopped->process, mapping->start, &module.image))
         return;
     const char *deleted = strstr(mapping->path, DELETED_SUFFIX);
     module.path = xstrndup(mapping->path, deleted ? (size_t)(deleted - mapping->path) : SIZE_MAX);
-    *array_push(copier->snapshot->modules, copier->snapshot->module_count) = module;
+    *array_push(stopped->snapshot->modules, stopped->snapshot->module_count) = module;
 }
 
-static void list_modules(const struct copier *copier) {
-    struct snapshot *snapshot = copier->snapshot;
-    pid_t pid = copier->process->pid;
-    snapshot->root_fd = open_task_file(pid, copier->running_tid, "root", O_PATH);
-    snapshot->executable_fd = open_task_file(pid, copier->running_tid, "exe", O_RDONLY);
-    auto_free char *link = string_printf("/proc/%d/task/%d/exe", pid, copier->running_tid);
+static void list_modules(const struct stopped_process *stopped) {
+    struct snapshot *snapshot = stopped->snapshot;
+    pid_t pid = stopped->process->pid;
+    snapshot->root_fd = open_task_file(pid, stopped->running_tid, "root", O_PATH);
+    snapshot->executable_fd = open_task_file(pid, stopped->running_tid, "exe", O_RDONLY);
+    auto_free char *link = string_printf("/proc/%d/task/%d/exe", pid, stopped->running_tid);
     char executable[PATH_MAX] = "";
     if (readlink(link, executable, sizeof executable - 1) < 0)
         return; /* it has died; the evidence's list stands */
@@ -206,33 +201,37 @@ static void list_modules(const struct copier *copier) {
     snapshot_clear_modules(snapshot);
     /* Only files with code in them are read, so that no device's memory is touched. */
     const struct mapping *first_page = NULL;
-    for (const struct mapping *mapping = copier->mappings;
-         mapping < copier->mappings + copier->mapping_count; mapping++) {
+    for (const struct mapping *mapping = stopped->mappings;
+         mapping < stopped->mappings + stopped->mapping_count; mapping++) {
         if (mapping->offset == 0 && *mapping->path &&
             !(first_page && strcmp(first_page->path, mapping->path) == 0 &&
               first_page->end == mapping->start))
             first_page = mapping;
         if (mapping->executable && first_page && strcmp(first_page->path, mapping->path) == 0) {
-            add_module(copier, first_page, executable);
+            add_module(stopped, first_page, executable);
             first_page = NULL;
         }
     }
 }
 
-int live_process_copy(struct live_process *process, struct snapshot *snapshot,
-                      bool (*first)(void *context), void *context) {
-    struct copier copier = {.process = process,
-                            .snapshot = snapshot,
-                            .first = first,
-                            .context = context,
-                            .running_tid = process->pid};
-    int result = process_stop(process->pid, copy_while_stopped, &copier);
-    name_threads(&copier);
-    if (copier.mapping_count)
-        list_modules(&copier);
-    for (size_t i = 0; i < copier.mapping_count; i++)
-        free(copier.mappings[i].path);
-    free(copier.mappings);
-    free(copier.tracees);
+static void run_action(void *context, const struct tracee *tracees, size_t count) {
+    struct stopped_process *stopped = context;
+    stopped->tracees = xmemdup(tracees, count * sizeof *tracees, count * sizeof *tracees);
+    stopped->tracee_count = count;
+    stopped->action(stopped->context, stopped);
+}
+
+int live_process_stop(struct live_process *process, live_action *action, void *context) {
+    struct stopped_process stopped = {
+        .process = process, .action = action, .context = context, .running_tid = process->pid};
+    int result = process_stop(process->pid, run_action, &stopped);
+    if (stopped.snapshot)
+        name_threads(&stopped);
+    if (stopped.mapping_count)
+        list_modules(&stopped);
+    for (size_t i = 0; i < stopped.mapping_count; i++)
+        free(stopped.mappings[i].path);
+    free(stopped.mappings);
+    free(stopped.tracees);
     return result;
 }

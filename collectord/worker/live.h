@@ -1,7 +1,6 @@
 /* Copies from a running process. */
 #pragma once
 
-#include "collectord/store/writer.h"
 #include "collectord/symbols/snapshot.h"
 
 struct live_process {
@@ -15,9 +14,10 @@ void live_process_done(struct live_process *process);
 /* A memory_reader, whose context is a live_process. */
 bool live_process_read(void *process, uint64_t address, void *out, size_t size);
 
-/*
- * Stops the process and calls `first`, which copies whatever must be of the same moment. If that
- * returns true, adds every thread and the modules to the snapshot. Returns as process_stop().
- */
-int live_process_copy(struct live_process *process, struct snapshot *snapshot,
-                      bool (*first)(void *context), void *context);
+struct stopped_process;
+typedef void live_action(void *context, struct stopped_process *stopped);
+
+/* Calls `action` while every thread is stopped. Returns as process_stop(). */
+int live_process_stop(struct live_process *process, live_action *action, void *context);
+/* For the action. The threads' names and the modules are added once the process runs again. */
+void live_copy_threads(struct stopped_process *stopped, struct snapshot *snapshot);

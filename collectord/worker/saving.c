@@ -16,18 +16,19 @@ static bool is_saved_as_peer(const struct worker *worker) {
     return until_ticks && activity_newest_ticks(&worker->segment.reader) <= until_ticks;
 }
 
-static bool save(struct worker *worker, struct capture_request request, bool is_ending) {
+static bool save(struct worker *worker, struct capture_request request) {
     const struct work *work = worker->work;
-    if (work->follows_failure && is_ending && cause_is_clearing_up(&request.cause)) {
+    request.segment = &worker->segment;
+    if (work->follows_failure && request.is_ending && cause_is_clearing_up(&request.cause)) {
         request.cause.reason = REASON_PEER;
         if (work->death && is_saved_as_peer(worker))
             return true;
     }
     if (!(work->config->saved_reasons >> request.cause.reason & 1))
         worker->outcome.discard = DISCARD_REASON;
-    else if (is_ending && !cause_is_clean_exit(&request.cause) ? work->saves_endings
-                                                               : work->saves_others)
-        worker->outcome.error = storing_capture(worker, &request, is_ending);
+    else if (request.is_ending && !cause_is_clean_exit(&request.cause) ? work->saves_endings
+                                                                       : work->saves_others)
+        worker->outcome.error = storing_capture(worker, &request);
     else
         worker->outcome.discard = DISCARD_AS_TOLD;
     if (worker->outcome.discard)
@@ -47,12 +48,11 @@ static void save_evidence(struct worker *worker, const struct found_evidence *fo
     char id[INCIDENT_ID_SIZE];
     incident_id(id, worker->segment.id, found->evidence.sequence);
     bool is_ending = found->evidence.sequence == 0;
-    bool done = save(worker,
-                     (struct capture_request){.id = id,
-                                              .cause = cause_of_evidence(&found->evidence),
-                                              .chunk = &found->chunk,
-                                              .evidence = &found->evidence},
-                     is_ending);
+    bool done = save(worker, (struct capture_request){.id = id,
+                                                      .cause = cause_of_evidence(&found->evidence),
+                                                      .chunk = &found->chunk,
+                                                      .evidence = &found->evidence,
+                                                      .is_ending = is_ending});
     backtrace_answer(&worker->segment, found->evidence.sequence, worker->stacks,
                      why_unsaved(&worker->outcome));
     mapped_segment_move_evidence(&worker->segment, found->chunk.offset, EVIDENCE_HELD,
@@ -76,8 +76,8 @@ static bool save_death(struct worker *worker) {
                 (struct capture_request){.id = id,
                                          .cause = cause,
                                          .chunk = cause.uses_evidence ? &final.chunk : NULL,
-                                         .evidence = cause.uses_evidence ? &final.evidence : NULL},
-                true);
+                                         .evidence = cause.uses_evidence ? &final.evidence : NULL,
+                                         .is_ending = true});
 }
 
 static void remove_name(int root_fd, const char *path, int segment_fd) {
@@ -101,13 +101,11 @@ static void save_dump(struct worker *worker, const struct dump_order *order) {
     uint64_t ticks = clock_ticks(worker->segment.reader.header.clock);
     if (is_peer && worker->work->follows_failure)
         store_relaxed(&note->monotonic_ns, clock_ns(CLOCK_MONOTONIC));
-    save(worker,
-         (struct capture_request){.id = order->id,
-                                  .cause = {.reason = order->reason,
-                                            .exit_code = -1,
-                                            .needs_life = is_peer,
-                                            .message = order->message}},
-         false);
+    save(worker, (struct capture_request){.id = order->id,
+                                          .cause = {.reason = order->reason,
+                                                    .exit_code = -1,
+                                                    .needs_life = is_peer,
+                                                    .message = order->message}});
     if (is_peer && worker->outcome.saved)
         store_relaxed(&note->stored_until_ticks, ticks);
 }

@@ -53,34 +53,15 @@ static int write_incident(struct worker *worker, const char *id,
     return result;
 }
 
-static void report_copied(void *worker) {
-    packet_send(((struct worker *)worker)->work->channel, &(struct packet){.type = PACKET_COPIED});
-}
-
-int storing_capture(struct worker *worker, struct capture_request *request, bool is_ending) {
+int storing_capture(struct worker *worker, const struct capture_request *request) {
     const struct work *work = worker->work;
-    request->segment = &worker->segment;
-    request->pid = work->pid;
-    request->root_fd = work->view->root_fd;
-    request->death = work->death;
-    request->environment_list = work->config->environment;
-    request->symbolize_timeout_ms = work->config->symbolize_timeout_ms;
-    request->is_child_of_rank = work->is_child_of_rank;
-    request->cache = &worker->work->cache;
-    request->on_copied = report_copied;
-    request->context = worker;
-
     /* The store comes last, so that a process never waits on it. */
     bool is_held = request->evidence && request->evidence->state == EVIDENCE_HELD && !work->death;
     int result = work->store_has_failed && !is_held ? try_store(worker) : 0;
     struct incident_files files = {0};
     if (result == 0)
-        result = capture_incident(request, &files);
+        result = capture_incident(worker->work, request, &files);
     if (result == 0) {
-        json_object_set_new(files.summary, "gpu_faults",
-                            gpu_fault_list_json(work->gpu_faults, files.summary));
-        json_object_set_new(files.summary, "failed_child",
-                            json_text(is_ending ? work->failed_child.incident : NULL));
         off_t spooled = is_held || work->dump ? spool_add(work->spool_fd, request->id, &files) : -1;
         if ((result = write_incident(worker, request->id, &files)) == 0)
             spool_remove(work->spool_fd, spooled);

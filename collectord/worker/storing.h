@@ -7,8 +7,8 @@
 /* Returns a descriptor or a negative errno. It may block for as long as the store does. */
 int storing_open_folder(struct worker *worker);
 
-/* `request` needs only its id, cause and evidence. Returns 0 or a negative errno. */
-int storing_capture(struct worker *worker, struct capture_request *request, bool is_ending);
+/* Returns 0 or a negative errno. */
+int storing_capture(struct worker *worker, const struct capture_request *request);
 
 /* Stores the oldest spooled incident. False if there is none. */
 bool storing_drain_spool(struct worker *worker);

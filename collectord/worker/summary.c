@@ -7,6 +7,7 @@
 #include "collectord/base/memory.h"
 #include "collectord/model/format.h"
 #include "collectord/model/json_values.h"
+#include "config/command.h"
 #include "shm/format/names.h"
 
 #define SHELL_SPECIALS " \t\n'\"\\$`!*?[]{}()<>|&;#~"
@@ -28,12 +29,11 @@ static json_t *json_command(const struct segment_header *header) {
         size--;
     for (const char *word = header->command; word < header->command + size;
          word += strlen(word) + 1) {
-        const char *quote = !*word || strpbrk(word, SHELL_SPECIALS) ? "'" : "";
         text_append(&command, command.length ? " " : "");
-        text_append(&command, quote);
-        for (const char *c = word; *c; c++)
-            text_append_bytes(&command, *c == '\'' ? "'\\''" : c, *c == '\'' ? 4 : 1);
-        text_append(&command, quote);
+        if (!*word || strpbrk(word, SHELL_SPECIALS))
+            text_append_quoted(&command, word);
+        else
+            text_append(&command, word);
     }
     if (size == sizeof header->command - 1)
         text_append(&command, "...");
@@ -67,18 +67,31 @@ static const char *role_name(uint32_t flags) {
                                                                  : "helper";
 }
 
-json_t *summary_new(const char *id, const struct segment_header *header, pid_t pid,
-                    const struct cause *cause, const struct evidence *evidence) {
+static void summary_set_launch(json_t *summary, const struct segment_header *header,
+                               bool is_child) {
+    const struct launch *launch = &header->launch;
+    if (!launch->key)
+        return;
+    json_object_set_new(
+        summary, "launch",
+        json_pack("{so so so so sI so so sb}", "key", json_hex(launch->key), "launcher",
+                  json_text(launch->launcher), "allocation", json_text(launch->allocation), "step",
+                  json_text(launch->step), "restart", (json_int_t)launch->restart, "size",
+                  json_integer_if(launch->size > 0, launch->size), "local_rank",
+                  json_integer_if(launch->local_rank >= 0, launch->local_rank), "child", is_child));
+}
+
+json_t *summary_new(const struct work *work, const struct capture_request *request) {
     static const struct evidence none;
-    if (!evidence)
-        evidence = &none;
-    if (!pid)
-        pid = header->pid;
+    const struct evidence *evidence = request->evidence ? request->evidence : &none;
+    const struct segment_header *header = &request->segment->reader.header;
+    const struct cause *cause = &request->cause;
+    pid_t pid = work->pid ? work->pid : header->pid;
     char host[HOST_NAME_MAX + 1] = "";
     gethostname(host, sizeof host - 1);
     const struct keyed_value members[] = {
         {"format", json_integer(INCIDENT_FORMAT)},
-        {"id", json_string(id)},
+        {"id", json_string(request->id)},
         {"time", json_null()},
         {"reason", json_string(reason_names[cause->reason])},
         {"signal", json_signal(cause->signal)},
@@ -97,7 +110,7 @@ json_t *summary_new(const char *id, const struct segment_header *header, pid_t p
          header->started.realtime_ns ? json_time(header->started.realtime_ns) : json_null()},
         {"run", json_text(header->run)},
         {"role", json_string(role_name(header->flags))},
-        {"failed_child", json_null()},
+        {"failed_child", json_text(request->is_ending ? work->failed_child.incident : NULL)},
         {"message", json_text(cause->message ? cause->message : evidence->message)},
         {"place", json_place(evidence)},
         {"fault", json_fault(evidence)},
@@ -119,32 +132,14 @@ json_t *summary_new(const char *id, const struct segment_header *header, pid_t p
     json_t *summary = json_object_of(members, ARRAY_SIZE(members));
     if (cause->note)
         summary_add_note(summary, "%s", cause->note);
+    summary_set_launch(summary, header, work->is_child_of_rank);
+    if (request->segment->header_damaged)
+        summary_add_note(summary,
+                         "the program damaged its shared memory; this is what could be read");
+    if (request->segment->over_limit)
+        summary_add_note(
+            summary, "its shared memory is larger than max_segment_size; the rest was not read");
     return summary;
-}
-
-void summary_set_launch(json_t *summary, const struct segment_header *header, bool is_child) {
-    const struct launch *launch = &header->launch;
-    if (!launch->key)
-        return;
-    json_object_set_new(
-        summary, "launch",
-        json_pack("{so so so so sI so so sb}", "key", json_hex(launch->key), "launcher",
-                  json_text(launch->launcher), "allocation", json_text(launch->allocation), "step",
-                  json_text(launch->step), "restart", (json_int_t)launch->restart, "size",
-                  json_integer_if(launch->size > 0, launch->size), "local_rank",
-                  json_integer_if(launch->local_rank >= 0, launch->local_rank), "child", is_child));
-}
-
-void summary_set_annotations(json_t *summary, const struct annotation *shared, size_t count) {
-    for (size_t i = 0; i < min_size(count, ANNOTATION_COUNT); i++) {
-        char key[ANNOTATION_KEY_SIZE];
-        char value[ANNOTATION_VALUE_SIZE];
-        if (!annotation_read(&shared[i], key, value) || !*key)
-            continue;
-        json_auto_t *escaped_key = json_text(key);
-        json_object_set_new(json_object_get(summary, "annotations"), json_string_value(escaped_key),
-                            json_text(value));
-    }
 }
 
 void summary_set_records(json_t *summary, const struct segment_header *header, uint64_t records,

@@ -2,13 +2,9 @@
  * Damages a real segment, named by $FUZZ_SEGMENT, and reads it as a worker does. The input is a
  * list of patches, each a choice among the words in use, a place in that word, and bytes.
  */
-#include "collectord/store/log_writer.h"
 #include "collectord/symbols/stacks_builder.h"
-#include "collectord/worker/sources/attachments.h"
-#include "collectord/worker/sources/environment.h"
-#include "collectord/worker/sources/gpu_error.h"
-#include "collectord/worker/sources/trace.h"
-#include "collectord/worker/summary.h"
+#include "collectord/symbols/symbolizer.h"
+#include "collectord/worker/capture.h"
 #include "tests/fuzz/fuzz.h"
 
 #define SAMPLE_SIZE_MAX ((size_t)4 << 20)
@@ -38,57 +34,46 @@ int LLVMFuzzerInitialize(int *argc, char ***argv) { /* NOLINT(readability-non-co
     return 0;
 }
 
-static struct clock_scale scale;
-
-static void describe_event(void *names, struct history_record *record) {
-    trace_totals_describe(names, &scale, record);
+/* These two stand in for the symbolizer, whose child process would take most of the time. */
+void symbolizer_start(struct symbolizer *symbolizer, const struct snapshot *snapshot,
+                      struct symbol_cache *cache, uint64_t timeout_ms) {
+    (void)cache;
+    *symbolizer = (struct symbolizer){.snapshot = snapshot, .timeout_ms = timeout_ms};
 }
 
-static void read_incident(const struct segment_reader *reader, const struct chunk_view *chunk) {
+json_t *symbolizer_finish(struct symbolizer *symbolizer, const char **problem) {
+    static struct backtrace backtrace;
+    *problem = "no symbols";
+    backtrace_init(&backtrace, &symbolizer->snapshot->threads[0]);
+    return stacks_json(symbolizer->snapshot, &backtrace, NULL, NULL);
+}
+
+static void read_incident(struct mapped_segment *segment, const struct chunk_view *chunk) {
+    static const struct config config = {.environment = "LD_* OMP_NUM_THREADS"};
+    const struct death death = {.wait_status = -1};
+    struct work work = {.config = &config,
+                        .view = &(struct mount_view){-1, -1},
+                        .channel = -1,
+                        .death = &death,
+                        .cache = NO_SYMBOL_CACHE};
     struct evidence evidence;
     evidence_read(chunk, &evidence);
-    struct cause cause =
-        cause_of_death(&(struct death){.wait_status = -1}, &reader->header, &evidence);
-    cause.reason = cause_of_evidence(&evidence).reason;
-    struct incident_files files = {.summary =
-                                       summary_new("id", &reader->header, 0, &cause, &evidence)};
-    summary_set_annotations(files.summary,
-                            (const struct annotation *)(chunk->data + evidence.annotations.offset),
-                            evidence.annotations.size / sizeof(struct annotation));
-    summary_set_environment(files.summary, reader, "LD_* OMP_NUM_THREADS");
-    attachments_copy_regions(&files, &reader->header, NULL);
-    attachments_copy_output(&files, reader, evidence.sequence);
-
-    struct snapshot snapshot;
-    static struct backtrace backtrace;
-    snapshot_init(&snapshot, &reader->header);
-    snapshot_add_evidence(&snapshot, &reader->header, chunk, &evidence);
-    backtrace_init(&backtrace, &snapshot.threads[0]);
-    files.stacks = stacks_json(&snapshot, &backtrace, NULL, NULL);
-    snapshot_done(&snapshot);
-
-    struct ring_aside asides[RING_KIND_COUNT];
-    struct history *history = history_new(reader, asides, rings_aside_in(chunk, &evidence, asides));
-    scale = clock_scale_between(reader->header.started, evidence.at);
-    struct trace_totals names = {0};
-    trace_totals_read(&names, reader);
-    auto_free struct trace_chunk *trace = trace_chunk_copy(reader);
-    files.trace = trace_file_json(trace, &names, &scale, evidence.at.ticks);
-    summary_set_gpu_error(files.summary, files.trace);
-    struct log_totals totals;
-    history_limit(history, evidence.cleared_before_ticks, evidence.at.ticks);
-    if (log_compress((struct log_sources){history, NULL, 0, describe_event, &names}, &scale,
-                     &files.log, &totals) < 0 ||
-        !files.stacks)
+    struct capture_request request = {
+        .id = "id",
+        .cause = cause_of_death(&death, &segment->reader.header, &evidence),
+        .chunk = chunk,
+        .evidence = &evidence,
+        .segment = segment};
+    request.cause.reason = cause_of_evidence(&evidence).reason;
+    request.cause.needs_records = false;
+    struct incident_files files = {0};
+    if (capture_incident(&work, &request, &files) < 0)
         abort();
-    summary_set_records(files.summary, &reader->header, totals.records, history_losses(history));
-    history_free(history);
-    trace_totals_done(&names);
     incident_files_done(&files);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
-    static struct segment_reader reader;
+    static struct mapped_segment mapped = {.fd = -1};
     size_t length =
         size % 2 ? sample_size - min_size(sample_size, (size_t)data[size - 1] * 4000) : sample_size;
     auto_free char *segment = xmemdup(sample, length, length);
@@ -99,9 +84,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
             memcpy(segment + offset, data + at + 4,
                    min_size(1 + data[at + 3] % 4, length - offset));
     }
-    segment_reader_init(&reader, segment, length, ((const struct segment_header *)sample)->id);
-    for (struct chunk_view chunk = {0}; segment_reader_next(&reader, &chunk);)
+    mapped.base = segment;
+    segment_reader_init(&mapped.reader, segment, length,
+                        ((const struct segment_header *)sample)->id);
+    for (struct chunk_view chunk = {0}; segment_reader_next(&mapped.reader, &chunk);)
         if (chunk.kind == CHUNK_EVIDENCE)
-            read_incident(&reader, &chunk);
+            read_incident(&mapped, &chunk);
     return 0;
 }

@@ -1,7 +1,6 @@
-#include "collectord/worker/sources/attachments.h"
-
+/* The memory regions that the program attached, and the output of its callback. */
 #include "collectord/base/memory.h"
-#include "collectord/model/json_values.h"
+#include "collectord/worker/source.h"
 #include "shm/format/names.h"
 
 static bool is_taken(const struct incident_files *files, const char *name) {
@@ -30,8 +29,8 @@ static void add(struct incident_files *files, const char *name, struct blob cont
     attachment->content = content;
 }
 
-void attachments_copy_regions(struct incident_files *files, const struct segment_header *header,
-                              struct live_process *process) {
+static void copy_regions(struct incident_files *files, const struct segment_header *header,
+                         struct live_process *process) {
     size_t room = REGIONS_SIZE_MAX;
     for (const struct region *region = header->regions; region < header->regions + REGION_COUNT;
          region++) {
@@ -52,8 +51,8 @@ void attachments_copy_regions(struct incident_files *files, const struct segment
     }
 }
 
-void attachments_copy_output(struct incident_files *files, const struct segment_reader *reader,
-                             uint32_t sequence) {
+static void copy_output(struct incident_files *files, const struct segment_reader *reader,
+                        uint32_t sequence) {
     for (struct chunk_view chunk = {0}; segment_reader_next(reader, &chunk);) {
         struct attachment_chunk output;
         memcpy(&output, chunk.data, sizeof output);
@@ -73,3 +72,14 @@ void attachments_copy_output(struct incident_files *files, const struct segment_
         return;
     }
 }
+
+static void copy(struct capture *capture, void *state) {
+    (void)state;
+    if (!capture_expects_process(capture))
+        return;
+    copy_regions(capture->files, &capture->reader->header, capture->process);
+    if (capture->evidence)
+        copy_output(capture->files, capture->reader, capture->evidence->sequence);
+}
+
+const struct source attachments_source = {.copy = copy};

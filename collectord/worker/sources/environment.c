@@ -1,9 +1,7 @@
-#include "collectord/worker/sources/environment.h"
-
-#include "collectord/base/memory.h"
-#include "collectord/model/json_values.h"
-#include "collectord/worker/summary.h"
+/* The variables on the configured list. The client may have gone by an earlier list. */
 #include "shm/job/environment.h"
+#include "collectord/base/memory.h"
+#include "collectord/worker/source.h"
 
 #define NAMED_OMISSIONS_MAX 3
 
@@ -38,13 +36,12 @@ static void add_entries(json_t *summary, const struct chunk_view *view, const ch
         summary_add_note(summary, "%zu other variables did not fit in shared memory", unnamed);
 }
 
-void summary_set_environment(json_t *summary, const struct segment_reader *reader,
-                             const char *list) {
-    json_object_set_new(summary, "environment", json_object());
-    for (struct chunk_view chunk = {0}; list && segment_reader_next(reader, &chunk);) {
-        if (chunk.kind == CHUNK_ENVIRONMENT) {
-            add_entries(summary, &chunk, list);
-            return;
-        }
-    }
+static void finish(struct capture *capture, void *state) {
+    (void)state;
+    json_object_set_new(capture->files->summary, "environment", json_object());
+    struct chunk_view chunk;
+    if (segment_reader_find(capture->reader, CHUNK_ENVIRONMENT, 0, &chunk))
+        add_entries(capture->files->summary, &chunk, capture->work->config->environment);
 }
+
+const struct source environment_source = {.finish = finish};

@@ -1,11 +1,9 @@
-#include "collectord/worker/sources/exception.h"
-
+/* The C++ exception that an incident is about. */
 #include <libiberty/demangle.h>
 
 #include "collectord/base/memory.h"
-#include "collectord/model/json_values.h"
 #include "collectord/worker/backtrace_chunk.h"
-#include "collectord/worker/summary.h"
+#include "collectord/worker/source.h"
 
 static bool stack_has(const json_t *stacks, const char *function) {
     const json_t *thread = json_array_get(json_object_get(stacks, "threads"), 0);
@@ -61,12 +59,17 @@ static void set_from_note(struct incident_files *files, const char *shared) {
     }
 }
 
-void summary_set_exception(struct incident_files *files, const struct capture_request *request) {
-    const struct evidence *evidence = request->evidence;
-    if (!evidence || request->cause.evidence_is_earlier)
+static void finish(struct capture *capture, void *state) {
+    (void)state;
+    struct incident_files *files = capture->files;
+    const struct capture_request *request = capture->request;
+    const struct evidence *evidence = capture->evidence;
+    if (!evidence)
         return;
     if (evidence->exception.size >= sizeof(struct exception_note))
         set_from_note(files, request->chunk->data + evidence->exception.offset);
     else if (backtrace_chunk_find(request->segment, evidence->sequence))
         set_exception(files->summary, "afterlog::error", evidence->message, false);
 }
+
+const struct source exception_source = {.finish = finish, .finishes_last = true};

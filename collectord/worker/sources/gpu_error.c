@@ -1,8 +1,7 @@
-#include "collectord/worker/sources/gpu_error.h"
-
+/* The error that a GPU's runtime has said that the process cannot recover from. */
 #include <string.h>
 
-#include "collectord/model/json_values.h"
+#include "collectord/worker/source.h"
 #include "shm/base/util.h"
 #include "shm/format/rocm.h"
 
@@ -31,7 +30,10 @@ static json_t *json_of_rocm(const char *line) {
                      address, "node", (int)strtol(strchr(line, '-') + 1, NULL, 10));
 }
 
-void summary_set_gpu_error(json_t *summary, const json_t *trace) {
+static void finish(struct capture *capture, void *state) {
+    (void)state;
+    json_t *summary = capture->files->summary;
+    const json_t *trace = capture->files->trace;
     const json_t *fatal = json_object_get(trace, "fatal_failure");
     json_t *error = strcmp(member_text(summary, "signal"), "SIGABRT") == 0
                         ? json_of_rocm(member_text(summary, "message"))
@@ -41,3 +43,5 @@ void summary_set_gpu_error(json_t *summary, const json_t *trace) {
                           json_object_get(fatal, "meaning"), "address", "node");
     json_object_set_new(summary, "gpu_error", error ? error : json_null());
 }
+
+const struct source gpu_error_source = {.finish = finish, .finishes_last = true};

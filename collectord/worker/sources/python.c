@@ -1,6 +1,6 @@
-#include "collectord/worker/sources/python.h"
-
+/* The Python frames of each thread that has left none itself. */
 #include "collectord/base/memory.h"
+#include "collectord/worker/source.h"
 #include "shm/python/python_stack.h"
 
 /* The process stands still meanwhile, and its lists may be loops. */
@@ -48,22 +48,28 @@ static struct thread_copy *find_thread(const struct snapshot *snapshot, uint64_t
     return NULL;
 }
 
-void python_copy_frames(struct live_process *process, struct snapshot *snapshot) {
+static void copy(struct capture *capture, void *state) {
+    (void)state;
+    uint64_t address = capture->reader->header.python_layout_address;
     struct python_layout layout;
-    if (!snapshot->python_layout_address ||
-        !live_process_read(process, snapshot->python_layout_address, &layout, sizeof layout))
+    if (!capture->is_stopped || !address ||
+        !live_process_read(capture->process, address, &layout, sizeof layout))
         return;
-    snapshot->python_is_unknown = layout.version != PYTHON_LAYOUT_VERSION;
-    if (snapshot->python_is_unknown)
+    if (layout.version != PYTHON_LAYOUT_VERSION) {
+        summary_add_note(capture->files->summary,
+                         "no Python frames: this interpreter's stacks cannot be read");
         return;
+    }
     auto_free struct page_cache *cache = xcalloc(1, sizeof *cache);
     auto_free char *frames = xmalloc(PYTHON_FRAMES_SIZE_MAX);
-    cache->process = process;
+    cache->process = capture->process;
     struct python_reader reader = {&layout, read_cached, cache};
     struct python_thread each = {0};
     for (size_t i = 0; i < PYTHON_THREADS_MAX && python_next_thread(&reader, &each); i++) {
-        struct thread_copy *thread = find_thread(snapshot, each.thread_pointer);
+        struct thread_copy *thread = find_thread(&capture->snapshot, each.thread_pointer);
         if (thread && !thread->python_frames_size)
             thread_copy_set_python(thread, frames, python_stack_write(&reader, each.frame, frames));
     }
 }
+
+const struct source python_source = {.copy = copy};

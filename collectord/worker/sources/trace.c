@@ -1,9 +1,14 @@
-#include "collectord/worker/sources/trace.h"
-
+/* trace.json: the GPU launches that were pending, and the totals of each traced name. */
 #include "collectord/base/memory.h"
 #include "collectord/model/gpu_fault.h"
-#include "collectord/model/json_values.h"
 #include "collectord/model/trace_text.h"
+#include "collectord/symbols/trace_totals.h"
+#include "collectord/worker/source.h"
+
+struct trace_copy {
+    struct trace_chunk *chunk; /* NULL if the process has none */
+    struct trace_totals totals;
+};
 
 struct moment {
     const struct clock_scale *scale;
@@ -23,7 +28,7 @@ static int compare_launches(const void *a, const void *b) {
                    ((const struct trace_launch *)b)->number);
 }
 
-struct trace_chunk *trace_chunk_copy(const struct segment_reader *reader) {
+static struct trace_chunk *copy_chunk(const struct segment_reader *reader) {
     struct chunk_view view;
     if (!segment_reader_find(reader, CHUNK_TRACE, sizeof(struct trace_chunk), &view))
         return NULL;
@@ -140,8 +145,8 @@ static json_t *json_totals(struct trace_totals *totals, const struct clock_scale
     return rows;
 }
 
-json_t *trace_file_json(const struct trace_chunk *chunk, struct trace_totals *totals,
-                        const struct clock_scale *scale, uint64_t until_ticks) {
+static json_t *trace_file_json(const struct trace_chunk *chunk, struct trace_totals *totals,
+                               const struct clock_scale *scale, uint64_t until_ticks) {
     static struct trace_chunk empty;
     if (!chunk && !totals->count)
         return NULL;
@@ -160,3 +165,32 @@ json_t *trace_file_json(const struct trace_chunk *chunk, struct trace_totals *to
     };
     return json_object_of(members, ARRAY_SIZE(members));
 }
+
+static void copy(struct capture *capture, void *state) {
+    struct trace_copy *trace = state;
+    trace->chunk = copy_chunk(capture->reader);
+    trace_totals_read(&trace->totals, capture->reader);
+}
+
+static void finish(struct capture *capture, void *state) {
+    struct trace_copy *trace = state;
+    capture->files->trace =
+        trace_file_json(trace->chunk, &trace->totals, &capture->scale, capture->until_ticks);
+    json_object_set_new(capture->files->summary, "has_trace", json_boolean(capture->files->trace));
+}
+
+static void rewrite(struct capture *capture, void *state, struct history_record *record) {
+    trace_totals_describe(&((struct trace_copy *)state)->totals, &capture->scale, record);
+}
+
+static void done(void *state) {
+    struct trace_copy *trace = state;
+    free(trace->chunk);
+    trace_totals_done(&trace->totals);
+}
+
+const struct source trace_source = {.state_size = sizeof(struct trace_copy),
+                                    .copy = copy,
+                                    .finish = finish,
+                                    .rewrite = rewrite,
+                                    .done = done};

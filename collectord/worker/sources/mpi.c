@@ -1,14 +1,21 @@
-#include "collectord/worker/sources/mpi_calls.h"
-
+/* The calls that the MPI adapter has noted, as records and as the summary's `mpi`. */
 #include <inttypes.h>
 
 #include "collectord/base/memory.h"
-#include "collectord/model/json_values.h"
 #include "collectord/model/mpi_text.h"
+#include "collectord/worker/source.h"
 #include "shm/base/text.h"
+#include "shm/format/mpi.h"
 
 /* The summary stays small, since a verdict reads one for each rank. */
 #define COMMUNICATORS_KEPT 24
+
+struct mpi_calls {
+    bool has_adapter;
+    struct mpi_chunk copy;
+    size_t count;                     /* of the valid calls, which are moved to the front */
+    char *texts[RECORDED_CALL_COUNT]; /* of their records */
+};
 
 #define DESCRIBE(name, kind, ...) [CALL_##name] = {"MPI_" #name, kind},
 static const struct {
@@ -45,20 +52,16 @@ static bool read_call(const struct recorded_call *shared, struct recorded_call *
     return ticks && load_relaxed(&shared->ticks) == ticks && is_call(out->number);
 }
 
-struct mpi_calls *mpi_calls_copy(const struct segment_reader *reader) {
+static void read_calls(const struct segment_reader *reader, struct mpi_calls *calls) {
     struct chunk_view chunk;
     if (!segment_reader_find(reader, CHUNK_MPI, sizeof(struct mpi_chunk), &chunk))
-        return NULL;
-    struct mpi_calls *calls = xcalloc(1, sizeof *calls);
+        return;
+    calls->has_adapter = true;
     struct mpi_chunk *copy = &calls->copy;
     const struct mpi_chunk *shared = (const struct mpi_chunk *)chunk.data;
     memcpy(copy->communicators, shared->communicators, sizeof copy->communicators);
     for (size_t i = 0; i < RECORDED_CALL_COUNT; i++)
         calls->count += read_call(&shared->calls[i], &copy->calls[calls->count]);
-    qsort(copy->calls, calls->count, sizeof *copy->calls, compare_calls);
-    qsort(copy->communicators, COMMUNICATOR_COUNT, sizeof *copy->communicators,
-          compare_communicators);
-    return calls;
 }
 
 static json_t *json_id(uint64_t id) {
@@ -86,21 +89,22 @@ static json_t *json_call(const struct recorded_call *call) {
     return json;
 }
 
-void mpi_calls_format(struct mpi_calls *calls, uint64_t from_ticks, uint64_t until_ticks) {
+/* Leaves out the calls that the incident does not cover. */
+static void add_records(struct capture *capture, struct mpi_calls *calls) {
     size_t kept = 0;
     for (size_t i = 0; i < calls->count; i++) {
         const struct recorded_call call = calls->copy.calls[i];
-        if (call.ticks < from_ticks || call.ticks > until_ticks)
+        if (call.ticks < capture->from_ticks || call.ticks > capture->until_ticks)
             continue;
         json_auto_t *json = json_call(&call);
-        auto_free char *text = mpi_call_text(json);
-        copy_string(calls->texts[kept], CALL_TEXT_SIZE, text);
-        calls->records[kept] = (struct history_record){
-            .ticks = call.ticks,
-            .tid = call.tid,
-            .site = {"", "", functions[call.number].name, MPI_COMPONENT, 0, LEVEL_DEBUG},
-            .message = calls->texts[kept],
-            .length = strlen(calls->texts[kept])};
+        char *text = calls->texts[kept] = mpi_call_text(json);
+        capture_add_record(capture,
+                           (struct history_record){.ticks = call.ticks,
+                                                   .tid = call.tid,
+                                                   .site = {"", "", functions[call.number].name,
+                                                            MPI_COMPONENT, 0, LEVEL_DEBUG},
+                                                   .message = text,
+                                                   .length = strlen(text)});
         calls->copy.calls[kept++] = call;
     }
     calls->count = kept;
@@ -132,7 +136,7 @@ static const struct recorded_call *current_call(const struct mpi_calls *calls) {
     return calls->count ? &calls->copy.calls[calls->count - 1] : NULL;
 }
 
-json_t *mpi_calls_json(const struct mpi_calls *calls, const struct clock_scale *scale) {
+static json_t *mpi_calls_json(const struct mpi_calls *calls, const struct clock_scale *scale) {
     const struct recorded_call *current = current_call(calls);
     json_t *call = current ? json_call(current) : json_null();
     if (current)
@@ -143,3 +147,40 @@ json_t *mpi_calls_json(const struct mpi_calls *calls, const struct clock_scale *
         json_array_append_new(communicators, json_communicator(&calls->copy.communicators[i]));
     return json_pack("{so so}", "call", call, "communicators", communicators);
 }
+
+static void copy(struct capture *capture, void *state) {
+    read_calls(capture->reader, state);
+}
+
+static void finish(struct capture *capture, void *state) {
+    struct mpi_calls *calls = state;
+    if (!calls->has_adapter)
+        return;
+    struct mpi_chunk *chunk = &calls->copy;
+    qsort(chunk->calls, calls->count, sizeof *chunk->calls, compare_calls);
+    qsort(chunk->communicators, COMMUNICATOR_COUNT, sizeof *chunk->communicators,
+          compare_communicators);
+    add_records(capture, calls);
+    /* After an error marker the rank has moved on. */
+    if (!capture->evidence || capture->evidence->kind != EVIDENCE_ERROR)
+        json_object_set_new(capture->files->summary, "mpi", mpi_calls_json(calls, &capture->scale));
+}
+
+static void done(void *state) {
+    struct mpi_calls *calls = state;
+    for (size_t i = 0; i < calls->count; i++)
+        free(calls->texts[i]);
+}
+
+static uint64_t newest_ticks(const struct segment_reader *reader) {
+    auto_free struct mpi_calls *calls = xcalloc(1, sizeof *calls);
+    read_calls(reader, calls);
+    qsort(calls->copy.calls, calls->count, sizeof *calls->copy.calls, compare_calls);
+    return calls->count ? calls->copy.calls[calls->count - 1].ticks : 0;
+}
+
+const struct source mpi_source = {.state_size = sizeof(struct mpi_calls),
+                                  .copy = copy,
+                                  .finish = finish,
+                                  .done = done,
+                                  .newest_ticks = newest_ticks};

@@ -1,0 +1,65 @@
+/*
+ * A source adds one kind of evidence to an incident. It is one file in sources/, which defines
+ * NAME_source, and one row of the table in source.c.
+ */
+#pragma once
+
+#include "collectord/worker/capture.h"
+#include "collectord/worker/live.h"
+#include "collectord/worker/summary.h"
+#include "shm/read/history.h"
+
+/* The incident that is being made, and what sources may know of it. */
+struct capture {
+    const struct capture_request *request;
+    const struct work *work;
+    const struct segment_reader *reader;
+    const struct evidence *evidence; /* NULL unless it is of the moment of the incident */
+    struct incident_files *files;
+    struct snapshot snapshot;
+
+    /* For copy. */
+    struct live_process *process; /* NULL if it is gone or has moved on */
+    bool is_stopped;              /* false if it is gone, or if ptrace was refused */
+
+    /* For finish. */
+    struct clock_scale scale;
+    uint64_t from_ticks; /* the span of time that the incident covers */
+    uint64_t until_ticks;
+
+    /* The rest is source.c's. */
+    void **states;
+    struct history_record *records;
+    size_t record_count;
+};
+
+/* Every function is optional. `state` is the source's own state_size bytes, zero at first. */
+struct source {
+    size_t state_size;
+    /* The process stands still, so this only copies. The rings and the threads have been copied. */
+    void (*copy)(struct capture *capture, void *state);
+    /* The process is released. Not called if the incident is abandoned. */
+    void (*finish)(struct capture *capture, void *state);
+    /* Its finish needs the stacks or the incident's time, and so comes too late to add records. */
+    bool finishes_last;
+    /* May change a record of the rings on its way into the log. */
+    void (*rewrite)(struct capture *capture, void *state, struct history_record *record);
+    void (*done)(void *state);
+    /* When the process last recorded anything of this kind, or 0. For the hang watch. */
+    uint64_t (*newest_ticks)(const struct segment_reader *reader);
+};
+
+/* For finish. Its strings must last until done. */
+void capture_add_record(struct capture *capture, struct history_record record);
+
+/* False for an error marker or an exit, at which the process does not wait to be copied. */
+bool capture_expects_process(const struct capture *capture);
+
+/* Each of these calls every source, in the table's order. */
+void sources_init(struct capture *capture);
+void sources_copy(struct capture *capture);
+void sources_finish(struct capture *capture);
+void sources_rewrite(void *capture, struct history_record *record);
+void sources_finish_last(struct capture *capture);
+void sources_done(struct capture *capture);
+uint64_t sources_newest_ticks(const struct segment_reader *reader);
