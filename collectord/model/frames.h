@@ -1,22 +1,32 @@
 /* Tells a program's own frames from those of afterlog and the language runtimes. */
 #pragma once
 
-#include "collectord/model/json_values.h"
+#include "collectord/model/stacks.h"
 
-bool frame_is_python(const json_t *frame);
+bool frame_is_python(const struct stack_frame *frame);
 /* Python code that is in neither the standard library nor an installed package. */
-bool frame_is_script(const json_t *frame);
+bool frame_is_script(const struct stack_frame *frame);
 
 /* afterlog's, the C++ standard library's, or the Python interpreter's. */
-bool frame_is_hidden(const json_t *frame);
-bool frame_is_c_runtime(const json_t *frame);
+bool frame_is_hidden(const struct stack_frame *frame);
+bool frame_is_c_runtime(const struct stack_frame *frame);
 /* Neither hidden nor the C runtime's. */
-bool frame_is_own(const json_t *frame);
+bool frame_is_own(const struct stack_frame *frame);
 
 /* In MPI, NCCL, a GPU's runtime or their like, where a rank waits. */
-bool frame_is_transport(const json_t *frame);
+bool frame_is_transport(const struct stack_frame *frame);
 
 /* The innermost frame of a script, else of any Python code, else own frame outside such a library,
- * else inside one, or NULL. */
-const json_t *frames_own_frame(const json_t *frames);
-const json_t *thread_own_frame(const json_t *thread);
+ * else inside one, or NULL. `thread` may be NULL. */
+const struct stack_frame *thread_own_frame(const struct stack_thread *thread);
+
+#ifndef TYPED_ONLY
+#include "collectord/model/legacy_json.h"
+#define frame_is_python(value) JSON_OR_TYPED(frame_is_python, value)
+#define frame_is_script(value) JSON_OR_TYPED(frame_is_script, value)
+#define frame_is_hidden(value) JSON_OR_TYPED(frame_is_hidden, value)
+#define frame_is_c_runtime(value) JSON_OR_TYPED(frame_is_c_runtime, value)
+#define frame_is_own(value) JSON_OR_TYPED(frame_is_own, value)
+#define frame_is_transport(value) JSON_OR_TYPED(frame_is_transport, value)
+#define thread_own_frame(value) JSON_OR_TYPED(thread_own_frame, value)
+#endif

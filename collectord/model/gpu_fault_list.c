@@ -107,3 +107,34 @@ json_t *gpu_fault_list_json(const struct gpu_fault_list *list, const json_t *sum
             json_array_append_new(faults, json_fault(&list->entries[i]));
     return faults;
 }
+
+static struct driver_fault driver_fault_of(const struct listed_fault *entry) {
+    const struct gpu_fault *fault = &entry->fault;
+    const struct gpu_fault_kind *kind = gpu_fault_kind(fault);
+    char code[GPU_FAULT_NAME_SIZE];
+    char device[GPU_FAULT_NAME_SIZE];
+    return (struct driver_fault){.time_ns = entry->first_ns,
+                                 .driver = stored_text(driver_names[fault->driver]),
+                                 .code = stored_text(gpu_fault_code_name(fault, code)),
+                                 .meaning = stored_text(kind->meaning),
+                                 .blame = kind->blame,
+                                 .action = stored_text(kind->action),
+                                 .device = stored_text(gpu_device_name(fault->device, device)),
+                                 .inferred = entry->is_inferred,
+                                 .count = entry->count,
+                                 .text = stored_text(fault->text)};
+}
+
+void summary_set_gpu_faults(struct summary *summary, const struct gpu_fault_list *list) {
+    size_t count = 0;
+    for (size_t i = 0; list && i < list->count; i++)
+        count += belongs_to(&list->entries[i], summary->time_ns);
+    if (!count || count < summary->gpu_fault_count)
+        return;
+    while (summary->gpu_fault_count)
+        record_done(&driver_fault_record, &summary->gpu_faults[--summary->gpu_fault_count]);
+    for (size_t i = 0; i < list->count; i++)
+        if (belongs_to(&list->entries[i], summary->time_ns))
+            *array_push(summary->gpu_faults, summary->gpu_fault_count) =
+                driver_fault_of(&list->entries[i]);
+}

@@ -3,6 +3,7 @@
 
 #include "collectord/model/gpu_fault.h"
 #include "collectord/model/json_values.h"
+#include "collectord/model/summary.h"
 #include "shm/base/clock.h"
 
 /* A fault that is read this long after an incident still belongs to it. */
@@ -26,3 +27,6 @@ void gpu_fault_list_done(struct gpu_fault_list *list);
 
 /* The value of "gpu_faults" for the incident with this summary. `list` may be NULL. */
 json_t *gpu_fault_list_json(const struct gpu_fault_list *list, const json_t *summary);
+/* Sets the summary's `gpu_faults` to those that belong to its time, unless it has more already.
+ * `list` may be NULL. */
+void summary_set_gpu_faults(struct summary *summary, const struct gpu_fault_list *list);

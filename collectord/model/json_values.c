@@ -1,10 +1,8 @@
 #include "collectord/model/json_values.h"
 
 #include <inttypes.h>
-#include <time.h>
 
 #include "collectord/base/memory.h"
-#include "shm/base/clock.h"
 #include "shm/base/text.h"
 
 json_t *json_text(const char *text) {
@@ -56,17 +54,6 @@ int64_t member_time_ns(const json_t *object, const char *key) {
     return stored_time_ns(member_text(object, key));
 }
 
-int64_t stored_time_ns(const char *text) {
-    struct tm parts = {0};
-    const char *fraction = strptime(text, "%Y-%m-%dT%H:%M:%S.", &parts);
-    if (!fraction)
-        return 0;
-    time_t seconds = timegm(&parts);
-    /* Never 0, which stands for no time. */
-    return (int64_t)min_size(seconds < 1 ? 1 : (size_t)seconds, UINT32_MAX) * NS_PER_SECOND +
-           (int64_t)(strtoull(fraction, NULL, 10) % NS_PER_SECOND);
-}
-
 bool member_is_set(const json_t *object, const char *key) {
     const json_t *value = json_object_get(object, key);
     return value && !json_is_null(value) && !json_is_false(value);
@@ -80,25 +67,4 @@ const json_t *element_with(const json_t *array, const char *key, const char *tex
             return element;
     }
     return NULL;
-}
-
-/* No escape has capitals, and version 0.1.0 stored a program's own \xAB as it was. */
-static bool is_escape_digit(char c) {
-    return (c >= '0' && c <= '9') || (c >= 'a' && c <= 'f');
-}
-
-char *unescape(const char *text) {
-    char *bytes = xstrdup(text);
-    char *out = bytes;
-    for (; *text; text++) {
-        if (text[0] == '\\' && text[1] == 'x' && is_escape_digit(text[2]) &&
-            is_escape_digit(text[3])) {
-            *out++ = (char)strtol((char[]){text[2], text[3], '\0'}, NULL, 16);
-            text += 3;
-        } else {
-            *out++ = *text;
-        }
-    }
-    *out = '\0';
-    return bytes;
 }

@@ -5,6 +5,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "collectord/model/record.h"
+
 /* Escaped, so any bytes will do. Null for NULL or "". */
 json_t *json_text(const char *text);
 json_t *json_integer_if(bool known, json_int_t value);
@@ -22,13 +24,8 @@ json_t *json_time(int64_t realtime_ns);
 /* "" and 0 for what is missing or of another type. */
 const char *member_text(const json_t *object, const char *key);
 json_int_t member_integer(const json_t *object, const char *key);
-/* Of a time as json_time() writes it. */
-int64_t stored_time_ns(const char *text);
 int64_t member_time_ns(const json_t *object, const char *key);
 bool member_is_set(const json_t *object, const char *key);
 
 /* The first object in `array` whose `key` is this text, or NULL. */
 const json_t *element_with(const json_t *array, const char *key, const char *text);
-
-/* The bytes that escaped text stands for. The caller frees them. */
-char *unescape(const char *text);

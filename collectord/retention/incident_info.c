@@ -2,60 +2,45 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <sys/stat.h>
 #include <time.h>
 
 #include "collectord/base/files.h"
 #include "collectord/base/memory.h"
 #include "collectord/model/format.h"
-#include "collectord/model/json_values.h"
 #include "collectord/store/reader.h"
+#include "shm/base/clock.h"
 
 #define BLOCK_SIZE 4096
 /* What an NFS client leaves in place of a replaced file that is still open. */
 #define NFS_GHOST_PREFIX ".nfs"
 
-static enum severity severity_of(const json_t *summary) {
-    switch (summary_reason(summary)) {
-    case REASON_PEER:
-        return SEVERITY_PEER;
-    case REASON_ERROR:
-    case REASON_REQUEST:
-        return SEVERITY_HARMLESS;
-    case REASON_CRASH:
-    case REASON_KILLED:
-    case REASON_OOM:
-    case REASON_HANG:
-        return SEVERITY_FAILED;
-    case REASON_EXIT:
-        return summary_is_clean_exit(summary) ? SEVERITY_HARMLESS : SEVERITY_FAILED;
-    default:
-        return SEVERITY_STOPPED;
-    }
-}
-
 /* Without messages and addresses, which differ from one turn of a crash loop to the next. */
-static uint64_t signature_of(const json_t *summary) {
-    const json_t *place = json_object_get(summary, "place");
+static uint64_t signature_of(const struct summary *summary) {
+    const struct source_place *place = summary->place;
     auto_free char *text = string_printf(
-        "%s\t%s\t%lld\t%s\t%s\t%lld\t%s\t%lld\t%s", member_text(summary, "command"),
-        member_text(summary, "directory"), member_integer(summary, "rank"),
-        member_text(summary, "reason"), member_text(summary, "signal"),
-        member_integer(summary, "exit_code"), member_text(place, "file"),
-        member_integer(place, "line"), member_text(json_object_get(summary, "exception"), "type"));
+        "%s\t%s\t%" PRId64 "\t%s\t%d\t%" PRId64 "\t%s\t%" PRId64 "\t%s", summary->command,
+        summary->directory, summary->rank.value, summary_reason_name(summary), summary->signal,
+        summary->exit_code.value, place ? place->file : "", place ? place->line : 0,
+        summary->exception ? summary->exception->type : "");
     return hash_string(text);
 }
 
-static struct incident_info incident_info_of_summary(const char *id, const json_t *summary,
+/* `summary` is NULL if it is damaged. */
+static struct incident_info incident_info_of_summary(const char *id, const struct summary *summary,
                                                      time_t fallback) {
-    const json_t *launch = json_object_get(summary, "launch");
-    const char *job =
-        json_is_object(launch) ? member_text(launch, "key") : member_text(summary, "job");
-    struct incident_info info = {
-        .severity = severity_of(summary), .size = BLOCK_SIZE, .job = *job ? hash_string(job) : 0};
-    info.signature = signature_of(summary) ^ info.job;
+    struct incident_info info = {.severity = SEVERITY_STOPPED, .size = BLOCK_SIZE};
     copy_string(info.id, sizeof info.id, id);
-    info.time_ns = member_time_ns(summary, "time");
+    if (summary) {
+        info.severity = summary->end == END_CLEAN_EXIT ? SEVERITY_HARMLESS
+                                                       : reason_traits(summary->reason)->severity;
+        info.job = summary->launch ? summary->launch->key
+                   : *summary->job ? hash_string(summary->job)
+                                   : 0;
+        info.signature = signature_of(summary) ^ info.job;
+        info.time_ns = summary->time_ns;
+    }
     if (!info.time_ns)
         info.time_ns =
             (int64_t)min_size(fallback < 0 ? 0 : (size_t)fallback, UINT32_MAX) * NS_PER_SECOND;
@@ -66,21 +51,29 @@ static void add_size(struct incident_info *info, size_t size) {
     info->size = min_size(info->size + round_up(size, BLOCK_SIZE), INCIDENT_SIZE_MAX);
 }
 
-struct incident_info incident_info_of_files(const char *id, const struct incident_files *files) {
-    struct incident_info info = incident_info_of_summary(id, files->summary, 0);
-    add_size(&info, json_dumpb(files->summary, NULL, 0, SUMMARY_JSON_FLAGS) + 1);
-    add_size(&info, json_dumpb(files->stacks, NULL, 0, STACKS_JSON_FLAGS) + 1);
-    add_size(&info, files->trace ? json_dumpb(files->trace, NULL, 0, TRACE_JSON_FLAGS) + 1 : 0);
-    add_size(&info, files->log.size);
-    add_size(&info, files->attachment_count ? BLOCK_SIZE : 0);
-    for (size_t i = 0; i < files->attachment_count; i++)
-        add_size(&info, files->attachments[i].content.size);
+struct incident_info incident_info_of_draft(const char *id, const struct draft *draft) {
+    /* As it will be read back, so that a later scan finds the same. */
+    struct blob text = summary_to_blob(draft->summary);
+    auto_summary struct summary *summary = summary_from_blob(text);
+    struct incident_info info = incident_info_of_summary(id, summary, 0);
+    add_size(&info, text.size);
+    free(text.data);
+    for (size_t i = 0; i < draft->file_count; i++) {
+        add_size(&info, draft->files[i].content.size);
+        if (summary_file_opens_folder(draft->summary, draft->files[i].name))
+            add_size(&info, BLOCK_SIZE);
+    }
     return info;
+}
+
+struct incident_info incident_info_of_files(const char *id, const struct incident_files *files) {
+    __attribute__((cleanup(draft_done))) struct draft draft = draft_of_files(files);
+    return incident_info_of_draft(id, &draft);
 }
 
 struct inspection {
     struct incident_info info;
-    json_t *summary; /* NULL if it is damaged */
+    const struct summary *summary; /* NULL if it is damaged */
     bool has_summary_file;
     bool is_marked;
     bool is_read_only;
@@ -98,35 +91,35 @@ static const char *next_entry(DIR *listing, struct stat *status) {
     return NULL;
 }
 
-static bool names_attachment(const json_t *summary, const char *name) {
-    return element_with(json_object_get(summary, "attachments"), "name", name);
+/* A damaged summary leaves only the names that any incident may have. */
+static bool is_listed(const struct inspection *found, const char *name) {
+    return found->summary ? summary_lists_file(found->summary, name)
+                          : strcmp(name, STACKS_FILE) == 0 || strcmp(name, TRACE_FILE) == 0 ||
+                                strcmp(name, LOG_FILE) == 0;
 }
 
-static void inspect_attachments(struct inspection *found, int incident) {
-    auto_closedir DIR *listing = listing_open(incident, ATTACHMENTS_FOLDER);
-    found->has_foreign_file |= !listing;
-    add_size(&found->info, BLOCK_SIZE);
-    struct stat status;
-    for (const char *name; (name = next_entry(listing, &status));) {
-        if (S_ISREG(status.st_mode) && names_attachment(found->summary, name))
-            add_size(&found->info, (size_t)status.st_size);
-        else
-            found->has_foreign_file = true;
-    }
-}
-
-static void inspect_entry(struct inspection *found, int incident, const char *name,
-                          const struct stat *status) {
+static void inspect_file(struct inspection *found, const char *name, const struct stat *status) {
+    bool is_summary = strcmp(name, SUMMARY_FILE) == 0;
     bool is_file = S_ISREG(status->st_mode);
-    found->has_summary_file |= is_file && strcmp(name, SUMMARY_FILE) == 0;
-    if (S_ISDIR(status->st_mode) && strcmp(name, ATTACHMENTS_FOLDER) == 0)
-        inspect_attachments(found, incident);
-    else if (is_file && strcmp(name, KEEP_FILE) == 0 && status->st_size == 0)
+    found->has_summary_file |= is_file && is_summary;
+    if (is_file && strcmp(name, KEEP_FILE) == 0 && status->st_size == 0)
         found->is_marked = true;
-    else if (is_file && is_incident_file(name))
+    else if (is_file && (is_summary || is_listed(found, name)))
         add_size(&found->info, (size_t)status->st_size);
     else
         found->has_foreign_file = true;
+}
+
+static void inspect_folder(struct inspection *found, int incident, const char *folder) {
+    auto_closedir DIR *listing = listing_open(incident, folder);
+    found->has_foreign_file |=
+        !listing || !found->summary || !summary_first_file_in(found->summary, folder);
+    add_size(&found->info, BLOCK_SIZE);
+    struct stat status;
+    for (const char *name; (name = next_entry(listing, &status));) {
+        auto_free char *path = concat(folder, "/", name, NULL);
+        inspect_file(found, path, &status);
+    }
 }
 
 static bool inspect(int folder, const char *id, struct inspection *found) {
@@ -135,12 +128,15 @@ static bool inspect(int folder, const char *id, struct inspection *found) {
     if (!listing || fstat(dirfd(listing), &status) < 0)
         return false;
     auto_free char *problem = NULL;
-    json_auto_t *summary = summary_read(dirfd(listing), SUMMARY_FILE, &problem);
+    auto_summary struct summary *summary = summary_read_at(dirfd(listing), SUMMARY_FILE, &problem);
     *found = (struct inspection){.info = incident_info_of_summary(id, summary, status.st_mtime),
                                  .summary = summary,
                                  .is_read_only = !(status.st_mode & S_IWUSR)};
     for (const char *name; (name = next_entry(listing, &status));)
-        inspect_entry(found, dirfd(listing), name, &status);
+        if (S_ISDIR(status.st_mode))
+            inspect_folder(found, dirfd(listing), name);
+        else
+            inspect_file(found, name, &status);
     found->summary = NULL;
     found->info.kept = found->is_marked || found->is_read_only || found->has_foreign_file;
     return found->has_summary_file;

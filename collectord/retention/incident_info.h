@@ -1,18 +1,12 @@
 /* What retention knows of one stored incident, and how one is kept or removed. */
 #pragma once
 
+#include "collectord/model/reason.h"
 #include "collectord/store/writer.h"
 #include "shm/format/names.h"
 
 /* So that no sum of sizes overflows, whatever a user puts in their folder. */
 #define INCIDENT_SIZE_MAX (UINT64_C(1) << 36)
-
-enum severity {
-    SEVERITY_HARMLESS, /* the process went on, or ended well */
-    SEVERITY_PEER,
-    SEVERITY_STOPPED, /* from outside, or for no known cause */
-    SEVERITY_FAILED,
-};
 
 /* Removing it failed, so looking at it again would not show why it stays. */
 #define KEPT_BY_FAILURE 2
@@ -28,6 +22,7 @@ struct incident_info {
 };
 
 struct incident_info incident_info_of_files(const char *id, const struct incident_files *files);
+struct incident_info incident_info_of_draft(const char *id, const struct draft *draft);
 
 /* False if `id` in a user's folder is not an incident. A file that we did not write keeps it, and
  * so does making its folder read-only. */

@@ -54,10 +54,10 @@ static ssize_t write_some(struct disk *disk, int fd, const char *data, size_t si
     return written < 0 ? -errno : written;
 }
 
-int disk_write(struct disk *disk, int fd, const void *data, size_t size) {
+int disk_write(struct disk *disk, int fd, const void *data, size_t size, size_t offset) {
     for (size_t done = 0; done < size;) {
         ssize_t written = write_some(disk, fd, (const char *)data + done,
-                                     min_size(size - done, WRITE_SIZE_MAX), done);
+                                     min_size(size - done, WRITE_SIZE_MAX), offset + done);
         if (written <= 0)
             return written < 0 ? (int)written : -EIO;
         done += (size_t)written;

@@ -15,7 +15,7 @@ struct disk {
 void disk_init(struct disk *disk);
 void disk_done(struct disk *disk);
 
-int disk_write(struct disk *disk, int fd, const void *data, size_t size);
+int disk_write(struct disk *disk, int fd, const void *data, size_t size, size_t offset);
 /* Up to DISK_BATCH_MAX files and folders, side by side. */
 int disk_sync(struct disk *disk, const int *fds, size_t count);
 int disk_rename(struct disk *disk, int from_folder, const char *from, int to_folder,

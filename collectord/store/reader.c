@@ -2,10 +2,12 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <stdio_ext.h>
 #include <sys/stat.h>
 
 #include "collectord/base/files.h"
 #include "collectord/base/memory.h"
+#include "collectord/model/codec.h"
 #include "collectord/model/format.h"
 #include "collectord/model/json_values.h"
 #include "collectord/store/secrets/redaction.h"
@@ -21,7 +23,7 @@ void incident_done(struct incident *incident) {
     packed_free(incident->packed);
     free(incident->path);
     free(incident->problem);
-    json_decref(incident->summary);
+    incident_unload(incident);
 }
 
 struct text file_read(int fd, const char *name, off_t size_max, char **problem) {
@@ -127,9 +129,10 @@ int incident_open(const struct incident *incident, const char *name) {
     if (incident->packed)
         return packed_open(incident->packed, name);
     auto_close int folder = open_folder(AT_FDCWD, incident->path);
-    if (folder >= 0 && starts_with(name, ATTACHMENTS_FOLDER "/")) {
+    if (folder >= 0 && strchr(name, '/')) {
         auto_close int outer = folder;
-        folder = open_folder(outer, ATTACHMENTS_FOLDER);
+        auto_free char *inner = xstrndup(name, strcspn(name, "/"));
+        folder = open_folder(outer, inner);
     }
     return folder < 0 ? folder : open_regular(folder, path_base(name), O_RDONLY | O_NOFOLLOW);
 }
@@ -188,6 +191,8 @@ json_t *thread_read(const struct incident *incident, json_int_t tid, char **prob
 void incident_unload(struct incident *incident) {
     json_decref(incident->summary);
     incident->summary = NULL;
+    summary_free(incident->typed);
+    incident->typed = NULL;
 }
 
 void incident_load_head(struct incident *incident, const char *last_key) {
@@ -202,6 +207,7 @@ void incident_load_head(struct incident *incident, const char *last_key) {
         json_object_set_new(incident->summary, "id", json_string(incident->id));
         json_object_set_new(incident->summary, "uid", json_integer(incident->uid));
         redact_summary(incident->summary);
+        incident->typed = summary_decode(incident->summary, &incident->problem);
     }
 }
 
@@ -213,4 +219,61 @@ bool incident_load(struct incident *incident) {
 bool incident_is_removed(const struct incident *incident) {
     struct stat status;
     return !incident->packed && lstat(incident->path, &status) < 0 && errno == ENOENT;
+}
+
+struct summary *summary_read_at(int folder, const char *path, char **problem) {
+    json_auto_t *json = load_object(open_regular(folder, path, O_RDONLY | O_NOFOLLOW), SUMMARY_FILE,
+                                    SUMMARY_SIZE_MAX, NULL, problem);
+    return json ? summary_decode(json, problem) : NULL;
+}
+
+static FILE *open_stacks(const struct incident *incident, char **problem) {
+    int fd = incident_open(incident, STACKS_FILE);
+    if (fd < 0) {
+        *problem = concat(STACKS_FILE ": ", strerror(-fd), NULL);
+        return NULL;
+    }
+    FILE *stream = fdopen(fd, "r");
+    if (!stream)
+        xmalloc_failed(BUFSIZ);
+    /* jansson reads a byte at a time. */
+    __fsetlocking(stream, FSETLOCKING_BYCALLER);
+    return stream;
+}
+
+struct stacks *incident_read_stacks(const struct incident *incident, char **problem) {
+    auto_fclose FILE *stream = open_stacks(incident, problem);
+    return stream ? stacks_parse(stream, problem) : NULL;
+}
+
+struct stacks *incident_read_thread(const struct incident *incident, int64_t tid, char **problem) {
+    auto_fclose FILE *stream = open_stacks(incident, problem);
+    if (!stream)
+        return NULL;
+    /* The other threads are most of the file, and a verdict reads one for each rank. */
+    struct stacks *stacks = stacks_parse_first_thread(stream);
+    if (stacks && (!tid || stacks->threads->tid == tid))
+        return stacks;
+    stacks_free(stacks);
+    rewind(stream);
+    stacks = stacks_parse(stream, problem);
+    if (!stacks || !stacks->thread_count) {
+        stacks_free(stacks);
+        return NULL;
+    }
+    struct stack_thread *found = &stacks->threads[stacks->thread_count - 1];
+    while (found > stacks->threads && found->tid != tid)
+        found--;
+    struct stack_thread first = stacks->threads[0];
+    stacks->threads[0] = *found;
+    *found = first;
+    return stacks;
+}
+
+struct trace *incident_read_trace(const struct incident *incident, char **problem) {
+    json_auto_t *json = trace_read(incident, problem);
+    struct trace *trace = json ? xmalloc(sizeof *trace) : NULL;
+    if (trace)
+        record_decode(&trace_record, json, trace);
+    return trace;
 }

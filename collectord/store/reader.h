@@ -4,15 +4,19 @@
 
 #include <jansson.h>
 
+#include "collectord/model/stacks.h"
+#include "collectord/model/summary.h"
+#include "collectord/model/trace.h"
 #include "collectord/store/packed.h"
 #include "config/reasons.h"
 #include "shm/base/text.h"
 
 struct incident {
     char *path;
-    const char *id;  /* inside `path` */
-    uid_t uid;       /* of the folder that holds it, whatever it claims */
-    json_t *summary; /* NULL until loaded, and if it is damaged */
+    const char *id;        /* inside `path` */
+    uid_t uid;             /* of the folder that holds it, whatever it claims */
+    json_t *summary;       /* NULL until loaded, and if it is damaged */
+    struct summary *typed; /* the same; it takes the name `summary` once the JSON one is gone */
     char *problem;
     struct packed *packed; /* NULL unless it is in an archive, whose name then starts `path` */
     char time[TIME_TEXT_LENGTH + 1]; /* the summary's, for sorting */
@@ -53,3 +57,13 @@ json_t *stacks_read(const struct incident *incident, char **problem);
 json_t *trace_read(const struct incident *incident, char **problem);
 /* The thread with that id if there is one, and else the first. NULL also if there is no thread. */
 json_t *thread_read(const struct incident *incident, json_int_t tid, char **problem);
+
+/* The typed readers, which replace the four above. They fail in the same way. */
+/* As stored, with no secret masked. */
+struct summary *summary_read_at(int folder, const char *path, char **problem);
+struct stacks *incident_read_stacks(const struct incident *incident, char **problem);
+/* Its threads[0] is the thread with that id if there is one, and else the first; it may lack the
+ * others. NULL also if there is no thread. */
+struct stacks *incident_read_thread(const struct incident *incident, int64_t tid, char **problem);
+/* NULL without a problem if the incident has no trace. Its summary is loaded. */
+struct trace *incident_read_trace(const struct incident *incident, char **problem);

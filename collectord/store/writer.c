@@ -7,6 +7,7 @@
 
 #include "collectord/base/files.h"
 #include "collectord/base/memory.h"
+#include "collectord/model/codec.h"
 #include "collectord/model/format.h"
 #include "collectord/store/disk.h"
 #include "collectord/store/fallback.h"
@@ -19,8 +20,9 @@
 /* Everything opened for one incident, to be synced together. */
 struct batch {
     struct disk disk;
-    int fds[DISK_BATCH_MAX];
+    int fds[DISK_BATCH_MAX]; /* the partial folders, the incident's, and then what that holds */
     size_t count;
+    size_t written; /* of the last file */
     int result;
 };
 
@@ -52,22 +54,42 @@ static int add_folder(struct batch *batch, int parent, const char *name) {
                            : openat(parent, name, FOLDER_FLAGS));
 }
 
-static void add_file(struct batch *batch, int folder, const char *name, struct blob content) {
-    int fd = keep(batch, openat(folder, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600));
-    if (batch->result == 0)
-        batch->result = disk_write(&batch->disk, fd, content.data, content.size);
+static int append(void *context, const char *data, size_t size) {
+    struct batch *batch = context;
+    batch->written += size;
+    return disk_write(&batch->disk, batch->fds[batch->count - 1], data, size,
+                      batch->written - size);
 }
 
-static void add_json(struct batch *batch, int folder, const char *name, const json_t *json,
-                     size_t flags) {
-    auto_free char *text = json_dumps(json, flags);
-    if (!text) {
-        batch->result = -ENOMEM;
+/* For a file and its folder. */
+static void make_room(struct batch *batch) {
+    if (batch->count + 2 <= DISK_BATCH_MAX)
         return;
-    }
-    size_t length = strlen(text);
-    text[length] = '\n';
-    add_file(batch, folder, name, (struct blob){text, length + 1});
+    int result = disk_sync(&batch->disk, batch->fds + 2, batch->count - 2);
+    batch->result = result < 0 ? result : 0;
+    while (batch->count > 2)
+        close(batch->fds[--batch->count]);
+}
+
+static void add_file(struct batch *batch, int folder, const struct draft_file *file) {
+    if (batch->result == 0)
+        make_room(batch);
+    if (batch->result < 0)
+        return;
+    auto_free char *inner = xstrndup(file->name, strcspn(file->name, "/"));
+    if (strchr(file->name, '/'))
+        folder = add_folder(batch, folder, inner);
+    keep(batch,
+         openat(folder, path_base(file->name), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600));
+    batch->written = 0;
+    if (batch->result == 0)
+        batch->result = draft_file_read(file, append, batch);
+}
+
+static void add_summary(struct batch *batch, int folder, const struct summary *summary) {
+    struct draft_file file = {SUMMARY_FILE, summary_to_blob(summary), -1};
+    add_file(batch, folder, &file);
+    free(file.content.data);
 }
 
 static void remove_files(int parent, const char *name) {
@@ -78,9 +100,11 @@ static void remove_files(int parent, const char *name) {
 }
 
 static void remove_partial(int partials, const char *id) {
-    auto_close int folder = openat(partials, id, FOLDER_FLAGS);
-    remove_files(folder, ATTACHMENTS_FOLDER);
-    remove_files(partials, id);
+    auto_closedir DIR *listing = listing_open(partials, id);
+    for (const char *name; (name = listing_next(listing));)
+        if (unlinkat(dirfd(listing), name, 0) < 0)
+            remove_files(dirfd(listing), name);
+    unlinkat(partials, id, AT_REMOVEDIR);
 }
 
 /* Left by a worker that was killed while it wrote an incident that was never tried again. */
@@ -122,56 +146,93 @@ static int finish(struct batch *batch, const char *id, int from_folder, int to_f
     return result;
 }
 
-static int write_into(int folder, const char *id, const struct incident_files *files) {
+static int write_into(int folder, const char *id, const struct draft *draft) {
     struct batch batch;
     int partial = begin(&batch, folder, id);
-    add_json(&batch, partial, SUMMARY_FILE, files->summary, SUMMARY_JSON_FLAGS);
-    add_json(&batch, partial, STACKS_FILE, files->stacks, STACKS_JSON_FLAGS);
-    if (files->trace)
-        add_json(&batch, partial, TRACE_FILE, files->trace, TRACE_JSON_FLAGS);
-    add_file(&batch, partial, LOG_FILE, files->log);
-    int attachments =
-        files->attachment_count ? add_folder(&batch, partial, ATTACHMENTS_FOLDER) : -1;
-    for (size_t i = 0; i < files->attachment_count; i++)
-        add_file(&batch, attachments, files->attachments[i].name, files->attachments[i].content);
+    add_summary(&batch, partial, draft->summary);
+    for (size_t i = 0; i < draft->file_count; i++)
+        add_file(&batch, partial, &draft->files[i]);
     return finish(&batch, id, batch.fds[0], folder, id);
 }
 
 /* At once, since a later try would lack the stacks of a process that has ended meanwhile. */
-int store_write(int folder, const char *id, const struct incident_files *files) {
-    int result = write_into(folder, id, files);
+int store_write_draft(int folder, const char *id, const struct draft *draft) {
+    int result = write_into(folder, id, draft);
     for (size_t i = 0; result < 0 && i < store_fallback_count(); i++) {
         auto_close int other = store_open_fallback_folder(i, true);
-        if (other >= 0 && write_into(other, id, files) == 0)
+        if (other >= 0 && write_into(other, id, draft) == 0)
             result = 0;
     }
     return result;
 }
 
-static int amend_in(int folder, const char *id, const char *key, json_t *value) {
+static int amend_in(int folder, const char *id, summary_change *change, const void *context) {
     auto_close int incident = openat(folder, id, FOLDER_FLAGS);
     /* Two processes may each have a member to replace. */
     flock(incident, LOCK_EX);
     auto_free char *problem = NULL;
-    json_auto_t *summary = summary_read(incident, SUMMARY_FILE, &problem);
+    auto_summary struct summary *summary = summary_read_at(incident, SUMMARY_FILE, &problem);
     if (!summary)
         return -ENOENT;
-    if (json_equal(json_object_get(summary, key), value))
+    auto_summary struct summary *before = record_copy(&summary_record, summary);
+    change(summary, context);
+    if (record_equal(&summary_record, before, summary))
         return 0;
-    json_object_set(summary, key, value);
     struct batch batch;
     int partial = begin(&batch, folder, id);
-    add_json(&batch, partial, SUMMARY_FILE, summary, SUMMARY_JSON_FLAGS);
+    add_summary(&batch, partial, summary);
     return finish(&batch, id, partial, incident, SUMMARY_FILE);
 }
 
-int store_amend(int folder, const char *id, const char *key, json_t *value) {
-    int result = amend_in(folder, id, key, value);
+int store_amend_summary(int folder, const char *id, summary_change *change, const void *context) {
+    int result = amend_in(folder, id, change, context);
     for (size_t i = 0; result == -ENOENT && i < store_fallback_count(); i++) {
         auto_close int other = store_open_fallback_folder(i, false);
-        result = amend_in(other, id, key, value);
+        result = amend_in(other, id, change, context);
     }
     return result;
+}
+
+static struct blob blob_of_json(const json_t *json) {
+    char *text = json_dumps(json, JSON_COMPACT) ?: xstrdup("");
+    size_t length = strlen(text);
+    text[length] = '\n';
+    return (struct blob){text, length + 1};
+}
+
+static struct blob blob_copy(struct blob blob) {
+    return (struct blob){xmemdup(blob.data ?: "", blob.size, blob.size), blob.size};
+}
+
+struct draft draft_of_files(const struct incident_files *files) {
+    struct draft draft = {.summary = xmalloc(sizeof(struct summary))};
+    record_decode(&summary_record, files->summary, draft.summary);
+    draft_add_buffer(&draft, STACKS_FILE, blob_of_json(files->stacks));
+    if (files->trace)
+        draft_add_buffer(&draft, TRACE_FILE, blob_of_json(files->trace));
+    draft_add_buffer(&draft, LOG_FILE, blob_copy(files->log));
+    for (size_t i = 0; i < files->attachment_count; i++) {
+        auto_free char *name = concat(ATTACHMENTS_FOLDER "/", files->attachments[i].name, NULL);
+        draft_add_buffer(&draft, name, blob_copy(files->attachments[i].content));
+    }
+    return draft;
+}
+
+int store_write(int folder, const char *id, const struct incident_files *files) {
+    __attribute__((cleanup(draft_done))) struct draft draft = draft_of_files(files);
+    return store_write_draft(folder, id, &draft);
+}
+
+static void replace_key(struct summary *summary, const void *context) {
+    const struct keyed_value *member = context;
+    json_auto_t *json = json_copy(summary->stored);
+    json_object_set(json, member->key, member->value);
+    record_done(&summary_record, summary);
+    record_decode(&summary_record, json, summary);
+}
+
+int store_amend(int folder, const char *id, const char *key, json_t *value) {
+    return store_amend_summary(folder, id, replace_key, &(struct keyed_value){key, value});
 }
 
 int store_discard(int folder, const char *id) {

@@ -2,12 +2,8 @@
 #pragma once
 
 #include "collectord/model/json_values.h"
+#include "collectord/store/draft.h"
 #include "shm/format/segment.h"
-
-struct blob {
-    char *data;
-    size_t size;
-};
 
 struct attachment {
     char name[ATTACHMENT_NAME_SIZE];
@@ -24,6 +20,7 @@ struct incident_files {
 };
 
 void incident_files_done(struct incident_files *files);
+struct draft draft_of_files(const struct incident_files *files);
 
 bool store_has(int folder, const char *id);
 /* Returns once the incident is durable, here or in a fallback. One that is already there is left as
@@ -31,5 +28,11 @@ bool store_has(int folder, const char *id);
 int store_write(int folder, const char *id, const struct incident_files *files);
 /* Replaces one member of a stored summary, atomically. */
 int store_amend(int folder, const char *id, const char *key, json_t *value);
+/* These two replace the two above. */
+int store_write_draft(int folder, const char *id, const struct draft *draft);
+typedef void summary_change(struct summary *summary, const void *context);
+/* Lets `change` change a stored summary, which is replaced atomically if it then differs. -ENOENT
+ * if there is none that can be read. */
+int store_amend_summary(int folder, const char *id, summary_change *change, const void *context);
 /* Moves it out of sight, then deletes its files. */
 int store_discard(int folder, const char *id);

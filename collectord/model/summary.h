@@ -1,0 +1,258 @@
+/* An incident's summary, which is its incident.json. docs/formats.md says what each key means, and
+ * record.h how unknown values and texts are held. */
+#pragma once
+
+#include "collectord/model/gpu_fault.h"
+#include "collectord/model/record.h"
+#include "config/reasons.h"
+
+enum role {
+    ROLE_MAIN,
+    ROLE_WORKER,
+    ROLE_HELPER,
+};
+
+enum end_kind {
+    END_WENT_ON, /* the process was alive after the incident */
+    END_SIGNAL,  /* also the abort that follows FATAL or an uncaught C++ exception */
+    END_EXIT,
+    END_EXCEPTION, /* an uncaught one, without a signal */
+    END_MPI_ABORT,
+    END_CLEAN_EXIT, /* stored only for its trace */
+    END_UNKNOWN,
+};
+
+/* An annotation, or a variable of the environment. */
+struct named_text {
+    const char *name;
+    const char *value;
+};
+
+struct source_place {
+    void *stored;
+    const char *function;
+    const char *file;
+    int64_t line;
+};
+
+struct signal_fault {
+    void *stored;
+    const char *code;
+    const char *meaning;
+    struct optional_address address;
+    int64_t sender_pid;
+    bool from_ancestor;
+    bool stack_overflow;
+};
+
+struct cxx_exception {
+    void *stored;
+    const char *type;
+    const char *what;
+    bool uncaught;
+};
+
+struct earlier_signal {
+    void *stored;
+    int signal;
+    int64_t time_ns;
+};
+
+struct job_launch {
+    void *stored;
+    uint64_t key;
+    const char *launcher;
+    const char *allocation;
+    const char *step;
+    int64_t restart;
+    int64_t size;
+    struct optional local_rank;
+    bool child;
+};
+
+enum call_direction {
+    DIRECTION_NONE,     /* a collective, which may have a `root`, or a wait */
+    DIRECTION_SENDS,    /* it has `to` and `tag` */
+    DIRECTION_RECEIVES, /* it has `from` and `tag`; unknown then means any */
+};
+
+struct mpi_call {
+    void *stored;
+    const char *name;
+    uint64_t communicator; /* WORLD_ID for the world */
+    int64_t sequence;      /* 0: it is no collective */
+    int64_t tid;
+    bool returned;
+    enum call_direction direction;
+    struct optional root;
+    struct optional to;
+    struct optional from;
+    struct optional tag;
+    int64_t time_ns;
+};
+
+struct mpi_communicator {
+    void *stored;
+    uint64_t id;
+    int64_t size;
+    int64_t sequence;
+    const char *recent; /* its last collectives, newest first, between blanks */
+};
+
+/* Where a rank stands among its collectives. */
+struct mpi_state {
+    void *stored;
+    struct mpi_call *call;
+    struct mpi_communicator *communicators;
+    size_t communicator_count;
+};
+
+/* What a GPU's driver logged. */
+struct driver_fault {
+    void *stored;
+    int64_t time_ns;
+    const char *driver;
+    const char *code;
+    const char *meaning;
+    enum blame blame;
+    const char *action;
+    const char *device;
+    bool inferred;
+    uint64_t count;
+    const char *text;
+};
+
+enum gpu_error_origin {
+    GPU_ERROR_OF_CALL,
+    GPU_ERROR_OF_ROCM, /* its runtime aborted the process; it has a `node` */
+};
+
+struct gpu_error {
+    void *stored;
+    enum gpu_error_origin origin;
+    const char *name;
+    const char *meaning;
+    const char *address; /* as ROCm printed it */
+    struct optional node;
+};
+
+struct attachment_entry {
+    void *stored;
+    const char *name;
+    struct optional size;
+    const char *problem;
+};
+
+struct repeated_error {
+    void *stored;
+    const char *file;
+    int64_t line;
+    uint64_t count;
+    uint64_t saved;
+};
+
+struct loss_counts {
+    void *stored;
+    uint64_t overwritten;
+    uint64_t dropped;
+    uint64_t incomplete;
+    uint64_t damaged;
+    uint64_t incidents;
+};
+
+struct summary {
+    void *stored;
+    int64_t format;
+    const char *id;
+    int64_t time_ns;
+    enum reason reason; /* REASON_NONE: only a later release knows it; see summary_reason_name() */
+    enum end_kind end; /* by summary_set_end(); not valid where only the head was read */
+    int signal;
+    struct optional exit_code;
+    struct optional mpi_abort;
+    bool inferred;
+
+    int64_t pid;
+    int64_t inner_pid;
+    int64_t tid;
+    int64_t uid;
+    const char *host;
+    const char *command;
+    const char *executable;
+    const char *directory;
+    int64_t started_ns;
+    enum role role;
+    const char *failed_child;
+
+    const char *job;
+    struct optional rank;
+    const char *run;
+    struct job_launch *launch;
+    struct mpi_state *mpi;
+
+    const char *message;
+    struct source_place *place;
+    struct signal_fault *fault;
+    struct cxx_exception *exception;
+    struct earlier_signal *earlier_signal;
+    struct gpu_error *gpu_error;
+    struct driver_fault *gpu_faults;
+    size_t gpu_fault_count;
+    bool has_trace;
+
+    struct named_text *annotations;
+    size_t annotation_count;
+    struct named_text *environment;
+    size_t environment_count;
+    struct attachment_entry *attachments;
+    size_t attachment_count;
+    struct repeated_error *repeated_errors;
+    size_t repeated_error_count;
+    const char **notes;
+    size_t note_count;
+
+    uint64_t records;
+    int64_t last_record_ns;
+    struct loss_counts losses;
+    uint64_t redacted;
+
+    /* All that the incident's folder holds but the summary. Each passes file_name_is_valid(). */
+    const char **files;
+    size_t file_count;
+};
+
+extern const struct record_type summary_record, source_place_record, signal_fault_record,
+    cxx_exception_record, earlier_signal_record, job_launch_record, mpi_call_record,
+    mpi_communicator_record, mpi_state_record, driver_fault_record, gpu_error_record,
+    attachment_entry_record, repeated_error_record;
+
+void summary_free(struct summary *summary);
+static inline void summary_free_pointer(struct summary **summary) {
+    summary_free(*summary);
+}
+#define auto_summary __attribute__((unused, cleanup(summary_free_pointer)))
+
+/* Sets `end` from the reason, the signal and the codes. The decoder calls it, and so does whoever
+ * builds a summary. */
+void summary_set_end(struct summary *summary);
+/* Also of a reason that only a later release knows. */
+const char *summary_reason_name(const struct summary *summary);
+
+__attribute__((format(printf, 2, 3))) void summary_note(struct summary *summary, const char *format,
+                                                        ...);
+bool summary_lists_file(const struct summary *summary, const char *name);
+/* The first that it lists in that folder, or NULL. */
+const char *summary_first_file_in(const struct summary *summary, const char *folder);
+/* Whether a listed file is in a folder, and the first there. */
+bool summary_file_opens_folder(const struct summary *summary, const char *name);
+/* NAME or FOLDER/NAME, which cannot lead out of an incident's folder, and is not reserved. */
+bool file_name_is_valid(const char *name);
+
+/* NULL if there is none of that name, which is escaped. */
+const char *named_text_find(const struct named_text *list, size_t count, const char *name);
+/* Adds it, or replaces the value of that name. Name and value are any bytes. */
+void named_text_set(struct named_text **list, size_t *count, const char *name, const char *value);
+
+#define SIGNAL_TEXT_SIZE 16
+/* "SIGSEGV", or "" for 0. Returns `out`. */
+const char *signal_text(int signal, char out[SIGNAL_TEXT_SIZE]);
