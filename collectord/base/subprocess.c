@@ -2,12 +2,14 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
+#include <stdlib.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
+#include "collectord/base/event_loop.h"
 #include "collectord/base/files.h"
-#include "collectord/daemon/state.h"
 
 #ifndef SYS_close_range
 #define SYS_close_range 436

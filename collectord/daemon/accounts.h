@@ -2,6 +2,7 @@
 #pragma once
 
 #include "collectord/daemon/state.h"
+#include "collectord/retention/store_index.h"
 
 struct account *account_get(struct collector *collector, uid_t uid);
 void accounts_done(struct collector *collector);

@@ -122,23 +122,14 @@ static int start_service(struct collector *collector) {
 static int start_loop(struct collector *collector) {
     sigset_t handled;
     sigemptyset(&handled);
-    /* Whoever interrupts `afterlog prune` wants no more deleted, and it has nothing to finish. */
-    bool prunes = collector->options->prunes;
-    if (!prunes) {
-        sigaddset(&handled, SIGTERM);
-        sigaddset(&handled, SIGINT);
-    }
-    sigaddset(&handled, SIGCHLD);
-    sigprocmask(SIG_SETMASK, &handled, NULL);
-    signal(SIGCHLD, SIG_DFL);
-    signal(SIGPIPE, SIG_IGN);
-    signal(SIGXFSZ, SIG_IGN);
+    sigaddset(&handled, SIGTERM);
+    sigaddset(&handled, SIGINT);
 
     int parent_fd = collector->options->parent_fd;
-    int result = sd_event_new(&collector->event);
-    if (result >= 0 && !parent_fd && !prunes)
+    int result = event_loop_new(&collector->event, handled);
+    if (result >= 0 && !parent_fd)
         result = sd_event_add_signal(collector->event, NULL, SIGTERM, on_stop_signal, collector);
-    if (result >= 0 && !parent_fd && !prunes)
+    if (result >= 0 && !parent_fd)
         result = sd_event_add_signal(collector->event, NULL, SIGINT, on_stop_signal, collector);
     if (result >= 0 && collector->options->is_service)
         result = start_service(collector);
@@ -198,17 +189,11 @@ static int serve(struct collector *collector) {
         fault_watches_advance(collector);
         waiters_answer(collector);
         metrics_advance(collector->metrics);
-        if (collector->options->prunes &&
-            retention_has_finished(collector->retention,
-                                   retention_last_ticket(collector->retention)))
-            return retention_error(collector->retention);
         int result = collector->stopping ? wind_down(collector) : -EINPROGRESS;
         if (result != -EINPROGRESS)
             return result;
-        if ((result = sd_event_run(collector->event, UINT64_MAX)) < 0) {
-            complain("the event loop failed: %s", strerror(-result));
+        if ((result = event_loop_run_once(collector->event)) < 0)
             return result;
-        }
     }
 }
 
@@ -248,7 +233,7 @@ static int start(struct collector *collector) {
     const struct collector_options *options = collector->options;
     struct config *config = collector->config;
     int result = 0;
-    if (!options->recovers && !options->prunes &&
+    if (!options->recovers &&
         (result = listener_open(&collector->listener, config,
                                 systemd_take_socket(collector->systemd))) < 0) {
         if (!options->parent_fd)
@@ -259,12 +244,10 @@ static int start(struct collector *collector) {
         complain("cannot start: %s", strerror(-result));
         return result;
     }
-    if (!options->recovers && !options->prunes)
+    if (!options->recovers)
         kernel_log_follow(collector);
-    if (options->is_service || options->prunes) {
-        collector->retention = retention_new(collector);
-        retention_ask_for_round(collector->retention);
-    }
+    if (options->is_service)
+        collector->retention = retention_new(collector->event, config);
     if (options->is_service || options->recovers)
         find_clients(collector);
     if (options->recovers)

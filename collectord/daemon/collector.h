@@ -1,19 +1,12 @@
 /* The collector as a whole, for afterlog-collectord and for the `afterlog` command. */
 #pragma once
 
-#include "collectord/retention/store_index.h"
 #include "config/config.h"
 
 struct collector_options {
     /* afterlog-collectord: it enforces retention, reloads, and talks to the service manager. */
     bool is_service;
     const char *config_path; /* to reload; NULL: the default */
-
-    /* No socket: enforce retention once, then return. */
-    bool prunes;
-    bool is_dry_run;
-    void (*on_eviction)(uid_t uid, const struct incident_info *info,
-                        enum limit limit); /* else logged */
 
     bool quiet; /* log only problems */
     /* No socket: save the user's own segments that no collector is there for, then return. */

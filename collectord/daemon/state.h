@@ -1,9 +1,8 @@
 /* What the collector's main loop keeps. It reads no client's data but fixed-size fields. */
 #pragma once
 
-#include <sys/queue.h>
-#include <systemd/sd-event.h>
-
+#include "collectord/base/event_loop.h"
+#include "collectord/base/list.h"
 #include "collectord/base/memory.h"
 #include "collectord/daemon/collector.h"
 #include "collectord/daemon/listener.h"
@@ -35,7 +34,6 @@ enum hook_result {
 /* Since the collector started. */
 struct counters {
     uint64_t saved[REASON_COUNT];
-    uint64_t evicted[LIMIT_COUNT];
     uint64_t refused[REFUSAL_COUNT];
     uint64_t hooks[HOOK_RESULT_COUNT];
     uint64_t store_failures;
@@ -174,19 +172,3 @@ void collector_done(struct collector *collector);
 
 #define READ_HEADER_FIELD(fd, field, out) \
     (pread(fd, &(out), sizeof(out), offsetof(struct segment_header, field)) == sizeof(out))
-
-/* Walks a sys/queue.h list whose current element may be freed. */
-/* NOLINTBEGIN(bugprone-macro-parentheses): `element` is a name */
-#define FOREACH_SAFE(element, first, next_of)            \
-    for (__typeof__(first) element = (first), following; \
-         element && (following = next_of(element, link), 1); element = following)
-/* NOLINTEND(bugprone-macro-parentheses) */
-
-/* Calls `handler` once, `delay_ns` from now, replacing any earlier time. */
-void timer_arm(sd_event *event, sd_event_source **timer, int64_t delay_ns,
-               sd_event_time_handler_t handler, void *context);
-/* The same with no handler, for work that follows every turn of the loop. */
-void timer_wake(sd_event *event, sd_event_source **timer, int64_t delay_ns);
-
-/* Whether `since_ns`, on CLOCK_MONOTONIC, is less than `span_ns` ago. False for 0. */
-bool is_within(int64_t since_ns, int64_t span_ns);

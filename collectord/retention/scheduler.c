@@ -3,15 +3,15 @@
 #include <errno.h>
 
 #include "collectord/base/diagnostics.h"
+#include "collectord/base/event_loop.h"
+#include "collectord/base/list.h"
 #include "collectord/base/memory.h"
-#include "collectord/daemon/state.h"
 #include "collectord/retention/store_task.h"
 
-/* For what others do to the store and its file system. */
+/* To notice what others do to the store and its file system. */
 #define SURVEY_INTERVAL_NS (600 * NS_PER_SECOND)
 #define REREAD_INTERVAL_NS (86400 * NS_PER_SECOND)
-/* A user can stop their own store task, and a file server can hang. The round goes on without them.
- */
+/* A user can stop their store task, and a file server can hang. The round goes on without them. */
 #define TIMEOUT_NS (5 * NS_PER_SECOND)
 #define STORE_TASKS_AT_ONCE 16
 
@@ -27,7 +27,7 @@ struct folder {
     struct retention_scheduler *retention;
     struct user_index *user_index;
     struct store_task store_task;
-    int64_t deadline_ns; /* with its store task */
+    int64_t deadline_ns; /* of its store task */
     gid_t gid;
     uint64_t other_links; /* its link count, less its incidents */
     int64_t read_at_ns;   /* 0: it is to be read again */
@@ -39,7 +39,12 @@ struct folder {
 };
 
 struct retention_scheduler {
-    struct collector *collector;
+    sd_event *event;
+    const struct config *config;
+    bool is_dry_run;
+    eviction_handler *on_eviction;
+    uint64_t eviction_counts[LIMIT_COUNT];
+
     struct store_index store_index;
     LIST_HEAD(, folder) folders;
     struct store_task survey;
@@ -92,19 +97,18 @@ static void note_error(struct folder *folder, int error) {
     if (error && error != folder->error)
         complain("uid %u: cannot %s incidents in %s: %s", folder->user_index->uid,
                  folder->store_task.kind == STORE_TASK_REMOVE ? "delete" : "read the",
-                 folder->retention->collector->config->dir, store_error_text(error));
+                 folder->retention->config->dir, store_error_text(error));
     folder->error = error;
     folder->user_index->stuck = error;
     if (error)
         clear_evictions(folder);
 }
 
-static void announce_eviction(const struct retention_scheduler *retention, uid_t uid,
+static void announce_eviction(struct retention_scheduler *retention, uid_t uid,
                               const struct removal *removal) {
-    struct collector *collector = retention->collector;
-    collector->counters.evicted[removal->limit]++;
-    if (collector->options->on_eviction)
-        collector->options->on_eviction(uid, &removal->info, removal->limit);
+    retention->eviction_counts[removal->limit]++;
+    if (retention->on_eviction)
+        retention->on_eviction(uid, &removal->info, removal->limit);
     else
         inform("deleted incident %s of uid %u, for %s", removal->info.id, uid,
                limit_names[removal->limit]);
@@ -150,11 +154,12 @@ static void on_store_task_end(void *context, int wait_status) {
         folder->other_links = answer.links - answer.count;
     }
     note_error(folder, (int)answer.error);
-    /* The plan was made without this answer. A round for no news could list it again, for ever. */
-    bool is_news =
+    /* The plan was made without this listing. Plan again only if it found a change; otherwise
+     * listings would trigger each other for ever. */
+    bool found_change =
         folder->store_task.kind == STORE_TASK_REREAD ||
         (folder->store_task.kind == STORE_TASK_LIST && folder->user_index->count != known_count);
-    if (is_news && folder->retention->phase != PHASE_LIST && !answer.error)
+    if (found_change && folder->retention->phase != PHASE_LIST && !answer.error)
         retention_ask_for_round(folder->retention);
 }
 
@@ -189,7 +194,7 @@ static void compare_with_survey(struct retention_scheduler *retention,
 static void note_survey_error(struct retention_scheduler *retention, int error) {
     if (error && error != retention->survey_error)
         complain("cannot read the store %s, so its limits are not enforced: %s",
-                 retention->collector->config->dir, strerror(-error));
+                 retention->config->dir, strerror(-error));
     retention->survey_error = error;
 }
 
@@ -200,7 +205,7 @@ static void on_survey_end(void *context, int wait_status) {
     struct store_task_answer answer = store_task_finish(&retention->survey, &items);
     note_survey_error(retention, (int)answer.error);
     retention->store_index.free_bytes = answer.free_bytes;
-    if (answer.free_bytes >= retention->collector->config->keep_free && !answer.error)
+    if (answer.free_bytes >= retention->config->keep_free && !answer.error)
         retention->store_index.unreleased_bytes = 0;
     struct folder *folder;
     LIST_FOREACH (folder, &retention->folders, link) {
@@ -234,11 +239,11 @@ static void begin_round(struct retention_scheduler *retention) {
     }
     retention->begun_round = retention->wanted_round;
     enter(retention, PHASE_SURVEY, retention->timeout_ns);
-    /* One that hangs is not joined by another. */
-    int result = retention->survey.process.pid
-                     ? -ETIMEDOUT
-                     : store_task_start(&retention->survey, retention->collector->event,
-                                        retention->collector->config, NULL, 0);
+    /* A survey that hangs is not joined by a second. */
+    int result =
+        retention->survey.process.pid
+            ? -ETIMEDOUT
+            : store_task_start(&retention->survey, retention->event, retention->config, NULL, 0);
     if (result < 0) {
         note_survey_error(retention, result);
         enter(retention, PHASE_PLAN, 0);
@@ -258,32 +263,32 @@ static size_t count_awaited(const struct retention_scheduler *retention) {
     return count;
 }
 
-static void send_on(struct folder *folder, enum store_task_kind kind) {
-    const struct collector *collector = folder->retention->collector;
+static void start_in_folder(struct folder *folder, enum store_task_kind kind) {
+    const struct retention_scheduler *retention = folder->retention;
     folder->store_task.kind = kind;
-    folder->deadline_ns = now_ns() + folder->retention->timeout_ns;
-    int result = store_task_start(&folder->store_task, collector->event, collector->config,
+    folder->deadline_ns = now_ns() + retention->timeout_ns;
+    int result = store_task_start(&folder->store_task, retention->event, retention->config,
                                   folder->user_index, folder->gid);
     if (result < 0)
         note_error(folder, result);
 }
 
-static void send_to_list(struct folder *folder) {
+static void start_listing(struct folder *folder) {
     clear_recent(folder);
-    send_on(folder, folder->read_at_ns ? STORE_TASK_LIST : STORE_TASK_REREAD);
+    start_in_folder(folder, folder->read_at_ns ? STORE_TASK_LIST : STORE_TASK_REREAD);
     folder->needs_listing = false;
     if (!folder->read_at_ns)
         folder->read_at_ns = now_ns();
 }
 
-static void send_to_remove(struct folder *folder) {
+static void start_removal(struct folder *folder) {
     const struct user_index *user_index = folder->user_index;
     size_t at = 0;
     while (at < user_index->count && !user_index->entries[at].evicted_for)
         at++;
     folder->has_evictions = at < user_index->count;
     if (folder->has_evictions)
-        send_on(folder, STORE_TASK_REMOVE);
+        start_in_folder(folder, STORE_TASK_REMOVE);
 }
 
 static void start_store_tasks(struct retention_scheduler *retention) {
@@ -293,9 +298,9 @@ static void start_store_tasks(struct retention_scheduler *retention) {
         if (folder->store_task.process.pid || running >= STORE_TASKS_AT_ONCE)
             continue;
         if (retention->phase == PHASE_LIST && folder->needs_listing)
-            send_to_list(folder);
+            start_listing(folder);
         else if (retention->phase == PHASE_IDLE && folder->has_evictions)
-            send_to_remove(folder);
+            start_removal(folder);
         running += folder->store_task.process.pid != 0;
     }
 }
@@ -310,15 +315,14 @@ static void pretend_to_remove(struct retention_scheduler *retention,
 }
 
 static void plan(struct retention_scheduler *retention) {
-    const struct config *config = retention->collector->config;
+    const struct config *config = retention->config;
     int64_t realtime_ns = clock_ns(CLOCK_REALTIME);
     if (!retention->survey_error)
         retention_plan(&retention->store_index, config, realtime_ns);
-    bool is_dry_run = retention->collector->options->is_dry_run;
     struct folder *folder;
     LIST_FOREACH (folder, &retention->folders, link) {
-        folder->has_evictions = !is_dry_run;
-        if (is_dry_run)
+        folder->has_evictions = !retention->is_dry_run;
+        if (retention->is_dry_run)
             pretend_to_remove(retention, folder->user_index);
     }
     int64_t wait_ns = retention_next_expiry_ns(&retention->store_index, config) - realtime_ns;
@@ -344,8 +348,7 @@ static void arm_timer(struct retention_scheduler *retention) {
         return;
     retention->timer_due_ns = at_ns;
     /* With no time to wait for, the last store task has just outlasted its timeout. */
-    timer_wake(retention->collector->event, &retention->timer,
-               at_ns == INT64_MAX ? 0 : at_ns - now_ns());
+    timer_wake(retention->event, &retention->timer, at_ns == INT64_MAX ? 0 : at_ns - now_ns());
 }
 
 void retention_advance(struct retention_scheduler *retention) {
@@ -372,17 +375,16 @@ void retention_advance(struct retention_scheduler *retention) {
     arm_timer(retention);
 }
 
-struct retention_scheduler *retention_new(struct collector *collector) {
+struct retention_scheduler *retention_new(sd_event *event, const struct config *config) {
     struct retention_scheduler *retention = xmalloc(sizeof *retention);
     *retention = (struct retention_scheduler){
-        .collector = collector,
+        .event = event,
+        .config = config,
+        .timeout_ns = TIMEOUT_NS,
         .survey = {.process = {.on_end = on_survey_end, .context = retention},
                    .kind = STORE_TASK_SURVEY}};
     store_index_init(&retention->store_index);
-    /* `afterlog prune` has nothing else to attend to. */
-    retention->timeout_ns =
-        TIMEOUT_NS +
-        (collector->options->prunes ? (int64_t)collector->config->store_timeout_ms * NS_PER_MS : 0);
+    retention_ask_for_round(retention);
     return retention;
 }
 
@@ -438,7 +440,7 @@ enum limit retention_promise(struct retention_scheduler *retention, uid_t uid,
         return LIMIT_NONE;
     struct user_index *user_index = folder_of(retention, uid)->user_index;
     enum limit obstacle =
-        retention_obstacle(&retention->store_index, retention->collector->config, user_index, info);
+        retention_obstacle(&retention->store_index, retention->config, user_index, info);
     if (!obstacle)
         user_index_add(user_index, info)->promised = true;
     return obstacle;
@@ -462,6 +464,10 @@ const struct store_index *retention_store_index(const struct retention_scheduler
     return retention ? &retention->store_index : &empty;
 }
 
+uint64_t retention_eviction_count(const struct retention_scheduler *retention, enum limit limit) {
+    return retention ? retention->eviction_counts[limit] : 0;
+}
+
 int retention_error(const struct retention_scheduler *retention) {
     if (!retention)
         return 0;
@@ -471,4 +477,28 @@ int retention_error(const struct retention_scheduler *retention) {
             return folder->error;
     }
     return retention->survey_error;
+}
+
+int retention_prune(const struct config *config, bool is_dry_run, eviction_handler *on_eviction) {
+    /* SIGINT and SIGTERM end us at once: whoever sends them wants no more deleted. */
+    sigset_t none;
+    sigemptyset(&none);
+    __attribute__((cleanup(sd_event_unrefp))) sd_event *event = NULL;
+    int result = event_loop_new(&event, none);
+    if (result < 0) {
+        complain("cannot start: %s", strerror(-result));
+        return result;
+    }
+    struct retention_scheduler *retention = retention_new(event, config);
+    retention->is_dry_run = is_dry_run;
+    retention->on_eviction = on_eviction;
+    /* No client waits for this loop, so a slow store gets all its time. */
+    retention->timeout_ns += (int64_t)config->store_timeout_ms * NS_PER_MS;
+    do
+        retention_advance(retention);
+    while (retention->finished_round < retention->wanted_round &&
+           (result = event_loop_run_once(event)) >= 0);
+    result = result < 0 ? result : retention_error(retention);
+    retention_free(retention);
+    return result;
 }

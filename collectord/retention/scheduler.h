@@ -5,13 +5,23 @@
  */
 #pragma once
 
+#include <systemd/sd-event.h>
+
 #include "collectord/retention/policy.h"
 
-struct collector;
 struct retention_scheduler;
 
-/* The functions below take NULL for a collector that enforces nothing. */
-struct retention_scheduler *retention_new(struct collector *collector);
+typedef void eviction_handler(uid_t uid, const struct incident_info *info, enum limit limit);
+
+/*
+ * Enforces the limits once, in a loop of its own. A NULL handler logs each eviction. Returns 0, or
+ * a negative errno after saying why.
+ */
+int retention_prune(const struct config *config, bool is_dry_run, eviction_handler *on_eviction);
+
+/* `config` may change later. The functions below take NULL for a collector that enforces nothing.
+ */
+struct retention_scheduler *retention_new(sd_event *event, const struct config *config);
 void retention_free(struct retention_scheduler *retention);
 
 /* Returns a ticket for a round that begins after this call. */
@@ -33,5 +43,7 @@ void retention_settle(struct retention_scheduler *retention, uid_t uid,
                       const struct incident_info *info, bool stored);
 
 const struct store_index *retention_store_index(const struct retention_scheduler *retention);
+/* How many incidents have been deleted for this limit. */
+uint64_t retention_eviction_count(const struct retention_scheduler *retention, enum limit limit);
 /* 0, or a negative errno while some part of the store cannot be read or pruned. */
 int retention_error(const struct retention_scheduler *retention);

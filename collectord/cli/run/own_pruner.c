@@ -12,7 +12,7 @@
 #include "collectord/base/subprocess.h"
 #include "collectord/cli/own_store.h"
 #include "collectord/cli/run/socket_folder.h"
-#include "collectord/daemon/collector.h"
+#include "collectord/retention/scheduler.h"
 #include "collectord/store/folders.h"
 
 /* In the user's folder. Its modification time is when the last finished pruning began. */
@@ -73,7 +73,7 @@ static void prune(const char *store) {
     if (starts_with(store, SEGMENT_DIRECTORY "/") && statvfs(store, &space) == 0 && space.f_blocks)
         config.max_size = min_size(config.max_size ? config.max_size : UINT64_MAX,
                                    space.f_blocks * space.f_frsize / SHARE_OF_SHM);
-    collector_run(&config, &(struct collector_options){.prunes = true});
+    retention_prune(&config, false, NULL);
 }
 
 /* A run with a named store prunes only another one that has had to take its incidents. */

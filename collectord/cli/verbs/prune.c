@@ -9,8 +9,8 @@
 #include "collectord/cli/times.h"
 #include "collectord/cli/values.h"
 #include "collectord/cli/verbs.h"
-#include "collectord/daemon/collector.h"
 #include "collectord/model/json_values.h"
+#include "collectord/retention/scheduler.h"
 #include "collectord/store/folders.h"
 #include "config/units.h"
 
@@ -94,9 +94,7 @@ static bool find_limits(struct config *config, const struct request *request) {
 }
 
 static bool prune_store(struct config *config, const struct request *request) {
-    const struct collector_options options = {
-        .prunes = true, .is_dry_run = request->is_dry_run, .on_eviction = print_eviction};
-    return collector_run(config, &options) == 0;
+    return retention_prune(config, request->is_dry_run, print_eviction) == 0;
 }
 
 struct own_pruning {

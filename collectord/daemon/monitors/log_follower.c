@@ -7,9 +7,10 @@
 #include <sys/ioctl.h>
 #include <sys/sysmacros.h>
 
+#include "collectord/base/event_loop.h"
 #include "collectord/base/files.h"
 #include "collectord/base/memory.h"
-#include "collectord/daemon/state.h"
+#include "config/config.h"
 
 #define KMSG_DEVICE makedev(1, 11)
 /* /dev/kmsg refuses a read with no room for its whole record. */

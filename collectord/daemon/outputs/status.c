@@ -131,8 +131,10 @@ json_t *status_new(const struct collector *collector, uid_t viewer) {
     json_object_set_new(status, "store", json_store(collector));
     json_object_set_new(status, "retention", json_retention(collector->config));
     json_object_set_new(status, "saved", json_counts(reason_names, counters->saved, REASON_COUNT));
-    json_object_set_new(status, "deleted",
-                        json_counts(limit_names, counters->evicted, LIMIT_COUNT));
+    uint64_t evicted[LIMIT_COUNT];
+    for (enum limit limit = 0; limit < LIMIT_COUNT; limit++)
+        evicted[limit] = retention_eviction_count(collector->retention, limit);
+    json_object_set_new(status, "deleted", json_counts(limit_names, evicted, LIMIT_COUNT));
     json_object_set_new(status, "refused",
                         json_counts(refusal_names, counters->refused, REFUSAL_COUNT));
     json_object_set_new(status, "on_incident",

@@ -1,7 +1,26 @@
-#include "collectord/daemon/state.h"
+#include "collectord/base/event_loop.h"
+
+#include <string.h>
+
 #include "collectord/base/diagnostics.h"
 
 #define TIMER_ACCURACY_US 500
+
+int event_loop_new(sd_event **event, sigset_t blocked) {
+    sigaddset(&blocked, SIGCHLD);
+    sigprocmask(SIG_SETMASK, &blocked, NULL);
+    signal(SIGCHLD, SIG_DFL);
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
+    return sd_event_new(event);
+}
+
+int event_loop_run_once(sd_event *event) {
+    int result = sd_event_run(event, UINT64_MAX);
+    if (result < 0)
+        complain("the event loop failed: %s", strerror(-result));
+    return result;
+}
 
 void timer_arm(sd_event *event, sd_event_source **timer, int64_t delay_ns,
                sd_event_time_handler_t handler, void *context) {
