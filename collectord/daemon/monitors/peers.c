@@ -4,7 +4,7 @@
 #include <sys/wait.h>
 
 #include "collectord/base/memory.h"
-#include "collectord/daemon/monitors/disconnect_order.h"
+#include "collectord/daemon/disconnect_order.h"
 #include "collectord/daemon/tasks.h"
 #include "shm/format/owner.h"
 #include "shm/job/launch.h"

@@ -1,4 +1,4 @@
-#include "collectord/daemon/monitors/disconnect_order.h"
+#include "collectord/daemon/disconnect_order.h"
 
 #include <sys/epoll.h>
 
