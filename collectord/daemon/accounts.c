@@ -4,6 +4,7 @@
 
 #include "collectord/base/diagnostics.h"
 #include "collectord/base/memory.h"
+#include "collectord/daemon/monitors.h"
 #include "collectord/store/folders.h"
 
 #define ANSWERS_OWED_MAX 512
@@ -18,6 +19,7 @@ struct account *account_get(struct collector *collector, uid_t uid) {
     }
     user = xcalloc(1, sizeof *user);
     user->uid = uid;
+    user->monitor_states = monitor_states_new();
     user->incident_allowance = (double)collector->config->max_incidents_per_minute;
     LIST_INSERT_HEAD(&collector->users, user, link);
     return user;
@@ -25,6 +27,7 @@ struct account *account_get(struct collector *collector, uid_t uid) {
 
 void accounts_done(struct collector *collector) {
     FOREACH_SAFE(user, LIST_FIRST(&collector->users), LIST_NEXT) {
+        monitor_states_free(user->monitor_states);
         free(user->kills);
         free(user);
     }

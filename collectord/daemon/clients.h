@@ -1,28 +1,26 @@
-/* Adopts segments, and notices when their processes end. */
+/* The list of clients, and the state of each from its arrival to its release. */
 #pragma once
 
 #include "collectord/daemon/state.h"
 
-/*
- * Takes `fd` and `identity` over. `socket` is the connection that it came by, or -1. Returns 0 also
- * for a segment that is already adopted.
- */
-int client_adopt(struct collector *collector, int fd, struct identity *identity, pid_t pid,
-                 int socket);
-void client_free(struct client *client);
-/* Once it has ended, and no task or parent needs it. */
-void client_free_if_done(struct client *client);
+/* Takes over a client that has been allocated and filled in. */
+void client_add(struct client *client);
+/* Does nothing if it has already come as far. */
+void client_enter(struct client *client, enum client_state state);
 /* Lets go of its container's files. */
 void client_release_view(struct client *client);
+void client_free(struct client *client);
+/* Once it has ended, and no task or monitor needs it. */
+void client_free_if_done(struct client *client);
 
 /* The running process with this pid, or NULL. */
 struct client *client_find(const struct collector *collector, pid_t pid);
-struct client *client_of_segment(const struct collector *collector, int fd);
 
-/* Acts now on every message, kernel record and death that the loop has yet to come to. */
-void clients_catch_up(struct collector *collector);
-/* The same for the death of one. */
-void client_catch_up(struct client *client);
+static inline bool client_has_ended(const struct client *client) {
+    return client->state == CLIENT_ENDED;
+}
 
-/* Its connection closed: the process has ended, called exec, or closed its descriptors. */
-void client_lost_connection(struct client *client);
+/* Its segment was made in a child of fork, not by a program's start. */
+static inline bool client_is_forked(const struct client *client) {
+    return client->header.flags & SEGMENT_FLAG_FORKED;
+}

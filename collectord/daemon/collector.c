@@ -15,9 +15,9 @@
 #include "collectord/daemon/clients.h"
 #include "collectord/daemon/connections.h"
 #include "collectord/daemon/discovery.h"
-#include "collectord/daemon/monitors/fault_watches.h"
-#include "collectord/daemon/monitors/kernel_log.h"
-#include "collectord/daemon/monitors/process_tree.h"
+#include "collectord/daemon/exit_watch.h"
+#include "collectord/daemon/messages.h"
+#include "collectord/daemon/monitors.h"
 #include "collectord/daemon/outputs/hook.h"
 #include "collectord/daemon/outputs/lost_report.h"
 #include "collectord/daemon/outputs/metrics.h"
@@ -31,28 +31,31 @@
 #define DESCRIPTORS_PER_CLIENT 3
 #define DESCRIPTORS_SPARE 64
 
-static void begin_stopping(struct collector *collector) {
-    if (collector->stopping)
+static void enter(struct collector *collector, enum collector_state state) {
+    if (state <= collector->state)
         return;
-    collector->stopping = true;
-    clients_catch_up(collector);
-    kernel_log_flush(collector->kernel_log);
-    fdstore_add_now(collector);
-    collector->stop_ticket = collector->last_ticket;
+    collector->state = state;
+    if (state == COLLECTOR_STOPPING) {
+        exit_watch_catch_up(collector);
+        MONITORS_TELL(on_stopping, collector);
+        collector->stop_ticket = collector->last_ticket;
+    }
+    if (state == COLLECTOR_LEAVING)
+        collector->stop_round = retention_last_ticket(collector->retention);
 }
 
 static int on_stop_signal(sd_event_source *source, const struct signalfd_siginfo *info,
                           void *collector) {
     (void)source;
     (void)info;
-    begin_stopping(collector);
+    enter(collector, COLLECTOR_STOPPING);
     return 0;
 }
 
 static bool is_needed(const struct collector *collector) {
     const struct client *client;
     LIST_FOREACH (client, &collector->clients, link) {
-        if (!client->ended)
+        if (!client_has_ended(client))
             return true;
     }
     return collector->keepalive_count;
@@ -60,8 +63,8 @@ static bool is_needed(const struct collector *collector) {
 
 static int on_parent_done(sd_event_source *source, int fd, uint32_t events, void *context) {
     struct collector *collector = context;
-    clients_catch_up(collector);
-    collector->lingering = true;
+    exit_watch_catch_up(collector);
+    enter(collector, COLLECTOR_LINGERING);
     /* Whoever reads a living parent's stderr must not have to wait for us. */
     if (is_needed(collector) && !(events & EPOLLHUP)) {
         auto_close int nothing = open("/dev/null", O_WRONLY | O_CLOEXEC);
@@ -96,7 +99,7 @@ static void reload(struct collector *collector) {
     int result = listener_describe(&collector->listener, fresh);
     if (result < 0)
         complain("cannot write %s" COLLECTOR_INFO_SUFFIX ": %s", fresh->socket, strerror(-result));
-    kernel_log_follow(collector);
+    MONITORS_TELL(on_settings, collector);
     retention_ask_for_reread(collector->retention, 0);
     inform("reloaded the settings; storing in %s", fresh->dir);
 }
@@ -154,18 +157,17 @@ static uint64_t count_saved(const struct collector *collector) {
 
 /* Returns -EINPROGRESS until there is nothing more to wait for, and then the collector's result. */
 static int wind_down(struct collector *collector) {
-    if (!collector->leaving) {
+    if (collector->state == COLLECTOR_STOPPING) {
         collector->stop_result = tasks_outstanding(collector, NULL, collector->stop_ticket);
         if (collector->stop_result == -EINPROGRESS)
             return -EINPROGRESS;
         if (collector->stop_result < 0)
             complain("stopping with incidents unsaved; they stay in " SEGMENT_DIRECTORY
                      " for `afterlog recover` or the next collector");
-        collector->leaving = true;
-        collector->stop_round = retention_last_ticket(collector->retention);
+        enter(collector, COLLECTOR_LEAVING);
     }
     if (!retention_has_finished(collector->retention, collector->stop_round) ||
-        hooks_are_running(collector) || fault_watches_are_amending(collector, NULL))
+        hooks_are_running(collector) || monitors_are_writing(collector, NULL))
         return -EINPROGRESS;
     metrics_advance(collector->metrics);
     if (metrics_are_due(collector->metrics))
@@ -180,16 +182,15 @@ static int serve(struct collector *collector) {
             collector->options->on_saved();
         saved = count_saved(collector);
         socket_watch_advance(collector);
-        if (collector->lingering && !is_needed(collector))
-            begin_stopping(collector);
+        if (collector->state == COLLECTOR_LINGERING && !is_needed(collector))
+            enter(collector, COLLECTOR_STOPPING);
         waiters_catch_up(collector);
         retention_advance(collector->retention);
-        process_tree_advance(collector);
+        MONITORS_TELL(on_turn, collector);
         tasks_advance(collector);
-        fault_watches_advance(collector);
         waiters_answer(collector);
         metrics_advance(collector->metrics);
-        int result = collector->stopping ? wind_down(collector) : -EINPROGRESS;
+        int result = collector->state >= COLLECTOR_STOPPING ? wind_down(collector) : -EINPROGRESS;
         if (result != -EINPROGRESS)
             return result;
         if ((result = event_loop_run_once(collector->event)) < 0)
@@ -197,26 +198,25 @@ static int serve(struct collector *collector) {
     }
 }
 
-void collector_done(struct collector *collector) {
+void collector_free(struct collector *collector) {
     systemd_free(collector->systemd);
     collector->systemd = NULL;
     waiters_done(collector);
     tasks_done(collector);
-    process_tree_done(collector);
     connections_done(collector);
     socket_watch_done(collector);
-    FOREACH_SAFE(client, LIST_FIRST(&collector->clients), LIST_NEXT) {
-        client_free(client);
-    }
-    fault_watches_done(collector);
+    /* Releasing one client may free others. */
+    while (!LIST_EMPTY(&collector->clients))
+        client_free(LIST_FIRST(&collector->clients));
+    MONITORS_TELL(done, collector);
     hooks_done(collector);
     retention_free(collector->retention);
     metrics_free(collector->metrics);
     accounts_done(collector);
     close_fd(&collector->disconnect_order_fd);
-    kernel_log_free(collector->kernel_log);
-    free(collector->fault_series);
+    monitor_states_free(collector->monitor_states);
     sd_event_unref(collector->event);
+    free(collector);
 }
 
 static void find_clients(struct collector *collector) {
@@ -245,24 +245,27 @@ static int start(struct collector *collector) {
         return result;
     }
     if (!options->recovers)
-        kernel_log_follow(collector);
+        MONITORS_TELL(on_settings, collector);
     if (options->is_service)
         collector->retention = retention_new(collector->event, config);
     if (options->is_service || options->recovers)
         find_clients(collector);
     if (options->recovers)
-        begin_stopping(collector);
+        enter(collector, COLLECTOR_STOPPING);
     if (options->is_service)
         inform("listening on %s, storing in %s", config->socket, config->dir);
     systemd_notify(collector->systemd, "READY=1");
     return 0;
 }
 
-int collector_run(struct config *config, const struct collector_options *options) {
-    umask(022);
-    auto_free struct collector *collector = xmalloc(sizeof *collector);
+struct collector *collector_new(struct config *config, const struct collector_options *options) {
+    struct collector *collector = xmalloc(sizeof *collector);
     *collector = (struct collector){.config = config,
                                     .options = options,
+                                    .is_quiet = options->quiet,
+                                    .recovers = options->recovers,
+                                    .handlers = &message_handlers,
+                                    .monitor_states = monitor_states_new(),
                                     .pid = getpid(),
                                     .started_ns = clock_ns(CLOCK_REALTIME),
                                     .listener = {.socket_fd = -1, .info_fd = -1},
@@ -270,13 +273,18 @@ int collector_run(struct config *config, const struct collector_options *options
                                     .clients_per_user = clients_per_user(config),
                                     .systemd = options->is_service ? systemd_new() : NULL};
     TAILQ_INIT(&collector->tasks);
-    TAILQ_INIT(&collector->ended_nodes);
-    TAILQ_INIT(&collector->failed_nodes);
+    MONITORS_TELL(init, collector);
+    return collector;
+}
+
+int collector_run(struct config *config, const struct collector_options *options) {
+    umask(022);
+    struct collector *collector = collector_new(config, options);
     int result = start(collector);
     if (result == 0)
         result = serve(collector);
     fdstore_add_now(collector);
     listener_close(&collector->listener, config);
-    collector_done(collector);
+    collector_free(collector);
     return result;
 }

@@ -22,3 +22,8 @@ struct collector_options {
 /* Until SIGTERM or SIGINT. Returns the incidents saved, or a negative errno after saying why,
  * except that a parent that gets no byte is to try another socket. */
 int collector_run(struct config *config, const struct collector_options *options);
+
+/* For a caller that drives the loop itself. */
+struct collector *collector_new(struct config *config, const struct collector_options *options);
+/* Saves nothing, and withdraws nothing from the service manager. */
+void collector_free(struct collector *collector);

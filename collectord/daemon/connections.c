@@ -6,14 +6,7 @@
 #include "collectord/base/memory.h"
 #include "collectord/base/untrusted_fd.h"
 #include "collectord/daemon/accounts.h"
-#include "collectord/daemon/clients.h"
 #include "collectord/daemon/disconnect_order.h"
-#include "collectord/daemon/kills.h"
-#include "collectord/daemon/monitors/peers.h"
-#include "collectord/daemon/outputs/status.h"
-#include "collectord/daemon/tasks.h"
-#include "collectord/daemon/waiters.h"
-#include "collectord/retention/scheduler.h"
 
 /* Bounds on one turn of the loop, so that a flood from one user cannot hold it. */
 #define ACCEPTS_PER_TURN 16
@@ -22,24 +15,6 @@
 /* Beyond its clients' own, for the `afterlog` command. */
 #define SPARE_CONNECTIONS 16
 #define ACCEPT_PAUSE_NS (100 * NS_PER_MS)
-
-struct connection {
-    LIST_ENTRY(connection) link;
-    struct collector *collector;
-    struct account *user;
-    int fd;
-    sd_event_source *watch;
-    struct ucred peer;
-    bool said_hello;
-    bool is_keepalive;
-};
-
-/* The connection's own process, unless another user's now has that pid. */
-static struct client *own_client(const struct connection *connection) {
-    struct client *client =
-        connection->said_hello ? client_find(connection->collector, connection->peer.pid) : NULL;
-    return client && client->user == connection->user ? client : NULL;
-}
 
 static void connection_free(struct connection *connection) {
     LIST_REMOVE(connection, link);
@@ -52,88 +27,8 @@ static void connection_free(struct connection *connection) {
     free(connection);
 }
 
-static bool on_hello(struct connection *connection, int segment_fd) {
-    connection->said_hello = true;
-    disconnect_order_watch(connection->collector, connection->fd, connection->peer.pid);
-    if (segment_fd < 0)
-        return own_client(connection);
-    struct identity identity = {.uid = connection->peer.uid, .gid = connection->peer.gid};
-    identity_add_peer_groups(&identity, connection->fd);
-    return client_adopt(connection->collector, segment_fd, &identity, connection->peer.pid,
-                        connection->fd) == 0;
-}
-
-static int on_dump(const struct connection *connection, pid_t pid, bool of_job) {
-    struct client *client = pid > 0 ? client_find(connection->collector, pid) : NULL;
-    /* Another user is not even told whether the process is a client. */
-    if (!client || (client->user != connection->user && connection->peer.uid != 0))
-        return -ESRCH;
-    return of_job ? peers_dump_job(client, REASON_REQUEST, NULL, connection->fd)
-                  : tasks_add_dump(client, REASON_REQUEST, NULL, connection->fd);
-}
-
-static int on_rank_ends(const struct connection *connection, int end) {
-    struct client *client = client_find(connection->collector, connection->peer.pid);
-    if (!client || client->user != connection->user || !client->membership.job)
-        return -ESRCH;
-    peers_on_reported_end(client, end);
-    return waiters_add_rank(client, peers_go_on(client) ? RANKS_GO_ON : 0, connection->fd);
-}
-
-static int on_keepalive(struct connection *connection) {
-    struct collector *collector = connection->collector;
-    collector->keepalive_count += !connection->is_keepalive;
-    connection->is_keepalive = true;
-    return collector->stopping ? -ESHUTDOWN : 0;
-}
-
-/* Returns false if the connection is to be closed. */
-static bool on_message(struct connection *connection, const struct message *message) {
-    struct client *client = own_client(connection);
-    int result = 0;
-    switch (message->type) {
-    case MESSAGE_PENDING:
-    case MESSAGE_HELD:
-        if (client)
-            tasks_add_evidence(client, message->type == MESSAGE_HELD);
-        return client;
-    case MESSAGE_DUMP:
-    case MESSAGE_DUMP_JOB:
-        if ((result = on_dump(connection, message->value, message->type == MESSAGE_DUMP_JOB)) == 0)
-            return true;
-        break;
-    case MESSAGE_RANK_ENDS:
-        if ((result = on_rank_ends(connection, message->value)) == 0)
-            return true;
-        break;
-    case MESSAGE_KEEPALIVE:
-        result = on_keepalive(connection);
-        break;
-    case MESSAGE_STATUS:
-        status_send(connection->collector, connection->peer.uid, connection->fd);
-        return false;
-    case MESSAGE_RESCAN:
-        connection->user->awaited_round =
-            retention_ask_for_reread(connection->collector->retention, connection->peer.uid);
-        __attribute__((fallthrough));
-    case MESSAGE_SYNC:
-        if ((result = waiters_add(connection->collector, connection->user, connection->fd)) == 0)
-            return true;
-        break;
-    case MESSAGE_KILLS:
-    case MESSAGE_KILLED:
-        kills_note(&connection->user->kills, message);
-        return true;
-    case MESSAGE_PING:
-        break;
-    default:
-        result = -EOPNOTSUPP;
-    }
-    return account_answer_now(connection->user, connection->fd,
-                              (struct message){.value = result}) == 0;
-}
-
 static void read_messages(struct connection *connection) {
+    const struct connection_handlers *handlers = connection->collector->handlers;
     bool stays = true;
     for (int i = 0; stays && i < MESSAGES_PER_TURN; i++) {
         struct message message;
@@ -142,7 +37,9 @@ static void read_messages(struct connection *connection) {
         int result = message_receive(connection->fd, &message, &passed_fd);
         io_timeout_end();
         if (result == 0 && message.type == MESSAGE_HELLO) {
-            stays = on_hello(connection, passed_fd);
+            connection->said_hello = true;
+            disconnect_order_watch(connection->collector, connection->fd, connection->peer.pid);
+            stays = handlers->on_hello(connection, passed_fd);
             continue;
         }
         close_untrusted(passed_fd);
@@ -150,16 +47,12 @@ static void read_messages(struct connection *connection) {
             return;
         if (result == -EBADMSG || passed_fd >= 0)
             account_count_refusal(connection->collector, connection->user, REFUSED_MESSAGE);
-        stays = result == 0 && passed_fd < 0 && on_message(connection, &message);
+        stays = result == 0 && passed_fd < 0 && handlers->on_message(connection, &message);
     }
     if (stays)
         return;
     disconnect_order_collect(connection->collector);
-    struct client *client;
-    LIST_FOREACH (client, &connection->collector->clients, link) {
-        if (connection->said_hello && client->pid == connection->peer.pid && !client->ended)
-            client_lost_connection(client);
-    }
+    handlers->on_close(connection);
     connection_free(connection);
 }
 
@@ -181,7 +74,7 @@ static void read_messages_of(struct collector *collector, pid_t pid) {
 static void admit(struct collector *collector, int fd) {
     struct ucred peer = {.uid = (uid_t)-1};
     getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer});
-    /* The hello of what it was before an exec must come first, or that would seem the successor. */
+    /* Its hello from before an exec must come first, or the old program would seem the new. */
     if (peer.pid > 0)
         read_messages_of(collector, peer.pid);
     struct account *user = account_get(collector, peer.uid);

@@ -11,5 +11,5 @@
 #define DISCONNECT_AGE_MAX_NS (2 * NS_PER_SECOND)
 
 void disconnect_order_watch(const struct collector *collector, int socket, pid_t pid);
-/* Sets `hung_up_ns` of the clients concerned. Call it before closing a watched socket. */
+/* Sets `disconnected_ns` of the clients concerned. Call it before closing a watched socket. */
 void disconnect_order_collect(struct collector *collector);

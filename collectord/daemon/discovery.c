@@ -6,32 +6,15 @@
 
 #include "collectord/base/files.h"
 #include "collectord/base/memory.h"
+#include "collectord/base/proc.h"
 #include "collectord/base/segment_file.h"
-#include "collectord/daemon/clients.h"
+#include "collectord/daemon/adoption.h"
 #include "shm/format/owner.h"
 #include "shm/format/segment.h"
 
-/* The few fixed-size fields of a header that say whose it is. They are claims, to be checked. */
-struct claims {
-    pid_t pid;
-    uint64_t pid_namespace;
-    char socket[sizeof(((struct segment_header *)0)->socket)];
-};
-
-static bool read_claims(int fd, struct claims *claims) {
-    uint64_t magic;
-    *claims = (struct claims){0};
-    bool whole = READ_HEADER_FIELD(fd, magic, magic) && magic == SEGMENT_MAGIC &&
-                 READ_HEADER_FIELD(fd, pid, claims->pid) &&
-                 READ_HEADER_FIELD(fd, pid_namespace, claims->pid_namespace) &&
-                 READ_HEADER_FIELD(fd, socket, claims->socket);
-    claims->socket[sizeof claims->socket - 1] = '\0';
-    return whole;
-}
-
 static bool is_ours_to_take(const struct collector *collector, const struct stat *status,
-                            const struct claims *claims) {
-    if (!collector->options->recovers)
+                            const struct client_header *claims) {
+    if (!collector->recovers)
         return geteuid() == 0 || status->st_uid == geteuid();
     if (status->st_uid != geteuid())
         return false;
@@ -40,7 +23,7 @@ static bool is_ours_to_take(const struct collector *collector, const struct stat
 }
 
 /* True if process `pid` is the segment's user's, and is the one that the segment names. */
-static bool identify_owner(pid_t pid, const struct stat *file, const struct claims *claims,
+static bool identify_owner(pid_t pid, const struct stat *file, const struct client_header *claims,
                            struct identity *identity) {
     char status[STATUS_SIZE];
     auto_free char *namespace_path = string_printf("/proc/%d/ns/pid", pid);
@@ -58,24 +41,25 @@ static bool identify_owner(pid_t pid, const struct stat *file, const struct clai
 }
 
 /* `holder` has it open, or is 0 if it was found by its name. Takes `fd` over. */
-static void consider(struct collector *collector, int fd, pid_t user_index) {
+static void consider(struct collector *collector, int fd, pid_t holder) {
     struct stat status;
-    struct claims claims;
     if (fstat(fd, &status) < 0) {
         close_fd(&fd);
         return;
     }
     bool lives = segment_has_owner(fd);
-    /* A live one without a header is just being made, and its process will connect. */
-    bool takes =
-        (read_claims(fd, &claims) || !lives) && is_ours_to_take(collector, &status, &claims);
-    pid_t pid = user_index ? user_index : claims.pid;
+    struct client_header claims = client_header_read(fd);
+    if (!claims.has_magic)
+        claims = (struct client_header){0};
+    /* A live segment without a header is just being made, and its process will connect. */
+    bool takes = (claims.has_magic || !lives) && is_ours_to_take(collector, &status, &claims);
+    pid_t pid = holder ? holder : claims.pid;
     /* With no process to ask, the worker gets no group but the file's. */
     struct identity identity;
     bool identified = takes && lives && identify_owner(pid, &status, &claims, &identity);
     if (!identified)
         identity = (struct identity){.uid = status.st_uid, .gid = status.st_gid};
-    if (takes && (identified || !user_index))
+    if (takes && (identified || !holder))
         client_adopt(collector, fd, &identity, identified ? pid : 0, -1);
     else
         close(fd);
@@ -96,7 +80,7 @@ static void search_process(struct collector *collector, const char *prefix, pid_
 void discover_segments(struct collector *collector) {
     char buffer[SEGMENT_PATH_SIZE];
     struct text prefix = text_over(buffer, sizeof buffer);
-    if (collector->options->recovers)
+    if (collector->recovers)
         text_append(&prefix, SEGMENT_NAME_PREFIX);
     else
         text_append_segment_prefix(&prefix, collector->config->socket);

@@ -1,4 +1,5 @@
 #include <errno.h>
+#include <stdlib.h>
 
 #include "collectord/base/diagnostics.h"
 #include "collectord/base/options.h"

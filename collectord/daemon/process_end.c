@@ -46,7 +46,7 @@ int death_wait_status(int pidfd, pid_t pid, uint64_t start_ticks) {
 }
 
 void death_note(const struct death *death, int segment_fd) {
-    struct noted_death noted = {death->realtime_ns,    death->wait_status, death->replaced,
+    struct noted_death noted = {death->realtime_ns,    death->wait_status, death_is_ignored(death),
                                 death->never_replaced, death->oom,         0};
     char *header = mmap(NULL, SEGMENT_ALIGNMENT, PROT_READ | PROT_WRITE, MAP_SHARED, segment_fd, 0);
     if (header == MAP_FAILED)

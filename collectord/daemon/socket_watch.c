@@ -64,7 +64,7 @@ static bool repair(struct collector *collector) {
 
 void socket_watch_advance(struct collector *collector) {
     struct socket_watch *watch = collector->socket_watch;
-    if (!watch || collector->stopping ||
+    if (!watch || collector->state >= COLLECTOR_STOPPING ||
         listener_is_in_place(&collector->listener, collector->config))
         return;
     int64_t now_ns = clock_ns(CLOCK_MONOTONIC);
@@ -73,8 +73,8 @@ void socket_watch_advance(struct collector *collector) {
     bool is_due = now_ns >= watch->repair_at_ns;
     if (is_due)
         watch->repair_at_ns = repair(collector) ? 0 : now_ns + RETRY_DELAY_NS;
-    /* The processes that could not connect, also before `run` is told that all is stored. */
-    if (is_due || !LIST_EMPTY(&collector->waiters) || collector->lingering)
+    /* Finds the processes that could not connect, also before `run` is told that all is stored. */
+    if (is_due || !LIST_EMPTY(&collector->waiters) || collector->state == COLLECTOR_LINGERING)
         discover_segments(collector);
     if (watch->repair_at_ns)
         timer_wake(collector->event, &watch->timer, watch->repair_at_ns - now_ns);

@@ -97,7 +97,7 @@ static void announce(struct supervisor *supervisor) {
     copy_string(notice->fields[NOTICE_ID], INCIDENT_ID_SIZE, supervisor->info.id);
     int reason = reason_parse(notice->fields[NOTICE_REASON]);
     collector->counters.saved[reason < 0 ? REASON_UNKNOWN : reason]++;
-    if (!collector->options->quiet)
+    if (!collector->is_quiet)
         notice_log(notice, supervisor->user->uid, collector->config->dir);
     hook_queue(collector, supervisor->user, notice);
 }

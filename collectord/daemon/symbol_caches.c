@@ -10,17 +10,17 @@ struct job_cache {
 };
 
 struct job_cache *job_cache_acquire(const struct client *client) {
-    if (!client->membership.may_have_peers)
+    if (!client->header.may_have_peers)
         return NULL;
     struct job_cache *cache;
     LIST_FOREACH (cache, &client->collector->symbol_caches, link) {
-        if (cache->user == client->user && cache->job == client->membership.job)
+        if (cache->user == client->user && cache->job == client->header.job)
             break;
     }
     if (!cache) {
         cache = xmalloc(sizeof *cache);
         *cache = (struct job_cache){
-            .user = client->user, .job = client->membership.job, .descriptors = symbol_cache_new()};
+            .user = client->user, .job = client->header.job, .descriptors = symbol_cache_new()};
         LIST_INSERT_HEAD(&client->collector->symbol_caches, cache, link);
     }
     cache->worker_count++;

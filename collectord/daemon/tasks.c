@@ -9,10 +9,7 @@
 #include "collectord/base/memory.h"
 #include "collectord/daemon/accounts.h"
 #include "collectord/daemon/clients.h"
-#include "collectord/daemon/monitors/fault_watches.h"
-#include "collectord/daemon/monitors/hangs.h"
-#include "collectord/daemon/monitors/peers.h"
-#include "collectord/daemon/monitors/process_tree.h"
+#include "collectord/daemon/monitors.h"
 #include "collectord/daemon/supervisor.h"
 #include "collectord/daemon/symbol_caches.h"
 #include "shm/format/segment.h"
@@ -21,33 +18,59 @@
 #define CRASHES_BEFORE_DISCARDING 3
 
 enum task_kind {
-    TASK_HELD,
-    TASK_DUMP,
-    TASK_PENDING,
-    TASK_FINAL,
-    TASK_PROBE,
+    TASK_HELD,    /* evidence for which a thread waits */
+    TASK_DUMP,    /* a process that has not asked to be saved */
+    TASK_PENDING, /* evidence for which nothing waits */
+    TASK_FINAL,   /* all that is left once the process has ended */
+    TASK_PROBE,   /* only finds out when the process was last active */
+};
+
+/* It changes only in task_enter(). */
+enum task_state {
+    TASK_NEW, /* tasks_advance() has not seen it */
+    TASK_QUEUED,
+    TASK_RUNNING,
+    TASK_DEFERRED, /* the store has failed it, and while that lasts the user's others go first */
 };
 
 struct task {
     TAILQ_ENTRY(task) link;
     struct client *client;
     enum task_kind kind;
+    enum task_state state;
     uint64_t ticket;
     unsigned crashes;
-    bool looked_at;
-    bool had_its_turn; /* at a store that fails */
     bool over_unsaved_size;
     bool has_spool;
     int answer_fd;
     struct dump_order dump;
+    probe_handler *on_probed;
     int64_t active_ns; /* what a probe has found; 0: nothing */
 
-    struct supervisor *worker; /* NULL while it is queued */
+    struct supervisor *worker; /* in TASK_RUNNING */
     struct job_cache *cache;   /* that the worker uses, or NULL */
 };
 
 static bool is_urgent(const struct task *task) {
     return task->kind == TASK_HELD || task->kind == TASK_DUMP;
+}
+
+static void task_enter(struct task *task, enum task_state state) {
+    struct client *client = task->client;
+    size_t *workers =
+        is_urgent(task) ? &client->user->urgent_workers : &client->user->background_workers;
+    if (task->state == TASK_RUNNING) {
+        client->worker_count--;
+        --*workers;
+        job_cache_release(task->cache);
+        task->cache = NULL;
+        task->worker = NULL;
+    }
+    if (state == TASK_RUNNING) {
+        client->worker_count++;
+        ++*workers;
+    }
+    task->state = state;
 }
 
 static struct task *task_new(struct client *client, enum task_kind kind) {
@@ -75,7 +98,7 @@ static void task_finish(struct task *task, int result) {
     TAILQ_REMOVE(&client->collector->tasks, task, link);
     client->task_count--;
     if (task->kind == TASK_PROBE)
-        hang_watch_on_probe(client, task->active_ns);
+        task->on_probed(client, task->active_ns);
     free(task);
     client_free_if_done(client);
 }
@@ -84,34 +107,34 @@ void tasks_add_evidence(struct client *client, bool held) {
     const struct task *task;
     TAILQ_FOREACH (task, &client->collector->tasks, link) {
         /* A task that has not started will see this evidence too. */
-        if (task->client == client && !task->worker && task->kind != TASK_DUMP &&
+        if (task->client == client && task->state != TASK_RUNNING && task->kind != TASK_DUMP &&
             task->kind != TASK_PROBE && (!held || client->task_count >= TASKS_PER_CLIENT_MAX))
             return;
     }
     task_new(client, held ? TASK_HELD : TASK_PENDING);
 }
 
-static bool has_had_evidence(const struct client *client) {
-    uint32_t sequence = 0;
-    return !READ_HEADER_FIELD(client->segment.fd, last_sequence, sequence) || sequence;
+static bool has_had_evidence(const struct client_header *header) {
+    return !header->is_readable || header->last_sequence;
 }
 
 void tasks_add_if_evidence(struct client *client) {
-    if (has_had_evidence(client))
+    const struct client_header header = client_header_read(client->segment.fd);
+    if (has_had_evidence(&header))
         tasks_add_evidence(client, false);
 }
 
 void tasks_add_final(struct client *client) {
     struct task *final = task_new(client, TASK_FINAL);
     /* Whoever waits for its parent's incident must wait for this one. */
-    if (client->death.is_passed_up)
+    if (client->death.kind == DEATH_PASSED_UP)
         final->ticket = 0;
     FOREACH_SAFE(task, TAILQ_FIRST(&client->collector->tasks), TAILQ_NEXT) {
         if (task->client != client || task == final)
             continue;
         /* Whoever waits for these now waits for the final task, which does their work. */
         final->ticket = min_size(final->ticket, task->ticket);
-        if (!task->worker)
+        if (task->state != TASK_RUNNING)
             task_finish(task, -ESRCH);
     }
 }
@@ -129,24 +152,19 @@ int tasks_add_dump(struct client *client, enum reason reason, const char *messag
     return 0;
 }
 
-void tasks_add_probe(struct client *client) {
-    task_new(client, TASK_PROBE);
+void tasks_add_probe(struct client *client, probe_handler *on_probed) {
+    task_new(client, TASK_PROBE)->on_probed = on_probed;
 }
 
 bool tasks_are_copying(const struct collector *collector, const struct account *user,
                        uint64_t job) {
     const struct task *task;
     TAILQ_FOREACH (task, &collector->tasks, link) {
-        if (task->client->user == user && task->client->membership.job == job && is_urgent(task) &&
-            !(task->worker && task->worker->has_copied))
+        if (task->client->user == user && task->client->header.job == job && is_urgent(task) &&
+            !(task->state == TASK_RUNNING && task->worker->has_copied))
             return true;
     }
     return false;
-}
-
-static bool has_trace(const struct client *client) {
-    uint32_t flags = 0;
-    return READ_HEADER_FIELD(client->segment.fd, flags, flags) && (flags & SEGMENT_FLAG_TRACED);
 }
 
 static uint64_t allocated_size(int fd) {
@@ -167,7 +185,7 @@ static bool spools_are_full(const struct collector *collector, const struct acco
     return total >= collector->config->max_unsaved_size;
 }
 
-/* What a worker is to add to, or take from; or -1. */
+/* The spool that a worker is to add to or take from, or -1. */
 static int spool_for(const struct task *task) {
     struct client *client = task->client;
     if (is_urgent(task) && client->user->store_error &&
@@ -180,9 +198,12 @@ static int spool_for(const struct task *task) {
 
 static bool ended_cleanly(const struct task *task) {
     const struct client *client = task->client;
-    return task->kind == TASK_FINAL &&
-           (client->death.replaced || (client->death.wait_status == 0 && !has_trace(client))) &&
-           !has_had_evidence(client) && !has_spooled(client);
+    if (task->kind != TASK_FINAL)
+        return false;
+    const struct client_header header = client_header_read(client->segment.fd);
+    return (death_is_ignored(&client->death) ||
+            (client->death.wait_status == 0 && !(header.flags & SEGMENT_FLAG_TRACED))) &&
+           !has_had_evidence(&header) && !has_spooled(client);
 }
 
 static bool stores_nothing(const struct task *task) {
@@ -198,7 +219,7 @@ static bool waits_for_store(const struct task *task) {
            !stores_nothing(task);
 }
 
-/* The oldest are kept, since the first failure of a job matters most. */
+/* The oldest ends are kept, since the first failure of a job matters most. */
 static void bound_unsaved(struct collector *collector, const struct account *user) {
     uint64_t total = 0;
     struct task *task;
@@ -217,11 +238,12 @@ static void bound_unsaved(struct collector *collector, const struct account *use
 static void begin_round_if_due(const struct collector *collector, const struct account *user) {
     struct task *task;
     TAILQ_FOREACH (task, &collector->tasks, link) {
-        if (task->client->user == user && !task->had_its_turn && waits_for_store(task))
+        if (task->client->user == user && task->state != TASK_DEFERRED && waits_for_store(task))
             return;
     }
     TAILQ_FOREACH (task, &collector->tasks, link) {
-        task->had_its_turn &= task->client->user != user;
+        if (task->client->user == user && task->state == TASK_DEFERRED)
+            task_enter(task, TASK_QUEUED);
     }
 }
 
@@ -230,7 +252,7 @@ static void count_refusal(const struct task *task, uint32_t discard) {
                            : task->over_unsaved_size                      ? REFUSED_UNSAVED
                            : discard == DISCARD_TOO_NEW || discards(task) ? REFUSED_UNREADABLE
                                                                           : REFUSED_RATE;
-    /* The supervisor has counted the one that it caused. */
+    /* The supervisor has counted a refusal of room. */
     if (discard != DISCARD_NONE && discard != DISCARD_NO_ROOM)
         account_count_refusal(task->client->collector, task->client->user, refusal);
 }
@@ -248,7 +270,7 @@ static void note_store_failure(const struct task *task, int error) {
     account_note_store_failure(task->client->collector, task->client->user, error);
     bound_unsaved(task->client->collector, task->client->user);
     /* The store may fail for long, and an ended job's mounts must not stay busy. */
-    if (task->client->ended)
+    if (client_has_ended(task->client))
         client_release_view(task->client);
 }
 
@@ -265,7 +287,6 @@ static void settle(struct task *task, const struct outcome *outcome) {
         client->collector->counters.worker_deaths++;
         task->crashes++;
     }
-    task->had_its_turn = outcome->error;
     if (outcome->error)
         note_store_failure(task, outcome->error);
 
@@ -281,31 +302,22 @@ static void settle(struct task *task, const struct outcome *outcome) {
     if (!client->worker_count && !has_spooled(client))
         close_fd(&client->spool_fd);
     if (task->kind == TASK_DUMP || task->kind == TASK_PROBE || !again ||
-        (client->ended && task->kind != TASK_FINAL))
+        (client_has_ended(client) && task->kind != TASK_FINAL))
         task_finish(task, answer_of(outcome));
     else if (task->kind == TASK_HELD)
         task->kind = TASK_PENDING;
 }
 
-static size_t *worker_count_of(const struct task *task) {
-    struct account *user = task->client->user;
-    return is_urgent(task) ? &user->urgent_workers : &user->background_workers;
-}
-
 static void on_worker_end(void *context, const struct outcome *outcome) {
     struct task *task = context;
     auto_free struct supervisor *worker = task->worker;
-    task->worker = NULL;
-    job_cache_release(task->cache);
-    task->cache = NULL;
-    task->client->worker_count--;
-    --*worker_count_of(task);
+    task_enter(task, outcome->error ? TASK_DEFERRED : TASK_QUEUED);
     if (outcome->saved)
-        fault_watch_on_saved(task->client, worker->info.id);
+        MONITORS_TELL(on_saved, task->client, worker->info.id);
     settle(task, outcome);
 }
 
-/* One that is stuck on a dead file server may take long to die. */
+/* A worker that is stuck on a dead file server may take long to die. */
 static void on_worker_late(void *task) {
     note_store_failure(task, -ETIMEDOUT);
 }
@@ -321,19 +333,16 @@ static void start(struct task *task) {
         .view = &client->view,
         .pid = client->pid,
         .spool_fd = spool_for(task),
-        .failed_child = client->failed_child,
         .death = task->kind == TASK_FINAL ? &client->death : NULL,
         .dump = task->kind == TASK_DUMP ? &task->dump : NULL,
         .only_probes = task->kind == TASK_PROBE,
-        .is_child_of_rank = client->membership.is_child,
-        .follows_failure = peers_have_failed(client),
-        .gpu_faults = fault_watch_faults(client),
         .cache = job_cache_descriptors(task->cache),
         .may_store = !stores_nothing(task) && !discards(task),
         .store_has_failed = waits_for_store(task),
         .saves_endings = !discards(task) && account_may_save(client->user, config, true),
         .saves_others = !discards(task) && account_may_save(client->user, config, false),
     };
+    MONITORS_TELL(prepare_work, client, &work);
     task->has_spool = work.spool_fd >= 0;
     task->worker = xmalloc(sizeof *task->worker);
     *task->worker = (struct supervisor){.collector = client->collector,
@@ -341,8 +350,7 @@ static void start(struct task *task) {
                                         .on_end = on_worker_end,
                                         .on_late = on_worker_late,
                                         .context = task};
-    client->worker_count++;
-    ++*worker_count_of(task);
+    task_enter(task, TASK_RUNNING);
     int result = supervisor_start(task->worker, &work);
     if (result < 0)
         on_worker_end(task, &(struct outcome){.error = result});
@@ -351,11 +359,11 @@ static void start(struct task *task) {
 static bool may_start(const struct task *task, int64_t now_ns) {
     const struct config *config = task->client->collector->config;
     const struct account *user = task->client->user;
-    if (task->worker)
+    if (task->state == TASK_RUNNING)
         return false;
     if (is_urgent(task))
         return user->urgent_workers < config->max_urgent_workers_per_user;
-    if (task->client->worker_count || process_tree_is_deciding(task->client) ||
+    if (task->client->worker_count || monitors_hold(task->client) == HOLD_TASKS ||
         user->background_workers >= config->max_workers_per_user)
         return false;
     if (!waits_for_store(task))
@@ -363,7 +371,7 @@ static bool may_start(const struct task *task, int64_t now_ns) {
     if (now_ns < user->retry_at_ns || user->background_workers)
         return false;
     begin_round_if_due(task->client->collector, user);
-    return !task->had_its_turn;
+    return task->state != TASK_DEFERRED;
 }
 
 /* Most processes end well and remove their own segment, and then need no worker. */
@@ -378,14 +386,16 @@ void tasks_advance(struct collector *collector) {
     int64_t retry_at_ns = INT64_MAX;
     FOREACH_SAFE(task, TAILQ_FIRST(&collector->tasks), TAILQ_NEXT) {
         const struct account *user = task->client->user;
-        if (!task->looked_at && needs_no_worker(task)) {
+        if (task->state == TASK_NEW && needs_no_worker(task)) {
             task_finish(task, 0);
             continue;
         }
-        if (!task->looked_at && user->store_error)
-            bound_unsaved(collector, user);
-        task->looked_at = true;
-        if (task->worker)
+        if (task->state == TASK_NEW) {
+            if (user->store_error)
+                bound_unsaved(collector, user);
+            task_enter(task, TASK_QUEUED);
+        }
+        if (task->state == TASK_RUNNING)
             supervisor_advance(task->worker);
         if (may_start(task, now_ns))
             start(task); /* may free the task */
@@ -404,7 +414,7 @@ int tasks_outstanding(const struct collector *collector, const struct account *u
     TAILQ_FOREACH (task, &collector->tasks, link) {
         if ((user && task->client->user != user) || task->ticket > ticket)
             continue;
-        if (task->worker ? !task->worker->process.is_late : !waits_for_store(task))
+        if (task->state == TASK_RUNNING ? !task->worker->process.is_late : !waits_for_store(task))
             return -EINPROGRESS;
         result = task->client->user->store_error;
     }
@@ -413,10 +423,10 @@ int tasks_outstanding(const struct collector *collector, const struct account *u
 
 void tasks_done(struct collector *collector) {
     FOREACH_SAFE(task, TAILQ_FIRST(&collector->tasks), TAILQ_NEXT) {
-        if (task->worker)
-            supervisor_done(task->worker);
-        free(task->worker);
-        job_cache_release(task->cache);
+        auto_free struct supervisor *worker = task->worker;
+        if (worker)
+            supervisor_done(worker);
+        task_enter(task, TASK_QUEUED);
         task_finish(task, -ESHUTDOWN);
     }
     symbol_caches_advance(collector);

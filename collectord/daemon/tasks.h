@@ -13,8 +13,9 @@ void tasks_add_final(struct client *client);
 
 /* Answers on a duplicate of `socket`, which may be -1, if it returns 0. */
 int tasks_add_dump(struct client *client, enum reason reason, const char *message, int socket);
-/* Tells hang_watch_on_probe() when the process was last active. */
-void tasks_add_probe(struct client *client);
+/* `active_ns` is when the process was last active, or 0 if the probe has found out nothing. */
+typedef void probe_handler(const struct client *client, int64_t active_ns);
+void tasks_add_probe(struct client *client, probe_handler *on_probed);
 
 /* True while a process of this job is to be copied. */
 bool tasks_are_copying(const struct collector *collector, const struct account *user, uint64_t job);

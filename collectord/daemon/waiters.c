@@ -4,8 +4,8 @@
 
 #include "collectord/base/memory.h"
 #include "collectord/daemon/accounts.h"
-#include "collectord/daemon/clients.h"
-#include "collectord/daemon/monitors/fault_watches.h"
+#include "collectord/daemon/exit_watch.h"
+#include "collectord/daemon/monitors.h"
 #include "collectord/daemon/tasks.h"
 #include "collectord/retention/scheduler.h"
 
@@ -34,22 +34,21 @@ int waiters_add(struct collector *collector, struct account *user, int socket) {
 int waiters_add_rank(const struct client *client, int answer, int socket) {
     int result = waiters_add(client->collector, client->user, socket);
     if (result == 0) {
-        LIST_FIRST(&client->collector->waiters)->job = client->membership.job;
+        LIST_FIRST(&client->collector->waiters)->job = client->header.job;
         LIST_FIRST(&client->collector->waiters)->result = answer;
     }
     return result;
 }
 
 void waiters_catch_up(struct collector *collector) {
-    /* New ones are at the head. Catching up may add more; a few rounds keep a flood from holding
-     * us. */
+    /* New waiters are at the head. Catching up may add more, so a flood gets only a few rounds. */
     for (int round = 0; round < 4; round++) {
         struct waiter *newest = LIST_FIRST(&collector->waiters);
         while (newest && newest->job)
             newest = LIST_NEXT(newest, link);
         if (!newest || newest->caught_up)
             return;
-        clients_catch_up(collector);
+        exit_watch_catch_up(collector);
         for (struct waiter *waiter = newest; waiter && !waiter->caught_up;
              waiter = LIST_NEXT(waiter, link)) {
             waiter->caught_up = true;
@@ -79,7 +78,7 @@ void waiters_answer(struct collector *collector) {
             waiter->round = waiter->user->awaited_round;
         }
         if (waiter->tasks_are_done && retention_has_finished(collector->retention, waiter->round) &&
-            !fault_watches_are_amending(collector, waiter->user))
+            !monitors_are_writing(collector, waiter->user))
             answer(waiter, waiter->result);
     }
 }

@@ -11,8 +11,7 @@ int waiters_add(struct collector *collector, struct account *user, int socket);
 /* The same for a rank, which then gets `answer`. */
 int waiters_add_rank(const struct client *client, int answer, int socket);
 
-/* Finds the deaths and messages that new waiters are to wait for. Call it before tasks_advance().
- */
+/* Finds the deaths and messages that new waiters wait for. Call it before tasks_advance(). */
 void waiters_catch_up(struct collector *collector);
 void waiters_answer(struct collector *collector);
 void waiters_done(struct collector *collector);

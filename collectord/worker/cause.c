@@ -85,7 +85,7 @@ static struct cause cause_of_status(const struct death *death, const struct segm
         death->realtime_ns && header->started.realtime_ns < death->realtime_ns - HELPER_LIFETIME_NS;
     bool may_be_helper =
         (header->flags & (SEGMENT_FLAG_FORKED | SEGMENT_FLAG_TRACED)) == SEGMENT_FLAG_FORKED &&
-        !death->is_passed_up && !lived_long && !header->exited && !provisional;
+        death->kind != DEATH_PASSED_UP && !lived_long && !header->exited && !provisional;
     /* The status may be that of a program that the helper became by exec. */
     if (may_be_helper && (status < 0 || !death->never_replaced))
         return no_incident;
@@ -97,12 +97,12 @@ static struct cause cause_of_status(const struct death *death, const struct segm
 
 struct cause cause_of_death(const struct death *death, const struct segment_header *header,
                             const struct evidence *provisional) {
-    if (death->replaced)
+    if (death_is_ignored(death))
         return no_incident;
     if (provisional && provisional->kind == EVIDENCE_MPI_ABORT)
         return cause_of_evidence(provisional);
     struct cause cause = cause_of_status(death, header, provisional);
-    if ((header->flags & SEGMENT_FLAG_HELPER) && !death->is_passed_up &&
+    if ((header->flags & SEGMENT_FLAG_HELPER) && death->kind != DEATH_PASSED_UP &&
         (!cause.signal || cause.signal == SIGHUP))
         return no_incident;
     if (provisional && provisional->kind == EVIDENCE_SIGNAL && !cause.uses_evidence &&

@@ -10,11 +10,22 @@ enum oom_source {
     OOM_CGROUP_COUNTER,
 };
 
+enum death_kind {
+    DEATH_PLAIN,
+    DEATH_EXEC,      /* the process goes on as another program */
+    DEATH_IGNORED,   /* by the process's own word, or as a helper that its parent has ended */
+    DEATH_PASSED_UP, /* the death of a helper whose parents have failed for it */
+};
+
 struct death {
-    bool replaced;       /* by exec, so no death at all; or an end that is ignored */
-    bool never_replaced; /* if neither is set, it may have called exec just before it ended */
+    enum death_kind kind;
+    bool never_replaced; /* else it may have called exec just before it ended */
     int wait_status;     /* -1: unknown */
     enum oom_source oom;
     int64_t realtime_ns; /* when it was noticed; 0 if that was long after */
-    bool is_passed_up;   /* it is a helper, and its parents have failed for it */
 };
+
+/* Then the end is no incident. */
+static inline bool death_is_ignored(const struct death *death) {
+    return death->kind == DEATH_EXEC || death->kind == DEATH_IGNORED;
+}

@@ -45,7 +45,7 @@ static struct death death_recall(const struct death *death, const struct segment
     const struct noted_death *noted = &header->noted_death;
     if (death->realtime_ns || noted->realtime_ns <= 0)
         return *death;
-    return (struct death){.replaced = noted->replaced,
+    return (struct death){.kind = noted->replaced ? DEATH_IGNORED : DEATH_PLAIN,
                           .never_replaced = noted->never_replaced,
                           .wait_status = noted->wait_status,
                           .oom = noted->oom,

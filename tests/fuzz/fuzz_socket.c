@@ -5,8 +5,10 @@
 #include <sys/mman.h>
 #include <sys/socket.h>
 
-#include "collectord/daemon/clients.h"
+#include "collectord/base/files.h"
+#include "collectord/daemon/collector.h"
 #include "collectord/daemon/connections.h"
+#include "collectord/daemon/exit_watch.h"
 #include "collectord/daemon/listener.h"
 #include "collectord/daemon/waiters.h"
 #include "shm/format/owner.h"
@@ -39,7 +41,7 @@ static void act(struct collector *collector, int *fd, const uint8_t *step, size_
     } else if (step[0] % 8 == 1) {
         send(*fd, step + 4, min_size(left - 4, step[1]), MSG_NOSIGNAL);
     } else if (step[0] % 8 == 2) {
-        clients_catch_up(collector);
+        exit_watch_catch_up(collector);
     } else {
         struct message message = {.type = step[1] % 11,
                                   .value = step[2] % 2 ? getpid() : (int8_t)step[2]};
@@ -50,17 +52,16 @@ static void act(struct collector *collector, int *fd, const uint8_t *step, size_
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     static const struct collector_options options = {.quiet = true};
-    static struct collector collector;
-    collector = (struct collector){
-        .config = &config, .options = &options, .listener = listener, .clients_per_user = 2};
-    TAILQ_INIT(&collector.tasks);
-    if (sd_event_new(&collector.event) < 0 || connections_listen(&collector) < 0)
+    struct collector *collector = collector_new(&config, &options);
+    collector->listener = listener;
+    collector->clients_per_user = 2;
+    if (sd_event_new(&collector->event) < 0 || connections_listen(collector) < 0)
         abort();
     auto_close int fd = collector_connect(config.socket, SOCK_NONBLOCK);
     for (size_t at = 0; at + 4 <= size; at += 4)
-        act(&collector, &fd, data + at, size - at);
-    waiters_catch_up(&collector);
-    waiters_answer(&collector);
-    collector_done(&collector);
+        act(collector, &fd, data + at, size - at);
+    waiters_catch_up(collector);
+    waiters_answer(collector);
+    collector_free(collector);
     return 0;
 }

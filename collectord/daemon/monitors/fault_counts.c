@@ -7,6 +7,7 @@
 
 #include "collectord/base/diagnostics.h"
 #include "collectord/base/memory.h"
+#include "collectord/daemon/monitors.h"
 #include "collectord/model/gpu_fault_list.h"
 #include "collectord/model/json_values.h"
 
@@ -27,10 +28,21 @@ struct fault_series {
     int64_t last_ns;
 };
 
-static struct fault_series *find(const struct collector *collector,
+struct fault_counts {
+    struct fault_series *series;
+    size_t count;
+};
+
+extern const struct monitor fault_count_monitor;
+
+static struct fault_counts *counts_of(const struct collector *collector) {
+    return MONITOR_STATE(collector, fault_count_monitor, struct fault_counts);
+}
+
+static struct fault_series *find(const struct fault_counts *counts,
                                  const struct fault_series *wanted) {
-    for (size_t i = 0; i < collector->fault_series_count; i++) {
-        struct fault_series *each = &collector->fault_series[i];
+    for (size_t i = 0; i < counts->count; i++) {
+        struct fault_series *each = &counts->series[i];
         if (each->driver == wanted->driver && each->blame == wanted->blame &&
             strcmp(each->code, wanted->code) == 0 && strcmp(each->device, wanted->device) == 0)
             return each;
@@ -38,15 +50,15 @@ static struct fault_series *find(const struct collector *collector,
     return NULL;
 }
 
-static struct fault_series *find_or_add(struct collector *collector, struct fault_series wanted) {
-    struct fault_series *series = find(collector, &wanted);
+static struct fault_series *find_or_add(struct fault_counts *counts, struct fault_series wanted) {
+    struct fault_series *series = find(counts, &wanted);
     size_t limit = wanted.blame == BLAME_HARDWARE ? SERIES_MAX_WITH_HARDWARE : SERIES_MAX;
-    if (!series && collector->fault_series_count >= limit) {
+    if (!series && counts->count >= limit) {
         wanted = (struct fault_series){wanted.driver, wanted.blame, OTHER, OTHER, 0, 0};
-        series = find(collector, &wanted);
+        series = find(counts, &wanted);
     }
     if (!series) {
-        series = array_push(collector->fault_series, collector->fault_series_count);
+        series = array_push(counts->series, counts->count);
         *series = wanted;
     }
     return series;
@@ -73,20 +85,19 @@ void fault_counts_add(struct collector *collector, const struct gpu_fault *fault
     struct fault_series labels = {.driver = fault->driver, .blame = kind->blame};
     gpu_device_name(fault->device, labels.device);
     gpu_fault_code_name(fault, labels.code);
-    struct fault_series *series = find_or_add(collector, labels);
+    struct fault_series *series = find_or_add(counts_of(collector), labels);
     int64_t now_ns = clock_ns(CLOCK_MONOTONIC);
     bool is_news = !series->count || now_ns - series->last_ns >= GPU_FAULT_BURST_NS;
     series->count++;
     series->last_ns = now_ns;
-    if (is_news && (kind->blame == BLAME_HARDWARE || kind->hits_device) &&
-        !collector->options->quiet)
+    if (is_news && (kind->blame == BLAME_HARDWARE || kind->hits_device) && !collector->is_quiet)
         log_fault(&labels, kind);
 }
 
 json_t *fault_counts_json(const struct collector *collector) {
     json_t *counts = json_array();
-    for (size_t i = 0; i < collector->fault_series_count; i++) {
-        const struct fault_series *each = &collector->fault_series[i];
+    for (size_t i = 0; i < counts_of(collector)->count; i++) {
+        const struct fault_series *each = &counts_of(collector)->series[i];
         json_array_append_new(
             counts, json_pack("{ss so ss ss sI}", "driver", driver_names[each->driver], "device",
                               json_text(each->device), "code", each->code, "blame",
@@ -94,3 +105,9 @@ json_t *fault_counts_json(const struct collector *collector) {
     }
     return counts;
 }
+
+static void done(struct collector *collector) {
+    free(counts_of(collector)->series);
+}
+
+const struct monitor fault_count_monitor = {.done = done};

@@ -7,6 +7,8 @@
 #include "collectord/base/memory.h"
 #include "collectord/base/proc.h"
 #include "collectord/base/subprocess.h"
+#include "collectord/daemon/clients.h"
+#include "collectord/daemon/monitors.h"
 #include "collectord/daemon/monitors/gpu_files.h"
 #include "collectord/daemon/tasks.h"
 #include "collectord/model/format.h"
@@ -41,18 +43,36 @@ struct fault_watch {
     struct subprocess amender;
 };
 
+LIST_HEAD(fault_watches, fault_watch);
+
+extern const struct monitor fault_watch_monitor;
+
+static struct fault_watches *watches_of(const struct collector *collector) {
+    return MONITOR_STATE(collector, fault_watch_monitor, struct fault_watches);
+}
+
+/* The client's watch is NULL until there is a fault, or it has an incident. */
+static struct fault_watch **slot_of(const struct client *client) {
+    return MONITOR_STATE(client, fault_watch_monitor, struct fault_watch *);
+}
+
+/* Each user has one amender at a time. */
+static bool *is_amending(const struct account *user) {
+    return MONITOR_STATE(user, fault_watch_monitor, bool);
+}
+
 static void on_amended(void *context, int wait_status) {
     struct fault_watch *watch = context;
-    watch->user->is_amending = false;
+    *is_amending(watch->user) = false;
     if (wait_status)
         complain("uid %u: cannot add a GPU fault to an incident of pid %d", watch->user->uid,
                  watch->pid);
 }
 
 static struct fault_watch *watch_of(struct client *client) {
-    if (client->fault_watch)
-        return client->fault_watch;
-    struct fault_watch *watch = client->fault_watch = xmalloc(sizeof *watch);
+    if (*slot_of(client))
+        return *slot_of(client);
+    struct fault_watch *watch = *slot_of(client) = xmalloc(sizeof *watch);
     *watch = (struct fault_watch){.client = client,
                                   .user = client->user,
                                   .identity = client->identity,
@@ -62,7 +82,7 @@ static struct fault_watch *watch_of(struct client *client) {
                                   .amender = {.on_end = on_amended, .context = watch}};
     size_t size = watch->identity.group_count * sizeof(gid_t);
     watch->identity.groups = size ? xmemdup(watch->identity.groups, size, size) : NULL;
-    LIST_INSERT_HEAD(&client->collector->fault_watches, watch, link);
+    LIST_INSERT_HEAD(watches_of(client->collector), watch, link);
     return watch;
 }
 
@@ -80,7 +100,7 @@ static bool has_recent_incident(const struct fault_watch *watch) {
 
 /* Done in passing, since a timer would wake a collector that is idle. */
 static void forget_departed(struct collector *collector) {
-    FOREACH_SAFE(watch, LIST_FIRST(&collector->fault_watches), LIST_NEXT) {
+    FOREACH_SAFE(watch, LIST_FIRST(watches_of(collector)), LIST_NEXT) {
         if (!watch->client && !has_recent_incident(watch) && !watch->needs_amending &&
             !watch->amender.pid)
             watch_free(watch);
@@ -88,12 +108,12 @@ static void forget_departed(struct collector *collector) {
 }
 
 static void read_declared(struct fault_watch *watch) {
-    if (!READ_HEADER_FIELD(watch->client->segment.fd, device_addresses, watch->declared))
-        memset(watch->declared, 0, sizeof watch->declared);
+    const struct client_header header = client_header_read(watch->client->segment.fd);
+    memcpy(watch->declared, header.devices, sizeof watch->declared);
 }
 
 static bool is_running(const struct fault_watch *watch) {
-    return watch->client && !watch->client->ended;
+    return watch->client && !client_has_ended(watch->client);
 }
 
 static bool uses_device(struct fault_watch *watch, uint64_t device, uint64_t turn) {
@@ -126,7 +146,7 @@ static struct fault_watch *find_named(const struct collector *collector, pid_t i
     bool exists = proc_stat_read(pid, &stat);
     struct fault_watch *found = NULL;
     struct fault_watch *watch;
-    LIST_FOREACH (watch, &collector->fault_watches, link) {
+    LIST_FOREACH (watch, watches_of(collector), link) {
         /* The pid of one that has ended may be another user's by now. */
         if (watch->pid == pid && (!exists || stat.start_ticks == watch->start_ticks) &&
             (!found || is_running(watch)))
@@ -170,18 +190,18 @@ void fault_watches_deliver(struct collector *collector, const struct gpu_fault *
     uint64_t turn = 0;
     sd_event_get_iteration(collector->event, &turn);
     struct fault_watch *watch;
-    LIST_FOREACH (watch, &collector->fault_watches, link) {
+    LIST_FOREACH (watch, watches_of(collector), link) {
         if (watch != named && uses_device(watch, fault->device, turn))
             attach(watch, fault, true);
     }
 }
 
-const struct gpu_fault_list *fault_watch_faults(const struct client *client) {
-    return client->fault_watch ? &client->fault_watch->faults : NULL;
+static void prepare_work(const struct client *client, struct work *work) {
+    work->gpu_faults = *slot_of(client) ? &(*slot_of(client))->faults : NULL;
 }
 
-void fault_watch_on_saved(struct client *client, const char *id) {
-    if (!client->collector->kernel_log)
+static void on_saved(struct client *client, const char *id) {
+    if (!*client->collector->config->kernel_log)
         return;
     struct fault_watch *watch = watch_of(client);
     copy_string(watch->incidents[watch->saved_count++ % INCIDENTS_KEPT], INCIDENT_ID_SIZE, id);
@@ -190,11 +210,12 @@ void fault_watch_on_saved(struct client *client, const char *id) {
     watch->needs_amending |= watch->faults.count > 0;
 }
 
-void fault_watch_leave(struct client *client) {
-    if (!client->fault_watch)
+static void on_release(struct client *client) {
+    struct fault_watch *watch = *slot_of(client);
+    if (!watch)
         return;
-    read_declared(client->fault_watch);
-    client->fault_watch->client = NULL;
+    read_declared(watch);
+    watch->client = NULL;
     forget_departed(client->collector);
 }
 
@@ -222,13 +243,14 @@ static int amend_as_user(const struct fault_watch *watch, const char *store) {
     return succeeded ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
-void fault_watches_advance(struct collector *collector) {
+/* Starts amending the incidents that lack a fault. */
+static void on_turn(struct collector *collector) {
     struct fault_watch *watch;
-    LIST_FOREACH (watch, &collector->fault_watches, link) {
-        if (!watch->needs_amending || watch->user->is_amending)
+    LIST_FOREACH (watch, watches_of(collector), link) {
+        if (!watch->needs_amending || *is_amending(watch->user))
             continue;
         watch->needs_amending = false;
-        watch->user->is_amending = true;
+        *is_amending(watch->user) = true;
         pid_t pid = subprocess_fork(&watch->amender, collector->event,
                                     collector->config->store_timeout_ms, NULL, 0);
         if (pid == 0)
@@ -238,18 +260,27 @@ void fault_watches_advance(struct collector *collector) {
     }
 }
 
-/* What only waits its turn has one that runs before it. */
-bool fault_watches_are_amending(const struct collector *collector, const struct account *user) {
+/* An amendment that only waits its turn has one that runs before it. */
+static bool is_writing(const struct collector *collector, const struct account *user) {
     const struct fault_watch *watch;
-    LIST_FOREACH (watch, &collector->fault_watches, link) {
+    LIST_FOREACH (watch, watches_of(collector), link) {
         if ((!user || watch->user == user) && watch->amender.pid && !watch->amender.is_late)
             return true;
     }
     return false;
 }
 
-void fault_watches_done(struct collector *collector) {
-    FOREACH_SAFE(watch, LIST_FIRST(&collector->fault_watches), LIST_NEXT) {
+static void done(struct collector *collector) {
+    FOREACH_SAFE(watch, LIST_FIRST(watches_of(collector)), LIST_NEXT) {
         watch_free(watch);
     }
 }
+
+const struct monitor fault_watch_monitor = {
+    .on_turn = on_turn,
+    .is_writing = is_writing,
+    .done = done,
+    .prepare_work = prepare_work,
+    .on_saved = on_saved,
+    .on_release = on_release,
+};

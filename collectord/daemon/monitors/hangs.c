@@ -1,7 +1,11 @@
-#include "collectord/daemon/monitors/hangs.h"
-
+/*
+ * AFTERLOG_HANG_TIMEOUT. The processes of one rank, or of one run, are watched together. When they
+ * may have been silent for that long, a worker looks at each one's newest record.
+ */
 #include "collectord/base/diagnostics.h"
 #include "collectord/base/memory.h"
+#include "collectord/daemon/clients.h"
+#include "collectord/daemon/monitors.h"
 #include "collectord/daemon/monitors/peers.h"
 #include "collectord/daemon/tasks.h"
 #include "config/units.h"
@@ -22,28 +26,39 @@ struct hang_watch {
     bool has_fired;
 };
 
+LIST_HEAD(hang_watches, hang_watch);
+
+extern const struct monitor hang_monitor;
+
+/* NULL for a client with no timeout. */
+static struct hang_watch *watch_of(const struct client *client) {
+    return *MONITOR_STATE(client, hang_monitor, struct hang_watch *);
+}
+
 static int64_t deadline_ns(const struct hang_watch *watch) {
     return watch->active_ns + watch->timeout_ms * NS_PER_MS;
 }
 
 static bool is_running_member(const struct client *client, const struct hang_watch *watch) {
-    return client->hang_watch == watch && !client->ended;
+    return watch_of(client) == watch && !client_has_ended(client);
 }
 
 /* As part of the run that holds the rank, or as a rank of an outer job: torchrun under srun. */
 static bool launches(const struct client *launcher, const struct client *rank) {
-    const struct membership *inner = &rank->membership;
-    if (!launcher->hang_watch || launcher->user != rank->user || !inner->may_have_peers)
+    const struct client_header *outer = &launcher->header;
+    const struct client_header *inner = &rank->header;
+    if (launcher->user != rank->user || !inner->may_have_peers || !watch_of(launcher) ||
+        !watch_of(rank))
         return false;
-    return launcher->hang_watch->group == rank->run ||
-           (launcher->run == rank->run && launcher->membership.job != inner->job &&
-            launcher->own_pid == rank->parent_pid);
+    return outer->hang_group == inner->run ||
+           (outer->run == inner->run && outer->job != inner->job &&
+            outer->pid == inner->ancestors[0]);
 }
 
 static bool has_running_ranks(const struct client *launcher) {
     const struct client *client;
     LIST_FOREACH (client, &launcher->collector->clients, link) {
-        if (!client->ended && launches(launcher, client))
+        if (!client_has_ended(client) && launches(launcher, client))
             return true;
     }
     return false;
@@ -58,14 +73,14 @@ static const struct client *find_principal(const struct hang_watch *watch) {
             continue;
         if (has_running_ranks(client))
             return NULL;
-        if (!(client->flags & SEGMENT_FLAG_HELPER))
+        if (!(client->header.flags & SEGMENT_FLAG_HELPER))
             principal = client;
     }
     return principal;
 }
 
 static void save_hang(struct hang_watch *watch, const struct client *principal) {
-    const struct membership *hung = &principal->membership;
+    const struct client_header *hung = &principal->header;
     char buffer[32];
     struct text timeout = text_over(buffer, sizeof buffer);
     text_append_duration(&timeout, watch->timeout_ms);
@@ -80,14 +95,15 @@ static void save_hang(struct hang_watch *watch, const struct client *principal) 
     LIST_FOREACH (client, &watch->collector->clients, link) {
         if (!hung->may_have_peers && is_running_member(client, watch))
             tasks_add_dump(client, REASON_HANG, message, -1);
-        if (hung->may_have_peers && client->hang_watch && client->user == watch->user &&
-            client->membership.job == hung->job)
-            client->hang_watch->has_fired = true;
+        if (hung->may_have_peers && watch_of(client) && client->user == watch->user &&
+            client->header.job == hung->job)
+            watch_of(client)->has_fired = true;
     }
     watch->has_fired = true;
 }
 
-/* Probes only queue work and arm this, so that no list changes under the caller's feet. */
+static probe_handler on_probed;
+
 static int on_timer(sd_event_source *source, uint64_t now_us, void *context) {
     (void)source;
     (void)now_us;
@@ -108,14 +124,15 @@ static int on_timer(sd_event_source *source, uint64_t now_us, void *context) {
         struct client *client;
         LIST_FOREACH (client, &watch->collector->clients, link) {
             if (is_running_member(client, watch) && ++watch->probes_due)
-                tasks_add_probe(client);
+                tasks_add_probe(client, on_probed);
         }
     }
     return 0;
 }
 
-void hang_watch_on_probe(const struct client *client, int64_t active_ns) {
-    struct hang_watch *watch = client->hang_watch;
+/* It leaves the rest to the timer, so that no list changes under the caller's feet. */
+static void on_probed(const struct client *client, int64_t active_ns) {
+    struct hang_watch *watch = watch_of(client);
     int64_t now_ns = clock_ns(CLOCK_MONOTONIC);
     if (active_ns <= 0 || active_ns > now_ns)
         active_ns = now_ns;
@@ -125,20 +142,15 @@ void hang_watch_on_probe(const struct client *client, int64_t active_ns) {
         timer_arm(watch->collector->event, &watch->timer, 0, on_timer, watch);
 }
 
-void hang_watch_join(struct client *client) {
-    uint32_t timeout_ms = 0;
-    uint64_t group = 0;
-    char run[sizeof(((struct segment_header *)0)->run)];
-    int fd = client->segment.fd;
-    if (!READ_HEADER_FIELD(fd, hang_timeout_ms, timeout_ms) || timeout_ms < TIMEOUT_MIN_MS ||
-        !READ_HEADER_FIELD(fd, hang_group, group) || !READ_HEADER_FIELD(fd, run, run) ||
-        !READ_HEADER_FIELD(fd, pid, client->own_pid) ||
-        !READ_HEADER_FIELD(fd, parent_pid, client->parent_pid))
+static void on_arrival(struct client *client) {
+    uint32_t timeout_ms = client->header.hang_timeout_ms;
+    uint64_t group = client->header.hang_group;
+    if (timeout_ms < TIMEOUT_MIN_MS)
         return;
-    run[sizeof run - 1] = '\0';
-    client->run = hash_string(run);
+    struct hang_watches *watches =
+        MONITOR_STATE(client->collector, hang_monitor, struct hang_watches);
     struct hang_watch *watch;
-    LIST_FOREACH (watch, &client->collector->hang_watches, link) {
+    LIST_FOREACH (watch, watches, link) {
         if (watch->user == client->user && watch->group == group && watch->timeout_ms == timeout_ms)
             break;
     }
@@ -148,31 +160,37 @@ void hang_watch_join(struct client *client) {
                                      .user = client->user,
                                      .group = group,
                                      .timeout_ms = timeout_ms};
-        LIST_INSERT_HEAD(&client->collector->hang_watches, watch, link);
+        LIST_INSERT_HEAD(watches, watch, link);
         timer_arm(watch->collector->event, &watch->timer, timeout_ms * NS_PER_MS, on_timer, watch);
     }
     /* The start and the end of a process are signs of life too. */
     watch->active_ns = clock_ns(CLOCK_MONOTONIC);
     watch->member_count++;
-    client->hang_watch = watch;
+    *MONITOR_STATE(client, hang_monitor, struct hang_watch *) = watch;
 }
 
-void hang_watch_on_end(const struct client *client) {
-    if (!client->hang_watch)
+static void on_end(struct client *client) {
+    if (!watch_of(client))
         return;
-    int64_t now_ns = client->hang_watch->active_ns = clock_ns(CLOCK_MONOTONIC);
+    int64_t now_ns = watch_of(client)->active_ns = clock_ns(CLOCK_MONOTONIC);
     const struct client *other;
     LIST_FOREACH (other, &client->collector->clients, link) {
         if (launches(other, client))
-            other->hang_watch->active_ns = now_ns;
+            watch_of(other)->active_ns = now_ns;
     }
 }
 
-void hang_watch_leave(struct client *client) {
-    struct hang_watch *watch = client->hang_watch;
+static void on_release(struct client *client) {
+    struct hang_watch *watch = watch_of(client);
     if (!watch || --watch->member_count)
         return;
     LIST_REMOVE(watch, link);
     sd_event_source_disable_unref(watch->timer);
     free(watch);
 }
+
+const struct monitor hang_monitor = {
+    .on_arrival = on_arrival,
+    .on_end = on_end,
+    .on_release = on_release,
+};

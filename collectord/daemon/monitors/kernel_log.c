@@ -6,11 +6,13 @@
 #include "collectord/base/memory.h"
 #include "collectord/base/proc.h"
 #include "collectord/daemon/connections.h"
+#include "collectord/daemon/monitors.h"
 #include "collectord/daemon/monitors/fault_counts.h"
 #include "collectord/daemon/monitors/fault_watches.h"
 #include "collectord/daemon/monitors/gpu_record.h"
 #include "collectord/daemon/monitors/kernel_record.h"
 #include "collectord/daemon/monitors/log_follower.h"
+#include "collectord/daemon/monitors/oom.h"
 
 /* For the records in which amdgpu goes on to name a process and an address. */
 #define REST_TIMEOUT_NS (250 * NS_PER_MS)
@@ -19,7 +21,8 @@
 struct kernel_log {
     struct collector *collector;
     char *path;
-    struct log_follower *follower;
+    struct log_follower *follower; /* NULL: turned off */
+    uint64_t overruns;
     bool has_foreign_pids;
     uint64_t drained_turn; /* of the loop */
 
@@ -29,9 +32,15 @@ struct kernel_log {
     sd_event_source *timeout;
 };
 
+extern const struct monitor kernel_log_monitor;
+
+static struct kernel_log *log_of(const struct collector *collector) {
+    return MONITOR_STATE(collector, kernel_log_monitor, struct kernel_log);
+}
+
 static void deliver(struct kernel_log *log, struct gpu_fault fault) {
     struct collector *collector = log->collector;
-    /* Its process may be so young that its hello still waits. */
+    /* The fault's process may be so young that its hello still waits. */
     uint64_t turn = 0;
     sd_event_get_iteration(collector->event, &turn);
     if (turn != log->drained_turn)
@@ -63,7 +72,7 @@ static int on_timeout(sd_event_source *source, uint64_t now_us, void *context) {
     struct kernel_log *log = context;
     log->timeout = sd_event_source_disable_unref(log->timeout);
     /* If the loop was held up, the rest may be waiting, and a new fault behind it. */
-    kernel_log_catch_up(log);
+    log_follower_catch_up(log->follower);
     if (!log->timeout)
         close_all_faults(log);
     return 0;
@@ -104,7 +113,7 @@ static void on_line(void *context, const char *line) {
     const char *text = kernel_record_text(line, log_follower_is_kmsg(log->follower));
     if (!text)
         return;
-    oom_log_note(&log->collector->oom_log, text);
+    oom_note_record(log->collector, text);
     struct gpu_fault fault;
     enum gpu_record record = gpu_record_parse(text, &fault);
     if (record == GPU_RECORD_NONE)
@@ -122,12 +131,12 @@ static void on_line(void *context, const char *line) {
 
 static void on_overrun(void *context) {
     struct kernel_log *log = context;
-    log->collector->counters.kernel_log_overruns++;
+    log->overruns++;
     close_all_faults(log);
 }
 
-static struct kernel_log *kernel_log_new(struct collector *collector, const char *path) {
-    struct kernel_log *log = xcalloc(1, sizeof *log);
+static void open_log(struct collector *collector, const char *path) {
+    struct kernel_log *log = log_of(collector);
     log->collector = collector;
     log->path = xstrdup(path);
     log->follower =
@@ -138,54 +147,52 @@ static struct kernel_log *kernel_log_new(struct collector *collector, const char
     if (error && strcmp(path, DEFAULT_KERNEL_LOG) != 0)
         complain("cannot follow the kernel log at %s: %s", path,
                  error == -EINVAL ? "it is not /dev/kmsg, a FIFO or a file" : strerror(-error));
-    return log;
 }
 
-/* A copy of the log may lag behind a death, so only the kernel's own can rule a kill out. */
-static void choose_oom_source(struct collector *collector) {
-    const struct kernel_log *log = collector->kernel_log;
-    bool is_usable = log && log_follower_is_kmsg(log->follower) && !log->has_foreign_pids;
-    if (is_usable == collector->oom_log.is_usable)
-        return;
-    collector->oom_log.is_usable = is_usable;
-    struct client *client;
-    LIST_FOREACH (client, &collector->clients, link) {
-        oom_counter_done(&client->oom);
-        oom_counter_init(&client->oom, &collector->oom_log, client->pid);
-    }
-}
-
-void kernel_log_follow(struct collector *collector) {
-    const char *path = collector->config->kernel_log;
-    if (kernel_log_is_followed(collector->kernel_log) &&
-        strcmp(collector->kernel_log->path, path) == 0)
-        return;
-    kernel_log_flush(collector->kernel_log);
-    kernel_log_free(collector->kernel_log);
-    collector->kernel_log = *path ? kernel_log_new(collector, path) : NULL;
-    choose_oom_source(collector);
-}
-
-void kernel_log_free(struct kernel_log *log) {
-    if (!log)
-        return;
+static void close_log(struct collector *collector) {
+    struct kernel_log *log = log_of(collector);
     log_follower_free(log->follower);
     sd_event_source_disable_unref(log->timeout);
     free(log->path);
-    free(log);
+    *log = (struct kernel_log){.overruns = log->overruns};
 }
 
-bool kernel_log_is_followed(const struct kernel_log *log) {
-    return log && !log_follower_error(log->follower);
+static void catch_up(struct collector *collector) {
+    if (log_of(collector)->follower)
+        log_follower_catch_up(log_of(collector)->follower);
 }
 
-void kernel_log_catch_up(struct kernel_log *log) {
-    if (log)
-        log_follower_catch_up(log->follower);
+/* Waits no more for the rest of any fault. */
+static void flush(struct collector *collector) {
+    catch_up(collector);
+    close_all_faults(log_of(collector));
 }
 
-void kernel_log_flush(struct kernel_log *log) {
-    kernel_log_catch_up(log);
-    if (log)
-        close_all_faults(log);
+bool kernel_log_is_followed(const struct collector *collector) {
+    return log_of(collector)->follower && !log_follower_error(log_of(collector)->follower);
 }
+
+uint64_t kernel_log_overruns(const struct collector *collector) {
+    return log_of(collector)->overruns;
+}
+
+static void on_settings(struct collector *collector) {
+    const struct kernel_log *log = log_of(collector);
+    const char *path = collector->config->kernel_log;
+    if (kernel_log_is_followed(collector) && strcmp(log->path, path) == 0)
+        return;
+    flush(collector);
+    close_log(collector);
+    if (*path)
+        open_log(collector, path);
+    /* A copy of the log may lag behind a death, so only the kernel's own can rule a kill out. */
+    oom_use_kernel_log(collector, log->follower && log_follower_is_kmsg(log->follower) &&
+                                      !log->has_foreign_pids);
+}
+
+const struct monitor kernel_log_monitor = {
+    .on_settings = on_settings,
+    .catch_up = catch_up,
+    .on_stopping = flush,
+    .done = close_log,
+};

@@ -3,17 +3,10 @@
 
 #include "collectord/daemon/state.h"
 
-/* Reads a new client's membership. */
-void peers_admit(struct client *client);
-
 /* The process waits meanwhile. `end` has enum rank_end. */
 void peers_on_reported_end(struct client *client, int end);
 /* True if another rank runs, and is not known to be ending. */
 bool peers_go_on(const struct client *client);
-void peers_on_death(struct client *client);
-
-/* True if another rank has just failed, so that the launcher may be ending this one. */
-bool peers_have_failed(const struct client *client);
 
 /* Saves every rank of the client's job. As tasks_add_dump(), with one answer for each. */
 int peers_dump_job(const struct client *client, enum reason reason, const char *message,

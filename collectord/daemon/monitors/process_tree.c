@@ -1,11 +1,15 @@
-#include "collectord/daemon/monitors/process_tree.h"
-
+/*
+ * Which client started which. A helper's exit code is no incident by itself, so its segment is held
+ * for a while, and saved if its parents pass the failure up.
+ */
 #include <signal.h>
 #include <sys/wait.h>
 
 #include "collectord/base/memory.h"
 #include "collectord/daemon/clients.h"
 #include "collectord/daemon/connections.h"
+#include "collectord/daemon/exit_watch.h"
+#include "collectord/daemon/monitors.h"
 #include "collectord/daemon/monitors/failed_child.h"
 #include "collectord/daemon/tasks.h"
 
@@ -19,7 +23,7 @@
 
 enum node_state {
     NODE_RUNNING,
-    NODE_DECIDING, /* in the collector's `ended_nodes` */
+    NODE_DECIDING, /* in the tree's `ended_nodes` */
     NODE_FAILED,   /* in its `failed_nodes`, until the parent ends or the failure is too old */
     NODE_CHOSEN,   /* as the cause of its parent's failure, which is itself held */
 };
@@ -47,6 +51,32 @@ struct process_node {
     int64_t deadline_ns; /* on CLOCK_MONOTONIC */
 };
 
+struct process_tree {
+    TAILQ_HEAD(, process_node) ended_nodes;
+    TAILQ_HEAD(, process_node) failed_nodes;
+    sd_event_source *timer;
+};
+
+struct tree_member {
+    struct process_node *node; /* NULL once its end can explain no other */
+    struct failed_child failed_child;
+};
+
+extern const struct monitor process_tree_monitor;
+
+static struct process_tree *tree_of(const struct collector *collector) {
+    return MONITOR_STATE(collector, process_tree_monitor, struct process_tree);
+}
+
+static struct tree_member *member_of(const struct client *client) {
+    return MONITOR_STATE(client, process_tree_monitor, struct tree_member);
+}
+
+/* Of the user's failed children whose parents may yet fail. */
+static uint64_t *held_size(const struct account *user) {
+    return MONITOR_STATE(user, process_tree_monitor, uint64_t);
+}
+
 static void set_parent(struct process_node *node, struct process_node *parent) {
     if (node->parent)
         LIST_REMOVE(node, sibling);
@@ -56,16 +86,16 @@ static void set_parent(struct process_node *node, struct process_node *parent) {
 }
 
 static void set_state(struct process_node *node, enum node_state state) {
-    struct collector *collector = node->collector;
+    struct process_tree *tree = tree_of(node->collector);
     if (node->state == NODE_DECIDING)
-        TAILQ_REMOVE(&collector->ended_nodes, node, link);
+        TAILQ_REMOVE(&tree->ended_nodes, node, link);
     if (node->state == NODE_FAILED)
-        TAILQ_REMOVE(&collector->failed_nodes, node, link);
+        TAILQ_REMOVE(&tree->failed_nodes, node, link);
     node->state = state;
     if (state == NODE_DECIDING)
-        TAILQ_INSERT_TAIL(&collector->ended_nodes, node, link);
+        TAILQ_INSERT_TAIL(&tree->ended_nodes, node, link);
     if (state == NODE_FAILED)
-        TAILQ_INSERT_TAIL(&collector->failed_nodes, node, link);
+        TAILQ_INSERT_TAIL(&tree->failed_nodes, node, link);
 }
 
 static bool has_failed(const struct process_node *node) {
@@ -78,8 +108,7 @@ static struct process_node *next_sibling(const struct process_node *node) {
 
 static void node_free(struct process_node *node);
 
-/* Those that run go on with no parent. NOLINTNEXTLINE(misc-no-recursion): as deep as the processes
- */
+/* Running children go on with no parent. NOLINTNEXTLINE(misc-no-recursion): as deep as the tree */
 static void drop_children_but(struct process_node *node, const struct process_node *kept) {
     for (struct process_node *child = LIST_FIRST(&node->children), *next; child; child = next) {
         next = next_sibling(child);
@@ -96,10 +125,10 @@ static void node_free(struct process_node *node) {
     drop_children_but(node, NULL);
     set_parent(node, NULL);
     set_state(node, NODE_RUNNING);
-    node->user->held_size -= node->size;
+    *held_size(node->user) -= node->size;
     free(node);
     if (client) {
-        client->node = NULL;
+        member_of(client)->node = NULL;
         client_free_if_done(client);
     }
 }
@@ -111,7 +140,7 @@ static struct process_node *find_parent(const struct process_node *node, const p
     const struct client *client;
     /* The newest client comes first, so a program is found before the one that exec replaced. */
     LIST_FOREACH (client, &node->collector->clients, link) {
-        struct process_node *each = client->node;
+        struct process_node *each = member_of(client)->node;
         if (!each || has_failed(each) || each->user != node->user ||
             each->pid_namespace != node->pid_namespace ||
             each->end.started_ns > node->end.started_ns)
@@ -138,75 +167,67 @@ static void take_earlier_children(struct process_node *node) {
     }
 }
 
-void process_tree_add(struct client *client) {
-    struct segment_header *const header = NULL;
-    pid_t ancestors[1 + ARRAY_SIZE(header->ancestor_pids)] = {0};
-    __typeof__(header->ancestor_pids) above = {0};
-    struct clock_anchor started = {0};
-    struct process_node *node = client->node = xmalloc(sizeof *node);
+static void on_arrival(struct client *client) {
+    const struct client_header *header = &client->header;
+    struct process_node *node = member_of(client)->node = xmalloc(sizeof *node);
     *node = (struct process_node){.collector = client->collector,
                                   .user = client->user,
                                   .client = client,
-                                  .is_helper = client->flags & SEGMENT_FLAG_HELPER};
-    int fd = client->segment.fd;
-    if (!READ_HEADER_FIELD(fd, pid, node->pid) ||
-        !READ_HEADER_FIELD(fd, parent_pid, ancestors[0]) ||
-        !READ_HEADER_FIELD(fd, ancestor_pids, above) || !READ_HEADER_FIELD(fd, started, started) ||
-        !READ_HEADER_FIELD(fd, pid_namespace, node->pid_namespace) || !ancestors[0])
+                                  .pid_namespace = header->pid_namespace,
+                                  .pid = header->pid,
+                                  .parent_pid = header->ancestors[0],
+                                  .is_helper = header->flags & SEGMENT_FLAG_HELPER};
+    if (!node->parent_pid)
         return;
-    memcpy(ancestors + 1, above, sizeof above);
-    node->parent_pid = ancestors[0];
-    node->end.started_ns = started.realtime_ns;
-    set_parent(node, find_parent(node, ancestors, ARRAY_SIZE(ancestors)));
-    if (node->parent && client->only_forked)
+    node->end.started_ns = header->started.realtime_ns;
+    set_parent(node, find_parent(node, header->ancestors, ARRAY_SIZE(header->ancestors)));
+    if (node->parent && client_is_forked(client))
         take_earlier_children(node);
     if (node->parent && node->end.started_ns > node->parent->last_child_started_ns)
         node->parent->last_child_started_ns = node->end.started_ns;
 }
 
-void process_tree_on_end(struct client *client, bool is_end_ignored) {
-    struct process_node *node = client->node;
-    uint32_t exited = 0;
-    int32_t exit_code = 0;
-    uint32_t exception = 0;
-    struct clock_anchor ended = {0};
-    int fd = client->segment.fd;
+static void on_end(struct client *client) {
+    struct process_node *node = member_of(client)->node;
+    const struct client_header header = client_header_read(client->segment.fd);
+    bool is_end_ignored = client->death.kind == DEATH_IGNORED;
     int status = client->death.wait_status;
     set_state(node, NODE_DECIDING);
     node->deadline_ns = clock_ns(CLOCK_MONOTONIC) + CHILDREN_TIMEOUT_NS;
-    if (status == 0 || (client->death.replaced && !is_end_ignored) ||
-        !READ_HEADER_FIELD(fd, exited, exited) || !READ_HEADER_FIELD(fd, exit_code, exit_code) ||
-        !READ_HEADER_FIELD(fd, ended, ended) ||
-        !READ_HEADER_FIELD(fd, exception_sequence, exception))
+    if (status == 0 || client->death.kind == DEATH_EXEC || !header.is_readable)
         return;
     int signal = status > 0 && WIFSIGNALED(status) ? WTERMSIG(status) : 0;
     if (signal == SIGINT || signal == SIGPIPE || signal == SIGHUP)
         return;
     node->end.signal = signal;
-    node->end.exit_code = signal       ? EXIT_BY_SIGNAL + signal
-                          : status > 0 ? WEXITSTATUS(status)
-                          : exited     ? exit_code & 0xff
-                                       : 0;
-    node->end.ended_ns = exited && !signal ? ended.realtime_ns : client->death.realtime_ns;
+    node->end.exit_code = signal          ? EXIT_BY_SIGNAL + signal
+                          : status > 0    ? WEXITSTATUS(status)
+                          : header.exited ? header.exit_code
+                                          : 0;
+    node->end.ended_ns = header.exited && !signal ? header.exited_ns : client->death.realtime_ns;
     node->end.is_terminated = signal && is_end_ignored;
-    node->is_provisional = node->is_helper && !exception && (is_end_ignored || !signal);
-    incident_id(node->incident, client->segment.id, exception);
+    node->is_provisional =
+        node->is_helper && !header.exception_sequence && (is_end_ignored || !signal);
+    incident_id(node->incident, client->segment.id, header.exception_sequence);
 }
 
-void process_tree_on_free(struct client *client) {
-    struct process_node *node = client->node;
+static void on_release(struct client *client) {
+    struct process_node *node = member_of(client)->node;
     if (node)
         node->client = NULL;
     if (node && !has_failed(node))
         node_free(node);
 }
 
-bool process_tree_is_deciding(const struct client *client) {
-    return client->node && client->node->state == NODE_DECIDING;
+static enum hold hold(const struct client *client) {
+    const struct process_node *node = member_of(client)->node;
+    if (node && node->state == NODE_DECIDING)
+        return HOLD_TASKS;
+    return node && node->is_provisional ? HOLD_CLIENT : HOLD_NONE;
 }
 
-bool process_tree_holds(const struct client *client) {
-    return process_tree_is_deciding(client) || (client->node && client->node->is_provisional);
+static void prepare_work(const struct client *client, struct work *work) {
+    work->failed_child = member_of(client)->failed_child;
 }
 
 /* Else no failure that it could explain would be an incident. */
@@ -241,8 +262,7 @@ static struct process_node *find_cause(const struct process_node *node) {
 
 static void save_chain(struct process_node *node) {
     for (; node && node->is_provisional; node = LIST_FIRST(&node->children)) {
-        node->client->death.replaced = false;
-        node->client->death.is_passed_up = true;
+        node->client->death.kind = DEATH_PASSED_UP;
         tasks_add_final(node->client);
     }
 }
@@ -270,7 +290,7 @@ static void keep_for_parent(struct process_node *node) {
         fstat(node->client->segment.fd, &status);
     uint64_t size = (uint64_t)status.st_blocks * 512;
     node->size = size > HELD_SIZE_LEAST ? size : HELD_SIZE_LEAST;
-    node->user->held_size += node->size;
+    *held_size(node->user) += node->size;
     node->deadline_ns = clock_ns(CLOCK_MONOTONIC) + failure_lifetime_ns(&node->end);
     set_state(node, NODE_FAILED);
     bound_failed_children(node);
@@ -280,9 +300,10 @@ static void decide(struct process_node *node) {
     struct process_node *cause = node->end.exit_code ? find_cause(node) : NULL;
     drop_children_but(node, cause);
     if (cause) {
-        node->client->failed_child = (struct failed_child){
+        struct failed_child *child = &member_of(node->client)->failed_child;
+        *child = (struct failed_child){
             .pid = cause->pid, .exit_code = cause->end.exit_code, .signal = cause->end.signal};
-        memcpy(node->client->failed_child.incident, cause->incident, sizeof cause->incident);
+        memcpy(child->incident, cause->incident, sizeof cause->incident);
         set_state(cause, NODE_CHOSEN);
     }
     if (!node->is_provisional) {
@@ -301,15 +322,14 @@ static void catch_up_with_children(const struct process_node *node) {
     const struct process_node *child;
     LIST_FOREACH (child, &node->children, sibling) {
         if (child->state == NODE_RUNNING)
-            client_catch_up(child->client);
+            exit_watch_check(child->client);
     }
 }
 
 /* True if it has decided any, for which their parents may have waited. */
-static bool decide_some(struct collector *collector) {
+static bool decide_some(struct process_tree *tree) {
     bool has_changed = false;
-    for (struct process_node *node = TAILQ_FIRST(&collector->ended_nodes), *next; node;
-         node = next) {
+    for (struct process_node *node = TAILQ_FIRST(&tree->ended_nodes), *next; node; node = next) {
         if (node->end.exit_code)
             catch_up_with_children(node);
         next = TAILQ_NEXT(node, link);
@@ -321,31 +341,45 @@ static bool decide_some(struct collector *collector) {
     return has_changed;
 }
 
-void process_tree_advance(struct collector *collector) {
+static void on_turn(struct collector *collector) {
+    struct process_tree *tree = tree_of(collector);
     int64_t now_ns = clock_ns(CLOCK_MONOTONIC);
-    while (decide_some(collector))
+    while (decide_some(tree))
         continue;
     int64_t wake_ns = INT64_MAX;
-    FOREACH_SAFE(node, TAILQ_FIRST(&collector->failed_nodes), TAILQ_NEXT) {
-        bool is_over_limit = following && node->user->held_size > HELD_SIZE_MAX;
+    FOREACH_SAFE(node, TAILQ_FIRST(&tree->failed_nodes), TAILQ_NEXT) {
+        bool is_over_limit = following && *held_size(node->user) > HELD_SIZE_MAX;
         if (is_over_limit || (now_ns >= node->deadline_ns && node->parent->state == NODE_RUNNING))
             node_free(node);
         else if (node->deadline_ns > now_ns && node->deadline_ns < wake_ns)
             wake_ns = node->deadline_ns;
     }
     const struct process_node *node;
-    TAILQ_FOREACH (node, &collector->ended_nodes, link) {
+    TAILQ_FOREACH (node, &tree->ended_nodes, link) {
         if (node->deadline_ns > now_ns && node->deadline_ns < wake_ns)
             wake_ns = node->deadline_ns;
     }
     if (wake_ns != INT64_MAX)
-        timer_wake(collector->event, &collector->tree_timer, wake_ns - now_ns);
+        timer_wake(collector->event, &tree->timer, wake_ns - now_ns);
 }
 
-void process_tree_done(struct collector *collector) {
-    while (!TAILQ_EMPTY(&collector->failed_nodes))
-        node_free(TAILQ_FIRST(&collector->failed_nodes));
-    while (!TAILQ_EMPTY(&collector->ended_nodes))
-        node_free(TAILQ_FIRST(&collector->ended_nodes));
-    collector->tree_timer = sd_event_source_disable_unref(collector->tree_timer);
+static void init(struct collector *collector) {
+    TAILQ_INIT(&tree_of(collector)->ended_nodes);
+    TAILQ_INIT(&tree_of(collector)->failed_nodes);
 }
+
+/* No node is left: a failed one goes with its parent, and any other with its client. */
+static void done(struct collector *collector) {
+    sd_event_source_disable_unref(tree_of(collector)->timer);
+}
+
+const struct monitor process_tree_monitor = {
+    .init = init,
+    .on_turn = on_turn,
+    .done = done,
+    .on_arrival = on_arrival,
+    .on_end = on_end,
+    .hold = hold,
+    .prepare_work = prepare_work,
+    .on_release = on_release,
+};

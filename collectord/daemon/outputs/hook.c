@@ -62,7 +62,7 @@ static void start_next(struct hook *hook) {
     const struct collector *collector = hook->collector;
     while (hook->length) {
         const struct config *config = collector->config;
-        pid_t pid = !*config->on_incident || collector->leaving
+        pid_t pid = !*config->on_incident || collector->state == COLLECTOR_LEAVING
                         ? -ECANCELED
                         : subprocess_fork(&hook->process, collector->event,
                                           config->on_incident_timeout_ms, NULL, 0);

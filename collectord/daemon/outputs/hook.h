@@ -1,5 +1,4 @@
-/* Runs the on_incident command: one at a time for each user, so that a storm delays only its own.
- */
+/* Runs the on_incident command, one at a time for each user, so that no user delays another. */
 #pragma once
 
 #include "collectord/daemon/outputs/notice.h"

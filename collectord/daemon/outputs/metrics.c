@@ -101,7 +101,7 @@ static char *render(const struct collector *collector) {
     if (!out)
         xmalloc_failed(0);
     print_heading(out, "up", "1 while the collector runs, and 0 once it has been stopped.");
-    fprintf(out, "afterlog_up %d\n", !collector->leaving);
+    fprintf(out, "afterlog_up %d\n", collector->state != COLLECTOR_LEAVING);
     for (size_t i = 0; i < ARRAY_SIZE(families); i++)
         print_family(out, &families[i], status);
     print_gpu_faults(out, json_object_get(status, "gpu_faults"));
@@ -155,7 +155,7 @@ static void write_if_changed(struct metrics *metrics) {
     auto_free char *before = metrics->written;
     metrics->written = concat(collector->config->metrics_file, text, NULL);
     metrics->is_stale = false;
-    metrics->wrote_last = collector->leaving;
+    metrics->wrote_last = collector->state == COLLECTOR_LEAVING;
     if (before && !metrics->error && strcmp(before, metrics->written) == 0)
         return;
     pid_t pid = subprocess_fork(&metrics->writer, collector->event, WRITE_TIMEOUT_MS, NULL, 0);
@@ -172,12 +172,12 @@ void metrics_advance(struct metrics *metrics) {
     uint64_t turn = 0;
     sd_event_get_iteration(collector->event, &turn);
     metrics->is_stale |= turn != metrics->own_turn;
-    metrics->is_stale |= collector->leaving;
+    metrics->is_stale |= collector->state == COLLECTOR_LEAVING;
     if (!*collector->config->metrics_file || !metrics->is_stale || metrics->writer.pid ||
         metrics->wrote_last)
         return;
     int64_t now_ns = clock_ns(CLOCK_MONOTONIC);
-    if (now_ns >= metrics->next_look_ns || collector->leaving) {
+    if (now_ns >= metrics->next_look_ns || collector->state == COLLECTOR_LEAVING) {
         metrics->next_look_ns =
             now_ns + (int64_t)collector->config->metrics_interval_ms * NS_PER_MS;
         write_if_changed(metrics);

@@ -6,6 +6,7 @@
 #include "collectord/base/memory.h"
 #include "collectord/base/proc.h"
 #include "collectord/daemon/accounts.h"
+#include "collectord/daemon/clients.h"
 #include "collectord/daemon/monitors/fault_counts.h"
 #include "collectord/daemon/monitors/kernel_log.h"
 #include "collectord/model/json_values.h"
@@ -106,8 +107,8 @@ static void add_clients(json_t *status, const struct collector *collector) {
     const struct client *client;
     LIST_FOREACH (client, &collector->clients, link) {
         struct stat file;
-        running += !client->ended;
-        unsaved += client->ended && client->user->store_error;
+        running += !client_has_ended(client);
+        unsaved += client_has_ended(client) && client->user->store_error;
         shared_bytes += fstat(client->segment.fd, &file) == 0 ? (uint64_t)file.st_blocks * 512 : 0;
     }
     set_number(status, "clients", running);
@@ -143,8 +144,8 @@ json_t *status_new(const struct collector *collector, uid_t viewer) {
     set_number(status, "worker_deaths", counters->worker_deaths);
     json_object_set_new(status, "reload_failed", json_boolean(collector->reload_failed));
     json_object_set_new(status, "kernel_log_followed",
-                        json_boolean(kernel_log_is_followed(collector->kernel_log)));
-    set_number(status, "kernel_log_overruns", counters->kernel_log_overruns);
+                        json_boolean(kernel_log_is_followed(collector)));
+    set_number(status, "kernel_log_overruns", kernel_log_overruns(collector));
     json_object_set_new(status, "gpu_faults", fault_counts_json(collector));
     json_object_set_new(status, "users", json_users(collector, viewer));
     return status;

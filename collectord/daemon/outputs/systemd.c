@@ -7,24 +7,33 @@
 #include "collectord/base/diagnostics.h"
 #include "collectord/base/files.h"
 #include "collectord/base/memory.h"
-#include "collectord/daemon/clients.h"
+#include "collectord/daemon/adoption.h"
 #include "collectord/daemon/discovery.h"
+#include "collectord/daemon/monitors.h"
 
-#define DEPOSIT_DELAY_NS (100 * NS_PER_MS)
+/* So that a short process costs the manager nothing. */
+#define FDSTORE_DELAY_NS (100 * NS_PER_MS)
 
-/* A deposit's name is a number of ours: a name that a user chose could withdraw another's. */
-struct fdstore_add_client {
+/* Its name is a number of ours: a name that a user chose could withdraw another's descriptor. */
+struct stored_fd {
     int fd;
     uint32_t number;
 };
 
 struct systemd {
     int socket_fd;
-    struct fdstore_add_client *inherited;
+    struct stored_fd *inherited;
     size_t inherited_count;
     uint32_t last_number;
     sd_event_source *timer;
 };
+
+extern const struct monitor fdstore_monitor;
+
+/* 0 until its segment is in the manager's store. */
+static uint32_t *number_of(const struct client *client) {
+    return MONITOR_STATE(client, fdstore_monitor, uint32_t);
+}
 
 static void take_descriptor(struct systemd *systemd, int fd, const char *name) {
     if (systemd->socket_fd < 0 && sd_is_socket_unix(fd, SOCK_SEQPACKET, 1, NULL, 0) > 0) {
@@ -34,8 +43,7 @@ static void take_descriptor(struct systemd *systemd, int fd, const char *name) {
         close(fd);
     } else {
         uint32_t number = (uint32_t)strtoul(name, NULL, 16);
-        *array_push(systemd->inherited, systemd->inherited_count) =
-            (struct fdstore_add_client){fd, number};
+        *array_push(systemd->inherited, systemd->inherited_count) = (struct stored_fd){fd, number};
         if (number > systemd->last_number)
             systemd->last_number = number;
     }
@@ -78,8 +86,8 @@ void fdstore_restore(struct collector *collector) {
         if (!client_of_segment(collector, fd))
             discover_segment(collector, fcntl(fd, F_DUPFD_CLOEXEC, 0));
         struct client *client = client_of_segment(collector, fd);
-        if (client && !client->fdstore_name)
-            client->fdstore_name = systemd->inherited[i].number;
+        if (client && !*number_of(client))
+            *number_of(client) = systemd->inherited[i].number;
         else
             withdraw(systemd->inherited[i].number);
     }
@@ -92,32 +100,39 @@ void fdstore_add_now(struct collector *collector) {
     systemd->timer = sd_event_source_disable_unref(systemd->timer);
     struct client *client;
     LIST_FOREACH (client, &collector->clients, link) {
-        if (client->fdstore_name)
+        if (*number_of(client))
             continue;
         uint32_t number = systemd->last_number = systemd->last_number % UINT32_MAX + 1;
         auto_free char *state = string_printf("FDSTORE=1\nFDNAME=%x", number);
         if (sd_pid_notify_with_fds(0, false, state, &client->segment.fd, 1) > 0)
-            client->fdstore_name = number;
+            *number_of(client) = number;
     }
 }
 
-static int on_deposit_due(sd_event_source *source, uint64_t now_us, void *collector) {
+static int on_timer(sd_event_source *source, uint64_t now_us, void *collector) {
     (void)source;
     (void)now_us;
     fdstore_add_now(collector);
     return 0;
 }
 
-void fdstore_add_soon(struct collector *collector) {
+static void on_arrival(struct client *client) {
+    struct collector *collector = client->collector;
     if (collector->systemd && !collector->systemd->timer)
-        timer_arm(collector->event, &collector->systemd->timer, DEPOSIT_DELAY_NS, on_deposit_due,
+        timer_arm(collector->event, &collector->systemd->timer, FDSTORE_DELAY_NS, on_timer,
                   collector);
 }
 
-void fdstore_remove(const struct client *client) {
-    if (client->collector->systemd && client->fdstore_name)
-        withdraw(client->fdstore_name);
+static void on_release(struct client *client) {
+    if (client->collector->systemd && *number_of(client))
+        withdraw(*number_of(client));
 }
+
+const struct monitor fdstore_monitor = {
+    .on_stopping = fdstore_add_now,
+    .on_arrival = on_arrival,
+    .on_release = on_release,
+};
 
 void systemd_notify(const struct systemd *systemd, const char *state) {
     if (systemd)

@@ -16,9 +16,7 @@ int systemd_take_socket(struct systemd *systemd);
 /* Adopts the segments of the last collector. Call it once running processes have been found. */
 void fdstore_restore(struct collector *collector);
 
-/* Deposits new clients shortly, so that a short process costs the manager nothing. */
-void fdstore_add_soon(struct collector *collector);
+/* Stores the segments of new clients, which otherwise follows shortly after their arrival. */
 void fdstore_add_now(struct collector *collector);
-void fdstore_remove(const struct client *client);
 
 void systemd_notify(const struct systemd *systemd, const char *state);
