@@ -219,6 +219,18 @@ TEST(pkill_by_name_or_arguments_and_kill_of_everything) {
     }
 }
 
+TEST(a_group_that_the_command_makes_gets_what_is_sent_to_ours) {
+    static const int signals[] = {SIGUSR1, SIGKILL};
+    for (size_t i = 0; i < ARRAY_SIZE(signals); i++) {
+        /* `timeout` leaves our group, and passes neither signal on. The child holds the pipe open.
+         */
+        struct process *process =
+            await_ready(start(RUN "timeout 600 sh -c 'echo ready; exec sleep 600'"));
+        kill(-process->pid, signals[i]);
+        assert_died_of(finish(process), signals[i]);
+    }
+}
+
 TEST(as_pid_1_it_passes_signals_on_and_reaps_orphans) {
     skip_unless_root();
     struct process *process =
@@ -265,6 +277,7 @@ int main(void) {
         RIGGED(a_hang_up_reaches_the_command_of_a_session_leader),
         RIGGED(a_command_may_signal_its_group_or_its_parent),
         RIGGED(pkill_by_name_or_arguments_and_kill_of_everything),
+        RIGGED(a_group_that_the_command_makes_gets_what_is_sent_to_ours),
         RIGGED(as_pid_1_it_passes_signals_on_and_reaps_orphans),
         RIGGED(sigkill_of_run_ends_the_command),
         RIGGED(sigkill_of_run_ends_a_command_that_has_changed_its_user),

@@ -45,6 +45,7 @@ int main(int argc, char **argv) {
         return EXIT_FAILURE;
     const int socket = STDIN_FILENO;
     const pid_t run = getppid();
+    const bool run_leads_group = getpgid(run) == run;
     const enum witness_kind kind = (enum witness_kind)(argv[1][0] - '0');
     char *title = argv[0];
     argv[1][0] = '\0';
@@ -75,5 +76,8 @@ int main(int argc, char **argv) {
     /* `run` was killed. A change of user or group would have cleared the command's death signal. */
     if (asked.command > 0)
         kill(asked.command, SIGKILL);
+    /* A group that the command made stands in for that of `run`, which may be what was killed. */
+    if (asked.command > 0 && run_leads_group)
+        kill(-asked.command, SIGKILL);
     return EXIT_SUCCESS;
 }
