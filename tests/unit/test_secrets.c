@@ -83,6 +83,10 @@ static const char *const secret_lines[][3] = {
 
     {"with ", "hf_" FAKE_40, "."},
     {"\\x0a", "ghp_" FAKE_40, "\\x0a"},
+    {"using ", "nvapi-" FAKE_40, ""},
+    {"SECRET_KEY_BASE=", FAKE_40, ""},
+    {"OPENAI_API_KEYS=", FAKE_40, ""},
+    {"SLURM_JWT=", FAKE_40, ""},
     {"\\n", "github_pat_" FAKE_20 "_" FAKE_40, ""},
     {"\\x1b[1m", "glpat-" FAKE_20, ""},
     {"(", "sk-" FAKE_40, ")"},

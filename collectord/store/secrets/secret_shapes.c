@@ -25,6 +25,8 @@ static const struct token_shape {
     {"hf_", 30, "", ""},
     {"hf_oauth_", 30, "", "_-."},
     {"api_org_", 30, "", ""},
+    /* NVIDIA NGC */
+    {"nvapi-", 30, "_-", "_-"},
     /* GitHub */
     {"ghp_", 30, "", ""},
     {"gho_", 30, "", ""},
