@@ -141,7 +141,7 @@ static bool was_survived(const struct incident_facts *helper, const struct incid
     for (const struct incident_facts *each = all; each < all + count; each++) {
         bool failed_by_itself =
             !each->is_helper && (each->reason == REASON_EXIT || each->reason == REASON_CRASH);
-        if (facts_is_end(each) && !each->is_clean_exit &&
+        if (each->reason != REASON_ERROR && !each->is_clean_exit &&
             (each->started_ns > helper->time_ns ||
              (failed_by_itself && each->time_ns > helper->time_ns + GOING_ON_NS)))
             return true;

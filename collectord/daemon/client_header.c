@@ -25,6 +25,7 @@ struct client_header client_header_read(int segment_fd) {
         .is_readable = true,
         .has_magic = raw.magic == SEGMENT_MAGIC,
         .flags = raw.flags,
+        .has_python = raw.python_layout_address,
         .pid = raw.pid,
         .ancestors = {raw.parent_pid},
         .pid_namespace = raw.pid_namespace,

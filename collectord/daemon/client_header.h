@@ -15,6 +15,7 @@ struct client_header {
     bool is_readable; /* else the rest is zero */
     bool has_magic;
     uint32_t flags;
+    bool has_python;
     char socket[sizeof HEADER_FIELD(socket)];
 
     pid_t pid;

@@ -1,6 +1,7 @@
 #include "collectord/worker/amendments.h"
 
 #include <sys/wait.h>
+#include <ctype.h>
 
 #include "collectord/base/files.h"
 #include "collectord/base/memory.h"
@@ -35,10 +36,14 @@ static void store_exit_code_of_exception(struct worker *worker) {
     amend(worker, header->exception_sequence, "exit_code", code);
 }
 
-static bool names_number(const char *text, int number) {
-    for (char *end; *(text += strcspn(text, "0123456789")); text = end)
-        if (strtol(text, &end, 10) == number)
+/* Such as "exit status 3" or "pid 1234". A bare number may be anything. */
+static bool names_number(const char *text, const char *label, int number) {
+    for (const char *at = text; (at = strcasestr(at, label)); at++) {
+        const char *digits = at + strlen(label);
+        digits += strspn(digits, " :=");
+        if (isdigit((unsigned char)*digits) && strtol(digits, NULL, 10) == number)
             return true;
+    }
     return false;
 }
 
@@ -47,8 +52,8 @@ static bool exception_tells_of(const struct worker *worker, const struct failed_
     const struct segment_reader *reader = &worker->segment.reader;
     struct found_evidence found;
     return evidence_find(reader, reader->header.exception_sequence, &found) &&
-           (child->signal || names_number(found.evidence.message, child->exit_code) ||
-            names_number(found.evidence.message, child->pid));
+           (child->signal || names_number(found.evidence.message, "status", child->exit_code) ||
+ names_number(found.evidence.message, "code", child->exit_code) || names_number(found.evidence.message, "pid", child->pid));
 }
 
 /* For a failure that was saved while the process still ran. */

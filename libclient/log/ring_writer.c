@@ -56,6 +56,7 @@ static bool ensure_ring(struct ring_writer *ring) {
         ring->shared = segment_add_sparse_chunk(
             CHUNK_RING, ring_chunk_size(),
             data_offset() + (size_t)FIRST_BLOCK_COUNT * RING_BLOCK_SIZE, prepare_ring);
+        __atomic_or_fetch(&segment_header()->flags, SEGMENT_FLAG_HAS_RECORDS, __ATOMIC_RELAXED);
     }
     guard_unlock(&guard);
     return ring->shared;

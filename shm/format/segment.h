@@ -66,6 +66,7 @@ struct region {
 #define SEGMENT_FLAG_IGNORE_END 4U /* its end is no incident, unless its parents pass it up */
 #define SEGMENT_FLAG_TRACED 8U     /* it has trace events, so any exit is an incident */
 #define SEGMENT_FLAG_WORKER 16U    /* a child of Python's multiprocessing, however it was started */
+#define SEGMENT_FLAG_HAS_RECORDS 32U
 
 /* Written by a collector, so that its successor knows it too. */
 struct noted_death {

@@ -32,6 +32,7 @@ TEST(a_program_whose_script_passes_its_failure_up_heads_the_report) {
         "(unmodified exits 3; code=$?; echo failed; exit $code); exit $?",
         "sh -c 'sh -c \"unmodified exits 3; exit\"; exit'; exit",
         "env false; unmodified exits 3 || exit 1",
+        "printf '3\\n0\\n' | xargs -n 1 unmodified exits; exit",
         "echo a | xargs unmodified exits 3; exit"};
     for (size_t i = 0; i < 2 * ARRAY_SIZE(scripts); i++) {
         const struct process *process = run_script(i % 2 ? "bash" : "sh", scripts[i / 2]);
@@ -85,9 +86,22 @@ TEST(a_program_that_timeout_ends_has_its_stack) {
         assert_is_headed_by(process, "unmodified waits");
         assert_non_null(frame_in(faulting_thread(bare_show()), "wait_for_test"));
     }
+    static const char *const signals[] = {"INT", "KILL"};
+    for (size_t i = 0; i < ARRAY_SIZE(signals); i++)
+        assert_is_headed_by(
+            run_script("bash", format("timeout -s %s 1 unmodified waits <>in; exit", signals[i])),
+            "unmodified waits");
     assert_exited(run_script("bash", "timeout 0.2 bash -c 'unmodified waits; exit' <>in || true"),
                   0);
     assert_string_equal(as_text(incidents()), "[]");
+}
+
+TEST(of_many_children_side_by_side_the_first_to_fail_is_kept) {
+    const struct process *process = run_script(
+        "bash", "mkfifo up go; exec 3<>up 4<>go; for i in $(seq 20); do sh -c 'echo >&3; read x "
+                "<&4; exit 1' & done;"
+                "head -n 20 <&3; sh -c 'echo culprit; exit 1'; yes | head -n 20 >&4; wait; exit 1");
+    assert_contains(process->err.text, "stdout  culprit");
 }
 
 TEST(a_crash_heads_the_report_only_if_the_script_did_not_go_on) {
@@ -100,9 +114,10 @@ TEST(a_crash_heads_the_report_only_if_the_script_did_not_go_on) {
 
 TEST(a_python_probe_heads_no_later_report) {
     skip_unless(has_command("python3"), "needs python3");
-    assert_is_headed_by(run_script("bash", PROBE "; unmodified exits 1; exit"),
-                        "unmodified exits 1");
+    assert_is_headed_by(run_script("bash", PROBE "; sh -c 'echo bad; exit 1'; exit"), "sh -c");
     assert_is_headed_by(run_script("bash", PROBE "; env true; exit 2"), "bash job.sh");
+    run_script("bash", "python3 -c '1/0'; code=$?; grep -q nan /dev/null; exit $code");
+    assert_contains(member_text(bare_show(), "message"), "ZeroDivisionError");
     run_script("bash", PROBE "; python3 -c 'raise ValueError(7)'; exit");
     assert_member(bare_show(), "message", "ValueError: 7");
 }
@@ -115,6 +130,10 @@ TEST(an_exception_is_its_own_cause_unless_it_tells_of_the_child) {
     run(RUN "python3 -c 'import subprocess; subprocess.run(\"unmodified exits 3\".split()); raise "
             "KeyError'");
     assert_member(bare_show(), "message", "KeyError");
+    run(RUN "python3 -c 'import os; os.system(\"exit 1\"); raise KeyError(\"expected 1 shard\")'");
+    assert_contains(member_text(bare_show(), "message"), "KeyError");
+    assert_is_headed_by(
+        run(RUN "python3 -c 'import os; os.system(\"exit 128\"); exit(\"no config\")'"), "python3");
 }
 
 TEST(a_ranks_probe_stops_no_peer_and_is_not_the_verdict) {
@@ -160,6 +179,7 @@ int main(void) {
         RIGGED(what_it_piped_elsewhere_stays_out_of_the_jobs_log),
         RIGGED(a_failure_that_the_script_went_on_from_is_no_incident),
         RIGGED(a_program_that_timeout_ends_has_its_stack),
+        RIGGED(of_many_children_side_by_side_the_first_to_fail_is_kept),
         RIGGED(a_crash_heads_the_report_only_if_the_script_did_not_go_on),
         RIGGED(a_python_probe_heads_no_later_report),
         RIGGED(an_exception_is_its_own_cause_unless_it_tells_of_the_child),

@@ -7,17 +7,31 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+/* How much a failure tells, from least to most. */
+enum failure_kind {
+    FAILURE_TERMINATED, /* by a signal from its parent or an ancestor */
+    FAILURE_SILENT,     /* an exit code, and not a line of output */
+    FAILURE_EXIT,
+    FAILURE_FAULT, /* a crash, a kill or an uncaught exception */
+};
+
 struct process_end {
     int64_t started_ns;
     int64_t ended_ns;
     int exit_code;      /* or, as a shell has it, 128 and the signal */
     int signal;         /* 0: it exited */
-    bool is_terminated; /* by a signal from its parent or an ancestor */
+    enum failure_kind kind;
+    bool is_python;
 };
 
-/* `last_start_ns` is when the parent last started any child. */
+/* When a process last started any child, and when any last ended. */
+struct child_times {
+    int64_t last_start_ns;
+    int64_t last_end_ns;
+};
+
 bool failure_is_passed_up(const struct process_end *parent, const struct process_end *child,
-                          int64_t last_start_ns);
+                          struct child_times times);
 /* Of two children whose failures may both have been. */
 bool failure_explains_more(const struct process_end *parent, const struct process_end *a,
                            const struct process_end *b);

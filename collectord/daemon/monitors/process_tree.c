@@ -17,7 +17,7 @@
 /* For each user. Each failure counts as at least the least, which bounds their descriptors too. */
 #define HELD_SIZE_MAX ((uint64_t)128 << 20)
 #define HELD_SIZE_LEAST ((uint64_t)512 << 10)
-#define FAILED_CHILDREN_MAX 8
+#define FAILED_CHILDREN_MAX 16
 /* A signal to a process group may end a script a moment before its program. */
 #define CHILDREN_TIMEOUT_NS (250 * NS_PER_MS)
 
@@ -42,7 +42,7 @@ struct process_node {
     pid_t pid;
     pid_t parent_pid;
     bool is_helper;
-    int64_t last_child_started_ns;
+    struct child_times child_times;
 
     struct process_end end; /* its exit code is 0 if it has not failed */
     bool is_provisional;    /* it has no incident of its own */
@@ -183,8 +183,8 @@ static void on_arrival(struct client *client) {
     set_parent(node, find_parent(node, header->ancestors, ARRAY_SIZE(header->ancestors)));
     if (node->parent && client_is_forked(client))
         take_earlier_children(node);
-    if (node->parent && node->end.started_ns > node->parent->last_child_started_ns)
-        node->parent->last_child_started_ns = node->end.started_ns;
+    if (node->parent && node->end.started_ns > node->parent->child_times.last_start_ns)
+        node->parent->child_times.last_start_ns = node->end.started_ns;
 }
 
 static void on_end(struct client *client) {
@@ -193,19 +193,29 @@ static void on_end(struct client *client) {
     bool is_end_ignored = client->death.kind == DEATH_IGNORED;
     int status = client->death.wait_status;
     set_state(node, NODE_DECIDING);
+    if (node->parent)
+        node->parent->child_times.last_end_ns = client->death.realtime_ns;
     node->deadline_ns = clock_ns(CLOCK_MONOTONIC) + CHILDREN_TIMEOUT_NS;
     if (status == 0 || client->death.kind == DEATH_EXEC || !header.is_readable)
         return;
     int signal = status > 0 && WIFSIGNALED(status) ? WTERMSIG(status) : 0;
-    if (signal == SIGINT || signal == SIGPIPE || signal == SIGHUP)
+    /* `timeout -s INT` sends what is otherwise no failure. */
+    bool is_harmless = signal == SIGINT || signal == SIGHUP;
+    if (signal == SIGPIPE || (is_harmless && !node->is_helper))
         return;
+    is_end_ignored |= is_harmless;
+    /* The worker sees by its text whether an exception is about a child. */
+    node->end.is_python = header.has_python && !header.exception_sequence;
     node->end.signal = signal;
     node->end.exit_code = signal          ? EXIT_BY_SIGNAL + signal
                           : status > 0    ? WEXITSTATUS(status)
                           : header.exited ? header.exit_code
                                           : 0;
     node->end.ended_ns = header.exited && !signal ? header.exited_ns : client->death.realtime_ns;
-    node->end.is_terminated = signal && is_end_ignored;
+    node->end.kind = signal && is_end_ignored                  ? FAILURE_TERMINATED
+                     : signal || header.exception_sequence     ? FAILURE_FAULT
+                     : header.flags & SEGMENT_FLAG_HAS_RECORDS ? FAILURE_EXIT
+                                                               : FAILURE_SILENT;
     node->is_provisional =
         node->is_helper && !header.exception_sequence && (is_end_ignored || !signal);
     incident_id(node->incident, client->segment.id, header.exception_sequence);
@@ -243,7 +253,8 @@ static bool awaits_children(const struct process_node *node) {
     LIST_FOREACH (child, &node->children, sibling) {
         awaits |= child->state == NODE_DECIDING ||
                   (child->state == NODE_RUNNING && child->is_helper &&
-                   node->end.signal == SIGTERM && clock_ns(CLOCK_MONOTONIC) < node->deadline_ns);
+                   (node->end.signal == SIGTERM || node->end.signal == SIGKILL) &&
+                   clock_ns(CLOCK_MONOTONIC) < node->deadline_ns);
     }
     return awaits;
 }
@@ -252,8 +263,7 @@ static struct process_node *find_cause(const struct process_node *node) {
     struct process_node *cause = NULL;
     struct process_node *child;
     LIST_FOREACH (child, &node->children, sibling) {
-        if (has_failed(child) &&
-            failure_is_passed_up(&node->end, &child->end, node->last_child_started_ns) &&
+        if (has_failed(child) && failure_is_passed_up(&node->end, &child->end, node->child_times) &&
             (!cause || failure_explains_more(&node->end, &child->end, &cause->end)))
             cause = child;
     }
@@ -267,21 +277,21 @@ static void save_chain(struct process_node *node) {
     }
 }
 
-/* The briefest goes, since the work itself may be followed by many commands that fail. */
+/* The child goes that would explain least, if the parent failed now. */
 static void bound_failed_children(const struct process_node *newest) {
-    struct process_node *briefest = NULL;
+    const struct process_end parent = {.ended_ns = newest->end.ended_ns, .exit_code = EXIT_FAILURE};
+    struct process_node *least = NULL;
     size_t count = 0;
     struct process_node *each;
     LIST_FOREACH (each, &newest->parent->children, sibling) {
         if (!has_failed(each) || each == newest)
             continue;
         count++;
-        if (!briefest || each->end.ended_ns - each->end.started_ns <=
-                             briefest->end.ended_ns - briefest->end.started_ns)
-            briefest = each;
+        if (!least || failure_explains_more(&parent, &least->end, &each->end))
+            least = each;
     }
     if (count >= FAILED_CHILDREN_MAX)
-        node_free(briefest);
+        node_free(least);
 }
 
 static void keep_for_parent(struct process_node *node) {

@@ -29,7 +29,7 @@ bool adapter_allows_start(void) {
 enum process_role adapter_role(void) {
     return role_is_linked()    ? ROLE_LINKED
            : role_is_command() ? ROLE_COMMAND
-           : role_is_rank()    ? ROLE_RANK
+           : role_is_rank() || role_is_mpi_program()   ? ROLE_RANK
                                : ROLE_HELPER;
 }
 

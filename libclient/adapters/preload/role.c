@@ -69,6 +69,10 @@ bool role_is_rank(void) {
     return name && !parent_started_with(name);
 }
 
+bool role_is_mpi_program(void) {
+    return launcher_rank_variable() && imports_include("libmpi");
+}
+
 bool role_is_filter(void) {
     return is_named(FILTERS) && !role_is_command();
 }
