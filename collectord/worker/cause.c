@@ -59,7 +59,7 @@ static struct cause cause_of_signal(int signal, const struct death *death,
     if (provisional && (provisional->kind == EVIDENCE_FATAL || provisional->signal == signal))
         return cause_of_evidence(provisional);
     /* Ctrl-C and a closed pipe are how users end programs. */
-    if ((signal == SIGINT || signal == SIGPIPE) && !death->is_passed_up)
+    if ((signal == SIGINT || signal == SIGPIPE) && death->kind != DEATH_PASSED_UP)
         return no_incident;
     struct cause cause = {.reason = death->oom ? REASON_OOM : reason_of_signal(signal),
                           .signal = signal,
