@@ -5,7 +5,6 @@
 #include "collectord/model/mpi_text.h"
 #include "shm/format/mpi.h"
 #include "shm/format/names.h"
-#include "shm/job/launch.h"
 
 #define COMMUNICATORS_MAX 64
 /* A parent that ends sooner after a crash may have ended of it, though no collector saw both. */
@@ -49,7 +48,6 @@ static struct mpi_position *position_of(const json_t *mpi) {
     return position;
 }
 
-/* An incident of an earlier release has only the job's name. */
 static struct launch launch_of(const json_t *summary) {
     const json_t *stored = json_object_get(summary, "launch");
     struct launch launch = {.key = strtoull(member_text(stored, "key"), NULL, 16),
@@ -57,8 +55,6 @@ static struct launch launch_of(const json_t *summary) {
                             .local_rank = member_natural(stored, "local_rank"),
                             .restart = (uint32_t)member_integer(stored, "restart")};
     launch.size = launch.size < 0 ? 0 : launch.size;
-    if (!launch.key)
-        launch.key = launch_key_of_name(member_text(summary, "job"));
     copy_string(launch.launcher, sizeof launch.launcher, member_text(stored, "launcher"));
     copy_string(launch.allocation, sizeof launch.allocation, member_text(stored, "allocation"));
     copy_string(launch.step, sizeof launch.step, member_text(stored, "step"));
@@ -79,6 +75,16 @@ static char *gpu_error_of(const json_t *summary) {
     return json_is_object(error)
                ? xstrdup(member_text(error, member_is_set(error, "meaning") ? "meaning" : "name"))
                : NULL;
+}
+
+static struct broken_gpu *broken_gpu_of(const json_t *summary) {
+    const json_t *fault = element_with(json_object_get(summary, "gpu_faults"), "blame", "hardware");
+    if (!fault)
+        return NULL;
+    struct broken_gpu gpu = {xstrdup(member_text(fault, "device")),
+                             xstrdup(member_text(fault, "code")),
+                             xstrdup(member_text(fault, "meaning"))};
+    return xmemdup(&gpu, sizeof gpu, sizeof gpu);
 }
 
 struct incident_facts incident_facts_of(struct incident *incident) {
@@ -111,8 +117,7 @@ struct incident_facts incident_facts_of(struct incident *incident) {
     facts.is_helper = strcmp(member_text(summary, "role"), "helper") == 0;
     copy_string(facts.failed_child_id, sizeof facts.failed_child_id,
                 member_text(summary, "failed_child"));
-    facts.broken_gpu =
-        json_deep_copy(element_with(json_object_get(summary, "gpu_faults"), "blame", "hardware"));
+    facts.broken_gpu = broken_gpu_of(summary);
     facts.has_stack = member_is_set(summary, "tid") || !facts_is_end(&facts);
     return facts;
 }
@@ -131,7 +136,12 @@ void facts_done(struct incident_facts *facts) {
     free(facts->job);
     free(facts->run);
     free(facts->host);
-    json_decref(facts->broken_gpu);
+    if (facts->broken_gpu) {
+        free(facts->broken_gpu->device);
+        free(facts->broken_gpu->code);
+        free(facts->broken_gpu->meaning);
+    }
+    free(facts->broken_gpu);
 }
 
 static bool was_survived(const struct incident_facts *helper, const struct incident_facts *all,
@@ -189,6 +199,10 @@ bool facts_is_end(const struct incident_facts *facts) {
     if (reason == REASON_PEER)
         return facts->signal || facts->exit_code >= 0;
     return reason != REASON_ERROR && reason != REASON_HANG && reason != REASON_REQUEST;
+}
+
+const struct mpi_position *facts_blocked_call(const struct incident_facts *facts) {
+    return facts && facts->mpi && facts->mpi->is_blocked ? facts->mpi : NULL;
 }
 
 const struct communicator_count *mpi_position_on(const struct mpi_position *position, uint64_t id) {

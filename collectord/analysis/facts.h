@@ -2,8 +2,7 @@
  * be. */
 #pragma once
 
-#include <jansson.h>
-
+#include "collectord/analysis/rank_stack.h"
 #include "collectord/store/reader.h"
 #include "config/reasons.h"
 #include "shm/format/names.h"
@@ -26,6 +25,13 @@ struct mpi_position {
     int32_t tid;
     struct communicator_count *communicators;
     size_t communicator_count;
+};
+
+/* A driver fault that points at the hardware. */
+struct broken_gpu {
+    char *device;
+    char *code;
+    char *meaning;
 };
 
 struct incident_facts {
@@ -55,8 +61,9 @@ struct incident_facts {
     int64_t started_ns;
     int64_t time_ns;
     int64_t last_record_ns;
-    struct mpi_position *mpi; /* or NULL */
-    json_t *broken_gpu;       /* its first fault that points at the hardware, or NULL */
+    struct mpi_position *mpi;      /* or NULL */
+    struct broken_gpu *broken_gpu; /* the first, or NULL */
+    struct rank_stack stack;       /* empty until jobs_load_ranks() */
 };
 
 /* The incident's summary is loaded. */
@@ -76,5 +83,7 @@ bool facts_is_same_process(const struct incident_facts *a, const struct incident
 /* False for a process that went on. */
 bool facts_is_end(const struct incident_facts *facts);
 
+/* NULL unless the process is inside an MPI call. `facts` may be NULL. */
+const struct mpi_position *facts_blocked_call(const struct incident_facts *facts);
 /* NULL if the rank's adapter does not know it. */
 const struct communicator_count *mpi_position_on(const struct mpi_position *position, uint64_t id);

@@ -40,17 +40,19 @@ static bool encloses(const struct incident_facts *launcher, const struct inciden
     return launcher->started_ns < member->started_ns && launcher->time_ns > member->time_ns;
 }
 
-static void find_job(struct failure *failure, const struct stores *stores,
+static void find_job(struct failure *failure, const struct loader *loader,
                      const struct incident_facts *member) {
     const json_t *launch = json_object_get(member->incident->summary, "launch");
-    stores_list(stores, "", &failure->jobs.catalog);
+    loader->list(loader->stores, &failure->jobs.catalog);
     catalog_select_by_text(&failure->jobs.catalog, member_text(launch, "key"));
-    jobs_sort_out(&failure->jobs);
+    jobs_sort_out(&failure->jobs, loader);
     const struct job *job = jobs_find(&failure->jobs, member->incident->id);
     failure->job = job && job->size <= JOB_SIZE_MAX ? job : NULL;
+    if (failure->job)
+        jobs_load_ranks(&failure->jobs, job, loader);
 }
 
-static void find_cause(struct failure *failure, const struct stores *stores) {
+static void find_cause(struct failure *failure, const struct loader *loader) {
     facts_join_children(failure->incidents, failure->count);
     const struct incident_facts *most_severe = NULL;
     const struct incident_facts *of_job = NULL;
@@ -68,14 +70,14 @@ static void find_cause(struct failure *failure, const struct stores *stores) {
     bool has_crash_outside =
         !is_of_rank(most_severe) && weight(most_severe) >= weight_of_reason(REASON_OOM);
     if (!has_crash_outside || encloses(most_severe, of_job))
-        find_job(failure, stores, of_job);
+        find_job(failure, loader, of_job);
     failure->launcher_has_crashed = failure->job && has_crash_outside;
 }
 
-static void load_run(struct failure *failure, const struct stores *stores, const char *token,
+static void load_run(struct failure *failure, const struct loader *loader, const char *token,
                      uid_t uid, int64_t since_ns) {
     struct catalog *catalog = &failure->catalog;
-    stores_list(stores, "", catalog);
+    loader->list(loader->stores, catalog);
     catalog_select_by_text(catalog, token);
     catalog_load(catalog);
     for (struct incident *each = catalog->incidents; each < catalog->incidents + catalog->count;
@@ -86,10 +88,10 @@ static void load_run(struct failure *failure, const struct stores *stores, const
             *array_push(failure->incidents, failure->count) = incident_facts_of(each);
 }
 
-void failure_of_run(struct failure *failure, const struct stores *stores, const char *token) {
+void failure_of_run(struct failure *failure, const struct loader *loader, const char *token) {
     *failure = (struct failure){0};
-    load_run(failure, stores, token, geteuid(), 0);
-    find_cause(failure, stores);
+    load_run(failure, loader, token, geteuid(), 0);
+    find_cause(failure, loader);
 }
 
 void failure_done(struct failure *failure) {
@@ -118,28 +120,25 @@ static void load_chain(struct failure *failure, const struct catalog *catalog,
         *array_push(failure->incidents, failure->count) = incident_facts_of(each);
 }
 
-static const struct incident *cause_of(const struct stores *stores, const struct catalog *catalog,
+static const struct incident *cause_of(const struct loader *loader, const struct catalog *catalog,
                                        const struct incident *last) {
     __attribute__((cleanup(failure_done))) struct failure failure = {0};
     const char *token = member_text(last->summary, "run");
     /* What failed before the last process started is another failure. */
     if (*token)
-        load_run(&failure, stores, token, last->uid, member_time_ns(last->summary, "started"));
+        load_run(&failure, loader, token, last->uid, member_time_ns(last->summary, "started"));
     else
         load_chain(&failure, catalog, last);
-    find_cause(&failure, stores);
+    find_cause(&failure, loader);
     __attribute__((cleanup(verdict_done))) struct verdict verdict = {0};
     if (failure.job)
-        verdict_init(&verdict, failure.job);
-    const struct incident_facts *cause = verdict_suspect(&verdict) ?: failure.cause;
+        verdict_judge(&verdict, failure.job);
+    const struct incident_facts *cause = finding_suspect(&verdict.finding) ?: failure.cause;
     return (cause ? find_loaded(catalog, cause->incident->id, last->uid) : NULL) ?: last;
 }
 
-const struct incident *failure_pick(const struct stores *stores, char **arguments,
-                                    struct catalog *catalog) {
-    const struct incident *newest = stores_pick(stores, arguments, catalog);
-    if (!newest || arguments[0])
-        return newest;
+const struct incident *failure_of_newest(const struct loader *loader, struct catalog *catalog) {
+    const struct incident *newest = &catalog->incidents[catalog->count - 1];
     /* An exit with code 0 is stored only for its trace. */
     size_t index = catalog->count - 1;
     while (index && catalog->incidents[index - 1].summary &&
@@ -152,5 +151,5 @@ const struct incident *failure_pick(const struct stores *stores, char **argument
     bool is_same_process =
         member_integer(last->summary, "pid") == member_integer(newest->summary, "pid");
     return reason == REASON_REQUEST || reason == REASON_ERROR ? (is_same_process ? last : newest)
-                                                              : cause_of(stores, catalog, last);
+                                                              : cause_of(loader, catalog, last);
 }

@@ -15,9 +15,12 @@ struct failure {
 };
 
 /* Of this user's `afterlog run` with that token. */
-void failure_of_run(struct failure *failure, const struct stores *stores, const char *token);
+void failure_of_run(struct failure *failure, const struct loader *loader, const char *token);
 void failure_done(struct failure *failure);
 
-/* As stores_pick(), but with no id it is the cause of the newest failure. */
+/* The cause of the newest failure in `catalog`, which is loaded and ends with a whole incident. */
+const struct incident *failure_of_newest(const struct loader *loader, struct catalog *catalog);
+
+/* This is cli/job_choice.h's, repeated for verbs that do not include that header yet. */
 const struct incident *failure_pick(const struct stores *stores, char **arguments,
                                     struct catalog *catalog);

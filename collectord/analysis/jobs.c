@@ -1,8 +1,6 @@
 #include "collectord/analysis/jobs.h"
 
-#include "collectord/base/diagnostics.h"
 #include "collectord/base/memory.h"
-#include "collectord/cli/progress.h"
 #include "collectord/model/json_values.h"
 #include "shm/format/names.h"
 #include "shm/job/launch.h"
@@ -13,8 +11,7 @@
 static void load_facts(void *context, size_t index) {
     struct jobs *jobs = context;
     struct incident *incident = &jobs->catalog.incidents[index];
-    if (incident_load(incident) &&
-        (member_is_set(incident->summary, "job") || member_is_set(incident->summary, "launch")))
+    if (incident_load(incident) && member_is_set(incident->summary, "launch"))
         jobs->incidents[index] = incident_facts_of(incident);
     incident_unload(incident);
 }
@@ -31,37 +28,8 @@ static int compare_starts(const void *left, const void *right) {
     return order ? order : COMPARE(a->started_ns, b->started_ns);
 }
 
-static int compare_ranks(const void *left, const void *right) {
-    const struct incident_facts *a = left;
-    const struct incident_facts *b = right;
-    return a->rank != b->rank ? COMPARE(a->rank, b->rank) : COMPARE(a->time_ns, b->time_ns);
-}
-
 static int compare_jobs(const void *a, const void *b) {
     return COMPARE(((const struct job *)a)->time_ns, ((const struct job *)b)->time_ns);
-}
-
-static void add_job(struct jobs *jobs, struct incident_facts *incidents, size_t count) {
-    const struct launch *launch = &incidents->launch;
-    bool shows_step = *launch->step && strcmp(launch->step, incidents->job) != 0 &&
-                      strcmp(launch->launcher, "torchrun") != 0;
-    struct job *job = array_push(jobs->items, jobs->count);
-    *job = (struct job){
-        incidents, count,
-        concat(incidents->job, shows_step ? "." : "", shows_step ? launch->step : "", NULL),
-        .started_ns = incidents->started_ns};
-    for (const struct incident_facts *each = incidents; each < incidents + count; each++) {
-        size_t size =
-            each->launch.size > each->rank ? (size_t)each->launch.size : (size_t)each->rank + 1;
-        job->size = each->rank >= 0 && size > job->size ? size : job->size;
-        job->time_ns = each->time_ns > job->time_ns ? each->time_ns : job->time_ns;
-    }
-    qsort(incidents, count, sizeof *incidents, compare_ranks);
-    for (size_t first = 0, end = 0; first < count; first = end) {
-        while (end < count && incidents[end].rank == incidents[first].rank)
-            end++;
-        facts_join_children(incidents + first, end - first);
-    }
 }
 
 /*
@@ -69,16 +37,20 @@ static void add_job(struct jobs *jobs, struct incident_facts *incidents, size_t 
  * begins at the longest pause between the two starts. Returns how many belong to the first job.
  */
 static size_t count_first_launch(const struct incident_facts *incidents, size_t count) {
-    json_auto_t *index_of_rank = json_object();
+    __attribute__((cleanup(string_index_done))) struct string_index ranks = {0};
+    auto_free size_t *newest = NULL; /* the index of each rank's newest incident */
+    size_t rank_count = 0;
     size_t end = 0;
     for (; end < count && compare_launches(incidents, &incidents[end]) == 0; end++) {
         const struct incident_facts *each = &incidents[end];
         if (each->rank < 0 || each->is_child)
             continue;
         auto_free char *rank = string_printf("%d", each->rank);
-        size_t earlier = (size_t)member_integer(index_of_rank, rank);
-        if (member_is_set(index_of_rank, rank) &&
-            !facts_is_same_process(&incidents[earlier], each)) {
+        size_t number = string_index_add(&ranks, rank);
+        if (number >= rank_count)
+            *array_push(newest, rank_count) = end;
+        size_t earlier = newest[number];
+        if (!facts_is_same_process(&incidents[earlier], each)) {
             size_t split = earlier + 1;
             for (size_t i = split + 1; i <= end; i++)
                 if (incidents[i].started_ns - incidents[i - 1].started_ns >
@@ -86,44 +58,63 @@ static size_t count_first_launch(const struct incident_facts *incidents, size_t 
                     split = i;
             return split;
         }
-        json_object_set_new(index_of_rank, rank, json_integer((json_int_t)end));
+        newest[number] = end;
     }
     return end;
 }
 
-void jobs_sort_out(struct jobs *jobs) {
+void jobs_sort_out(struct jobs *jobs, const struct loader *loader) {
     jobs->incidents = xcalloc(jobs->catalog.count + 1, sizeof *jobs->incidents);
-    progress_for("Reading incidents", jobs->catalog.count, load_facts, jobs);
+    loader->for_each("Reading incidents", jobs->catalog.count, load_facts, jobs);
     for (size_t i = 0; i < jobs->catalog.count; i++) {
         const struct incident *incident = &jobs->catalog.incidents[i];
         if (jobs->incidents[i].incident)
             jobs->incidents[jobs->facts_count++] = jobs->incidents[i];
         else if (incident->problem && !incident_is_removed(incident))
-            complain_of_damage(incident, incident->problem);
+            loader->on_damage(incident, incident->problem);
     }
     qsort(jobs->incidents, jobs->facts_count, sizeof *jobs->incidents, compare_starts);
     for (size_t at = 0, count; at < jobs->facts_count; at += count) {
         count = count_first_launch(jobs->incidents + at, jobs->facts_count - at);
-        add_job(jobs, jobs->incidents + at, count);
+        *array_push(jobs->items, jobs->count) = job_of(jobs->incidents + at, count);
     }
     if (jobs->count)
         qsort(jobs->items, jobs->count, sizeof *jobs->items, compare_jobs);
 }
 
-bool jobs_read(struct jobs *jobs, const struct stores *stores) {
-    if (!stores_list(stores, "", &jobs->catalog))
-        return false;
-    jobs_sort_out(jobs);
-    return true;
+struct stack_loading {
+    struct job *job;
+    struct stack_pool *pool;
+    const struct loader *loader;
+};
+
+static void load_stack(void *context, size_t index) {
+    const struct stack_loading *loading = context;
+    struct incident_facts *facts = &loading->job->incidents[index];
+    /* A job may be dumped many times, and only each process's last dump counts. */
+    if (facts->rank < 0 || !facts->has_stack ||
+        (facts_is_at(facts, MOMENT_HANG) && job_has_newer(loading->job, facts, MOMENT_HANG)))
+        return;
+    auto_free char *problem = NULL;
+    facts->stack = rank_stack_read(facts, loading->pool, &problem);
+    if (problem)
+        loading->loader->on_damage(facts->incident, problem);
+}
+
+void jobs_load_ranks(struct jobs *jobs, const struct job *job, const struct loader *loader) {
+    struct stack_loading loading = {&jobs->items[job - jobs->items], &jobs->stacks, loader};
+    loader->for_each("Reading stacks", job->count, load_stack, &loading);
+    job_index_ranks(loading.job);
 }
 
 void jobs_done(struct jobs *jobs) {
     for (size_t i = 0; i < jobs->facts_count; i++)
         facts_done(&jobs->incidents[i]);
     for (size_t i = 0; i < jobs->count; i++)
-        free(jobs->items[i].name);
+        job_done(&jobs->items[i]);
     free(jobs->incidents);
     free(jobs->items);
+    stack_pool_done(&jobs->stacks);
     catalog_done(&jobs->catalog);
 }
 
@@ -187,21 +178,4 @@ const struct job *jobs_find(const struct jobs *jobs, const char *name) {
             found = each;
     }
     return found;
-}
-
-const struct job *jobs_pick(const struct jobs *jobs, char **arguments) {
-    const char *name = arguments[0];
-    if (name && arguments[1]) {
-        complain("expected one job; see --help");
-        return NULL;
-    }
-    const struct job *job = jobs_find(jobs, name);
-    if (!job && name)
-        complain("no incident is of a job '%s'; `afterlog list -F job` names those that have one",
-                 name);
-    else if (!job)
-        complain("no incident is of a job");
-    else if (job->size > JOB_SIZE_MAX)
-        complain("job %s has %zu ranks, and the limit is %d", job->name, job->size, JOB_SIZE_MAX);
-    return job && job->size <= JOB_SIZE_MAX ? job : NULL;
 }

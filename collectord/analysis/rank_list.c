@@ -43,10 +43,3 @@ char *rank_list_phrase(const struct rank_list *list) {
     auto_free char *text = rank_list_text(list, PHRASE_WIDTH);
     return concat(list->count == 1 ? "rank " : "ranks ", text, NULL);
 }
-
-json_t *rank_list_json(const struct rank_list *list) {
-    json_t *array = json_array();
-    for (size_t i = 0; i < list->count; i++)
-        json_array_append_new(array, json_integer(list->ranks[i]));
-    return array;
-}

@@ -1,7 +1,8 @@
 /* Ranks in rising order, and their short form, "0-1,3-511". */
 #pragma once
 
-#include "collectord/model/json_values.h"
+#include <stddef.h>
+#include <stdint.h>
 
 struct rank_list {
     int32_t *ranks;
@@ -16,4 +17,3 @@ void rank_list_done(struct rank_list *list);
 char *rank_list_text(const struct rank_list *list, size_t width);
 /* "rank 2", "ranks 0-1,3". The caller frees it. */
 char *rank_list_phrase(const struct rank_list *list);
-json_t *rank_list_json(const struct rank_list *list);

@@ -2,14 +2,14 @@
 
 #include <pthread.h>
 
+#include "collectord/analysis/facts.h"
 #include "collectord/base/memory.h"
-#include "collectord/cli/stores.h"
 #include "collectord/model/frames.h"
 #include "collectord/model/json_values.h"
 #include "shm/format/names.h"
 
 static uint64_t add_to_key(uint64_t key, const char *text, json_int_t number) {
-    return ((key * 31 + hash_string(text)) * 31 + (uint64_t)number) | 1;
+    return ((key * 31 + hash_string(text)) * 31 + 2 * (uint64_t)number) | 1;
 }
 
 static uint64_t add_frame_to_key(uint64_t key, const json_t *frame, bool with_place) {
@@ -99,21 +99,17 @@ static void remove_handler(json_t *frames) {
         json_array_remove(frames, 0);
 }
 
-struct rank_stack rank_stack_read(const struct incident_facts *facts, json_t *pool) {
+struct rank_stack rank_stack_read(const struct incident_facts *facts, struct stack_pool *pool,
+                                  char **problem) {
     static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-    auto_free char *problem = NULL;
-    bool is_in_mpi = facts->mpi && facts->mpi->is_blocked;
-    json_auto_t *thread =
-        facts->has_stack ? thread_read(facts->incident, is_in_mpi ? facts->mpi->tid : 0, &problem)
-                         : NULL;
-    if (problem)
-        complain_of_damage(facts->incident, problem);
+    const struct mpi_position *call = facts_blocked_call(facts);
+    json_auto_t *thread = thread_read(facts->incident, call ? call->tid : 0, problem);
     json_t *frames = json_object_get(thread, "frames");
     if (facts->signal > 0 && !signal_is_crash(facts->signal))
         remove_handler(frames);
     struct span span = span_of(frames);
     struct rank_stack stack = {.key = span.callee ? add_frame_to_key(0, span.callee, false) : 0,
-                               .is_communicating = is_in_mpi || frame_is_transport(span.callee),
+                               .is_communicating = call || frame_is_transport(span.callee),
                                .waits_for_child = waits_for_child(span.callee)};
     for (size_t i = span.inner; i < span.outer; i++) {
         const json_t *frame = json_array_get(frames, i);
@@ -124,13 +120,23 @@ struct rank_stack rank_stack_read(const struct incident_facts *facts, json_t *po
     }
     if (!stack.key)
         return stack;
-    auto_free char *name = string_printf("%lx", stack.key);
+    /* The key may leave out the innermost line, which the frames must have right. */
+    auto_free char *name =
+        string_printf("%lx", add_frame_to_key(stack.key, json_array_get(frames, span.inner), true));
     pthread_mutex_lock(&lock);
-    if (!json_object_get(pool, name))
-        json_object_set_new(pool, name, brief_frames(frames, span));
-    stack.frames = json_object_get(pool, name);
+    size_t number = string_index_add(&pool->index, name);
+    if (number == pool->count)
+        *array_push(pool->items, pool->count) = brief_frames(frames, span);
+    stack.frames = pool->items[number];
     pthread_mutex_unlock(&lock);
     return stack;
+}
+
+void stack_pool_done(struct stack_pool *pool) {
+    for (size_t i = 0; i < pool->count; i++)
+        json_decref(pool->items[i]);
+    free(pool->items);
+    string_index_done(&pool->index);
 }
 
 const json_t *rank_stack_place(const struct rank_stack *stack) {

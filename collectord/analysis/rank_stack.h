@@ -3,7 +3,10 @@
 
 #include <jansson.h>
 
-#include "collectord/analysis/facts.h"
+#include "collectord/base/string_index.h"
+#include "collectord/store/reader.h"
+
+struct incident_facts;
 
 struct rank_stack {
     uint64_t key;   /* equal for ranks at the same place; 0: no stack */
@@ -13,8 +16,17 @@ struct rank_stack {
     bool waits_for_child;
 };
 
-/* Ranks at one place share their frames, which `pool` owns. Thread-safe. */
-struct rank_stack rank_stack_read(const struct incident_facts *facts, json_t *pool);
+/* Owns the frames, which ranks at one place share. Starts as zeros. */
+struct stack_pool {
+    struct string_index index;
+    json_t **items;
+    size_t count;
+};
+
+/* Thread-safe. Sets *problem, which the caller frees, if the file is damaged. */
+struct rank_stack rank_stack_read(const struct incident_facts *facts, struct stack_pool *pool,
+                                  char **problem);
+void stack_pool_done(struct stack_pool *pool);
 
 /* The innermost frame of the program's own, or NULL. */
 const json_t *rank_stack_place(const struct rank_stack *stack);

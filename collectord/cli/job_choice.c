@@ -1,9 +1,51 @@
 #include "collectord/cli/job_choice.h"
 
+#include "collectord/analysis/failure.h"
 #include "collectord/base/diagnostics.h"
 #include "collectord/base/memory.h"
+#include "collectord/cli/progress.h"
 #include "collectord/cli/values.h"
 #include "shm/job/launch.h"
+
+static bool list_all(const void *stores, struct catalog *catalog) {
+    return stores_list(stores, "", catalog);
+}
+
+struct loader loader_of(const struct stores *stores) {
+    return (struct loader){list_all, stores, progress_for, complain_of_damage};
+}
+
+bool jobs_read(struct jobs *jobs, const struct stores *stores) {
+    struct loader loader = loader_of(stores);
+    if (!list_all(stores, &jobs->catalog))
+        return false;
+    jobs_sort_out(jobs, &loader);
+    return true;
+}
+
+const struct job *jobs_pick(const struct jobs *jobs, char **arguments) {
+    const char *name = arguments[0];
+    if (name && arguments[1]) {
+        complain("expected one job; see --help");
+        return NULL;
+    }
+    const struct job *job = jobs_find(jobs, name);
+    if (!job && name)
+        complain("no incident is of a job '%s'; `afterlog list -F job` names those that have one",
+                 name);
+    else if (!job)
+        complain("no incident is of a job");
+    else if (job->size > JOB_SIZE_MAX)
+        complain("job %s has %zu ranks, and the limit is %d", job->name, job->size, JOB_SIZE_MAX);
+    return job && job->size <= JOB_SIZE_MAX ? job : NULL;
+}
+
+const struct incident *failure_pick(const struct stores *stores, char **arguments,
+                                    struct catalog *catalog) {
+    struct loader loader = loader_of(stores);
+    const struct incident *picked = stores_pick(stores, arguments, catalog);
+    return picked && !arguments[0] ? failure_of_newest(&loader, catalog) : picked;
+}
 
 /* From the short form, "0-3,8". */
 static bool rank_choice_add(struct rank_choice *choice, const char *text) {

@@ -1,7 +1,9 @@
-/* `--job [JOB]` and `--rank RANKS`, for the verbs that otherwise take one process. */
+/* Which job or failure a verb means, and `--job [JOB]` and `--rank RANKS` for verbs that otherwise
+ * take one process. */
 #pragma once
 
 #include "collectord/analysis/jobs.h"
+#include "collectord/cli/stores.h"
 #include "collectord/cli/verbs.h"
 
 /* clang-format off */
@@ -27,7 +29,16 @@ struct job_choice {
 
 bool rank_choice_holds(const struct rank_choice *choice, int32_t rank);
 
+/* Reads those stores for the analysis, with progress and complaints on stderr. */
+struct loader loader_of(const struct stores *stores);
+
 /* These say what is wrong when they return false or NULL. */
+bool jobs_read(struct jobs *jobs, const struct stores *stores);
+/* The job that the verb's operands name: one, or none for the newest. */
+const struct job *jobs_pick(const struct jobs *jobs, char **arguments);
+/* As stores_pick(), but with no id it is the cause of the newest failure. */
+const struct incident *failure_pick(const struct stores *stores, char **arguments,
+                                    struct catalog *catalog);
 /* For one of OPTIONS_OF_JOB_CHOICE, with its `optarg`. */
 bool job_choice_apply_option(struct job_choice *choice, int option);
 /* After the options. With --job, the one operand may be the job's name. */

@@ -8,6 +8,7 @@
 #include "collectord/cli/report/report_cause.h"
 #include "collectord/cli/report/report_faults.h"
 #include "collectord/cli/report/report_gpu.h"
+#include "collectord/cli/verdict/verdict_json.h"
 #include "collectord/model/frames.h"
 #include "collectord/model/json_values.h"
 #include "collectord/store/secrets/redaction.h"
@@ -135,7 +136,8 @@ static json_t *brief_cause_json(const struct incident_facts *facts) {
 static json_t *members_json(const struct verdict *verdict, const struct rank_list *members) {
     json_t *array = json_array();
     for (size_t i = 0; i < members->count; i++) {
-        const struct incident_facts *shown = verdict->ranks[members->ranks[i]].representative;
+        const struct incident_facts *shown =
+            verdict->finding.ranks[members->ranks[i]].representative;
         json_array_append_new(array, json_pack("[ioioo]", members->ranks[i], label(shown->host),
                                                shown->pid, brief_cause_json(shown),
                                                label(shown->incident->id)));
@@ -168,10 +170,10 @@ static json_t *groups_json(const struct verdict *verdict, json_t *frame_table) {
     json_t *groups = json_array();
     for (const struct rank_group *group = verdict->groups;
          group < verdict->groups + verdict->group_count; group++) {
-        const char *call = rank_group_call(group);
+        const char *call = group->call;
         json_array_append_new(
-            groups, json_pack("{ss so so so}", "state", rank_state_names[group->first->state],
-                              "call", label(call ? call : ""), "path",
+            groups, json_pack("{ss so so so}", "state", rank_state_names[group->state], "call",
+                              label(call ? call : ""), "path",
                               path_json(group->first->stack.frames, frame_table, index_of_frame),
                               "members", members_json(verdict, &group->members)));
     }
@@ -183,7 +185,7 @@ static const struct incident_facts *moment_of(const struct verdict *verdict,
                                               const struct incident_facts *focus) {
     const struct incident_facts *first = NULL;
     for (size_t i = 0; !focus && i < verdict->job->size; i++) {
-        const struct incident_facts *shown = verdict->ranks[i].representative;
+        const struct incident_facts *shown = verdict->finding.ranks[i].representative;
         if (shown && (!first || shown->time_ns < first->time_ns))
             first = shown;
     }
@@ -204,7 +206,7 @@ static json_t *moment_json(const struct incident_facts *moment) {
 json_t *page_data(const struct verdict *verdict) {
     const struct job *job = verdict->job;
     const struct incident_facts *any = &job->incidents[job->count - 1];
-    const struct incident_facts *focus = job->size ? verdict_suspect(verdict) : any;
+    const struct incident_facts *focus = job->size ? finding_suspect(&verdict->finding) : any;
     const struct incident_facts *moment = moment_of(verdict, focus);
     /* First, since it loads the summary that page_records() reads. */
     json_t *of_focus = focus_json(focus);
@@ -216,11 +218,11 @@ json_t *page_data(const struct verdict *verdict) {
         {"restart", json_integer(any->launch.restart)},
         {"size", json_integer((json_int_t)job->size)},
         {"size_is_known", json_boolean(any->launch.size > 0)},
-        {"host_count", json_integer((json_int_t)verdict->host_count)},
-        {"cause", json_string(verdict->cause)},
-        {"summary", page_text(verdict->summary, PAGE_TEXT_SIZE_MAX)},
-        {"notes", json_incref(verdict->notes)},
-        {"suspects", rank_list_json(&verdict->suspects)},
+        {"host_count", json_integer((json_int_t)job->host_count)},
+        {"cause", json_string(cause_name(verdict->finding.cause))},
+        {"headline", page_text(verdict->finding.headline, PAGE_TEXT_SIZE_MAX)},
+        {"notes", notes_json(&verdict->finding)},
+        {"suspects", rank_list_json(&verdict->finding.suspects)},
         {"focus", of_focus},
         {"moment", moment_json(moment)},
         {"states", states_json()},

@@ -4,6 +4,7 @@
 #include "collectord/cli/page/page_json.h"
 #include "collectord/cli/progress.h"
 #include "collectord/cli/records/last_records.h"
+#include "collectord/cli/stores.h"
 #include "collectord/model/json_values.h"
 #include "shm/format/site.h"
 
@@ -114,8 +115,8 @@ json_t *page_records(const struct verdict *verdict, const struct incident_facts 
         if (tid)
             add_source(&sources, (struct source){.facts = focus, .tid = tid, .excludes_tid = true});
     }
-    for (const struct rank *rank = verdict->ranks; rank < verdict->ranks + verdict->job->size;
-         rank++) {
+    for (const struct rank_finding *rank = verdict->finding.ranks;
+         rank < verdict->finding.ranks + verdict->job->size; rank++) {
         enum tier tier = rank->state == RANK_SUSPECT ? TIER_SUSPECTS : TIER_OTHERS;
         if (rank->representative && rank->representative != focus)
             add_source(&sources, (struct source){.facts = rank->representative, .tier = tier});

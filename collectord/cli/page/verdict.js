@@ -12,7 +12,7 @@ function showVerdict() {
     `${date} ${clock} ${job.moment.zone}`,
   ].filter(Boolean).join(" \u00b7 ");
   const label = { request: "When it was dumped", hang: "Hang" }[job.cause] ?? "Verdict";
-  byId("verdict").append(element("strong", "", `${label}: `), job.summary);
+  byId("verdict").append(element("strong", "", `${label}: `), job.headline);
   byId("verdict").classList.toggle("blames", job.suspects.length > 0);
   for (const note of job.notes) byId("notes").append(element("li", "", `Note: ${note}`));
   if (job.redaction) byId("notes").append(element("li", "", `Note: ${job.redaction}`));

@@ -6,6 +6,7 @@
 #include "collectord/base/diagnostics.h"
 #include "collectord/base/files.h"
 #include "collectord/base/memory.h"
+#include "collectord/cli/job_choice.h"
 #include "collectord/cli/report/report.h"
 #include "collectord/cli/verdict/verdict_report.h"
 #include "collectord/model/json_values.h"
@@ -27,7 +28,7 @@ static void complain_with_store(const struct run_report *report, const char *tex
 
 /* Where each rank has a `run` of its own: the suspect's, or else rank 0's. */
 static bool is_ours_to_print(const struct run_report *report, const struct verdict *verdict) {
-    const struct incident_facts *suspect = verdict_suspect(verdict);
+    const struct incident_facts *suspect = finding_suspect(&verdict->finding);
     if (verdict->job->incidents->launch.key != report->place->launch.key)
         return true;
     if (suspect)
@@ -41,7 +42,7 @@ static bool is_ours_to_print(const struct run_report *report, const struct verdi
 
 static void print_verdict(const struct run_report *report, const struct failure *failure) {
     __attribute__((cleanup(verdict_done))) struct verdict verdict;
-    verdict_init(&verdict, failure->job);
+    verdict_judge(&verdict, failure->job);
     auto_fclose FILE *out = is_ours_to_print(report, &verdict) ? open_output() : NULL;
     if (out)
         verdict_print(out, &verdict, &failure->jobs, report->named_store);
@@ -80,7 +81,8 @@ static void print_cause(const struct run_report *report, const struct failure *f
 bool run_report_print(const struct run_report *report) {
     __attribute__((cleanup(failure_done))) struct failure failure;
     reports_go_to_job_log();
-    failure_of_run(&failure, &report->stores, report->token);
+    struct loader loader = loader_of(&report->stores);
+    failure_of_run(&failure, &loader, report->token);
     if (failure.job)
         print_verdict(report, &failure);
     else if (failure.cause)

@@ -1,8 +1,10 @@
 #include "collectord/base/diagnostics.h"
+#include "collectord/cli/job_choice.h"
 #include "collectord/cli/page/page_file.h"
 #include "collectord/cli/screen.h"
 #include "collectord/cli/times.h"
 #include "collectord/cli/verbs.h"
+#include "collectord/cli/verdict/verdict_json.h"
 #include "collectord/cli/verdict/verdict_report.h"
 
 static const char help[] =
@@ -73,8 +75,10 @@ int verb_job(int argc, char **argv) {
     const struct job *job = jobs_pick(&jobs, argv + optind);
     if (!job)
         return EXIT_FAILURE;
+    struct loader loader = loader_of(&stores);
+    jobs_load_ranks(&jobs, job, &loader);
     __attribute__((cleanup(verdict_done))) struct verdict verdict;
-    verdict_init(&verdict, job);
+    verdict_judge(&verdict, job);
     if (html)
         return page_save(&verdict, output) ? EXIT_SUCCESS : EXIT_FAILURE;
     json_auto_t *object = json ? verdict_json(&verdict) : NULL;

@@ -1,10 +1,29 @@
-#include "collectord/analysis/verdict.h"
+#include "collectord/cli/verdict/verdict_json.h"
+
 #include "collectord/base/memory.h"
 #include "collectord/cli/report/report_gpu.h"
+#include "collectord/cli/stores.h"
+#include "collectord/cli/verdict/verdict_report.h"
 #include "collectord/model/json_values.h"
 
 static json_t *json_stored(const char *escaped) {
     return *escaped ? json_string(escaped) : json_null();
+}
+
+json_t *rank_list_json(const struct rank_list *list) {
+    json_t *array = json_array();
+    for (size_t i = 0; i < list->count; i++)
+        json_array_append_new(array, json_integer(list->ranks[i]));
+    return array;
+}
+
+json_t *notes_json(const struct finding *finding) {
+    json_t *array = json_array();
+    for (size_t i = 0; i < finding->note_count; i++) {
+        auto_free char *note = sentence_text(&finding->notes[i]);
+        json_array_append_new(array, json_string(note));
+    }
+    return array;
 }
 
 static void copy_members(json_t *to, const json_t *from, const char *const *keys, size_t count) {
@@ -19,13 +38,13 @@ static json_t *suspect_json(const struct verdict *verdict) {
                                               "time",    "reason",    "signal",    "exit_code",
                                               "message", "gpu_error", "gpu_faults"};
     static const char *const of_place[] = {"function", "file", "line"};
-    const struct incident_facts *suspect = verdict_suspect(verdict);
+    const struct incident_facts *suspect = finding_suspect(&verdict->finding);
     if (!suspect || !incident_load(suspect->incident))
         return json_null();
     json_t *json = json_object();
     const json_t *summary = suspect->incident->summary;
     const json_t *logged = json_object_get(summary, "place");
-    const json_t *frame = rank_stack_place(&verdict->ranks[suspect->rank].stack);
+    const json_t *frame = rank_stack_place(&suspect->stack);
     copy_members(json, summary, of_incident, ARRAY_SIZE(of_incident));
     copy_members(json, member_is_set(logged, "line") ? logged : frame, of_place,
                  ARRAY_SIZE(of_place));
@@ -42,11 +61,11 @@ static json_t *groups_json(const struct verdict *verdict) {
     for (const struct rank_group *group = verdict->groups;
          group < verdict->groups + verdict->group_count; group++) {
         json_t *frames = group->first->stack.frames;
-        json_array_append_new(
-            groups, json_pack("{so so ss ss? ss}", "ranks", rank_list_json(&group->members),
-                              "frames", frames ? json_incref(frames) : json_array(), "state",
-                              rank_state_names[group->first->state], "call", rank_group_call(group),
-                              "id", group->first->representative->incident->id));
+        json_array_append_new(groups, json_pack("{so so ss ss? ss}", "ranks",
+                                                rank_list_json(&group->members), "frames",
+                                                frames ? json_incref(frames) : json_array(),
+                                                "state", rank_state_names[group->state], "call",
+                                                group->call, "id", group->first->incident->id));
     }
     return groups;
 }
@@ -62,14 +81,14 @@ json_t *verdict_json(const struct verdict *verdict) {
         {"allocation", json_stored(any->launch.allocation)},
         {"uid", json_integer(any->incident->uid)},
         {"size", json_integer_if(any->launch.size > 0, (json_int_t)job->size)},
-        {"cause", json_string(verdict->cause)},
-        {"summary", json_string(verdict->summary)},
-        {"suspects", rank_list_json(&verdict->suspects)},
-        {"uncertain", json_boolean(verdict->order_is_uncertain)},
+        {"cause", json_string(cause_name(verdict->finding.cause))},
+        {"summary", json_string(verdict->finding.headline)},
+        {"suspects", rank_list_json(&verdict->finding.suspects)},
+        {"uncertain", json_boolean(verdict->finding.order_is_uncertain)},
         {"suspect", suspect_json(verdict)},
         {"groups", groups_json(verdict)},
         {"unknown", rank_list_json(&verdict->unknown)},
-        {"notes", json_incref(verdict->notes)},
+        {"notes", notes_json(&verdict->finding)},
     };
     return json_object_of(members, ARRAY_SIZE(members));
 }

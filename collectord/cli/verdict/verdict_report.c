@@ -5,6 +5,7 @@
 #include "collectord/base/memory.h"
 #include "collectord/cli/report/report.h"
 #include "collectord/cli/report/report_stack.h"
+#include "collectord/cli/times.h"
 #include "collectord/model/json_values.h"
 
 #define GROUPS_MAX 6
@@ -12,6 +13,17 @@
 #define RECORDS_MAX 8
 #define RELATED_MAX 3
 #define LIST_WIDTH 24
+
+char *sentence_text(const struct sentence *sentence) {
+    const char *text = sentence->text;
+    const char *mark = sentence->time_ns ? strstr(text, TIME_MARK) : NULL;
+    if (!mark)
+        return xstrdup(text);
+    char time[LOCAL_TIME_SIZE];
+    json_auto_t *stored = json_time(sentence->time_ns);
+    return string_printf("%.*s%s%s", (int)(mark - text), text,
+                         time_as_local(json_string_value(stored), time), mark + strlen(TIME_MARK));
+}
 
 static void put_headline(struct screen *screen, const struct verdict *verdict) {
     const struct job *job = verdict->job;
@@ -23,18 +35,18 @@ static void put_headline(struct screen *screen, const struct verdict *verdict) {
         screen_printf(screen, STYLE_STRONG, ", uid %u", any->incident->uid);
     screen_printf(screen, STYLE_PLAIN, ", %s%zu rank%s, with incidents from %zu host%s",
                   any->launch.size > 0 || !job->size ? "" : "at least ", job->size,
-                  job->size == 1 ? "" : "s", verdict->host_count,
-                  verdict->host_count == 1 ? "" : "s");
+                  job->size == 1 ? "" : "s", job->host_count, job->host_count == 1 ? "" : "s");
     screen_end_line(screen);
     /* The verdict is worth a few wrapped lines. */
     size_t width_max = screen->width_max;
     screen->width_max *= 4;
-    bool is_dump = strcmp(verdict->cause, reason_names[REASON_REQUEST]) == 0;
+    bool is_dump = verdict->finding.cause == CAUSE_REQUEST;
     screen_put(screen, STYLE_STRONG,
-               is_dump                                                  ? "When it was dumped: "
-               : strcmp(verdict->cause, reason_names[REASON_HANG]) == 0 ? "Hang: "
-                                                                        : "Verdict: ");
-    screen_put(screen, verdict->suspects.count ? STYLE_ALARM : STYLE_STRONG, verdict->summary);
+               is_dump                                ? "When it was dumped: "
+               : verdict->finding.cause == CAUSE_HANG ? "Hang: "
+                                                      : "Verdict: ");
+    screen_put(screen, verdict->finding.suspects.count ? STYLE_ALARM : STYLE_STRONG,
+               verdict->finding.headline);
     screen_end_line(screen);
     screen->width_max = width_max;
 }
@@ -60,33 +72,32 @@ static void put_oldest_launch(struct screen *screen, const struct incident_facts
 static void put_group(struct screen *screen, const struct rank_group *group) {
     static const char *const labels[RANK_STATE_COUNT] = {
         [RANK_SUSPECT] = "also suspect", [RANK_FAILED] = "failed later"};
-    const struct rank *first = group->first;
+    const struct incident_facts *first = group->first;
     auto_free char *ranks = rank_list_text(&group->members, LIST_WIDTH);
     screen_printf(screen, STYLE_STRONG, "  %s", ranks);
-    if (first->state == RANK_FINISHED) {
+    if (group->state == RANK_FINISHED) {
         screen_put(screen, STYLE_PLAIN, ": exited with code 0");
         screen_end_line(screen);
         return;
     }
-    if (labels[first->state] && facts_is_end(first->representative))
-        screen_printf(screen, STYLE_WARNING, " (%s: %s)", labels[first->state],
-                      reason_names[first->representative->reason]);
-    else if (labels[first->state])
-        screen_printf(screen, STYLE_WARNING, " (%s)", labels[first->state]);
-    auto_free char *gist =
-        first->stack.key ? frames_gist(first->stack.frames, rank_group_call(group)) : NULL;
+    if (labels[group->state] && facts_is_end(first))
+        screen_printf(screen, STYLE_WARNING, " (%s: %s)", labels[group->state],
+                      reason_names[first->reason]);
+    else if (labels[group->state])
+        screen_printf(screen, STYLE_WARNING, " (%s)", labels[group->state]);
+    auto_free char *gist = first->stack.key ? frames_gist(first->stack.frames, group->call) : NULL;
     screen_printf(screen, STYLE_PLAIN, ": %s",
-                  gist                     ? gist
-                  : rank_group_call(group) ? rank_group_call(group)
-                                           : "no stack");
-    if (!gist && facts_is_end(first->representative))
+                  gist          ? gist
+                  : group->call ? group->call
+                                : "no stack");
+    if (!gist && facts_is_end(first))
         screen_put(screen, STYLE_PLAIN,
-                   gist || !rank_group_call(group) ? "; ended before it could be copied" : "");
+                   gist || !group->call ? "; ended before it could be copied" : "");
     screen_end_line(screen);
 }
 
 static bool is_shown_in_full(const struct verdict *verdict, const struct rank_group *group) {
-    return group->members.count == 1 && group->first->representative == verdict_suspect(verdict);
+    return group->members.count == 1 && group->first == finding_suspect(&verdict->finding);
 }
 
 static size_t count_other_groups(const struct verdict *verdict) {
@@ -105,9 +116,9 @@ static void put_groups(struct screen *screen, const struct verdict *verdict) {
         return;
     screen_begin_section(screen);
     screen_put(screen, STYLE_STRONG,
-               verdict_suspect(verdict) ? "Other ranks" : "Where the ranks were");
-    for (size_t i = 0; i < verdict->group_count && verdict->suspects.count; i++)
-        if (verdict->groups[i].first->state == RANK_CONSEQUENCE) {
+               finding_suspect(&verdict->finding) ? "Other ranks" : "Where the ranks were");
+    for (size_t i = 0; i < verdict->group_count && verdict->finding.suspects.count; i++)
+        if (verdict->groups[i].state == RANK_CONSEQUENCE) {
             screen_put(screen, STYLE_PLAIN, ", saved or ended as a consequence");
             break;
         }
@@ -118,15 +129,14 @@ static void put_groups(struct screen *screen, const struct verdict *verdict) {
     for (int suspects = 1; suspects >= 0; suspects--)
         for (const struct rank_group *group = verdict->groups;
              group < verdict->groups + verdict->group_count; group++) {
-            if ((group->first->state == RANK_SUSPECT) != suspects ||
-                is_shown_in_full(verdict, group))
+            if ((group->state == RANK_SUSPECT) != suspects || is_shown_in_full(verdict, group))
                 continue;
             bool fits = shown < (suspects ? groups_max(screen) / 2 : groups_max(screen));
             if (fits)
                 put_group(screen, group);
             /* A suspect has a whole section, and takes the room. */
-            if (fits && !(screen->compact && verdict_suspect(verdict)))
-                put_oldest_launch(screen, group->first->representative);
+            if (fits && !(screen->compact && finding_suspect(&verdict->finding)))
+                put_oldest_launch(screen, group->first);
             shown += fits;
             ranks_left += fits ? 0 : group->members.count;
         }
@@ -164,14 +174,15 @@ static void put_remarks(struct screen *screen, const struct verdict *verdict,
         screen_printf(screen, STYLE_WARNING, "Nothing is known of %s", who);
         screen_end_line(screen);
     }
-    for (size_t i = 0; i < json_array_size(verdict->notes); i++) {
+    for (size_t i = 0; i < verdict->finding.note_count; i++) {
+        auto_free char *note = sentence_text(&verdict->finding.notes[i]);
         screen_put(screen, STYLE_WARNING, "Note: ");
-        screen_put(screen, STYLE_PLAIN, json_string_value(json_array_get(verdict->notes, i)));
+        screen_put(screen, STYLE_PLAIN, note);
         screen_end_line(screen);
     }
     screen_put_redaction_remark(screen);
     put_related(screen, verdict->job, jobs);
-    const struct incident_facts *suspect = verdict_suspect(verdict);
+    const struct incident_facts *suspect = finding_suspect(&verdict->finding);
     screen_printf(screen, STYLE_FAINT,
                   "More: `afterlog show`, `log --job` and `job --html`, with %s",
                   (suspect ? suspect : verdict->job->incidents)->incident->id);
@@ -185,11 +196,11 @@ void verdict_print(FILE *out, const struct verdict *verdict, const struct jobs *
     struct screen screen = report_screen(out);
     put_headline(&screen, verdict);
     const struct incident_facts *suspect = verdict->job->size
-                                               ? verdict_suspect(verdict)
+                                               ? finding_suspect(&verdict->finding)
                                                : &verdict->job->incidents[verdict->job->count - 1];
     if (suspect && incident_load(suspect->incident)) {
         size_t lines_below = min_size(count_other_groups(verdict), groups_max(&screen) + 1) + 2 +
-                             (verdict->unknown.count > 0) + 2 * json_array_size(verdict->notes);
+                             (verdict->unknown.count > 0) + 2 * verdict->finding.note_count;
         screen_begin_section(&screen);
         report_briefly(&screen, suspect->incident, RECORDS_MAX, lines_below);
     }

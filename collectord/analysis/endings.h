@@ -1,0 +1,33 @@
+/* How each rank ended, and how suspicious that is: on one host by time, between hosts by kind. */
+#pragma once
+
+#include "collectord/analysis/finding.h"
+
+/* The higher, the less likely it is to be an answer to something else. */
+enum suspicion {
+    SUSPICION_NONE,
+    SUSPICION_TERMINATED, /* asked to end, as a launcher and a time limit do */
+    SUSPICION_VANISHED,   /* killed with the rest of its host */
+    SUSPICION_GAVE_UP,    /* by abort, exception or exit, as a rank does that has lost a peer */
+    SUSPICION_STRUCK,     /* it alone was killed or terminated */
+    SUSPICION_FAULT,
+};
+
+struct ending {
+    const struct incident_facts *facts;
+    enum suspicion suspicion;
+};
+
+/* By the incident alone, so it is never SUSPICION_STRUCK. */
+enum suspicion suspicion_of(const struct incident_facts *facts);
+/* The same, but none for a child's end that its rank outlived, or that says less than the rank's.
+ */
+enum suspicion suspicion_in_rank(const struct rank *rank, const struct incident_facts *facts);
+/* Its first incident in which it gave up or had a fault, or NULL. */
+const struct incident_facts *rank_own_failure(const struct rank *rank);
+
+/* Each host's first, the most suspicious first. The caller frees them. */
+struct ending *job_first_endings(const struct job *job, size_t *count);
+
+/* For ranks that were only ended. Notes that one with no incident may have ended first, if any. */
+bool finding_note_missing_rank(struct finding *finding, const struct job *job);

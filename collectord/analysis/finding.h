@@ -1,0 +1,71 @@
+/* What a rule concludes about a job. */
+#pragma once
+
+#include "collectord/analysis/job.h"
+#include "collectord/analysis/rank_list.h"
+
+/* Each reason is a cause too, with the same value and name. */
+enum cause {
+    CAUSE_HANG = REASON_HANG,
+    CAUSE_REQUEST = REASON_REQUEST,
+    CAUSE_KILLED = REASON_KILLED,
+    CAUSE_TERMINATED = REASON_TERMINATED,
+    CAUSE_UNKNOWN = REASON_UNKNOWN,
+
+    CAUSE_ABORT = REASON_COUNT,
+    CAUSE_MISMATCH,
+    CAUSE_DEADLOCK,
+    CAUSE_NONE,
+    CAUSE_COUNT,
+};
+
+const char *cause_name(enum cause cause);
+
+enum rank_state {
+    RANK_UNKNOWN,
+    RANK_SUSPECT,
+    RANK_FAILED,      /* too, but later */
+    RANK_CONSEQUENCE, /* saved or ended because another failed */
+    RANK_TERMINATED,  /* with the whole job, from outside */
+    RANK_WAITING,     /* in MPI or its like, in a job that hangs */
+    RANK_RUNNING,
+    RANK_FINISHED, /* with exit code 0, and stored only for its trace */
+    RANK_STATE_COUNT,
+};
+
+extern const char *const rank_state_names[RANK_STATE_COUNT];
+
+struct rank_finding {
+    const struct incident_facts *representative; /* the one that the verdict goes by, or NULL */
+    enum rank_state state;
+};
+
+#define TIME_MARK "{time}"
+
+struct sentence {
+    char *text;
+    int64_t time_ns; /* if the text has TIME_MARK, which its printer replaces with this */
+};
+
+struct finding {
+    enum cause cause;
+    char *headline;            /* one sentence; a rule may leave it to headline_of_places() */
+    struct rank_list suspects; /* the likeliest first */
+    bool order_is_uncertain;
+    struct rank_finding *ranks; /* as many as the job's size */
+    struct sentence *notes;
+    size_t note_count;
+};
+
+/* The ranks as they were at that moment, with no suspect. Every rule starts from this. */
+struct finding finding_at(const struct job *job, enum moment moment);
+void finding_done(struct finding *finding);
+
+void finding_add_suspect(struct finding *finding, size_t rank);
+/* Adds the rank of `failure`, shown by the process that began it. The first gives the cause. */
+void finding_add_failure(struct finding *finding, const struct incident_facts *failure);
+__attribute__((format(printf, 2, 3))) struct sentence *finding_add_note(struct finding *finding,
+                                                                        const char *format, ...);
+
+/* The incident of the likeliest suspect, or NULL. */
+const struct incident_facts *finding_suspect(const struct finding *finding);

@@ -1,0 +1,51 @@
+#include "collectord/analysis/hang.h"
+
+#include "collectord/analysis/endings.h"
+
+/* By its own host's clock, if that host has saved the hang too. */
+static bool precedes_hang(const struct job *job, const struct incident_facts *failure,
+                          const struct incident_facts *newest) {
+    const struct incident_facts *local = NULL;
+    for (const struct incident_facts *each = job->incidents; each < job->incidents + job->count;
+         each++)
+        if (each->reason == newest->reason && facts_is_same_host(each, failure) &&
+            (!local || each->time_ns > local->time_ns))
+            local = each;
+    return failure->time_ns < (local ? local : newest)->time_ns;
+}
+
+const struct incident_facts *job_unexplained_hang(const struct job *job) {
+    const struct incident_facts *hang = job_newest_at(job, MOMENT_HANG);
+    const struct incident_facts *first = NULL;
+    for (const struct rank *rank = job->ranks; hang && rank < job->ranks + job->size; rank++)
+        for (const struct incident_facts *each = rank->incidents;
+             each < rank->incidents + rank->count; each++)
+            if (suspicion_in_rank(rank, each) >= SUSPICION_VANISHED &&
+                (!first || each->time_ns < first->time_ns))
+                first = each;
+    return first && precedes_hang(job, first, hang) ? NULL : hang;
+}
+
+static bool has_moved_on(const struct rank *rank) {
+    const struct incident_facts *hung = rank->at[MOMENT_HANG];
+    for (const struct incident_facts *later = hung + 1; later < rank->incidents + rank->count;
+         later++)
+        if (facts_is_same_process(later, hung) &&
+            (later->last_record_ns > hung->time_ns ||
+             (later->stack.key && later->stack.key != hung->stack.key)))
+            return true;
+    return false;
+}
+
+bool hang_explains_end(const struct job *job, const struct finding *finding) {
+    for (size_t i = 0; i < job->count; i++)
+        if (!job->incidents[i].is_child && suspicion_of(&job->incidents[i]) == SUSPICION_FAULT)
+            return false;
+    for (size_t i = 0; i < job->size; i++)
+        if (job->ranks[i].at[MOMENT_HANG] &&
+            (!finding->suspects.count || finding->ranks[i].state == RANK_SUSPECT) &&
+            has_moved_on(&job->ranks[i]))
+            return false;
+    /* A dump in which nobody stood out shows no hang. */
+    return finding->suspects.count || finding->cause == CAUSE_HANG;
+}
