@@ -10,8 +10,8 @@
 #include "collectord/base/files.h"
 #include "collectord/base/proc.h"
 #include "collectord/store/log_writer.h"
-#include "collectord/symbols/symbolizer.h"
 #include "collectord/worker/source.h"
+#include "collectord/worker/symbolizer.h"
 #include "shm/format/owner.h"
 
 #define FUSE_MAGIC 0x65735546

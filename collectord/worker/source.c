@@ -12,7 +12,7 @@
     row(mpi)             \
     row(trace)           \
     row(exception)       \
-    row(gpu_error)       \
+    row(rocm_abort)      \
     row(gpu_faults)
 /* clang-format on */
 

@@ -3,8 +3,8 @@
  * list of patches, each a choice among the words in use, a place in that word, and bytes.
  */
 #include "collectord/symbols/stacks_builder.h"
-#include "collectord/symbols/symbolizer.h"
 #include "collectord/worker/capture.h"
+#include "collectord/worker/symbolizer.h"
 #include "tests/fuzz/fuzz.h"
 
 #define SAMPLE_SIZE_MAX ((size_t)4 << 20)

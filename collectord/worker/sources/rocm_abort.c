@@ -44,4 +44,4 @@ static void finish(struct capture *capture, void *state) {
     json_object_set_new(summary, "gpu_error", error ? error : json_null());
 }
 
-const struct source gpu_error_source = {.finish = finish, .finishes_last = true};
+const struct source rocm_abort_source = {.finish = finish, .finishes_last = true};

@@ -1,4 +1,4 @@
-#include "collectord/symbols/symbolizer.h"
+#include "collectord/worker/symbolizer.h"
 
 #include <signal.h>
 #include <sys/mman.h>
