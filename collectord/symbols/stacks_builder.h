@@ -1,11 +1,9 @@
-/* Builds the content of stacks.json. */
+/* Turns backtraces into the frames of an incident. */
 #pragma once
 
-#include <jansson.h>
+#include "collectord/model/stacks.h"
+#include "collectord/symbols/symbol_cache.h"
 
-#include "collectord/symbols/unwind.h"
-
-/* Without `dwfl`, frames have only module, build id and offset. Only the first thread is sure to
- * have its `frames`; see stacks_file.h. */
-json_t *stacks_json(const struct snapshot *snapshot, const struct backtrace *backtraces, Dwfl *dwfl,
-                    const json_t *answers);
+/* Without `dwfl` and `posted`, frames have only module, build id and offset. */
+struct stacks *stacks_build(const struct snapshot *snapshot, const struct backtrace *backtraces,
+                            Dwfl *dwfl, const struct posted_symbols *posted);

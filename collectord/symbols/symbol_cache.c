@@ -9,10 +9,25 @@
 #include "collectord/base/diagnostics.h"
 #include "collectord/base/files.h"
 #include "collectord/base/memory.h"
-#include "collectord/model/json_values.h"
 #include "collectord/symbols/symbols.h"
 
 #define ARRIVAL_TIMEOUT_MS 2000
+
+/*
+ * The file has a line "PLACE" for each question. An answer is the same with four more fields for
+ * each frame, between tabs: function, file, line and inlined. Escaped texts have no tabs.
+ */
+struct posted_place {
+    char *name;
+    char *answer; /* the fields after the name, or NULL */
+};
+
+/* Lines that are written at once, so that those of two workers do not mix. */
+struct post {
+    FILE *lines;
+    char *text;
+    size_t size;
+};
 
 struct symbol_cache symbol_cache_new(void) {
     struct symbol_cache cache = NO_SYMBOL_CACHE;
@@ -40,61 +55,68 @@ static char *place_name(const struct module *module, uint64_t address) {
                : NULL;
 }
 
-/* One write, so that the lines of two workers do not mix. */
-static void post(const struct symbol_cache *cache, json_t *places) {
-    auto_free char *text = NULL;
-    size_t size = 0;
-    FILE *lines = open_memstream(&text, &size);
-    const char *place;
-    const json_t *answer;
-    json_object_foreach (places, place, answer) {
-        if (lines)
-            fprintf(lines, "%s%s%s\n", place, json_is_string(answer) ? "\t" : "",
-                    json_is_string(answer) ? json_string_value(answer) : "");
-    }
-    if (lines && fclose(lines) == 0 && write(cache->file, text, size) < 0)
+static void post_begin(struct post *post) {
+    if (!(post->lines = open_memstream(&post->text, &post->size)))
+        xmalloc_failed(BUFSIZ);
+}
+
+/* False if it was empty, or could not be written. */
+static bool post_finish(struct post *post, const struct symbol_cache *cache) {
+    bool ok = fclose(post->lines) == 0 &&
+              write(cache->file, post->text, post->size) == (ssize_t)post->size;
+    if (!ok)
         complain("cannot share symbols between ranks: %m");
+    free(post->text);
+    return ok && post->size;
 }
 
-/* Each place, with its answer as text, or else null. */
-static json_t *read_cache(const struct symbol_cache *cache) {
-    json_t *places = json_object();
-    struct stat status = {0};
-    fstat(cache->file, &status);
-    auto_free char *text = xcalloc((size_t)status.st_size + 1, 1);
-    char *rest = pread(cache->file, text, (size_t)status.st_size, 0) > 0 ? text : NULL;
+static struct posted_place *add_place(struct posted_symbols *posted, const char *name) {
+    size_t number = string_index_add(&posted->index, name);
+    if (number == posted->count)
+        array_push(posted->places, posted->count)->name = xstrdup(name);
+    return &posted->places[number];
+}
+
+static void read_new_lines(const struct symbol_cache *cache, struct posted_symbols *posted) {
+    struct stat status;
+    if (fstat(cache->file, &status) < 0 || status.st_size <= posted->bytes_read)
+        return;
+    size_t size = (size_t)(status.st_size - posted->bytes_read);
+    auto_free char *text = xcalloc(size + 1, 1);
+    char *rest = pread(cache->file, text, size, posted->bytes_read) > 0 ? text : NULL;
     for (char *line; (line = strsep(&rest, "\n")) && rest;) {
-        const char *place = strsep(&line, "\t");
-        if (line || !json_object_get(places, place))
-            json_object_set_new(places, place, line ? json_string(line) : json_null());
+        posted->bytes_read += rest - line;
+        struct posted_place *place = add_place(posted, strsep(&line, "\t"));
+        if (line && !place->answer)
+            place->answer = xstrdup(line);
     }
-    return places;
 }
 
-static json_t *places_of(const struct snapshot *snapshot, const struct backtrace *backtraces) {
-    json_t *places = json_object();
+static void ask(const struct symbol_cache *cache, const struct snapshot *snapshot,
+                const struct backtrace *backtraces, struct posted_symbols *posted) {
     for (size_t thread = 0; thread < snapshot->thread_count; thread++)
         for (size_t i = 0; i < backtraces[thread].count; i++) {
             uint64_t address = frame_place(backtraces[thread].frames[i]);
-            auto_free char *place = place_name(snapshot_module_at(snapshot, address), address);
-            if (place)
-                json_object_set_new(places, place, json_null());
+            auto_free char *name = place_name(snapshot_module_at(snapshot, address), address);
+            if (name)
+                add_place(posted, name);
         }
-    return places;
+    struct post post;
+    post_begin(&post);
+    for (size_t i = 0; i < posted->count; i++)
+        fprintf(post.lines, "%s\n", posted->places[i].name);
+    post_finish(&post, cache);
 }
 
-static bool answers_all(const json_t *posted, json_t *wanted) {
-    const char *place;
-    const json_t *nothing;
-    json_object_foreach (wanted, place, nothing) {
-        if (!member_is_set(posted, place))
+static bool answers_first(const struct posted_symbols *posted, size_t count) {
+    for (size_t i = 0; i < count; i++)
+        if (!posted->places[i].answer)
             return false;
-    }
     return true;
 }
 
-/* NULL if this process lacks the module, or cannot open its file: another may do better. */
-static json_t *look_up(Dwfl *dwfl, const struct snapshot *snapshot, const char *place) {
+/* Empty if this process lacks the module, or cannot open its file: another may do better. */
+static struct frame_list look_up(Dwfl *dwfl, const struct snapshot *snapshot, const char *place) {
     for (const struct module *module = snapshot->modules;
          module < snapshot->modules + snapshot->module_count; module++) {
         char build_id[BUILD_ID_TEXT_SIZE];
@@ -103,27 +125,32 @@ static json_t *look_up(Dwfl *dwfl, const struct snapshot *snapshot, const char *
             continue;
         uint64_t address = module->image.bias + strtoull(place + length, NULL, 16);
         Dwfl_Module *reported = dwfl_addrmodule(dwfl, address);
-        if (!reported || !dwfl_module_getelf(reported, &(Dwarf_Addr){0}))
-            return NULL;
-        json_auto_t *frames = symbols_at(dwfl, address);
-        auto_free char *text = json_dumps(frames, JSON_COMPACT);
-        return json_string(text);
+        if (reported && dwfl_module_getelf(reported, &(Dwarf_Addr){0}))
+            return symbols_at(dwfl, address);
+        break;
     }
-    return NULL;
+    return (struct frame_list){0};
 }
 
-/* Returns how many it has answered. */
-static size_t answer_open_places(const struct symbol_cache *cache, json_t *posted, Dwfl *dwfl,
-                                 const struct snapshot *snapshot) {
-    json_auto_t *answers = json_object();
-    const char *place;
-    const json_t *answer;
-    json_object_foreach (posted, place, answer) {
-        if (json_is_null(answer))
-            json_object_set_new(answers, place, look_up(dwfl, snapshot, place));
+/* False if it has answered none. */
+static bool answer_open_places(const struct symbol_cache *cache,
+                               const struct posted_symbols *posted, Dwfl *dwfl,
+                               const struct snapshot *snapshot) {
+    struct post post;
+    post_begin(&post);
+    for (size_t i = 0; i < posted->count; i++) {
+        if (posted->places[i].answer)
+            continue;
+        auto_frame_list struct frame_list list = look_up(dwfl, snapshot, posted->places[i].name);
+        if (!list.count)
+            continue;
+        fputs(posted->places[i].name, post.lines);
+        for (const struct stack_frame *each = list.frames; each < list.frames + list.count; each++)
+            fprintf(post.lines, "\t%s\t%s\t%" PRId64 "\t%d", each->function, each->file, each->line,
+                    each->inlined);
+        fputc('\n', post.lines);
     }
-    post(cache, answers);
-    return json_object_size(answers);
+    return post_finish(&post, cache);
 }
 
 /* The memory guard's signal interrupts the wait. */
@@ -139,28 +166,43 @@ static void set_lock(const struct symbol_cache *cache, short type) {
     fcntl(cache->file, F_SETLKW, &(struct flock){.l_type = type});
 }
 
-json_t *symbol_cache_exchange(struct symbol_cache *cache, Dwfl *dwfl,
-                              const struct snapshot *snapshot, const struct backtrace *backtraces) {
+void symbol_cache_exchange(struct symbol_cache *cache, Dwfl *dwfl, const struct snapshot *snapshot,
+                           const struct backtrace *backtraces, struct posted_symbols *posted) {
     if (cache->file < 0)
-        return NULL;
-    json_auto_t *wanted = places_of(snapshot, backtraces);
-    post(cache, wanted);
+        return;
+    ask(cache, snapshot, backtraces, posted);
+    size_t own_count = posted->count;
     symbol_cache_leave(cache);
     await_arrivals(cache);
 
     set_lock(cache, F_WRLCK);
-    json_t *posted = read_cache(cache);
+    read_new_lines(cache, posted);
     /* Others may post while the debug data is being read. */
-    for (bool reads = !answers_all(posted, wanted);
-         reads && answer_open_places(cache, posted, dwfl, snapshot);) {
-        json_decref(posted);
-        posted = read_cache(cache);
-    }
+    if (!answers_first(posted, own_count))
+        while (answer_open_places(cache, posted, dwfl, snapshot))
+            read_new_lines(cache, posted);
     set_lock(cache, F_UNLCK);
-    return posted;
 }
 
-json_t *symbol_cache_recall(const json_t *answers, const struct module *module, uint64_t address) {
-    auto_free char *place = answers ? place_name(module, address) : NULL;
-    return place ? json_loads(member_text(answers, place), 0, NULL) : NULL;
+static const char *next_field(char **rest) {
+    return *rest ? strsep(rest, "\t") : "";
+}
+
+struct frame_list posted_symbols_at(const struct posted_symbols *posted,
+                                    const struct module *module, uint64_t address) {
+    struct frame_list list = {0};
+    auto_free char *name = posted ? place_name(module, address) : NULL;
+    size_t number;
+    if (!name || !string_index_find(&posted->index, name, &number) ||
+        !posted->places[number].answer)
+        return list;
+    auto_free char *fields = xstrdup(posted->places[number].answer);
+    for (char *rest = fields; rest;) {
+        struct stack_frame *frame = frame_list_insert(&list, list.count);
+        frame->function = stored_text_copy(next_field(&rest));
+        frame->file = stored_text_copy(next_field(&rest));
+        frame->line = strtoll(next_field(&rest), NULL, 10);
+        frame->inlined = *next_field(&rest) == '1';
+    }
+    return list;
 }

@@ -4,12 +4,12 @@
  */
 #pragma once
 
-#include <jansson.h>
-
+#include "collectord/base/string_index.h"
+#include "collectord/symbols/frame_list.h"
 #include "collectord/symbols/unwind.h"
 
 struct symbol_cache {
-    int file;        /* lines of "PLACE" and of "PLACE\tFRAMES"; -1: there is no symbol cache */
+    int file;        /* -1: there is no symbol cache */
     int arrivals[2]; /* a pipe, which ends once all who started together have posted */
 };
 
@@ -20,8 +20,17 @@ struct symbol_cache symbol_cache_new(void);
 void symbol_cache_leave(struct symbol_cache *cache);
 void symbol_cache_done(struct symbol_cache *cache);
 
-/* Returns the answers, for symbol_board_recall(). What they lack, the caller looks up itself. */
-json_t *symbol_cache_exchange(struct symbol_cache *cache, Dwfl *dwfl,
-                              const struct snapshot *snapshot, const struct backtrace *backtraces);
-/* New frames, as from symbols_at(), or NULL. */
-json_t *symbol_cache_recall(const json_t *answers, const struct module *module, uint64_t address);
+/* What has been posted. It starts as zeros, and lasts as long as the symbolizer's process. */
+struct posted_symbols {
+    struct string_index index;
+    struct posted_place *places; /* by their numbers in the index */
+    size_t count;
+    off_t bytes_read;
+};
+
+/* Fills in `posted`. What that then lacks, the caller looks up itself. */
+void symbol_cache_exchange(struct symbol_cache *cache, Dwfl *dwfl, const struct snapshot *snapshot,
+                           const struct backtrace *backtraces, struct posted_symbols *posted);
+/* As from symbols_at(), or empty. `posted` may be NULL. */
+struct frame_list posted_symbols_at(const struct posted_symbols *posted,
+                                    const struct module *module, uint64_t address);

@@ -4,7 +4,6 @@
 #include <libiberty/demangle.h>
 
 #include "collectord/base/memory.h"
-#include "collectord/model/json_values.h"
 
 #define SCOPE_DEPTH_MAX 128
 
@@ -112,17 +111,18 @@ static struct place call_place(Dwarf_Die *inlined) {
     return place;
 }
 
-static void add_frame(json_t *frames, Dwarf_Die *function, const char *symbol, struct place place,
-                      const char *directory) {
+static void add_frame(struct frame_list *list, Dwarf_Die *function, const char *symbol,
+                      struct place place, const char *directory) {
     auto_free char *name = function_name(function, symbol);
     bool relative = place.file && place.file[0] != '/' && directory && directory[0] == '/';
     auto_free char *file =
         place.file ? concat(relative ? directory : "", relative ? "/" : "", place.file, NULL)
                    : NULL;
-    json_array_append_new(
-        frames, json_pack("{so so so sb}", "function", json_text(name), "file", json_text(file),
-                          "line", json_integer_if(place.line > 0, place.line), "inlined",
-                          function && dwarf_tag(function) == DW_TAG_inlined_subroutine));
+    struct stack_frame *frame = frame_list_insert(list, list->count);
+    frame->function = stored_text(name);
+    frame->file = stored_text(file);
+    frame->line = place.line > 0 ? place.line : 0;
+    frame->inlined = function && dwarf_tag(function) == DW_TAG_inlined_subroutine;
 }
 
 /* libdw offers the nearest symbol below, which in stripped code is some other function. */
@@ -163,7 +163,7 @@ static Dwarf *open_dwarf(Dwfl_Module *module, Dwarf_Addr *bias) {
     return dwfl_module_getdwarf(module, bias);
 }
 
-json_t *symbols_at(Dwfl *dwfl, uint64_t address) {
+struct frame_list symbols_at(Dwfl *dwfl, uint64_t address) {
     Dwfl_Module *module = dwfl ? dwfl_addrmodule(dwfl, address) : NULL;
     Dwarf_Addr bias = 0;
     Dwarf *dwarf = module ? open_dwarf(module, &bias) : NULL;
@@ -186,14 +186,14 @@ json_t *symbols_at(Dwfl *dwfl, uint64_t address) {
         find_scopes(is_split ? &split : &unit, address - bias, 0, &scopes);
     }
 
-    json_t *frames = json_array();
+    struct frame_list frames = {0};
     for (; scopes.count > 1 &&
            dwarf_tag(&scopes.functions[scopes.count - 1]) == DW_TAG_inlined_subroutine;
          scopes.count--) {
-        add_frame(frames, &scopes.functions[scopes.count - 1], NULL, place, directory);
+        add_frame(&frames, &scopes.functions[scopes.count - 1], NULL, place, directory);
         place = call_place(&scopes.functions[scopes.count - 1]);
     }
-    add_frame(frames, scopes.count ? &scopes.functions[scopes.count - 1] : NULL,
+    add_frame(&frames, scopes.count ? &scopes.functions[scopes.count - 1] : NULL,
               symbol_holding(module, address), place, directory);
     return frames;
 }

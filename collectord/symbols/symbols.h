@@ -1,9 +1,8 @@
 /* The functions, files and lines at a code address. */
 #pragma once
 
-#include <jansson.h>
-
+#include "collectord/symbols/frame_list.h"
 #include "collectord/symbols/module_files.h"
 
-/* An array of {function, file, line, inlined}, innermost first, never empty. `dwfl` may be NULL. */
-json_t *symbols_at(Dwfl *dwfl, uint64_t address);
+/* Never empty. Its frames have `function`, `file`, `line` and `inlined`. `dwfl` may be NULL. */
+struct frame_list symbols_at(Dwfl *dwfl, uint64_t address);

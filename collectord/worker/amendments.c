@@ -4,26 +4,38 @@
 #include <ctype.h>
 
 #include "collectord/base/files.h"
-#include "collectord/base/memory.h"
+#include "collectord/store/writer.h"
 #include "collectord/worker/evidence_slots.h"
 #include "collectord/worker/storing.h"
 #include "collectord/worker/summary.h"
 
-static void amend(struct worker *worker, uint32_t sequence, const char *key, json_t *value) {
+static void amend(struct worker *worker, uint32_t sequence, summary_change *change,
+                  const void *context) {
     if (!worker->work->may_store)
         return;
     char id[INCIDENT_ID_SIZE];
     incident_id(id, worker->segment.id, sequence);
     auto_close int folder = storing_open_folder(worker);
-    store_amend(folder, id, key, value);
+    store_amend_summary(folder, id, change, context);
+}
+
+static void set_repeated_errors(struct summary *summary, const void *header) {
+    summary_set_repeated_errors(summary, header);
+}
+
+static void set_exit_code(struct summary *summary, const void *code) {
+    summary->exit_code = optional_if(true, *(const int *)code);
+}
+
+static void set_failed_child(struct summary *summary, const void *id) {
+    stored_text_set(&summary->failed_child, id);
 }
 
 /* Errors went on being counted after the last incident that they saved. */
 static void store_final_error_counts(struct worker *worker) {
     const struct segment_header *header = &worker->segment.reader.header;
-    json_auto_t *repeated = summary_repeated_errors(header);
-    if (json_array_size(repeated))
-        amend(worker, header->last_error_sequence, "repeated_errors", repeated);
+    if (has_repeated_errors(header))
+        amend(worker, header->last_error_sequence, set_repeated_errors, header);
 }
 
 /* An uncaught exception was saved before the exit code was known. */
@@ -32,8 +44,8 @@ static void store_exit_code_of_exception(struct worker *worker) {
     int status = worker->work->death->wait_status;
     if (!header->exception_sequence || !(status >= 0 ? WIFEXITED(status) : header->exited))
         return;
-    json_auto_t *code = json_integer(status >= 0 ? WEXITSTATUS(status) : header->exit_code & 0xff);
-    amend(worker, header->exception_sequence, "exit_code", code);
+    int code = status >= 0 ? WEXITSTATUS(status) : header->exit_code & 0xff;
+    amend(worker, header->exception_sequence, set_exit_code, &code);
 }
 
 /* Such as "exit status 3" or "pid 1234". A bare number may be anything. */
@@ -60,9 +72,8 @@ static bool exception_tells_of(const struct worker *worker, const struct failed_
 static void store_failed_child(struct worker *worker) {
     const struct failed_child *child = &worker->work->failed_child;
     uint32_t exception = worker->segment.reader.header.exception_sequence;
-    json_auto_t *id = json_text(child->incident);
     if (*child->incident && (!exception || exception_tells_of(worker, child)))
-        amend(worker, exception, "failed_child", id);
+        amend(worker, exception, set_failed_child, child->incident);
 }
 
 void amend_after_death(struct worker *worker) {

@@ -1,12 +1,12 @@
 #include "collectord/worker/backtrace_chunk.h"
 
+#include <inttypes.h>
 #include <limits.h>
 #include <linux/futex.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include "collectord/base/memory.h"
-#include "collectord/model/json_values.h"
 #include "shm/base/text.h"
 
 #define FUNCTION_LENGTH_MAX 400
@@ -24,48 +24,46 @@ struct backtrace_chunk *backtrace_chunk_find(const struct mapped_segment *segmen
 }
 
 /* The caller frees it. */
-static char *frame_line(const json_t *frame, size_t number) {
+static char *frame_line(const struct stack_frame *frame, size_t number) {
     char buffer[FUNCTION_LENGTH_MAX];
     struct text function = text_over(buffer, sizeof buffer);
-    text_append(&function,
-                member_is_set(frame, "function") ? member_text(frame, "function") : "??");
+    text_append(&function, *frame->function ? frame->function : "??");
     text_mark_cut(&function);
-    if (member_is_set(frame, "line"))
-        return string_printf("#%zu %s at %s:%lld\n", number, buffer, member_text(frame, "file"),
-                             member_integer(frame, "line"));
-    if (member_is_set(frame, "module"))
-        return string_printf("#%zu %s in %s+%s\n", number, buffer, member_text(frame, "module"),
-                             member_text(frame, "offset"));
-    return string_printf("#%zu %s at %s\n", number, buffer, member_text(frame, "address"));
+    if (frame->line)
+        return string_printf("#%zu %s at %s:%" PRId64 "\n", number, buffer, frame->file,
+                             frame->line);
+    if (*frame->module)
+        return string_printf("#%zu %s in %s+0x%" PRIx64 "\n", number, buffer, frame->module,
+                             frame->offset.value);
+    return string_printf("#%zu %s at 0x%" PRIx64 "\n", number, buffer, frame->address.value);
 }
 
-static void append_frames(struct text *text, const json_t *thread) {
+static void append_frames(struct text *text, const struct stack_thread *thread) {
     size_t number = 0;
-    size_t index;
-    const json_t *frame;
-    json_array_foreach (json_object_get(thread, "frames"), index, frame) {
-        if (member_is_set(frame, "internal"))
+    for (size_t i = 0; i < thread->frame_count; i++) {
+        const struct stack_frame *frame = thread->frames[i];
+        if (frame->internal)
             continue;
         auto_free char *line = frame_line(frame, number++);
-        if (member_is_set(frame, "omitted_before") ||
-            text->length + strlen(line) + ROOM_FOR_REMARKS > text->size) {
+        if (frame->omitted_before || text->length + strlen(line) + ROOM_FOR_REMARKS > text->size) {
             text_append(text, "... more frames are in the incident\n");
             return;
         }
         text_append(text, line);
     }
-    if (number && member_is_set(thread, "truncated"))
+    if (number && thread->truncated)
         text_append(text, "... the callers could not be found\n");
 }
 
-void backtrace_answer(const struct mapped_segment *segment, uint32_t sequence, const json_t *stacks,
-                      const char *problem) {
+void backtrace_answer(const struct mapped_segment *segment, uint32_t sequence,
+                      const struct stack_thread *thread, const char *problem) {
     struct backtrace_chunk *chunk = backtrace_chunk_find(segment, sequence);
     /* A store that fails is tried again, and by then the client may be reading. */
     if (!chunk || load_relaxed(&chunk->answered))
         return;
     struct text text = text_over(chunk->text, sizeof chunk->text);
-    append_frames(&text, json_array_get(json_object_get(stacks, "threads"), 0));
+    if (thread)
+        append_frames(&text, thread);
     if (!text.length)
         text_append(&text, problem ? "no backtrace: " : "no backtrace: no frame was found\n");
     if (problem) {

@@ -2,12 +2,12 @@
 #pragma once
 
 #include "collectord/base/mapped_segment.h"
-#include "collectord/model/json_values.h"
+#include "collectord/model/stacks.h"
 
 /* NULL unless the evidence of this sequence is that of a throw. */
 struct backtrace_chunk *backtrace_chunk_find(const struct mapped_segment *segment,
                                              uint32_t sequence);
 
-/* `stacks` may be NULL. `problem` is NULL, or why the incident was not saved. */
-void backtrace_answer(const struct mapped_segment *segment, uint32_t sequence, const json_t *stacks,
-                      const char *problem);
+/* `thread` may be NULL. `problem` is NULL, or why the incident was not saved. */
+void backtrace_answer(const struct mapped_segment *segment, uint32_t sequence,
+                      const struct stack_thread *thread, const char *problem);

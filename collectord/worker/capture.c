@@ -9,8 +9,10 @@
 
 #include "collectord/base/files.h"
 #include "collectord/base/proc.h"
+#include "collectord/model/format.h"
 #include "collectord/store/log_writer.h"
 #include "collectord/worker/source.h"
+#include "collectord/worker/summary.h"
 #include "collectord/worker/symbolizer.h"
 #include "shm/format/owner.h"
 
@@ -61,7 +63,6 @@ static void rehearse_copy(const struct segment_reader *reader) {
 static void copy_process(struct capturer *capturer) {
     struct capture *capture = &capturer->capture;
     const struct capture_request *request = capture->request;
-    json_t *summary = capture->files->summary;
     if (request->evidence)
         snapshot_add_evidence(&capture->snapshot, &capture->reader->header, request->chunk,
                               request->evidence);
@@ -75,11 +76,11 @@ static void copy_process(struct capturer *capturer) {
         result = live_process_stop(&capturer->process, copy_memory, capturer);
         mapped_segment_unlock(request->segment, SEGMENT_LOCK_TRACER);
         if (result < 0)
-            summary_add_note(summary, "no stacks of %s threads: ptrace: %s",
-                             request->evidence ? "the other" : "the", strerror(-result));
+            summary_note(capture->summary, "no stacks of %s threads: ptrace: %s",
+                         request->evidence ? "the other" : "the", strerror(-result));
     } else if (request->evidence && capture_expects_process(capture)) {
-        summary_add_note(
-            summary,
+        summary_note(
+            capture->summary,
             "no stacks of any other threads: the collector did not reach the process in time");
     }
     if (result < 0)
@@ -140,8 +141,7 @@ static int64_t incident_time_ns(const struct capturer *capturer, const struct lo
         return best_anchor(capturer).realtime_ns;
     if (death->realtime_ns)
         return death->realtime_ns;
-    summary_add_note(capture->files->summary,
-                     "nobody saw it end; the time is that of its last record");
+    summary_note(capture->summary, "nobody saw it end; the time is that of its last record");
     return totals->records ? totals->last_realtime_ns : capture->reader->header.started.realtime_ns;
 }
 
@@ -151,15 +151,22 @@ static int format_log(struct capturer *capturer) {
         return -ENOMEM;
     history_limit(capturer->history, capture->from_ticks, capture->until_ticks);
     struct log_totals totals;
+    struct blob log = {0};
     int result = log_compress((struct log_sources){capturer->history, capture->records,
                                                    capture->record_count, sources_rewrite, capture},
-                              &capture->scale, &capture->files->log, &totals);
-    json_object_set_new(capture->files->summary, "last_record",
-                        totals.records ? json_time(totals.last_realtime_ns) : json_null());
-    summary_set_records(capture->files->summary, &capture->reader->header, totals.records,
-                        history_losses(capturer->history));
-    json_object_set_new(capture->files->summary, "time",
-                        json_time(incident_time_ns(capturer, &totals)));
+                              &capture->scale, &log, &totals);
+    draft_add_buffer(capture->draft, LOG_FILE, log);
+    const struct segment_header *header = &capture->reader->header;
+    struct losses losses = history_losses(capturer->history);
+    struct summary *summary = capture->summary;
+    summary->records = totals.records;
+    summary->last_record_ns = totals.records ? totals.last_realtime_ns : 0;
+    summary->losses = (struct loss_counts){.overwritten = losses.overwritten,
+                                           .dropped = header->records_dropped,
+                                           .incomplete = losses.incomplete,
+                                           .damaged = losses.damaged,
+                                           .incidents = header->incidents_dropped};
+    summary->time_ns = incident_time_ns(capturer, &totals);
     return capture->request->cause.needs_records && !totals.records ? -ENODATA : result;
 }
 
@@ -169,18 +176,19 @@ static void capturer_done(struct capturer *capturer) {
     snapshot_done(&capturer->capture.snapshot);
 }
 
-int capture_incident(struct work *work, const struct capture_request *request,
-                     struct incident_files *files) {
+int capture_incident(struct work *work, const struct capture_request *request, struct draft *draft,
+                     struct stacks **stacks) {
+    draft->summary = summary_new(work, request);
     const struct segment_reader *reader = &request->segment->reader;
     __attribute__((cleanup(capturer_done))) struct capturer capturer = {
         .capture = {.request = request,
                     .work = work,
                     .reader = reader,
                     .evidence = request->cause.evidence_is_earlier ? NULL : request->evidence,
-                    .files = files},
+                    .draft = draft,
+                    .summary = draft->summary},
         .process.memory_fd = -1};
     struct capture *capture = &capturer.capture;
-    files->summary = summary_new(work, request);
     snapshot_init(&capture->snapshot, &reader->header);
     sources_init(capture);
     copy_process(&capturer);
@@ -201,12 +209,10 @@ int capture_incident(struct work *work, const struct capture_request *request,
     set_time_span(&capturer);
     sources_finish(capture);
     int result = format_log(&capturer);
-    const char *problem = NULL;
-    files->stacks = symbolizer_finish(&symbolizer, &problem);
+    *stacks = symbolizer_finish(&symbolizer, draft);
+    capture->first_thread = first_thread_of(*stacks);
     if (needs_process)
         release(capture);
-    if (problem)
-        summary_add_note(files->summary, "%s", problem);
     sources_finish_last(capture);
     return result;
 }

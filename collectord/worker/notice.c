@@ -1,25 +1,42 @@
 #include "collectord/worker/notice.h"
 
-#include "collectord/base/memory.h"
+#include <inttypes.h>
+#include <stdio.h>
+
 #include "collectord/model/frames.h"
-#include "collectord/model/json_values.h"
-#include "collectord/store/reader.h"
+#include "shm/base/util.h"
 
-static const char *const keys[] = {"id",  "reason", "signal",   "exit_code", "pid", "executable",
-                                   "job", "rank",   "function", "file",      "line"};
+static void set_text(struct notice *notice, enum notice_field field, const char *text) {
+    copy_string(notice->fields[field], sizeof notice->fields[field], text);
+}
 
-void notice_init(struct notice *notice, const struct incident_files *files) {
-    const json_t *thread = json_array_get(json_object_get(files->stacks, "threads"), 0);
-    const json_t *place = json_object_get(files->summary, "place");
-    if (!json_is_object(place))
-        place = member_is_set(thread, "faulting") ? thread_own_frame(thread) : NULL;
-    notice->is_clean_exit = summary_is_clean_exit(files->summary);
-    for (enum notice_field i = 0; i < NOTICE_FIELD_COUNT; i++) {
-        const json_t *source = i < NOTICE_FUNCTION ? files->summary : place;
-        if (json_is_integer(json_object_get(source, keys[i])))
-            snprintf(notice->fields[i], sizeof notice->fields[i], "%lld",
-                     member_integer(source, keys[i]));
-        else
-            copy_string(notice->fields[i], sizeof notice->fields[i], member_text(source, keys[i]));
-    }
+static void set_number(struct notice *notice, enum notice_field field, struct optional number) {
+    if (number.known)
+        snprintf(notice->fields[field], sizeof notice->fields[field], "%" PRId64, number.value);
+}
+
+static void set_place(struct notice *notice, const char *function, const char *file, int64_t line) {
+    set_text(notice, NOTICE_FUNCTION, function);
+    set_text(notice, NOTICE_FILE, file);
+    set_number(notice, NOTICE_LINE, optional_if(line, line));
+}
+
+void notice_init(struct notice *notice, const struct summary *summary,
+                 const struct stack_thread *thread) {
+    char signal[SIGNAL_TEXT_SIZE];
+    *notice = (struct notice){.is_clean_exit = summary->end == END_CLEAN_EXIT};
+    set_text(notice, NOTICE_ID, summary->id);
+    set_text(notice, NOTICE_REASON, summary_reason_name(summary));
+    set_text(notice, NOTICE_SIGNAL, signal_text(summary->signal, signal));
+    set_number(notice, NOTICE_EXIT_CODE, summary->exit_code);
+    set_number(notice, NOTICE_PID, optional_if(summary->pid, summary->pid));
+    set_text(notice, NOTICE_EXECUTABLE, summary->executable);
+    set_text(notice, NOTICE_JOB, summary->job);
+    set_number(notice, NOTICE_RANK, summary->rank);
+    const struct source_place *place = summary->place;
+    const struct stack_frame *frame = thread && thread->faulting ? thread_own_frame(thread) : NULL;
+    if (place)
+        set_place(notice, place->function, place->file, place->line);
+    else if (frame)
+        set_place(notice, frame->function, frame->file, frame->line);
 }

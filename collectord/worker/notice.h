@@ -1,7 +1,8 @@
 /* The few facts of a saved incident that go to the journal and to the on_incident command. */
 #pragma once
 
-#include "collectord/store/writer.h"
+#include "collectord/model/stacks.h"
+#include "collectord/model/summary.h"
 
 enum notice_field {
     NOTICE_ID,
@@ -24,4 +25,6 @@ struct notice {
     uint8_t is_clean_exit;
 };
 
-void notice_init(struct notice *notice, const struct incident_files *files);
+/* `thread` is the first of its stacks, or NULL. */
+void notice_init(struct notice *notice, const struct summary *summary,
+                 const struct stack_thread *thread);

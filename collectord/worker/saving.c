@@ -53,7 +53,7 @@ static void save_evidence(struct worker *worker, const struct found_evidence *fo
                                                       .chunk = &found->chunk,
                                                       .evidence = &found->evidence,
                                                       .is_ending = is_ending});
-    backtrace_answer(&worker->segment, found->evidence.sequence, worker->stacks,
+    backtrace_answer(&worker->segment, found->evidence.sequence, first_thread_of(worker->stacks),
                      why_unsaved(&worker->outcome));
     mapped_segment_move_evidence(&worker->segment, found->chunk.offset, EVIDENCE_HELD,
                                  EVIDENCE_PENDING);

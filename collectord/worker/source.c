@@ -10,9 +10,9 @@
     row(python)          \
     row(environment)     \
     row(mpi)             \
+    row(rocm_abort)      \
     row(trace)           \
     row(exception)       \
-    row(rocm_abort)      \
     row(gpu_faults)
 /* clang-format on */
 

@@ -6,7 +6,6 @@
 
 #include "collectord/worker/capture.h"
 #include "collectord/worker/live.h"
-#include "collectord/worker/summary.h"
 #include "shm/read/history.h"
 
 /* The incident that is being made, and what sources may know of it. */
@@ -15,7 +14,8 @@ struct capture {
     const struct work *work;
     const struct segment_reader *reader;
     const struct evidence *evidence; /* NULL unless it is of the moment of the incident */
-    struct incident_files *files;
+    struct draft *draft;             /* takes files, by buffer or descriptor */
+    struct summary *summary;         /* the draft's */
     struct snapshot snapshot;
 
     /* For copy. */
@@ -26,6 +26,7 @@ struct capture {
     struct clock_scale scale;
     uint64_t from_ticks; /* the span of time that the incident covers */
     uint64_t until_ticks;
+    const struct stack_thread *first_thread; /* only for those that finish last; may be NULL */
 
     /* The rest is source.c's. */
     void **states;

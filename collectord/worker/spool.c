@@ -2,32 +2,28 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <unistd.h>
 
 #include "collectord/base/diagnostics.h"
 #include "collectord/base/memory.h"
+#include "collectord/model/format.h"
 
-/* Workers lock this byte while they change the list, and the second of each entry that they have.
+/* Workers lock this byte while they change the list, and the second byte of each entry of theirs.
  */
 #define LIST_LOCK 0
 
-enum part {
-    PART_SUMMARY,
-    PART_STACKS,
-    PART_TRACE,
-    PART_LOG,
-    PART_FIRST_ATTACHMENT,
-    PART_COUNT = PART_FIRST_ATTACHMENT + REGION_COUNT + 1,
+/* Followed by its files. It is written after them, so an unfinished entry ends the list. */
+struct entry {
+    off_t size; /* with its files */
+    bool is_removed;
+    struct notice notice;
 };
 
-/* Followed by its parts. It is written after them, so one that was left unfinished ends the list.
- */
-struct entry {
-    char id[INCIDENT_ID_SIZE];
-    bool is_removed;
-    size_t attachment_count;
-    size_t sizes[PART_COUNT];
-    char names[REGION_COUNT + 1][ATTACHMENT_NAME_SIZE];
+/* Followed by its content. The summary's comes first. */
+struct spooled_file {
+    char name[NAME_MAX + 1];
+    size_t size;
 };
 
 static bool set_lock(int fd, int command, short type, off_t offset) {
@@ -35,82 +31,69 @@ static bool set_lock(int fd, int command, short type, off_t offset) {
 }
 
 static bool read_entry(int fd, off_t place, struct entry *entry) {
-    return pread(fd, entry, sizeof *entry, place) == sizeof *entry && *entry->id;
+    return pread(fd, entry, sizeof *entry, place) == sizeof *entry && entry->size > 0;
 }
 
-static off_t size_of(const struct entry *entry) {
-    size_t size = sizeof *entry;
-    for (size_t i = 0; i < PART_COUNT; i++)
-        size += entry->sizes[i];
-    return (off_t)size;
+static int write_piece(void *out, const char *data, size_t size) {
+    return fwrite(data, size, 1, out) == 1 ? 0 : -EIO;
 }
 
-static bool write_part(FILE *out, const struct incident_files *files, enum part part) {
-    const json_t *documents[] = {files->summary, files->stacks, files->trace};
-    if (part < PART_LOG)
-        return !documents[part] || json_dumpf(documents[part], out, JSON_COMPACT) == 0;
-    struct blob blob =
-        part == PART_LOG ? files->log : files->attachments[part - PART_FIRST_ATTACHMENT].content;
-    return !blob.size || fwrite(blob.data, blob.size, 1, out) == 1;
+static bool write_file(FILE *out, const struct draft_file *file) {
+    struct spooled_file header = {.size = file->content.size};
+    copy_string(header.name, sizeof header.name, file->name);
+    return fwrite(&header, sizeof header, 1, out) == 1 &&
+           draft_file_read(file, write_piece, out) == 0;
 }
 
-static bool write_entry(FILE *out, off_t place, const char *id,
-                        const struct incident_files *files) {
-    struct entry entry = {.attachment_count = files->attachment_count};
-    copy_string(entry.id, sizeof entry.id, id);
-    for (size_t i = 0; i < files->attachment_count; i++)
-        memcpy(entry.names[i], files->attachments[i].name, sizeof entry.names[i]);
-    bool ok = fseeko(out, place + (off_t)sizeof entry, SEEK_SET) == 0;
-    for (enum part part = 0; ok && part < PART_FIRST_ATTACHMENT + files->attachment_count; part++) {
-        off_t start = ftello(out);
-        ok = write_part(out, files, part);
-        entry.sizes[part] = (size_t)(ftello(out) - start);
-    }
+static bool write_entry(FILE *out, off_t place, const struct draft *draft,
+                        const struct notice *notice) {
+    struct draft_file summary = {SUMMARY_FILE, summary_to_blob(draft->summary), -1};
+    bool ok = fseeko(out, place + (off_t)sizeof(struct entry), SEEK_SET) == 0 &&
+              write_file(out, &summary);
+    free(summary.content.data);
+    for (size_t i = 0; ok && i < draft->file_count; i++)
+        ok = write_file(out, &draft->files[i]);
+    const struct entry entry = {.size = ftello(out) - place, .notice = *notice};
     return ok && fflush(out) == 0 &&
            pwrite(fileno(out), &entry, sizeof entry, place) == sizeof entry;
 }
 
-off_t spool_add(int fd, const char *id, const struct incident_files *files) {
+off_t spool_add(int fd, const struct draft *draft, const struct notice *notice) {
     /* It stays open, since closing any descriptor of a file ends the process's locks on it. */
     FILE *out = fdopen(fd, "w");
     if (!out || !set_lock(fd, F_SETLKW, F_WRLCK, LIST_LOCK))
         return -1;
     off_t place = 0;
     for (struct entry entry; read_entry(fd, place, &entry);)
-        place += size_of(&entry);
+        place += entry.size;
     bool ok = ftruncate(fd, place) == 0 && set_lock(fd, F_SETLK, F_WRLCK, place + 1) &&
-              write_entry(out, place, id, files);
+              write_entry(out, place, draft, notice);
     if (!ok && ftruncate(fd, place) < 0)
         place = -1;
     set_lock(fd, F_SETLK, F_UNLCK, LIST_LOCK);
     return ok ? place : -1;
 }
 
-static void read_files(int fd, off_t place, const struct entry *entry,
-                       struct incident_files *files) {
-    json_t **documents[] = {&files->summary, &files->stacks, &files->trace};
-    files->attachment_count = entry->attachment_count;
-    place += (off_t)sizeof *entry;
-    for (enum part part = 0; part < PART_FIRST_ATTACHMENT + entry->attachment_count; part++) {
-        char *data = xmalloc(entry->sizes[part]);
-        ssize_t size = pread(fd, data, entry->sizes[part], place);
-        struct blob blob = {data, size > 0 ? (size_t)size : 0};
-        place += (off_t)entry->sizes[part];
-        if (part < PART_LOG) {
-            *documents[part] = json_loadb(blob.data, blob.size, 0, NULL);
-            free(data);
-        } else if (part == PART_LOG) {
-            files->log = blob;
-        } else {
-            struct attachment *attachment = &files->attachments[part - PART_FIRST_ATTACHMENT];
-            memcpy(attachment->name, entry->names[part - PART_FIRST_ATTACHMENT],
-                   sizeof attachment->name);
-            attachment->content = blob;
+static void read_files(int fd, off_t at, off_t end, struct draft *draft) {
+    struct spooled_file header;
+    for (; at < end && pread(fd, &header, sizeof header, at) == sizeof header;
+         at += (off_t)header.size) {
+        at += (off_t)sizeof header;
+        char *data = xmalloc(header.size);
+        ssize_t size = pread(fd, data, header.size, at);
+        struct blob content = {data, size > 0 ? (size_t)size : 0};
+        if (draft->summary) {
+            draft_add_buffer(draft, header.name, content);
+            continue;
         }
+        draft->summary = summary_from_blob(content);
+        free(data);
+        if (!draft->summary)
+            return;
     }
 }
 
-off_t spool_take(int fd, char id[INCIDENT_ID_SIZE], struct incident_files *files) {
+off_t spool_take(int fd, struct draft *draft, struct notice *notice) {
     if (!set_lock(fd, F_SETLKW, F_WRLCK, LIST_LOCK))
         return -1;
     struct entry entry;
@@ -118,12 +101,12 @@ off_t spool_take(int fd, char id[INCIDENT_ID_SIZE], struct incident_files *files
     bool is_found;
     while ((is_found = read_entry(fd, place, &entry)) &&
            (entry.is_removed || !set_lock(fd, F_SETLK, F_WRLCK, place + 1)))
-        place += size_of(&entry);
+        place += entry.size;
     set_lock(fd, F_SETLK, F_UNLCK, LIST_LOCK);
     if (!is_found)
         return -1;
-    memcpy(id, entry.id, sizeof entry.id);
-    read_files(fd, place, &entry, files);
+    *notice = entry.notice;
+    read_files(fd, place + (off_t)sizeof entry, place + entry.size, draft);
     return place;
 }
 
@@ -133,7 +116,7 @@ void spool_remove(int fd, off_t place) {
     bool is_empty =
         pwrite(fd, &(bool){true}, 1, place + (off_t)offsetof(struct entry, is_removed)) == 1;
     struct entry entry;
-    for (off_t at = 0; is_empty && read_entry(fd, at, &entry); at += size_of(&entry))
+    for (off_t at = 0; is_empty && read_entry(fd, at, &entry); at += entry.size)
         is_empty = entry.is_removed;
     if (is_empty && ftruncate(fd, 0) < 0)
         complain("cannot empty a spool: %s", strerror(errno));

@@ -6,12 +6,14 @@
  */
 #pragma once
 
-#include "collectord/store/writer.h"
-#include "shm/format/names.h"
+#include <sys/types.h>
+
+#include "collectord/store/draft.h"
+#include "collectord/worker/notice.h"
 
 /* These return the place of an entry, which is the caller's until it ends, or else -1. */
-off_t spool_add(int fd, const char *id, const struct incident_files *files);
-/* The oldest that no other worker has. */
-off_t spool_take(int fd, char id[INCIDENT_ID_SIZE], struct incident_files *files);
+off_t spool_add(int fd, const struct draft *draft, const struct notice *notice);
+/* The oldest that no other worker has. The draft lacks its summary if the entry is damaged. */
+off_t spool_take(int fd, struct draft *draft, struct notice *notice);
 
 void spool_remove(int fd, off_t place);

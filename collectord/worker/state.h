@@ -10,5 +10,5 @@ struct worker {
     struct death death;
     pid_t folder_maker;
     struct outcome outcome;
-    json_t *stacks;
+    struct stacks *stacks; /* of the incident that it has captured, or NULL */
 };

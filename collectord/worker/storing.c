@@ -6,8 +6,8 @@
 #include <sys/wait.h>
 
 #include "collectord/base/files.h"
-#include "collectord/model/json_values.h"
 #include "collectord/store/folders.h"
+#include "collectord/store/writer.h"
 #include "collectord/worker/spool.h"
 
 int storing_open_folder(struct worker *worker) {
@@ -36,20 +36,19 @@ static int try_store(struct worker *worker) {
                                                : ask_for_room(worker, (struct incident_info){0});
 }
 
-static int write_incident(struct worker *worker, const char *id,
-                          const struct incident_files *files) {
+static int write_incident(struct worker *worker, const struct draft *draft) {
+    const char *id = draft->summary->id;
     auto_close int folder = storing_open_folder(worker);
     if (folder < 0 || store_has(folder, id))
         return folder < 0 ? folder : 0;
-    int result = ask_for_room(worker, incident_info_of_files(id, files));
+    int result = ask_for_room(worker, incident_info_of_draft(id, draft));
     if (result == ROOM_REFUSED) {
         worker->outcome.discard = DISCARD_NO_ROOM;
         return 0;
     }
     if (result == 0)
-        result = store_write(folder, id, files);
+        result = store_write_draft(folder, id, draft);
     worker->outcome.saved = result == 0;
-    notice_init(&worker->outcome.notice, files);
     return result;
 }
 
@@ -58,28 +57,27 @@ int storing_capture(struct worker *worker, const struct capture_request *request
     /* The store comes last, so that a process never waits on it. */
     bool is_held = request->evidence && request->evidence->state == EVIDENCE_HELD && !work->death;
     int result = work->store_has_failed && !is_held ? try_store(worker) : 0;
-    struct incident_files files = {0};
+    __attribute__((cleanup(draft_done))) struct draft draft = {0};
     if (result == 0)
-        result = capture_incident(worker->work, request, &files);
-    if (result == 0) {
-        off_t spooled = is_held || work->dump ? spool_add(work->spool_fd, request->id, &files) : -1;
-        if ((result = write_incident(worker, request->id, &files)) == 0)
-            spool_remove(work->spool_fd, spooled);
-    }
-    worker->stacks = json_incref(files.stacks);
-    incident_files_done(&files);
-    return result == -ENODATA ? 0 : result;
+        result = capture_incident(worker->work, request, &draft, &worker->stacks);
+    if (result != 0)
+        return result == -ENODATA ? 0 : result;
+    struct notice *notice = &worker->outcome.notice;
+    notice_init(notice, draft.summary, first_thread_of(worker->stacks));
+    off_t spooled = is_held || work->dump ? spool_add(work->spool_fd, &draft, notice) : -1;
+    if ((result = write_incident(worker, &draft)) == 0)
+        spool_remove(work->spool_fd, spooled);
+    return result;
 }
 
 bool storing_drain_spool(struct worker *worker) {
     const struct work *work = worker->work;
-    char id[INCIDENT_ID_SIZE];
-    __attribute__((cleanup(incident_files_done))) struct incident_files files = {0};
-    off_t place = spool_take(work->spool_fd, id, &files);
+    __attribute__((cleanup(draft_done))) struct draft draft = {0};
+    off_t place = spool_take(work->spool_fd, &draft, &worker->outcome.notice);
     if (place < 0)
         return false;
-    if (work->may_store)
-        worker->outcome.error = write_incident(worker, id, &files);
+    if (work->may_store && draft.summary)
+        worker->outcome.error = write_incident(worker, &draft);
     else
         worker->outcome.discard = DISCARD_AS_TOLD;
     if (!worker->outcome.error)

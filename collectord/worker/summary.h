@@ -1,18 +1,11 @@
-/* Builds the content of incident.json. */
+/* The part of an incident's summary that comes from no source: who, and why. */
 #pragma once
 
-#include "collectord/model/json_values.h"
+#include "collectord/model/summary.h"
 #include "collectord/worker/capture.h"
-#include "shm/read/reader.h"
-#include "shm/read/ring_reader.h"
 
-/* Who and why. */
-json_t *summary_new(const struct work *work, const struct capture_request *request);
+struct summary *summary_new(const struct work *work, const struct capture_request *request);
 
-void summary_set_records(json_t *summary, const struct segment_header *header, uint64_t records,
-                         struct losses losses);
-__attribute__((format(printf, 2, 3))) void summary_add_note(json_t *summary, const char *format,
-                                                            ...);
-
-/* The sites whose errors did not all save an incident. */
-json_t *summary_repeated_errors(const struct segment_header *header);
+/* Sets `repeated_errors` to the sites whose errors did not all save an incident. */
+void summary_set_repeated_errors(struct summary *summary, const struct segment_header *header);
+bool has_repeated_errors(const struct segment_header *header);

@@ -9,6 +9,8 @@
 
 #include "collectord/base/files.h"
 #include "collectord/base/memory.h"
+#include "collectord/model/codec.h"
+#include "collectord/model/format.h"
 #include "collectord/symbols/memory_guard.h"
 #include "collectord/symbols/stacks_builder.h"
 
@@ -33,11 +35,12 @@ static _Noreturn void run_child(const struct symbolizer *symbolizer, struct symb
     if (!dwfl)
         _exit(EXIT_FAILURE);
     unwind_threads(dwfl, symbolizer->snapshot, symbolizer->backtraces);
-    const json_t *answers =
-        symbol_cache_exchange(cache, dwfl, symbolizer->snapshot, symbolizer->backtraces);
-    json_t *stacks = stacks_json(symbolizer->snapshot, symbolizer->backtraces, dwfl, answers);
+    static struct posted_symbols posted;
+    symbol_cache_exchange(cache, dwfl, symbolizer->snapshot, symbolizer->backtraces, &posted);
+    struct blob file =
+        stacks_to_blob(stacks_build(symbolizer->snapshot, symbolizer->backtraces, dwfl, &posted));
     FILE *output = fdopen(symbolizer->output_fd, "w");
-    _exit(output && json_dumpf(stacks, output, JSON_COMPACT) == 0 && fflush(output) == 0
+    _exit(output && fwrite(file.data, file.size, 1, output) == 1 && fflush(output) == 0
               ? EXIT_SUCCESS
               : EXIT_FAILURE);
 }
@@ -89,30 +92,36 @@ void symbolizer_start(struct symbolizer *symbolizer, const struct snapshot *snap
     start_child(symbolizer, cache);
 }
 
-static json_t *read_output(struct symbolizer *symbolizer) {
+/* The child's output is stored as it is. */
+static struct stacks *take_output(struct symbolizer *symbolizer, struct draft *draft) {
     auto_fclose FILE *output = fdopen(symbolizer->output_fd, "r");
     if (!output)
         return NULL;
     symbolizer->output_fd = -1;
     rewind(output);
-    return json_loadf(output, 0, NULL);
+    struct stacks *first = stacks_parse_first_thread(output);
+    if (first && draft_add_descriptor(draft, STACKS_FILE, dup(fileno(output))))
+        return first;
+    stacks_free(first);
+    return NULL;
 }
 
-json_t *symbolizer_finish(struct symbolizer *symbolizer, const char **problem) {
+struct stacks *symbolizer_finish(struct symbolizer *symbolizer, struct draft *draft) {
     const struct snapshot *snapshot = symbolizer->snapshot;
     int status = await_child(symbolizer);
     if (status == W_EXITCODE(EXIT_SHORT_OF_MEMORY, 0) && memory_comes_free(symbolizer)) {
         start_child(symbolizer, &NO_SYMBOL_CACHE);
         status = await_child(symbolizer);
     }
-    json_t *stacks = status == 0 ? read_output(symbolizer) : NULL;
+    struct stacks *stacks = status == 0 ? take_output(symbolizer, draft) : NULL;
     if (!stacks) {
         for (size_t i = 0; i < snapshot->thread_count; i++)
             symbolizer->backtraces[i].count =
                 min_size(symbolizer->backtraces[i].count, INNER_FRAMES + OUTER_FRAMES);
-        stacks = stacks_json(snapshot, symbolizer->backtraces, NULL, NULL);
+        stacks = stacks_build(snapshot, symbolizer->backtraces, NULL, NULL);
+        draft_add_buffer(draft, STACKS_FILE, stacks_to_blob(stacks));
         if (snapshot->thread_count)
-            *problem = problem_of(status);
+            summary_note(draft->summary, "%s", problem_of(status));
     }
     close_fd(&symbolizer->output_fd);
     if (symbolizer->backtraces)

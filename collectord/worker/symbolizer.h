@@ -4,8 +4,7 @@
  */
 #pragma once
 
-#include <jansson.h>
-
+#include "collectord/store/draft.h"
 #include "collectord/symbols/symbol_cache.h"
 
 struct symbolizer {
@@ -20,5 +19,8 @@ struct symbolizer {
 void symbolizer_start(struct symbolizer *symbolizer, const struct snapshot *snapshot,
                       struct symbol_cache *cache, uint64_t timeout_ms);
 
-/* Always returns stacks: as much as the child achieved. Sets *problem if that is not everything. */
-json_t *symbolizer_finish(struct symbolizer *symbolizer, const char **problem);
+/*
+ * Adds stacks.json to the draft, with as much as the child achieved, and a note if that is not
+ * everything. The result may have only the first thread.
+ */
+struct stacks *symbolizer_finish(struct symbolizer *symbolizer, struct draft *draft);

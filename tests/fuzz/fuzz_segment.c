@@ -2,6 +2,7 @@
  * Damages a real segment, named by $FUZZ_SEGMENT, and reads it as a worker does. The input is a
  * list of patches, each a choice among the words in use, a place in that word, and bytes.
  */
+#include "collectord/model/format.h"
 #include "collectord/symbols/stacks_builder.h"
 #include "collectord/worker/capture.h"
 #include "collectord/worker/symbolizer.h"
@@ -41,11 +42,12 @@ void symbolizer_start(struct symbolizer *symbolizer, const struct snapshot *snap
     *symbolizer = (struct symbolizer){.snapshot = snapshot, .timeout_ms = timeout_ms};
 }
 
-json_t *symbolizer_finish(struct symbolizer *symbolizer, const char **problem) {
+struct stacks *symbolizer_finish(struct symbolizer *symbolizer, struct draft *draft) {
     static struct backtrace backtrace;
-    *problem = "no symbols";
     backtrace_init(&backtrace, &symbolizer->snapshot->threads[0]);
-    return stacks_json(symbolizer->snapshot, &backtrace, NULL, NULL);
+    struct stacks *stacks = stacks_build(symbolizer->snapshot, &backtrace, NULL, NULL);
+    draft_add_buffer(draft, STACKS_FILE, stacks_to_blob(stacks));
+    return stacks;
 }
 
 static void read_incident(struct mapped_segment *segment, const struct chunk_view *chunk) {
@@ -66,10 +68,12 @@ static void read_incident(struct mapped_segment *segment, const struct chunk_vie
         .segment = segment};
     request.cause.reason = cause_of_evidence(&evidence).reason;
     request.cause.needs_records = false;
-    struct incident_files files = {0};
-    if (capture_incident(&work, &request, &files) < 0)
+    struct draft draft = {0};
+    auto_stacks struct stacks *stacks = NULL;
+    if (capture_incident(&work, &request, &draft, &stacks) < 0)
         abort();
-    incident_files_done(&files);
+    free(summary_to_blob(draft.summary).data);
+    draft_done(&draft);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {

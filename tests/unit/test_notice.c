@@ -1,12 +1,16 @@
 /* What the journal is told of an incident. */
+#include "collectord/base/memory.h"
+#include "collectord/model/codec.h"
 #include "collectord/worker/notice.h"
 #include "tests/support/check.h"
 
 static bool is_clean_exit(const char *summary_text) {
-    json_auto_t *summary = json_loads(summary_text, 0, NULL);
-    assert_non_null(summary);
+    json_auto_t *json = json_loads(summary_text, 0, NULL);
+    assert_non_null(json);
+    auto_summary struct summary *summary = xmalloc(sizeof *summary);
+    record_decode(&summary_record, json, summary);
     struct notice notice;
-    notice_init(&notice, &(struct incident_files){.summary = summary});
+    notice_init(&notice, summary, NULL);
     return notice.is_clean_exit;
 }
 

@@ -1,6 +1,5 @@
 /* The collector reads a client's Python frames by a layout that the client gives it. */
 #include "collectord/base/memory.h"
-#include "collectord/model/json_values.h"
 #include "collectord/symbols/python_merge.h"
 #include "shm/python/python_stack.h"
 #include "tests/support/check.h"
@@ -58,15 +57,17 @@ static void assert_merges(const char *const *native, const char *python, const c
     for (; *python; python++)
         python_frames_add(&entries, *python == '|' ? PYTHON_CALLED_BY_C : PYTHON_RUNNING,
                           &(struct site){.function = (char[]){*python, '\0'}});
-    json_auto_t *frames = json_array();
-    for (; *native; native++)
-        json_array_append_new(frames, json_pack("{ss ss}", "function", *native, "module",
-                                                **native == '_' ? "/bin/python3" : "/ext.so"));
+    auto_frame_list struct frame_list list = {0};
+    for (; *native; native++) {
+        struct stack_frame *frame = frame_list_insert(&list, list.count);
+        frame->function = stored_text(*native);
+        frame->module = stored_text(**native == '_' ? "/bin/python3" : "/ext.so");
+    }
     python_merge_frames(
-        frames, &(struct thread_copy){.python_frames = bytes, .python_frames_size = entries.size});
+        &list, &(struct thread_copy){.python_frames = bytes, .python_frames_size = entries.size});
     char order[32] = "";
-    for (size_t i = 0; i < json_array_size(frames); i++)
-        order[i] = *member_text(json_array_get(frames, i), "function");
+    for (size_t i = 0; i < list.count; i++)
+        order[i] = *list.frames[i].function;
     assert_string_equal(order, expected);
 }
 

@@ -1,35 +1,25 @@
 /* The memory regions that the program attached, and the output of its callback. */
 #include "collectord/base/memory.h"
+#include "collectord/model/format.h"
 #include "collectord/worker/source.h"
 #include "shm/format/names.h"
 
-static bool is_taken(const struct incident_files *files, const char *name) {
-    for (size_t i = 0; i < files->attachment_count; i++)
-        if (strcmp(files->attachments[i].name, name) == 0)
-            return true;
-    return false;
-}
-
 /* Takes the content over. */
-static void add(struct incident_files *files, const char *name, struct blob content,
-                const char *problem) {
-    if (!attachment_name_is_valid(name) || is_taken(files, name) ||
-        files->attachment_count == ARRAY_SIZE(files->attachments))
+static void add(struct draft *draft, const char *name, struct blob content, const char *problem) {
+    auto_free char *path = concat(ATTACHMENTS_FOLDER "/", name, NULL);
+    if (!attachment_name_is_valid(name) || draft_find(draft, path))
         problem = "its name is not valid";
-    json_array_append_new(json_object_get(files->summary, "attachments"),
-                          json_pack("{so so so}", "name", json_text(name), "size",
-                                    json_integer_if(!problem, (json_int_t)content.size), "problem",
-                                    json_text(problem)));
-    if (problem) {
+    if (problem)
         free(content.data);
-        return;
-    }
-    struct attachment *attachment = &files->attachments[files->attachment_count++];
-    copy_string(attachment->name, sizeof attachment->name, name);
-    attachment->content = content;
+    else if (!draft_add_buffer(draft, path, content))
+        problem = "the incident has too many files";
+    *array_push(draft->summary->attachments, draft->summary->attachment_count) =
+        (struct attachment_entry){.name = stored_text(name),
+                                  .size = optional_if(!problem, (int64_t)content.size),
+                                  .problem = stored_text(problem)};
 }
 
-static void copy_regions(struct incident_files *files, const struct segment_header *header,
+static void copy_regions(struct draft *draft, const struct segment_header *header,
                          struct live_process *process) {
     size_t room = REGIONS_SIZE_MAX;
     for (const struct region *region = header->regions; region < header->regions + REGION_COUNT;
@@ -37,21 +27,21 @@ static void copy_regions(struct incident_files *files, const struct segment_head
         if (!region->size)
             continue;
         if (!process || region->size > room) {
-            add(files, region->name, (struct blob){0},
+            add(draft, region->name, (struct blob){0},
                 process ? "over the size limit"
                         : "the collector did not reach the process in time");
             continue;
         }
         room -= region->size;
         struct blob content = {xmalloc(region->size), region->size};
-        add(files, region->name, content,
+        add(draft, region->name, content,
             live_process_read(process, region->address, content.data, content.size)
                 ? NULL
                 : "its memory could not be read");
     }
 }
 
-static void copy_output(struct incident_files *files, const struct segment_reader *reader,
+static void copy_output(struct draft *draft, const struct segment_reader *reader,
                         uint32_t sequence) {
     for (struct chunk_view chunk = {0}; segment_reader_next(reader, &chunk);) {
         struct attachment_chunk output;
@@ -63,10 +53,10 @@ static void copy_output(struct incident_files *files, const struct segment_reade
         size_t size =
             min_size(output.size, min_size(chunk.size - sizeof output, CALLBACK_OUTPUT_MAX));
         if (output.outcome == ATTACHMENT_WRITTEN)
-            add(files, output.name,
+            add(draft, output.name,
                 (struct blob){xmemdup(chunk.data + sizeof output, size, size), size}, NULL);
         else
-            add(files, output.name, (struct blob){0},
+            add(draft, output.name, (struct blob){0},
                 output.outcome == ATTACHMENT_TIMED_OUT ? "the callback did not return in time"
                                                        : "the callback crashed");
         return;
@@ -77,9 +67,9 @@ static void copy(struct capture *capture, void *state) {
     (void)state;
     if (!capture_expects_process(capture))
         return;
-    copy_regions(capture->files, &capture->reader->header, capture->process);
+    copy_regions(capture->draft, &capture->reader->header, capture->process);
     if (capture->evidence)
-        copy_output(capture->files, capture->reader, capture->evidence->sequence);
+        copy_output(capture->draft, capture->reader, capture->evidence->sequence);
 }
 
 const struct source attachments_source = {.copy = copy};

@@ -4,9 +4,7 @@
 
 static void finish(struct capture *capture, void *state) {
     (void)state;
-    json_t *summary = capture->files->summary;
-    json_object_set_new(summary, "gpu_faults",
-                        gpu_fault_list_json(capture->work->gpu_faults, summary));
+    summary_set_gpu_faults(capture->summary, capture->work->gpu_faults);
 }
 
 const struct source gpu_faults_source = {.finish = finish, .finishes_last = true};

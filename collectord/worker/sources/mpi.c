@@ -64,29 +64,25 @@ static void read_calls(const struct segment_reader *reader, struct mpi_calls *ca
         calls->count += read_call(&shared->calls[i], &copy->calls[calls->count]);
 }
 
-static json_t *json_id(uint64_t id) {
-    return !id              ? json_null()
-           : id == WORLD_ID ? json_string(WORLD_NAME)
-                            : json_sprintf("%016" PRIx64, id);
-}
-
-static json_t *json_call(const struct recorded_call *call) {
+/* Its name is not its own, so only a copy may be freed. */
+static struct mpi_call describe_call(const struct recorded_call *call,
+                                     const struct clock_scale *scale) {
     enum call_kind kind = functions[call->number].kind;
-    json_t *json =
-        json_pack("{ss so so si sb}", "name", functions[call->number].name, "communicator",
-                  json_id(call->communicator), "sequence",
-                  json_integer_if(call->sequence, (json_int_t)(call->sequence & INT64_MAX)), "tid",
-                  call->tid, "returned", call->has_returned);
-    bool is_pairwise = kind == CALL_SENDS || kind == CALL_RECEIVES;
-    if (is_pairwise || call->rank >= 0)
-        json_object_set_new(json,
-                            !is_pairwise         ? "root"
-                            : kind == CALL_SENDS ? "to"
-                                                 : "from",
-                            json_integer_if(call->rank >= 0, call->rank));
-    if (is_pairwise)
-        json_object_set_new(json, "tag", json_integer_if(call->tag >= 0, call->tag));
-    return json;
+    struct optional rank = optional_if(call->rank >= 0, call->rank);
+    struct mpi_call out = {.name = functions[call->number].name,
+                           .communicator = call->communicator,
+                           .sequence = (int64_t)(call->sequence & INT64_MAX),
+                           .tid = call->tid,
+                           .returned = call->has_returned,
+                           .time_ns = clock_scale_realtime_ns(scale, call->ticks)};
+    if (kind != CALL_SENDS && kind != CALL_RECEIVES) {
+        out.root = rank;
+        return out;
+    }
+    out.direction = kind == CALL_SENDS ? DIRECTION_SENDS : DIRECTION_RECEIVES;
+    *(kind == CALL_SENDS ? &out.to : &out.from) = rank;
+    out.tag = optional_if(call->tag >= 0, call->tag);
+    return out;
 }
 
 /* Leaves out the calls that the incident does not cover. */
@@ -96,8 +92,8 @@ static void add_records(struct capture *capture, struct mpi_calls *calls) {
         const struct recorded_call call = calls->copy.calls[i];
         if (call.ticks < capture->from_ticks || call.ticks > capture->until_ticks)
             continue;
-        json_auto_t *json = json_call(&call);
-        char *text = calls->texts[kept] = mpi_call_text(json);
+        const struct mpi_call described = describe_call(&call, &capture->scale);
+        char *text = calls->texts[kept] = mpi_call_text(&described);
         capture_add_record(capture,
                            (struct history_record){.ticks = call.ticks,
                                                    .tid = call.tid,
@@ -110,7 +106,7 @@ static void add_records(struct capture *capture, struct mpi_calls *calls) {
     calls->count = kept;
 }
 
-static json_t *json_communicator(const struct communicator *communicator) {
+static struct mpi_communicator describe_communicator(const struct communicator *communicator) {
     char buffer[RECENT_COLLECTIVE_COUNT * 48];
     struct text recent = text_over(buffer, sizeof buffer);
     uint64_t sequence = communicator->sequence & INT64_MAX;
@@ -124,8 +120,10 @@ static json_t *json_communicator(const struct communicator *communicator) {
         if (each.root >= 0)
             text_append_number(&recent, (uint64_t)each.root, 10, 1);
     }
-    return json_pack("{so si sI ss}", "id", json_id(communicator->id), "size", communicator->size,
-                     "sequence", (json_int_t)sequence, "recent", recent.data);
+    return (struct mpi_communicator){.id = communicator->id,
+                                     .size = communicator->size,
+                                     .sequence = (int64_t)sequence,
+                                     .recent = stored_text(recent.data)};
 }
 
 /* The newest that has not returned, else the newest. */
@@ -136,16 +134,17 @@ static const struct recorded_call *current_call(const struct mpi_calls *calls) {
     return calls->count ? &calls->copy.calls[calls->count - 1] : NULL;
 }
 
-static json_t *mpi_calls_json(const struct mpi_calls *calls, const struct clock_scale *scale) {
+static struct mpi_state *state_of(const struct mpi_calls *calls, const struct clock_scale *scale) {
+    struct mpi_state *mpi = record_new(&mpi_state_record);
     const struct recorded_call *current = current_call(calls);
-    json_t *call = current ? json_call(current) : json_null();
-    if (current)
-        json_object_set_new(call, "time",
-                            json_time(clock_scale_realtime_ns(scale, current->ticks)));
-    json_t *communicators = json_array();
+    if (current) {
+        const struct mpi_call call = describe_call(current, scale);
+        mpi->call = record_copy(&mpi_call_record, &call);
+    }
     for (size_t i = 0; i < COMMUNICATORS_KEPT && calls->copy.communicators[i].id; i++)
-        json_array_append_new(communicators, json_communicator(&calls->copy.communicators[i]));
-    return json_pack("{so so}", "call", call, "communicators", communicators);
+        *array_push(mpi->communicators, mpi->communicator_count) =
+            describe_communicator(&calls->copy.communicators[i]);
+    return mpi;
 }
 
 static void copy(struct capture *capture, void *state) {
@@ -163,7 +162,7 @@ static void finish(struct capture *capture, void *state) {
     add_records(capture, calls);
     /* After an error marker the rank has moved on. */
     if (!capture->evidence || capture->evidence->kind != EVIDENCE_ERROR)
-        json_object_set_new(capture->files->summary, "mpi", mpi_calls_json(calls, &capture->scale));
+        capture->summary->mpi = state_of(calls, &capture->scale);
 }
 
 static void done(void *state) {

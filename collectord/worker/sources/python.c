@@ -56,8 +56,8 @@ static void copy(struct capture *capture, void *state) {
         !live_process_read(capture->process, address, &layout, sizeof layout))
         return;
     if (layout.version != PYTHON_LAYOUT_VERSION) {
-        summary_add_note(capture->files->summary,
-                         "no Python frames: this interpreter's stacks cannot be read");
+        summary_note(capture->summary,
+                     "no Python frames: this interpreter's stacks cannot be read");
         return;
     }
     auto_free struct page_cache *cache = xcalloc(1, sizeof *cache);

@@ -1,47 +1,36 @@
-/* The error that a GPU's runtime has said that the process cannot recover from. */
-#include <string.h>
+/* The GPU error for which ROCm's runtime aborted the process, from the line that it printed. */
+#include <signal.h>
 
+#include "collectord/base/memory.h"
 #include "collectord/worker/source.h"
-#include "shm/base/util.h"
 #include "shm/format/rocm.h"
 
-/* Null if the line lacks the label. */
-static json_t *json_after(const char *line, const char *label, const char *ends) {
+/* Empty if the line lacks the label. */
+static const char *text_after(const char *line, const char *label, const char *ends) {
     const char *start = strstr(line, label);
-    if (!start)
-        return json_null();
-    start += strlen(label);
+    start = start ? start + strlen(label) : "";
     start += strspn(start, " ");
     size_t length = strcspn(start, ends);
     while (length && strchr(". ", start[length - 1]))
         length--;
-    return length ? json_stringn(start, length) : json_null();
-}
-
-static json_t *json_of_rocm(const char *line) {
-    bool is_of_memory = starts_with(line, ROCM_MEMORY_FAULT);
-    if (!is_of_memory && !starts_with(line, ROCM_HARDWARE_EXCEPTION))
-        return NULL;
-    json_t *address =
-        strstr(line, "on address (nil)") ? json_hex(0) : json_after(line, "on address", " .(");
-    return json_pack("{ss so so si}", "name",
-                     is_of_memory ? "memory access fault" : "hardware exception", "meaning",
-                     json_after(line, is_of_memory ? "Reason:" : "reason :", ""), "address",
-                     address, "node", (int)strtol(strchr(line, '-') + 1, NULL, 10));
+    auto_free char *text = xstrndup(start, length);
+    return stored_text_copy(text);
 }
 
 static void finish(struct capture *capture, void *state) {
     (void)state;
-    json_t *summary = capture->files->summary;
-    const json_t *trace = capture->files->trace;
-    const json_t *fatal = json_object_get(trace, "fatal_failure");
-    json_t *error = strcmp(member_text(summary, "signal"), "SIGABRT") == 0
-                        ? json_of_rocm(member_text(summary, "message"))
-                        : NULL;
-    if (!error && json_is_object(fatal))
-        error = json_pack("{sO sO sn sn}", "name", json_object_get(fatal, "name"), "meaning",
-                          json_object_get(fatal, "meaning"), "address", "node");
-    json_object_set_new(summary, "gpu_error", error ? error : json_null());
+    const char *line = capture->summary->message;
+    bool is_of_memory = starts_with(line, ROCM_MEMORY_FAULT);
+    if (capture->summary->signal != SIGABRT ||
+        (!is_of_memory && !starts_with(line, ROCM_HARDWARE_EXCEPTION)))
+        return;
+    struct gpu_error *error = capture->summary->gpu_error = record_new(&gpu_error_record);
+    error->origin = GPU_ERROR_OF_ROCM;
+    error->name = stored_text(is_of_memory ? "memory access fault" : "hardware exception");
+    error->meaning = text_after(line, is_of_memory ? "Reason:" : "reason :", "");
+    error->address = strstr(line, "on address (nil)") ? stored_text("0x0")
+                                                      : text_after(line, "on address", " .(");
+    error->node = optional_if(true, (int)strtol(strchr(line, '-') + 1, NULL, 10));
 }
 
-const struct source rocm_abort_source = {.finish = finish, .finishes_last = true};
+const struct source rocm_abort_source = {.finish = finish};

@@ -1,7 +1,7 @@
 /* trace.json: the GPU launches that were pending, and the totals of each traced name. */
 #include "collectord/base/memory.h"
+#include "collectord/model/format.h"
 #include "collectord/model/gpu_fault.h"
-#include "collectord/model/trace_text.h"
 #include "collectord/symbols/trace_totals.h"
 #include "collectord/worker/source.h"
 
@@ -43,55 +43,50 @@ static bool has_happened(struct moment moment, uint64_t ticks) {
     return ticks && ticks <= moment.ticks;
 }
 
-static json_t *json_time_of(struct moment moment, uint64_t ticks) {
-    return has_happened(moment, ticks) ? json_time(clock_scale_realtime_ns(moment.scale, ticks))
-                                       : json_null();
+/* 0 if it has not happened. */
+static int64_t time_ns_of(struct moment moment, uint64_t ticks) {
+    return has_happened(moment, ticks) ? clock_scale_realtime_ns(moment.scale, ticks) : 0;
 }
 
-static json_t *json_text_within(const char *text, size_t size) {
+static const char *text_within(const char *text, size_t size) {
     auto_free char *ended = xmemdup(text, size, size + 1);
-    return json_text(ended);
+    return stored_text(ended);
 }
 
-static json_t *json_devices(const struct trace_chunk *chunk) {
-    json_t *devices = json_array();
+static void add_devices(struct trace *trace, const struct trace_chunk *chunk) {
     for (int i = 0; i < DEVICE_COUNT; i++) {
         const struct trace_device *device = &chunk->devices[i];
         char address[GPU_FAULT_NAME_SIZE];
         if (device->is_named)
-            json_array_append_new(
-                devices,
-                json_pack("{si so ss?}", "device", i, "name",
-                          json_text_within(device->name, sizeof device->name), "address",
-                          device->address ? gpu_device_name(device->address, address) : NULL));
+            *array_push(trace->devices, trace->device_count) = (struct gpu_device){
+                .device = i,
+                .name = text_within(device->name, sizeof device->name),
+                .address = stored_text(device->address ? gpu_device_name(device->address, address)
+                                                       : NULL)};
     }
-    return devices;
 }
 
-static json_t *json_launch(const struct trace_launch *launch, const struct traced_name *name,
-                           struct moment moment) {
-    bool is_complete = has_happened(moment, launch->completed_ticks);
-    return json_pack("{so ss? so si so so so so so}", "launch", json_count(launch->number), "type",
-                     name ? trace_type_name(name->type) : NULL, "name",
-                     json_text(name ? name->text : NULL), "device", launch->device, "stream",
-                     json_hex(launch->stream), "tid", json_integer_if(launch->tid, launch->tid),
-                     "time", json_time_of(moment, launch->launched_ticks), "completed",
-                     json_time_of(moment, launch->completed_ticks), "result",
-                     json_integer_if(is_complete, launch->result));
-}
-
-static json_t *json_launches(const struct trace_chunk *chunk, struct trace_totals *totals,
-                             struct moment moment) {
+static void add_launches(struct trace *trace, const struct trace_chunk *chunk,
+                         struct trace_totals *totals, struct moment moment) {
     auto_free struct trace_launch *sorted =
         xmemdup(chunk->launches, sizeof chunk->launches, sizeof chunk->launches);
     qsort(sorted, SLOT_COUNT, sizeof *sorted, compare_launches);
-    json_t *launches = json_array();
-    for (const struct trace_launch *each = sorted; each < sorted + SLOT_COUNT; each++)
-        if (each->number && has_happened(moment, each->launched_ticks) &&
-            !has_happened(moment, each->synced_ticks))
-            json_array_append_new(launches,
-                                  json_launch(each, trace_totals_find(totals, each->name), moment));
-    return launches;
+    for (const struct trace_launch *each = sorted; each < sorted + SLOT_COUNT; each++) {
+        if (!each->number || !has_happened(moment, each->launched_ticks) ||
+            has_happened(moment, each->synced_ticks))
+            continue;
+        const struct traced_name *name = trace_totals_find(totals, each->name);
+        *array_push(trace->launches, trace->launch_count) = (struct gpu_launch){
+            .launch = each->number,
+            .type = name ? name->type : 0,
+            .name = stored_text(name ? name->text : NULL),
+            .device = each->device,
+            .stream = each->stream,
+            .tid = each->tid,
+            .time_ns = time_ns_of(moment, each->launched_ticks),
+            .completed_ns = time_ns_of(moment, each->completed_ticks),
+            .result = optional_if(has_happened(moment, each->completed_ticks), each->result)};
+    }
 }
 
 /* A process goes on after an error marker, and may reuse the slots before they are copied. */
@@ -118,52 +113,50 @@ static uint64_t last_sync_ticks(const struct trace_chunk *chunk, struct moment m
     return last;
 }
 
-static json_t *json_failure(const struct trace_failure *failure, struct moment moment) {
+static struct failed_call *failure_of(const struct trace_failure *failure, struct moment moment) {
     if (!has_happened(moment, failure->ticks))
-        return json_null();
-    return json_pack(
-        "{so si so si so}", "name", json_text_within(failure->name, sizeof failure->name), "result",
-        failure->result, "meaning", json_text_within(failure->meaning, sizeof failure->meaning),
-        "tid", failure->tid, "time", json_time_of(moment, failure->ticks));
+        return NULL;
+    struct failed_call *call = record_new(&failed_call_record);
+    call->name = text_within(failure->name, sizeof failure->name);
+    call->result = failure->result;
+    call->meaning = text_within(failure->meaning, sizeof failure->meaning);
+    call->tid = failure->tid;
+    call->time_ns = time_ns_of(moment, failure->ticks);
+    return call;
 }
 
-static json_t *json_totals(struct trace_totals *totals, const struct clock_scale *scale) {
-    json_t *rows = json_array();
+static void add_totals(struct trace *trace, struct trace_totals *totals,
+                       const struct clock_scale *scale) {
     for (uint32_t id = 0; id < totals->count; id++) {
         const struct traced_name *name = trace_totals_find(totals, id);
-        if (!name)
-            continue;
-        const struct trace_counts *counts = &name->counts;
-        json_array_append_new(
-            rows,
-            json_pack("{ss so so so so sI so so}", "type", trace_type_name(name->type), "name",
-                      json_text(name->text), "count", json_count(counts->count), "failures",
-                      json_count(counts->failures), "completions", json_count(counts->completions),
-                      "cpu_ns", (json_int_t)clock_scale_ns(scale, counts->host_ticks), "gpu_ns",
-                      json_count(counts->device_ns), "bytes", json_count(counts->bytes)));
+        if (name)
+            *array_push(trace->totals, trace->total_count) =
+                (struct name_total){.type = name->type,
+                                    .name = stored_text(name->text),
+                                    .count = name->counts.count,
+                                    .failures = name->counts.failures,
+                                    .completions = name->counts.completions,
+                                    .cpu_ns = clock_scale_ns(scale, name->counts.host_ticks),
+                                    .gpu_ns = name->counts.device_ns,
+                                    .bytes = name->counts.bytes};
     }
-    return rows;
 }
 
-static json_t *trace_file_json(const struct trace_chunk *chunk, struct trace_totals *totals,
-                               const struct clock_scale *scale, uint64_t until_ticks) {
+/* As things stood at that moment, but for the totals. */
+static struct trace *trace_of(struct trace_copy *copied, struct moment moment) {
     static struct trace_chunk empty;
-    if (!chunk && !totals->count)
-        return NULL;
-    chunk = chunk ? chunk : &empty;
-    const struct moment moment = {scale, until_ticks};
-    const struct keyed_value members[] = {
-        {"devices", json_devices(chunk)},
-        {"first_failure", json_failure(&chunk->first_failure, moment)},
-        {"fatal_failure", json_failure(&chunk->fatal_failure, moment)},
-        {"last_launch", json_count(chunk->last_launch)},
-        {"last_sync", json_time_of(moment, last_sync_ticks(chunk, moment))},
-        {"unlisted", json_count(chunk->unlisted)},
-        {"overtaken", json_boolean(is_overtaken(chunk, moment))},
-        {"launches", json_launches(chunk, totals, moment)},
-        {"totals", json_totals(totals, scale)},
-    };
-    return json_object_of(members, ARRAY_SIZE(members));
+    const struct trace_chunk *chunk = copied->chunk ? copied->chunk : &empty;
+    struct trace *trace = record_new(&trace_record);
+    add_devices(trace, chunk);
+    trace->first_failure = failure_of(&chunk->first_failure, moment);
+    trace->fatal_failure = failure_of(&chunk->fatal_failure, moment);
+    trace->last_launch = chunk->last_launch;
+    trace->last_sync_ns = time_ns_of(moment, last_sync_ticks(chunk, moment));
+    trace->unlisted = chunk->unlisted;
+    trace->overtaken = is_overtaken(chunk, moment);
+    add_launches(trace, chunk, &copied->totals, moment);
+    add_totals(trace, &copied->totals, moment.scale);
+    return trace;
 }
 
 static void copy(struct capture *capture, void *state) {
@@ -173,10 +166,18 @@ static void copy(struct capture *capture, void *state) {
 }
 
 static void finish(struct capture *capture, void *state) {
-    struct trace_copy *trace = state;
-    capture->files->trace =
-        trace_file_json(trace->chunk, &trace->totals, &capture->scale, capture->until_ticks);
-    json_object_set_new(capture->files->summary, "has_trace", json_boolean(capture->files->trace));
+    struct trace_copy *copied = state;
+    if (!copied->chunk && !copied->totals.count)
+        return;
+    auto_trace struct trace *trace =
+        trace_of(copied, (struct moment){&capture->scale, capture->until_ticks});
+    struct summary *summary = capture->summary;
+    summary->has_trace = draft_add_buffer(capture->draft, TRACE_FILE, trace_to_blob(trace));
+    if (trace->fatal_failure && !summary->gpu_error) {
+        summary->gpu_error = record_new(&gpu_error_record);
+        summary->gpu_error->name = stored_text_copy(trace->fatal_failure->name);
+        summary->gpu_error->meaning = stored_text_copy(trace->fatal_failure->meaning);
+    }
 }
 
 static void rewrite(struct capture *capture, void *state, struct history_record *record) {
