@@ -31,5 +31,10 @@ enum log_field {
     LOG_FIELD_COUNT,
 };
 
+/* The strings are escaped as stored, and empty if unknown. */
+struct log_record {
+    const char *fields[LOG_FIELD_COUNT];
+};
+
 /* Every byte of the longest message escaped, and the other fields. */
 #define LOG_LINE_SIZE_MAX ((size_t)1100 * 1024)

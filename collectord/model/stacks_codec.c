@@ -99,13 +99,14 @@ static const struct stack_frame **decode_frames(struct stack_pool *pool, const j
 
 /* A thread's `stack` stays in what it has stored, until resolve_indexes(). */
 static void decode_thread(struct stacks *stacks, json_t *json) {
-    const json_t *frames = json_object_get(json, FRAMES);
-    const struct pooled_stack *stack = stack_pool_stack(
-        stacks->pool, decode_frames(stacks->pool, frames), json_array_size(frames));
-    json_object_del(json, FRAMES);
     struct stack_thread *thread = array_push(stacks->threads, stacks->thread_count);
     record_decode(&stack_thread_record, json, thread);
-    stack_thread_set_stack(thread, stack);
+    const json_t *frames = json_object_get(json, FRAMES);
+    if (frames || !json_object_get(json, STACK))
+        stack_thread_set_stack(thread,
+                               stack_pool_stack(stacks->pool, decode_frames(stacks->pool, frames),
+                                                json_array_size(frames)));
+    json_object_del(json, FRAMES);
 }
 
 static bool is_index(const json_t *index, const json_t *table) {

@@ -1,7 +1,7 @@
 /* A trace event as a record of an incident's log. docs/formats.md is the specification. */
 #pragma once
 
-#include "collectord/store/log_reader.h"
+#include "collectord/model/format.h"
 #include "shm/base/text.h"
 #include "shm/format/trace.h"
 

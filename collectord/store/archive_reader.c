@@ -8,13 +8,16 @@
 #include "collectord/base/diagnostics.h"
 #include "collectord/base/files.h"
 #include "collectord/base/memory.h"
+#include "collectord/base/string_index.h"
 #include "collectord/base/temporary.h"
-#include "collectord/cli/values.h"
 #include "collectord/model/format.h"
 #include "shm/format/names.h"
 
 /* More than a store holds by default. */
-#define UNPACKED_SIZE_MAX ((uint64_t)16 << 30)
+#define UNPACKED_GIB_MAX 16
+#define UNPACKED_SIZE_MAX ((uint64_t)UNPACKED_GIB_MAX << 30)
+/* A smaller file costs less to unpack than to look up in its summary. */
+#define LOOKED_UP_SIZE_MIN (1 << 20)
 /* As on a disk. So the limit also bounds the number of files, and with it the index. */
 #define FILE_SIZE_MIN 4096
 #define BUFFER_SIZE ((size_t)64 << 10)
@@ -24,8 +27,9 @@ struct reading {
     struct archive *archive;
     const char *path;
     uid_t owner;
-    json_t *index_of_folder; /* in the catalog */
-    char *problem;           /* the first */
+    size_t first;                /* in the catalog, of this archive's incidents */
+    struct string_index folders; /* theirs, in the same order */
+    char *problem;               /* the first */
 };
 
 bool is_archive_name(const char *name) {
@@ -53,28 +57,28 @@ static char *parent_name(const char *path) {
     return xstrdup(path_base(parent));
 }
 
-/* The end of `member` that is a name inside an incident's folder, if it is one that we need. */
+/* The end of `member` that would be a name inside an incident's folder, if the command may need it.
+ */
 static const char *needed_name(const struct reading *reading, const char *member) {
     const char *name = path_base(member);
     auto_free char *parent = parent_name(member);
-    if (strcmp(parent, ATTACHMENTS_FOLDER) == 0)
-        return reading->unpacking->catalog->unpacks_attachments && attachment_name_is_valid(name)
-                   ? name - strlen(ATTACHMENTS_FOLDER "/")
-                   : NULL;
-    return is_incident_file(name) ? name : NULL;
+    if (!incident_id_is_valid(parent)) {
+        if (!*parent || !reading->unpacking->catalog->unpacks_attachments)
+            return NULL;
+        name -= strlen(parent) + 1;
+    }
+    return strcmp(name, SUMMARY_FILE) == 0 || file_name_is_valid(name) ? name : NULL;
 }
 
 /* NULL if `folder` is not an incident's. */
-static struct packed *incident_in(struct reading *reading, const char *folder) {
+static struct incident *incident_in(struct reading *reading, const char *folder) {
     struct catalog *catalog = reading->unpacking->catalog;
-    const json_t *index = json_object_get(reading->index_of_folder, folder);
-    if (index)
-        return catalog->incidents[json_integer_value(index)].packed;
     auto_free char *user = parent_name(folder);
     if (!incident_id_is_valid(path_base(folder)) || strcmp(user, PARTIAL_FOLDER) == 0)
         return NULL;
-    json_object_set_new_nocheck(reading->index_of_folder, folder,
-                                json_integer((json_int_t)catalog->count));
+    size_t index = reading->first + string_index_add(&reading->folders, folder);
+    if (index < catalog->count)
+        return &catalog->incidents[index];
     struct packed *packed = xmalloc(sizeof *packed);
     *packed = (struct packed){.archive = xstrdup(reading->path), .spool = fileno(catalog->spool)};
     char *path = concat(reading->path, "/", folder, NULL);
@@ -83,7 +87,18 @@ static struct packed *incident_in(struct reading *reading, const char *folder) {
                           .id = path_base(path),
                           .uid = user_of_folder(user, reading->owner),
                           .packed = packed};
-    return packed;
+    return &catalog->incidents[index];
+}
+
+/* Such as a core file that its user has put there. tar may put the summary later, and then it is
+ * not known yet. */
+static bool is_known_as_unlisted(struct catalog *catalog, struct incident *incident,
+                                 const char *name) {
+    bool is_unlisted = fflush(catalog->spool) == 0 && incident_load(incident) &&
+                       strcmp(name, SUMMARY_FILE) != 0 &&
+                       !summary_lists_file(incident->typed, name);
+    incident_unload(incident);
+    return is_unlisted;
 }
 
 static void give_up_on_spool(struct reading *reading, int error) {
@@ -99,10 +114,9 @@ static bool is_within_limit(struct reading *reading, uint64_t size) {
         unpacking->size += size;
         return true;
     }
-    char limit[SIZE_TEXT_SIZE];
-    complain("cannot unpack %s: one command unpacks at most %s; name fewer archives, or extract "
-             "them with tar",
-             reading->path, size_text(UNPACKED_SIZE_MAX, limit));
+    complain("cannot unpack %s: one command unpacks at most %d GiB; name fewer archives, or "
+             "extract them with tar",
+             reading->path, UNPACKED_GIB_MAX);
     unpacking->gave_up = true;
     return false;
 }
@@ -115,10 +129,15 @@ static int spool_entry(struct reading *reading, struct archive_entry *entry) {
     const char *name = is_file ? needed_name(reading, member) : NULL;
     auto_free char *folder =
         name && name > member ? xstrndup(member, (size_t)(name - member) - 1) : NULL;
-    struct packed *packed = folder ? incident_in(reading, folder) : NULL;
-    if (!packed || !is_within_limit(reading, (uint64_t)archive_entry_size(entry)))
+    struct incident *incident = folder ? incident_in(reading, folder) : NULL;
+    uint64_t size = (uint64_t)archive_entry_size(entry);
+    if (!incident ||
+        (size >= LOOKED_UP_SIZE_MIN &&
+         is_known_as_unlisted(reading->unpacking->catalog, incident, name)) ||
+        !is_within_limit(reading, size))
         return ARCHIVE_OK;
 
+    struct packed *packed = incident->packed;
     FILE *spool = reading->unpacking->catalog->spool;
     struct packed_file *file = array_push(packed->files, packed->count);
     *file = (struct packed_file){xstrdup(name), ftello(spool), 0};
@@ -173,7 +192,6 @@ static void salvage_from(struct catalog *catalog, size_t first) {
 static void read_entries(struct reading *reading) {
     struct unpacking *unpacking = reading->unpacking;
     struct catalog *catalog = unpacking->catalog;
-    size_t first = catalog->count;
     if (!catalog->spool && !(catalog->spool = temporary_stream_open())) {
         give_up_on_spool(reading, errno);
         return;
@@ -183,7 +201,7 @@ static void read_entries(struct reading *reading) {
         give_up_on_spool(reading, errno);
     if (unpacking->gave_up || !reading->problem)
         return;
-    salvage_from(catalog, first);
+    salvage_from(catalog, reading->first);
     complain("the archive %s is damaged, and only part of it is read: %s", reading->path,
              reading->problem);
     unpacking->met_damage = true;
@@ -207,7 +225,8 @@ bool unpack_archive(struct unpacking *unpacking, int fd, const char *path) {
     archive_read_support_filter_zstd(archive);
     /* Else what `cat` has joined would be read up to the first end mark, with no word of it. */
     archive_read_set_format_option(archive, "tar", "read_concatenated_archives", "1");
-    struct reading reading = {unpacking, archive, path, status.st_uid, json_object(), NULL};
+    struct reading reading = {unpacking, archive, path, status.st_uid,
+                              .first = unpacking->catalog->count};
     bool is_archive = archive_read_open_fd(archive, fd, BUFFER_SIZE) == ARCHIVE_OK;
     if (is_archive) {
         read_entries(&reading);
@@ -218,7 +237,7 @@ bool unpack_archive(struct unpacking *unpacking, int fd, const char *path) {
         unpacking->met_damage = true;
     }
     archive_read_free(archive);
-    json_decref(reading.index_of_folder);
+    string_index_done(&reading.folders);
     free(reading.problem);
     return is_archive;
 }

@@ -6,9 +6,6 @@
 #include <unistd.h>
 
 #include "collectord/base/memory.h"
-#include "collectord/cli/stores.h"
-#include "collectord/model/format.h"
-#include "collectord/model/json_values.h"
 #include "collectord/store/export_files.h"
 #include "shm/base/clock.h"
 
@@ -36,8 +33,9 @@ static int add_compression(struct archive *archive, const char *path) {
     return ARCHIVE_OK;
 }
 
-void archive_writer_init(struct archive_writer *writer, int fd, const char *path) {
-    *writer = (struct archive_writer){.archive = archive_write_new(), .users = json_object()};
+void archive_writer_init(struct archive_writer *writer, int fd, const char *path,
+                         void (*on_damage)(const struct incident *, const char *)) {
+    *writer = (struct archive_writer){.archive = archive_write_new(), .on_damage = on_damage};
     if (!writer->archive)
         xmalloc_failed(BUFFER_SIZE);
     /* No padding for a tape, so that a pipe gets the same bytes as a file. */
@@ -57,10 +55,21 @@ static void add_header(struct archive_writer *writer, const struct incident *inc
     archive_entry_set_size(entry, size);
     archive_entry_set_uid(entry, incident->uid);
     archive_entry_set_gid(entry, getegid());
-    archive_entry_set_mtime(entry, member_time_ns(incident->summary, "time") / NS_PER_SECOND, 0);
+    archive_entry_set_mtime(entry, incident->typed->time_ns / NS_PER_SECOND, 0);
     check_output(writer,
                  writer->problem || archive_write_header(writer->archive, entry) == ARCHIVE_OK);
     archive_entry_free(entry);
+}
+
+/* Those that lead to `member` and are not in the archive yet. */
+static void add_folders(struct archive_writer *writer, const struct incident *incident,
+                        const char *member) {
+    for (const char *end = member; (end = strchr(end + 1, '/'));) {
+        auto_free char *folder = xstrndup(member, (size_t)(end - member));
+        size_t known = writer->folders.count;
+        if (string_index_add(&writer->folders, folder) == known)
+            add_header(writer, incident, folder, S_IFDIR | 0700, 0);
+    }
 }
 
 /* Returns 0, or a negative errno from reading. */
@@ -70,6 +79,7 @@ static int copy_file(struct archive_writer *writer, const struct incident *incid
     if (fstat(fd, &status) < 0)
         return -errno;
     auto_free char *member = string_printf("%u/%s/%s", incident->uid, incident->id, name);
+    add_folders(writer, incident, member);
     add_header(writer, incident, member, S_IFREG | 0600, status.st_size);
     char buffer[BUFFER_SIZE];
     for (ssize_t left = status.st_size, step; left > 0 && !writer->problem; left -= step) {
@@ -87,7 +97,7 @@ static void add_file(struct archive_writer *writer, const struct incident *incid
     if (result == 0 && !file->problem)
         return;
     auto_free char *problem = concat(file->name, ": ", strerror(-result), NULL);
-    complain_of_damage(incident, result ? problem : file->problem);
+    writer->on_damage(incident, result ? problem : file->problem);
     writer->met_damage = true;
 }
 
@@ -95,24 +105,13 @@ void archive_writer_add(struct archive_writer *writer, struct incident *incident
     __attribute__((cleanup(export_files_done))) struct export_files files;
     if (!export_files_init(&files, incident)) {
         if (!incident_is_removed(incident)) {
-            complain_of_damage(incident, incident->problem);
+            writer->on_damage(incident, incident->problem);
             writer->met_damage = true;
         }
         return;
     }
-    auto_free char *user = string_printf("%u", incident->uid);
-    auto_free char *folder = concat(user, "/", incident->id, NULL);
-    if (!member_is_set(writer->users, user))
-        add_header(writer, incident, user, S_IFDIR | 0700, 0);
-    json_object_set_new(writer->users, user, json_true());
-    add_header(writer, incident, folder, S_IFDIR | 0700, 0);
-    auto_free char *attachments = concat(folder, "/" ATTACHMENTS_FOLDER, NULL);
-    bool has_attachments = false;
-    for (const struct export_file *file = files.items; file < files.items + files.count; file++) {
-        if (!has_attachments && (has_attachments = starts_with(file->name, ATTACHMENTS_FOLDER "/")))
-            add_header(writer, incident, attachments, S_IFDIR | 0700, 0);
-        add_file(writer, incident, file);
-    }
+    for (size_t i = 0; i < files.count; i++)
+        add_file(writer, incident, &files.items[i]);
     writer->masked += files.masked;
     incident_unload(incident);
     writer->count++;
@@ -121,6 +120,6 @@ void archive_writer_add(struct archive_writer *writer, struct incident *incident
 char *archive_writer_finish(struct archive_writer *writer) {
     check_output(writer, archive_write_close(writer->archive) == ARCHIVE_OK);
     archive_write_free(writer->archive);
-    json_decref(writer->users);
+    string_index_done(&writer->folders);
     return writer->problem;
 }

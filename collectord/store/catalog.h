@@ -12,8 +12,8 @@ struct catalog {
     /* If set, catalog_add() calls it for what it does not enter. It may add incidents. */
     void (*on_file)(void *context, int folder, const char *path);
     void *context;
-    bool unpacks_attachments;
-    FILE *spool; /* see packed.h */
+    bool unpacks_attachments; /* and whatever else an incident has in folders */
+    FILE *spool;              /* see packed.h */
 };
 
 /* `path` is a store, a folder of stores, or one incident. Other users' private folders are passed

@@ -6,10 +6,9 @@
 
 #include "collectord/base/files.h"
 #include "collectord/base/memory.h"
-#include "collectord/model/json_values.h"
+#include "collectord/store/draft.h"
 #include "collectord/store/log_writer.h"
 #include "collectord/store/secrets/redaction.h"
-#include "shm/format/names.h"
 #include "shm/format/segment.h"
 
 #define BATCH_SIZE ((size_t)32 << 10)
@@ -29,10 +28,6 @@ static struct export_file *add_stored(struct export_files *files, const struct i
     return file;
 }
 
-static bool needs_search(const struct export_file *file) {
-    return redaction_is_on() && file->fd >= 0;
-}
-
 /* The copy takes the stored file's place. end_copy() follows, also if this returns NULL. */
 static FILE *begin_copy(struct export_file *file) {
     close_fd(&file->fd);
@@ -45,18 +40,20 @@ static void end_copy(struct export_file *file, FILE *copy, bool is_written) {
         set_error(file, errno);
 }
 
-static void replace_with_json(struct export_file *file, const json_t *json, size_t flags) {
+/* Frees the content. */
+static void replace_with(struct export_file *file, struct blob content) {
     FILE *copy = begin_copy(file);
-    end_copy(file, copy, copy && json_dumpf(json, copy, flags) == 0 && fputc('\n', copy) != EOF);
+    end_copy(file, copy, copy && fwrite(content.data, 1, content.size, copy) == content.size);
+    free(content.data);
 }
 
 static void mask_trace(struct export_file *file, const struct incident *incident) {
     size_t before = redaction_count();
-    json_auto_t *trace = trace_read(incident, &file->problem);
+    auto_trace struct trace *trace = incident_read_trace(incident, &file->problem);
     if (!trace)
         close_fd(&file->fd);
     else if (redaction_count() > before)
-        replace_with_json(file, trace, TRACE_JSON_FLAGS);
+        replace_with(file, trace_to_blob(trace));
 }
 
 static void add_record(struct log_writer *writer, struct text *batch,
@@ -93,7 +90,14 @@ static void mask_log(struct export_file *file, const struct incident *incident) 
     }
 }
 
-static void mask_attachment(struct export_file *file, json_t *listed) {
+static void set_attachment_size(struct summary *summary, const char *file, size_t size) {
+    for (size_t i = 0; i < summary->attachment_count; i++)
+        if (starts_with(file, ATTACHMENTS_FOLDER "/") &&
+            strcmp(summary->attachments[i].name, path_base(file)) == 0)
+            summary->attachments[i].size = optional_if(true, (int64_t)size);
+}
+
+static void mask_bytes(struct export_file *file, const struct incident *incident) {
     size_t before = redaction_count();
     struct text content = file_read(fcntl(file->fd, F_DUPFD_CLOEXEC, 0), file->name,
                                     (off_t)REGIONS_SIZE_MAX, &file->problem);
@@ -103,27 +107,27 @@ static void mask_attachment(struct export_file *file, json_t *listed) {
     }
     redact_attachment(&content.data, &content.length);
     if (redaction_count() > before) {
-        FILE *copy = begin_copy(file);
-        end_copy(file, copy,
-                 copy && fwrite(content.data, 1, content.length, copy) == content.length);
-        json_object_set_new(listed, "size", json_count(content.length));
-    } else if (lseek(file->fd, 0, SEEK_SET) < 0) {
-        set_error(file, errno);
+        set_attachment_size(incident->typed, file->name, content.length);
+        replace_with(file, (struct blob){content.data, content.length});
+        return;
     }
     free(content.data);
+    if (lseek(file->fd, 0, SEEK_SET) < 0)
+        set_error(file, errno);
 }
 
-static void add_attachments(struct export_files *files, const struct incident *incident) {
-    size_t index;
-    json_t *item;
-    json_array_foreach (json_object_get(incident->summary, "attachments"), index, item) {
-        if (member_is_set(item, "problem") || !attachment_name_is_valid(member_text(item, "name")))
-            continue;
-        auto_free char *name = concat(ATTACHMENTS_FOLDER "/", member_text(item, "name"), NULL);
-        struct export_file *file = add_stored(files, incident, name);
-        if (needs_search(file))
-            mask_attachment(file, item);
-    }
+/* The files whose format is known, the most telling first. Any other is searched as plain bytes. */
+static const struct {
+    const char *name;
+    void (*mask)(struct export_file *file, const struct incident *incident);
+} formats[] = {
+    {STACKS_FILE, NULL}, {TRACE_FILE, mask_trace}, {LOG_FILE, mask_log}, {NULL, mask_bytes}};
+
+static size_t format_of(const char *name) {
+    size_t format = 0;
+    while (formats[format].name && strcmp(formats[format].name, name) != 0)
+        format++;
+    return format;
 }
 
 bool export_files_init(struct export_files *files, struct incident *incident) {
@@ -131,25 +135,20 @@ bool export_files_init(struct export_files *files, struct incident *incident) {
     size_t before = redaction_count();
     if (!incident_load(incident))
         return false;
+    struct summary *summary = incident->typed;
     add_stored(files, incident, SUMMARY_FILE);
-    add_stored(files, incident, STACKS_FILE);
-    struct export_file *file = member_is_set(incident->summary, "has_trace")
-                                   ? add_stored(files, incident, TRACE_FILE)
-                                   : NULL;
-    if (file && needs_search(file))
-        mask_trace(file, incident);
-    file = add_stored(files, incident, LOG_FILE);
-    if (needs_search(file))
-        mask_log(file, incident);
-    add_attachments(files, incident);
+    for (size_t format = 0; format < ARRAY_SIZE(formats); format++)
+        for (size_t i = 0; i < summary->file_count; i++) {
+            if (format_of(summary->files[i]) != format)
+                continue;
+            struct export_file *file = add_stored(files, incident, summary->files[i]);
+            if (formats[format].mask && redaction_is_on() && file->fd >= 0)
+                formats[format].mask(file, incident);
+        }
     files->masked = redaction_count() - before;
-    if (files->masked) {
-        uint64_t earlier = (uint64_t)member_integer(incident->summary, REDACTED_KEY);
-        /* First, since `list` reads only the head of a summary. */
-        json_auto_t *summary = json_pack("{so}", REDACTED_KEY, json_count(earlier + files->masked));
-        json_object_update_missing(summary, incident->summary);
-        replace_with_json(&files->items[0], summary, SUMMARY_JSON_FLAGS);
-    }
+    summary->redacted += files->masked;
+    if (files->masked)
+        replace_with(&files->items[0], summary_to_blob(summary));
     return true;
 }
 

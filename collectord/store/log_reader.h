@@ -7,11 +7,6 @@
 
 struct log_reader;
 
-/* The strings are escaped as stored, empty if unknown, and valid until the next record. */
-struct log_record {
-    const char *fields[LOG_FIELD_COUNT];
-};
-
 /* In place, for a line without its newline. False if it lacks fields. */
 bool log_record_split(char *line, struct log_record *out);
 
@@ -19,7 +14,7 @@ bool log_record_split(char *line, struct log_record *out);
 struct log_reader *log_reader_new(int fd);
 void log_reader_free(struct log_reader *reader);
 
-/* With its secrets masked; see redaction.h. */
+/* The record is valid until the next, and has its secrets masked; see redaction.h. */
 bool log_reader_next(struct log_reader *reader, struct log_record *out);
 /* In its place: as stored, without the newline, and valid until the next. NULL at the end. */
 char *log_reader_next_line(struct log_reader *reader);

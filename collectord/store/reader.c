@@ -159,11 +159,6 @@ json_t *trace_read(const struct incident *incident, char **problem) {
     return trace;
 }
 
-bool is_incident_file(const char *name) {
-    return strcmp(name, SUMMARY_FILE) == 0 || strcmp(name, STACKS_FILE) == 0 ||
-           strcmp(name, TRACE_FILE) == 0 || strcmp(name, LOG_FILE) == 0;
-}
-
 enum reason summary_reason(const json_t *summary) {
     int reason = reason_parse(member_text(summary, "reason"));
     return reason < 0 ? REASON_NONE : (enum reason)reason;

@@ -22,8 +22,6 @@ struct incident {
     char time[TIME_TEXT_LENGTH + 1]; /* the summary's, for sorting */
 };
 
-/* The files that an incident has in its own folder. */
-bool is_incident_file(const char *name);
 /* REASON_NONE for one that only a later release knows. */
 enum reason summary_reason(const json_t *summary);
 /* Of a process that is stored only for its trace. */
@@ -40,7 +38,8 @@ void incident_unload(struct incident *incident);
 /* Retention may remove an incident at any time, and that is no damage. */
 bool incident_is_removed(const struct incident *incident);
 
-/* `name` may be "attachments/NAME". Returns a descriptor or a negative errno. */
+/* `name` is the summary's, or one that the summary lists. Returns a descriptor or a negative errno.
+ */
 int incident_open(const struct incident *incident, const char *name);
 /* The same for the folder that holds it, with O_PATH. An archive has none. */
 int incident_open_parent(const struct incident *incident);

@@ -42,7 +42,7 @@ static int write_archive(const struct request *request, const struct jobs *jobs,
     if (fd < 0)
         return EXIT_FAILURE;
     struct archive_writer writer;
-    archive_writer_init(&writer, fd, path);
+    archive_writer_init(&writer, fd, path, complain_of_damage);
     for (const struct job *job = jobs->items; job < jobs->items + jobs->count; job++)
         if (request->name ? job_is_named(job, request->name) : job == picked)
             for (size_t i = 0; i < job->count && !writer.problem; i++)
