@@ -1,7 +1,7 @@
 #include "collectord/analysis/headline.h"
 
 #include "collectord/base/memory.h"
-#include "collectord/cli/report/report_stack.h"
+#include "collectord/model/frame_text.h"
 #include "collectord/model/frames.h"
 #include "shm/format/names.h"
 

@@ -20,7 +20,7 @@ static bool crash(const char *job) {
     posix_spawn_file_actions_t quiet;
     posix_spawn_file_actions_init(&quiet);
     posix_spawn_file_actions_addopen(&quiet, STDERR_FILENO, "/dev/null", O_WRONLY, 0);
-    /* A job of its own, or it would count as a failure of the one that we run in. */
+    /* The probe gets its own job, or it would count as a failure of the job that we run in. */
     setenv("AFTERLOG_JOB", job, true);
     signal(SIGCHLD, SIG_DFL);
     pid_t pid;
@@ -35,31 +35,32 @@ static bool crash(const char *job) {
            check_failed("probe", "run it by hand to see why", "%s ended without crashing", path);
 }
 
-static bool has_frame(const json_t *thread, const char *function) {
-    return element_with(json_object_get(thread, "frames"), "function", function);
+static bool has_frame(const struct stack_thread *thread, const char *function) {
+    for (size_t i = 0; i < thread->frame_count; i++)
+        if (strcmp(thread->frames[i]->function, function) == 0)
+            return true;
+    return false;
 }
 
 static bool judge(const struct incident *incident, int64_t took_ns) {
     auto_free char *problem = NULL;
-    json_auto_t *stacks = stacks_read(incident, &problem);
-    const json_t *threads = json_object_get(stacks, "threads");
-    const char *note =
-        json_string_value(json_array_get(json_object_get(incident->summary, "notes"), 0));
-    if (!note)
-        note = problem ? problem : "no cause was noted";
-    if (!member_integer(incident->summary, "records"))
+    auto_stacks struct stacks *stacks = incident_read_stacks(incident, &problem);
+    const struct summary *summary = incident->typed;
+    const char *note = summary->note_count ? summary->notes[0]
+                       : problem           ? problem
+                                           : "no cause was noted";
+    if (!summary->records)
         return check_failed("probe",
                             "unset AFTERLOG_LEVEL; check `ulimit -f` and " SEGMENT_DIRECTORY,
                             "its crash was saved without its record");
-    if (!json_array_size(threads))
+    if (!stacks || !stacks->thread_count)
         return check_failed("probe", "unset AFTERLOG_SIGNALS",
                             "its crash was saved without a stack");
-    if (!has_frame(json_array_get(threads, 0), "probe_crash"))
+    if (!has_frame(&stacks->threads[0], "probe_crash"))
         return check_failed(
             "probe", "the collector must be able to read afterlog-probe, unstripped, as your user",
             "its stack has no names: %s", note);
-    if (json_array_size(threads) < PROBE_THREADS ||
-        !has_frame(json_array_get(threads, 1), "probe_wait"))
+    if (stacks->thread_count < PROBE_THREADS || !has_frame(&stacks->threads[1], "probe_wait"))
         return check_failed("probe",
                             "let the collector use ptrace (seccomp, SELinux, Yama, its pid "
                             "namespace), and leave crash_timeout above 1s",
@@ -125,7 +126,7 @@ bool probe_collector(const json_t *status) {
     catalog_load(&catalog);
     for (struct incident *each = catalog.incidents; each < catalog.incidents + catalog.count;
          each++) {
-        if (strcmp(member_text(each->summary, "job"), job) != 0)
+        if (!each->typed || strcmp(each->typed->job, job) != 0)
             continue;
         bool is_well = judge(each, took_ns);
         change_incident(each, CHANGE_REMOVE);

@@ -144,17 +144,22 @@ static size_t *measure(const struct table *table) {
     return widths;
 }
 
+static json_t *cell_json(const struct cell *cell) {
+    if (cell->kind == CELL_REAL)
+        return json_real(cell->real);
+    if (cell->kind != CELL_TEXT)
+        return json_integer_if(cell->kind == CELL_INTEGER, cell->integer);
+    /* A damaged log may hold bytes that are not UTF-8. */
+    json_t *string = json_string(cell->text);
+    return string ? string : json_text(cell->text);
+}
+
 static void print_json_rows(const struct table *table) {
     json_auto_t *object = json_object();
     for (size_t i = 0; i < table->row_count; i++) {
-        for (EACH_COLUMN(column, table)) {
-            const struct cell *cell = &row_at(table, i)[column->cell];
-            json_t *value = cell->kind == CELL_TEXT      ? json_string(cell->text)
-                            : cell->kind == CELL_INTEGER ? json_integer(cell->integer)
-                            : cell->kind == CELL_REAL    ? json_real(cell->real)
-                                                         : NULL;
-            json_object_set_new_nocheck(object, column->key, value ? value : json_null());
-        }
+        for (EACH_COLUMN(column, table))
+            json_object_set_new_nocheck(object, column->key,
+                                        cell_json(&row_at(table, i)[column->cell]));
         print_json(object);
     }
 }

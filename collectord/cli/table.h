@@ -26,6 +26,15 @@ struct cell {
     };
 };
 
+/* These give an empty cell unless `is_known`. */
+static inline struct cell text_cell(bool is_known, const char *text) {
+    return (struct cell){is_known ? CELL_TEXT : CELL_EMPTY, .text = text};
+}
+
+static inline struct cell integer_cell(bool is_known, int64_t integer) {
+    return (struct cell){is_known ? CELL_INTEGER : CELL_EMPTY, .integer = integer};
+}
+
 struct column {
     size_t cell;       /* the index in a row */
     const char *key;   /* in JSON, and the heading in CSV */

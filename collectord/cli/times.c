@@ -109,6 +109,21 @@ const char *time_as_local_clock(const char *stored, char out[LOCAL_TIME_SIZE]) {
     return out;
 }
 
+static const char *as_stored(int64_t ns, char out[TIME_TEXT_LENGTH + 1]) {
+    struct text stored = text_over(out, TIME_TEXT_LENGTH + 1);
+    if (ns)
+        text_append_time(&stored, ns);
+    return out;
+}
+
+const char *local_time_text(int64_t ns, char out[LOCAL_TIME_SIZE]) {
+    return time_as_local(as_stored(ns, (char[TIME_TEXT_LENGTH + 1]){0}), out);
+}
+
+const char *local_clock_text(int64_t ns, char out[LOCAL_TIME_SIZE]) {
+    return time_as_local_clock(as_stored(ns, (char[TIME_TEXT_LENGTH + 1]){0}), out);
+}
+
 void time_use_utc(void) {
     setenv("TZ", "UTC", 1);
     tzset();

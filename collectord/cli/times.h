@@ -20,5 +20,9 @@ const char *time_as_local(const char *stored, char out[LOCAL_TIME_SIZE]);
 /* "10:15:02.123456". Returns `out`. */
 const char *time_as_local_clock(const char *stored, char out[LOCAL_TIME_SIZE]);
 
+/* The same two for nanoseconds since 1970, where 0 is unknown. */
+const char *local_time_text(int64_t ns, char out[LOCAL_TIME_SIZE]);
+const char *local_clock_text(int64_t ns, char out[LOCAL_TIME_SIZE]);
+
 /* For --utc. */
 void time_use_utc(void);

@@ -9,6 +9,7 @@
 #include "collectord/cli/report/report_faults.h"
 #include "collectord/cli/report/report_gpu.h"
 #include "collectord/cli/verdict/verdict_json.h"
+#include "collectord/model/codec.h"
 #include "collectord/model/frames.h"
 #include "collectord/model/json_values.h"
 #include "collectord/store/secrets/redaction.h"
@@ -85,10 +86,13 @@ static json_t *cause_json(const struct incident *incident, const json_t *thread)
     struct screen screen = {.out = open_memstream(&text, &size)};
     if (!screen.out)
         xmalloc_failed(BUFSIZ);
-    report_cause(&screen, incident->summary, thread_own_frame(thread));
-    report_faults(&screen, incident->summary);
+    struct stack_frame own;
+    record_decode(&stack_frame_record, thread_own_frame(thread), &own);
+    report_cause(&screen, incident->typed, &own);
+    record_done(&stack_frame_record, &own);
+    report_faults(&screen, incident->typed);
     auto_free char *problem = NULL;
-    json_auto_t *trace = trace_read(incident, &problem);
+    auto_trace struct trace *trace = incident_read_trace(incident, &problem);
     screen.compact = true;
     report_gpu(&screen, trace, LAUNCH_LINES);
     fclose(screen.out);

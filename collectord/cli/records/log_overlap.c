@@ -2,7 +2,7 @@
 
 #include "collectord/base/memory.h"
 #include "collectord/cli/records/last_records.h"
-#include "collectord/model/json_values.h"
+#include "collectord/model/record.h"
 #include "shm/base/clock.h"
 
 /*

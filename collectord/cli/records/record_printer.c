@@ -5,8 +5,8 @@
 
 #include "collectord/base/diagnostics.h"
 #include "collectord/base/memory.h"
+#include "collectord/cli/table.h"
 #include "collectord/cli/values.h"
-#include "collectord/model/json_values.h"
 #include "shm/format/site.h"
 
 struct record_printer record_printer_new(uint64_t last_count) {
@@ -82,12 +82,10 @@ void record_printer_name_thread(struct record_printer *printer, int64_t tid, con
 void record_printer_find_threads(struct record_printer *printer, const struct incident *incident,
                                  struct string_index *tids) {
     auto_free char *problem = NULL;
-    json_auto_t *stacks = printer->thread_name_count ? stacks_read(incident, &problem) : NULL;
-    size_t index;
-    const json_t *thread;
-    json_array_foreach (json_object_get(stacks, "threads"), index, thread) {
-        note_thread(printer, member_integer(thread, "tid"), member_text(thread, "name"), tids);
-    }
+    auto_stacks struct stacks *stacks =
+        printer->thread_name_count ? incident_read_stacks(incident, &problem) : NULL;
+    for (size_t i = 0; stacks && i < stacks->thread_count; i++)
+        note_thread(printer, stacks->threads[i].tid, stacks->threads[i].name, tids);
 }
 
 const char *record_printer_unknown_thread(const struct record_printer *printer) {
@@ -118,14 +116,37 @@ bool record_printer_wants(const struct record_printer *printer, const struct log
             regexec(&printer->pattern, fields[LOG_MESSAGE], 0, NULL, 0) == 0);
 }
 
-static json_t *field_json(const struct log_record *record, enum log_field field) {
-    const char *text = record->fields[field];
-    if (field == LOG_TID || field == LOG_LINE)
-        return json_integer_if(*text, strtoll(text, NULL, 10));
-    if (!*text && field != LOG_MESSAGE)
-        return json_null();
-    json_t *string = json_string(text);
-    return string ? string : json_text(text);
+static void print_as_json(const struct log_record *record, const struct record_origin *origin) {
+    enum {
+        RANK = LOG_FIELD_COUNT,
+        HOST,
+        CELL_COUNT
+    };
+    static const struct column columns[CELL_COUNT] = {
+        {LOG_TIME, .key = "time"},
+        {LOG_LEVEL, .key = "level"},
+        {LOG_TID, .key = "tid"},
+        {LOG_COMPONENT, .key = "component"},
+        {LOG_FUNCTION, .key = "function"},
+        {LOG_FILE_NAME, .key = "file"},
+        {LOG_LINE, .key = "line"},
+        {LOG_MESSAGE, .key = "message"},
+        {RANK, .key = "rank"},
+        {HOST, .key = "host"},
+    };
+    struct cell cells[CELL_COUNT];
+    for (enum log_field field = 0; field < LOG_FIELD_COUNT; field++) {
+        const char *text = record->fields[field];
+        cells[field] = field == LOG_TID || field == LOG_LINE
+                           ? integer_cell(*text, strtoll(text, NULL, 10))
+                           : text_cell(*text || field == LOG_MESSAGE, text);
+    }
+    if (origin) {
+        cells[RANK] = integer_cell(origin->rank >= 0, origin->rank);
+        cells[HOST] = text_cell(*origin->host, origin->host);
+    }
+    size_t count = origin ? CELL_COUNT : LOG_FIELD_COUNT;
+    table_print(&(struct table){columns, count, cells, count, 1}, TABLE_JSON, false);
 }
 
 /* In the form of `srun --label`. */
@@ -140,24 +161,14 @@ static void put_rank(struct record_printer *printer, int32_t rank) {
 
 static void print_record(struct record_printer *printer, const struct log_record *record,
                          size_t origin_index) {
-    static const char *const keys[LOG_FIELD_COUNT] = {"time",     "level", "tid",  "component",
-                                                      "function", "file",  "line", "message"};
     const struct record_origin *origin = printer->origins ? &printer->origins[origin_index] : NULL;
-    if (!printer->json) {
-        if (origin)
-            put_rank(printer, origin->rank);
-        screen_put_record(&printer->screen, record);
+    if (printer->json) {
+        print_as_json(record, origin);
         return;
     }
-    json_auto_t *object = json_object();
-    for (enum log_field field = 0; field < LOG_FIELD_COUNT; field++)
-        json_object_set_new(object, keys[field], field_json(record, field));
-    if (origin) {
-        json_object_set_new(object, "rank", json_integer_if(origin->rank >= 0, origin->rank));
-        json_object_set_new(object, "host",
-                            *origin->host ? json_string(origin->host) : json_null());
-    }
-    print_json(object);
+    if (origin)
+        put_rank(printer, origin->rank);
+    screen_put_record(&printer->screen, record);
 }
 
 void record_printer_put(struct record_printer *printer, const struct log_record *record,

@@ -7,7 +7,7 @@
 #include "collectord/cli/report/report_gpu.h"
 #include "collectord/cli/report/report_stack.h"
 #include "collectord/cli/stores.h"
-#include "collectord/model/json_values.h"
+#include "collectord/model/frames.h"
 #include "collectord/model/trace_text.h"
 #include "shm/format/mpi.h"
 #include "shm/job/job_output.h"
@@ -23,12 +23,6 @@
 #define LAUNCH_LINES_IF_SHORT 3
 #define WIDTH_WITHOUT_TERMINAL 200
 #define WIDTH_MIN 60
-
-static bool goes_to_job_log;
-
-void reports_go_to_job_log(void) {
-    goes_to_job_log = true;
-}
 
 static void put_line(struct screen *screen, enum style style, const char *text) {
     screen_put(screen, style, text);
@@ -65,10 +59,9 @@ static void put_last_records(struct screen *screen, const struct last_records *e
 }
 
 /* MPI calls and trace events would crowd out the program's own records. */
-static bool is_told_elsewhere(const json_t *summary, const struct log_record *record) {
-    return record_trace_type(record) ||
-           (json_is_object(json_object_get(summary, "mpi")) && !*record->fields[LOG_FILE_NAME] &&
-            strcmp(record->fields[LOG_COMPONENT], MPI_COMPONENT) == 0);
+static bool is_shown_elsewhere(const struct summary *summary, const struct log_record *record) {
+    return record_trace_type(record) || (summary->mpi && !*record->fields[LOG_FILE_NAME] &&
+                                         strcmp(record->fields[LOG_COMPONENT], MPI_COMPONENT) == 0);
 }
 
 /* What a script sent to a file or a pipe may be data, which must not reach the job's log. */
@@ -78,23 +71,24 @@ static bool is_redirected_stdout(const struct log_record *record) {
 }
 
 /* Returns NULL, or what is wrong with the log; the caller frees it. */
-static char *put_records(struct screen *screen, const struct incident *incident, size_t shown) {
+static char *put_records(struct screen *screen, const struct incident *incident,
+                         const struct report_options *options, size_t shown) {
     struct last_records everyone = {.limit = shown};
-    /* Half are the failing thread's, so that busier ones cannot crowd it out. */
+    /* Half of the records are the failing thread's, so that busier threads cannot crowd it out. */
     struct last_records faulting = {.limit = shown / 2};
-    const char *time = member_text(incident->summary, "time");
-    json_int_t tid = member_integer(incident->summary, "tid");
+    const struct summary *summary = incident->typed;
+    const char *time = incident->time;
+    int64_t tid = summary->tid;
     uint64_t count = 0;
     uint64_t later = 0;
     uint64_t by_handler = 0;
     uint64_t redirected = 0;
-    bool has_faulted = member_is_set(json_object_get(incident->summary, "fault"), "address") &&
-                       !member_is_set(incident->summary, "earlier_signal");
+    bool has_faulted = summary->fault && summary->fault->address.known && !summary->earlier_signal;
     struct log_reader *reader = log_reader_new(incident_open(incident, LOG_FILE));
     for (struct log_record record; log_reader_next(reader, &record);) {
-        if (is_told_elsewhere(incident->summary, &record))
+        if (is_shown_elsewhere(summary, &record))
             continue;
-        if (goes_to_job_log && is_redirected_stdout(&record)) {
+        if (options->is_for_job_log && is_redirected_stdout(&record)) {
             redirected++;
             continue;
         }
@@ -104,7 +98,7 @@ static char *put_records(struct screen *screen, const struct incident *incident,
             later++;
             continue;
         }
-        /* Its handler's own backtrace would bury what it was doing. */
+        /* A signal handler's backtrace would bury what the thread was doing. */
         if (is_faulting && has_faulted && strcmp(record.fields[LOG_TIME], time) > 0) {
             by_handler++;
             continue;
@@ -137,87 +131,82 @@ static char *put_records(struct screen *screen, const struct incident *incident,
     return problem;
 }
 
-static void put_environment(struct screen *screen, json_t *variables) {
-    if (!json_object_size(variables))
+static void put_environment(struct screen *screen, const struct summary *summary) {
+    if (!summary->environment_count)
         return;
     screen_begin_section(screen);
     put_line(screen, STYLE_STRONG, "Environment");
-    const char *name;
-    const json_t *value;
-    json_object_foreach (variables, name, value) {
-        screen_printf(screen, STYLE_FAINT, "  %s=", name);
-        put_line(screen, STYLE_PLAIN, json_is_string(value) ? json_string_value(value) : "");
+    for (size_t i = 0; i < summary->environment_count; i++) {
+        screen_printf(screen, STYLE_FAINT, "  %s=", summary->environment[i].name);
+        put_line(screen, STYLE_PLAIN, summary->environment[i].value);
     }
 }
 
-static void put_losses(struct screen *screen, const json_t *losses) {
-    static const char *const kinds[][2] = {
-        {"overwritten", "older records overwritten"},
-        {"dropped", "records dropped for lack of shared memory"},
-        {"incomplete", "still being written"},
-        {"damaged", "damaged places"},
-        {"incidents", "other incidents not saved"},
-    };
-    for (size_t i = 0; i < ARRAY_SIZE(kinds); i++)
-        if (member_integer(losses, kinds[i][0]))
-            screen_printf(screen, STYLE_PLAIN, "%s%lld %s",
-                          screen->column ? ", " : "Lost: ", member_integer(losses, kinds[i][0]),
-                          kinds[i][1]);
+static void put_loss(struct screen *screen, uint64_t count, const char *what) {
+    if (count)
+        screen_printf(screen, STYLE_PLAIN, "%s%lu %s", screen->column ? ", " : "Lost: ", count,
+                      what);
+}
+
+static void put_losses(struct screen *screen, const struct loss_counts *losses) {
+    put_loss(screen, losses->overwritten, "older records overwritten");
+    put_loss(screen, losses->dropped, "records dropped for lack of shared memory");
+    put_loss(screen, losses->incomplete, "still being written");
+    put_loss(screen, losses->damaged, "damaged places");
+    put_loss(screen, losses->incidents, "other incidents not saved");
     if (screen->column)
         screen_end_line(screen);
 }
 
+static void put_attachment(struct screen *screen, const struct incident *incident,
+                           const struct attachment_entry *entry) {
+    if (*entry->problem)
+        screen_printf(screen, STYLE_WARNING, "Not attached: %s: %s", entry->name, entry->problem);
+    else if (incident->packed)
+        screen_printf(screen, STYLE_PLAIN,
+                      "Attached: %s/" ATTACHMENTS_FOLDER "/%s in %s (%ld bytes)",
+                      incident->path + strlen(incident->packed->archive) + 1, entry->name,
+                      incident->packed->archive, entry->size.value);
+    else
+        screen_printf(screen, STYLE_PLAIN, "Attached: %s/" ATTACHMENTS_FOLDER "/%s (%ld bytes)",
+                      incident->path, entry->name, entry->size.value);
+    screen_end_line(screen);
+}
+
 static void put_remarks(struct screen *screen, const struct incident *incident) {
-    const json_t *summary = incident->summary;
-    if (member_is_set(summary, "failed_child")) {
+    const struct summary *summary = incident->typed;
+    if (*summary->failed_child) {
         screen_printf(screen, STYLE_WARNING, "Its child failed first: see incident %s",
-                      member_text(summary, "failed_child"));
+                      summary->failed_child);
         screen_end_line(screen);
     }
-    put_losses(screen, json_object_get(summary, "losses"));
-    size_t index;
-    const json_t *item;
-    json_array_foreach (json_object_get(summary, "repeated_errors"), index, item) {
-        const char *file = path_base(member_text(item, "file"));
-        screen_printf(screen, STYLE_PLAIN, "Repeated: %lld errors at %s:%lld, %lld of them saved",
-                      member_integer(item, "count"), *file ? file : "other places",
-                      member_integer(item, "line"), member_integer(item, "saved"));
+    put_losses(screen, &summary->losses);
+    for (size_t i = 0; i < summary->repeated_error_count; i++) {
+        const struct repeated_error *error = &summary->repeated_errors[i];
+        const char *file = path_base(error->file);
+        screen_printf(screen, STYLE_PLAIN, "Repeated: %lu errors at %s:%ld, %lu of them saved",
+                      error->count, *file ? file : "other places", error->line, error->saved);
         screen_end_line(screen);
     }
-    json_array_foreach (json_object_get(summary, "attachments"), index, item) {
-        if (member_is_set(item, "problem"))
-            screen_printf(screen, STYLE_WARNING, "Not attached: %s: %s", member_text(item, "name"),
-                          member_text(item, "problem"));
-        else if (incident->packed)
-            screen_printf(
-                screen, STYLE_PLAIN, "Attached: %s/" ATTACHMENTS_FOLDER "/%s in %s (%lld bytes)",
-                incident->path + strlen(incident->packed->archive) + 1, member_text(item, "name"),
-                incident->packed->archive, member_integer(item, "size"));
-        else
-            screen_printf(screen, STYLE_PLAIN,
-                          "Attached: %s/" ATTACHMENTS_FOLDER "/%s (%lld bytes)", incident->path,
-                          member_text(item, "name"), member_integer(item, "size"));
+    for (size_t i = 0; i < summary->attachment_count; i++)
+        put_attachment(screen, incident, &summary->attachments[i]);
+    if (summary->redacted) {
+        screen_printf(screen, STYLE_PLAIN, "Exported with secrets masked: %lu in all its files",
+                      summary->redacted);
         screen_end_line(screen);
     }
-    if (member_is_set(summary, REDACTED_KEY)) {
-        screen_printf(screen, STYLE_PLAIN, "Exported with secrets masked: %lld in all its files",
-                      member_integer(summary, REDACTED_KEY));
-        screen_end_line(screen);
-    }
-    json_array_foreach (json_object_get(summary, "notes"), index, item) {
+    for (size_t i = 0; i < summary->note_count; i++) {
         screen_put(screen, STYLE_WARNING, "Note: ");
-        put_line(screen, STYLE_PLAIN, json_is_string(item) ? json_string_value(item) : "");
+        put_line(screen, STYLE_PLAIN, summary->notes[i]);
     }
 }
 
 static void put_hint(struct screen *screen, const struct incident *incident,
                      const struct report_options *options) {
-    screen_printf(
-        screen, STYLE_FAINT, "More: %s%s`afterlog log` and `afterlog show --all`, with %s",
-        member_is_set(incident->summary, "job") && member_is_set(incident->summary, "rank")
-            ? "`afterlog job`, "
-            : "",
-        member_is_set(incident->summary, "has_trace") ? "`afterlog trace`, " : "", incident->id);
+    screen_printf(screen, STYLE_FAINT,
+                  "More: %s%s`afterlog log` and `afterlog show --all`, with %s",
+                  *incident->typed->job && incident->typed->rank.known ? "`afterlog job`, " : "",
+                  incident->typed->has_trace ? "`afterlog trace`, " : "", incident->id);
     if (options->store)
         screen_printf(screen, STYLE_FAINT, " --dir %s", options->store);
     screen_end_line(screen);
@@ -239,21 +228,29 @@ struct screen report_screen(FILE *out) {
     return screen;
 }
 
-void report_briefly(struct screen *screen, const struct incident *incident, size_t records_max,
-                    size_t lines_below) {
+/* The cause, the driver's faults and the source line. `thread` may be NULL. */
+static void put_head(struct screen *screen, const struct summary *summary,
+                     const struct stack_thread *thread) {
+    report_cause(screen, summary, thread_own_frame(thread));
+    report_faults(screen, summary);
+    report_source(screen, summary, thread_own_frame(thread));
+}
+
+void report_briefly(struct screen *screen, const struct incident *incident,
+                    const struct report_options *options, size_t records_max, size_t lines_below) {
     auto_free char *problem = NULL;
-    json_auto_t *thread = thread_read(incident, 0, &problem);
-    report_cause(screen, incident->summary, thread_own_frame(thread));
-    report_faults(screen, incident->summary);
-    report_source(screen, incident->summary, thread_own_frame(thread));
+    auto_stacks struct stacks *stacks = incident_read_thread(incident, 0, &problem);
+    const struct stack_thread *thread = stacks ? stacks->threads : NULL;
+    put_head(screen, incident->typed, thread);
     auto_free char *trace_problem = NULL;
-    json_auto_t *trace = trace_read(incident, &trace_problem);
+    auto_trace struct trace *trace = incident_read_trace(incident, &trace_problem);
     report_gpu(screen, trace, screen->compact ? LAUNCH_LINES_IF_SHORT : LAUNCH_LINES / 2);
     size_t height = screen_terminal_size(screen).ws_row;
     if (thread && !(screen->compact && screen->lines + lines_below + BRIEF_STACK_ROOM > height))
         report_stack(screen, thread, &(struct report_options){.is_brief = true});
-    auto_free char *log_problem = put_records(
-        screen, incident, min_size(records_max, records_that_fit(screen, height, lines_below)));
+    auto_free char *log_problem =
+        put_records(screen, incident, options,
+                    min_size(records_max, records_that_fit(screen, height, lines_below)));
     if (log_problem || trace_problem)
         complain_of_damage(incident, log_problem ? log_problem : trace_problem);
 }
@@ -262,25 +259,22 @@ bool report_print(FILE *out, const struct incident *incident,
                   const struct report_options *options) {
     struct screen screen = options->all ? screen_on(out) : report_screen(out);
     auto_free char *stacks_problem = NULL;
-    json_auto_t *stacks = stacks_read(incident, &stacks_problem);
-    const json_t *threads = json_object_get(stacks, "threads");
+    auto_stacks struct stacks *stacks = incident_read_stacks(incident, &stacks_problem);
     /* The collector puts the faulting thread first, and else the main one. */
-    const json_t *focus = json_array_get(threads, 0);
-    report_cause(&screen, incident->summary, thread_own_frame(focus));
-    report_faults(&screen, incident->summary);
-    report_source(&screen, incident->summary, thread_own_frame(focus));
+    const struct stack_thread *focus = stacks && stacks->thread_count ? stacks->threads : NULL;
+    put_head(&screen, incident->typed, focus);
     if (options->all)
-        put_environment(&screen, json_object_get(incident->summary, "environment"));
+        put_environment(&screen, incident->typed);
     if (focus)
-        report_stacks(&screen, threads, focus, options);
+        report_stacks(&screen, stacks, options);
     auto_free char *trace_problem = NULL;
-    json_auto_t *trace = trace_read(incident, &trace_problem);
+    auto_trace struct trace *trace = incident_read_trace(incident, &trace_problem);
     report_gpu(&screen, trace,
                options->all     ? 0
                : screen.compact ? LAUNCH_LINES_IF_SHORT
                                 : LAUNCH_LINES);
     auto_free char *log_problem = put_records(
-        &screen, incident,
+        &screen, incident, options,
         records_that_fit(&screen, options->all ? 0 : screen_terminal_size(&screen).ws_row, 0));
 
     screen_begin_section(&screen);

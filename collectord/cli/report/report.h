@@ -5,20 +5,18 @@
 #include "collectord/store/reader.h"
 
 struct report_options {
-    bool all;     /* hide, fold and cut nothing */
-    bool reverse; /* innermost frame last */
-    bool is_brief;
-    const char *store; /* to name in the hint at the end, or NULL */
+    bool all;            /* hide, fold and cut nothing */
+    bool reverse;        /* innermost frame last */
+    bool is_brief;       /* fewer frames */
+    bool is_for_job_log; /* leave out the stdout that a script had redirected */
+    const char *store;   /* to name in the hint at the end, or NULL */
 };
 
 /* Prints what can be read. Returns false, after saying so, if some of the incident is damaged. */
 bool report_print(FILE *out, const struct incident *incident, const struct report_options *options);
 
-/* Cuts lines and leaves out blank ones as the terminal requires. */
+/* A screen that cuts lines and leaves out blank ones as the terminal requires. */
 struct screen report_screen(FILE *out);
 /* Cause, source, one stack and last records, as part of a page that needs `lines_below` more. */
-void report_briefly(struct screen *screen, const struct incident *incident, size_t records_max,
-                    size_t lines_below);
-
-/* From now on, reports leave out what a script had sent elsewhere. */
-void reports_go_to_job_log(void);
+void report_briefly(struct screen *screen, const struct incident *incident,
+                    const struct report_options *options, size_t records_max, size_t lines_below);

@@ -1,10 +1,12 @@
 /* The head of a report: what happened, to whom, and on which line. */
 #pragma once
 
-#include <jansson.h>
-
 #include "collectord/cli/screen.h"
+#include "collectord/model/stacks.h"
+#include "collectord/model/summary.h"
 
-/* `frame` is the innermost of the program's own, or NULL. */
-void report_cause(struct screen *screen, const json_t *summary, const json_t *frame);
-void report_source(struct screen *screen, const json_t *summary, const json_t *frame);
+/* `frame` is the program's own innermost frame, or NULL. */
+void report_cause(struct screen *screen, const struct summary *summary,
+                  const struct stack_frame *frame);
+void report_source(struct screen *screen, const struct summary *summary,
+                   const struct stack_frame *frame);

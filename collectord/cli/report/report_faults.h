@@ -1,8 +1,7 @@
 /* What the GPU's driver said, in a report. */
 #pragma once
 
-#include <jansson.h>
-
 #include "collectord/cli/screen.h"
+#include "collectord/model/summary.h"
 
-void report_faults(struct screen *screen, const json_t *summary);
+void report_faults(struct screen *screen, const struct summary *summary);

@@ -2,92 +2,95 @@
 
 #include "collectord/base/memory.h"
 #include "collectord/cli/times.h"
-#include "collectord/model/json_values.h"
 #include "shm/format/trace.h"
 
 #define DEVICES_SHOWN 4
 
+/* Those that are the more likely to matter come first. */
+enum launch_state {
+    LAUNCH_FAILED,
+    LAUNCH_IN_FLIGHT,
+    LAUNCH_FINISHED,
+};
+
 /* Launches of one name on one stream, in one state. */
 struct launch_group {
-    const json_t *first;
-    const json_t *last;
+    const struct gpu_launch *first;
+    const struct gpu_launch *last;
     size_t count;
 };
 
-static void put_devices(struct screen *screen, const json_t *devices, size_t shown_max) {
+static void put_devices(struct screen *screen, const struct trace *trace, size_t shown_max) {
     screen_put(screen, STYLE_STRONG, "GPU");
-    size_t count = json_array_size(devices);
+    size_t count = trace->device_count;
     for (size_t i = 0; i < min_size(count, shown_max); i++) {
-        const json_t *device = json_array_get(devices, i);
-        screen_printf(screen, STYLE_STRONG, "%s %lld", i ? "," : "",
-                      member_integer(device, "device"));
-        if (member_is_set(device, "name"))
-            screen_printf(screen, STYLE_PLAIN, ": %s", member_text(device, "name"));
-        if (member_is_set(device, "address"))
-            screen_printf(screen, STYLE_FAINT, " (%s)", member_text(device, "address"));
+        const struct gpu_device *device = &trace->devices[i];
+        screen_printf(screen, STYLE_STRONG, "%s %ld", i ? "," : "", device->device);
+        if (*device->name)
+            screen_printf(screen, STYLE_PLAIN, ": %s", device->name);
+        if (*device->address)
+            screen_printf(screen, STYLE_FAINT, " (%s)", device->address);
     }
     if (count > shown_max)
         screen_printf(screen, STYLE_PLAIN, " and %zu more", count - shown_max);
     screen_end_line(screen);
 }
 
-static void put_failure(struct screen *screen, const char *label, const json_t *failure) {
-    if (!json_is_object(failure))
-        return;
+static void put_failure(struct screen *screen, const char *label,
+                        const struct failed_call *failure) {
     char time[LOCAL_TIME_SIZE];
     screen_printf(screen, STYLE_PLAIN, "  %s, at %s: ", label,
-                  time_as_local_clock(member_text(failure, "time"), time));
-    screen_printf(screen, STYLE_ALARM, "%s returned %lld%s%s", member_text(failure, "name"),
-                  member_integer(failure, "result"), member_is_set(failure, "meaning") ? ", " : "",
-                  member_text(failure, "meaning"));
+                  local_clock_text(failure->time_ns, time));
+    screen_printf(screen, STYLE_ALARM, "%s returned %ld%s%s", failure->name, failure->result,
+                  *failure->meaning ? ", " : "", failure->meaning);
     screen_end_line(screen);
 }
 
-static bool have_same(const json_t *a, const json_t *b, const char *key) {
-    return json_equal(json_object_get(a, key), json_object_get(b, key));
-}
-
-static void put_failures(struct screen *screen, const json_t *trace) {
-    const json_t *first = json_object_get(trace, "first_failure");
-    const json_t *fatal = json_object_get(trace, "fatal_failure");
+static void put_failures(struct screen *screen, const struct trace *trace) {
+    const struct failed_call *first = trace->first_failure;
+    const struct failed_call *fatal = trace->fatal_failure;
     size_t width_max = screen->width_max;
     screen->width_max *= 2;
-    bool is_one = have_same(first, fatal, "name") && have_same(first, fatal, "result");
-    put_failure(screen, "First failed call", first);
-    put_failure(screen, "First fatal error", is_one ? NULL : fatal);
+    if (first)
+        put_failure(screen, "First failed call", first);
+    if (fatal &&
+        !(first && strcmp(first->name, fatal->name) == 0 && first->result == fatal->result))
+        put_failure(screen, "First fatal error", fatal);
     screen->width_max = width_max;
 }
 
-static bool is_alike(const json_t *a, const json_t *b) {
-    return have_same(a, b, "name") && have_same(a, b, "device") && have_same(a, b, "stream") &&
-           have_same(a, b, "result");
+static bool is_same_queue(const struct gpu_launch *a, const struct gpu_launch *b) {
+    return a->device == b->device && a->stream == b->stream;
 }
 
-/* 0 for those that are the more likely to matter. */
-static int state_of(const json_t *launch) {
-    return member_integer(launch, "result") ? 0 : member_is_set(launch, "completed") ? 2 : 1;
+static bool is_alike(const struct gpu_launch *a, const struct gpu_launch *b) {
+    return strcmp(a->name, b->name) == 0 && is_same_queue(a, b) &&
+           a->result.known == b->result.known && a->result.value == b->result.value;
 }
 
-static int compare_groups(const void *left, const void *right) {
-    const json_t *a = ((const struct launch_group *)left)->first;
-    const json_t *b = ((const struct launch_group *)right)->first;
-    int order = COMPARE(state_of(a), state_of(b));
-    /* Of unfinished work the oldest was running. Of finished work the newest is the nearest. */
-    int by_age = COMPARE(member_integer(a, "launch"), member_integer(b, "launch"));
-    return order ? order : state_of(a) == 2 ? -by_age : by_age;
+static enum launch_state state_of(const struct gpu_launch *launch) {
+    return launch->result.value   ? LAUNCH_FAILED
+           : launch->completed_ns ? LAUNCH_FINISHED
+                                  : LAUNCH_IN_FLIGHT;
 }
 
 static int compare_numbers(const void *a, const void *b) {
-    return COMPARE(member_integer(((const struct launch_group *)a)->first, "launch"),
-                   member_integer(((const struct launch_group *)b)->first, "launch"));
+    return COMPARE(((const struct launch_group *)a)->first->launch,
+                   ((const struct launch_group *)b)->first->launch);
 }
 
-static size_t group_launches(const json_t *launches, bool folds, struct launch_group **groups) {
+static int compare_groups(const void *a, const void *b) {
+    enum launch_state state = state_of(((const struct launch_group *)a)->first);
+    int order = COMPARE(state, state_of(((const struct launch_group *)b)->first));
+    /* Of unfinished work the oldest was running. Of finished work the newest is the nearest. */
+    return order ? order : state == LAUNCH_FINISHED ? compare_numbers(b, a) : compare_numbers(a, b);
+}
+
+static size_t group_launches(const struct trace *trace, bool folds, struct launch_group **groups) {
     size_t count = 0;
-    size_t index;
-    const json_t *launch;
-    json_array_foreach (launches, index, launch) {
-        size_t at = folds && index < SLOT_COUNT ? 0 : count;
+    for (size_t i = 0; i < trace->launch_count; i++) {
+        const struct gpu_launch *launch = &trace->launches[i];
+        size_t at = folds && i < SLOT_COUNT ? 0 : count;
         while (at < count && !is_alike((*groups)[at].first, launch))
             at++;
         if (at == count)
@@ -100,65 +103,59 @@ static size_t group_launches(const json_t *launches, bool folds, struct launch_g
 
 static void put_group(struct screen *screen, const struct launch_group *group, bool has_queues) {
     static const char *const states[] = {"failed", "in flight", "finished"};
-    const json_t *launch = group->first;
+    const struct gpu_launch *launch = group->first;
     char time[LOCAL_TIME_SIZE];
-    screen_printf(screen, STYLE_FAINT, "    %s #%lld ",
-                  time_as_local_clock(member_text(launch, "time"), time),
-                  member_integer(launch, "launch"));
-    screen_printf(screen, state_of(launch) == 2 ? STYLE_PLAIN : STYLE_WARNING, "%-9s ",
-                  states[state_of(launch)]);
+    screen_printf(screen, STYLE_FAINT, "    %s #%lu ", local_clock_text(launch->time_ns, time),
+                  launch->launch);
+    screen_printf(screen, state_of(launch) == LAUNCH_FINISHED ? STYLE_PLAIN : STYLE_WARNING,
+                  "%-9s ", states[state_of(launch)]);
     if (has_queues)
-        screen_printf(screen, STYLE_FAINT, "GPU %lld stream %s ", member_integer(launch, "device"),
-                      member_text(launch, "stream"));
+        screen_printf(screen, STYLE_FAINT, "GPU %ld stream 0x%lx ", launch->device, launch->stream);
     if (group->count > 1)
         screen_printf(screen, STYLE_PLAIN, "%zu x ", group->count);
-    screen_put(screen, STYLE_STRONG, member_text(launch, "name"));
+    screen_put(screen, STYLE_STRONG, launch->name);
     if (group->count > 1)
-        screen_printf(screen, STYLE_FAINT, ", the last #%lld",
-                      member_integer(group->last, "launch"));
+        screen_printf(screen, STYLE_FAINT, ", the last #%lu", group->last->launch);
     screen_end_line(screen);
 }
 
-static void put_heading(struct screen *screen, const json_t *trace) {
-    size_t count = json_array_size(json_object_get(trace, "launches"));
-    json_int_t unlisted = member_integer(trace, "unlisted");
-    if (member_is_set(trace, "overtaken")) {
+static void put_heading(struct screen *screen, const struct trace *trace) {
+    size_t count = trace->launch_count;
+    uint64_t unlisted = trace->unlisted;
+    if (trace->overtaken) {
         screen_printf(screen, STYLE_PLAIN, "  Later launches have overwritten %s",
                       count ? "any that came before these" : "any that were in flight");
     } else if (!count && !unlisted) {
         screen_put(screen, STYLE_PLAIN, "  No launch since the last synchronization");
     } else if (!count) {
         screen_printf(screen, STYLE_PLAIN,
-                      "  No recent launch is unsynchronized; up to %lld older, not kept, may be",
+                      "  No recent launch is unsynchronized; up to %lu older, not kept, may be",
                       unlisted);
     } else {
         screen_printf(screen, STYLE_PLAIN, "  %zu launch%s since the %s", count,
                       count == 1 ? "" : "es",
-                      member_is_set(trace, "last_sync") ? "last synchronization" : "start");
+                      trace->last_sync_ns ? "last synchronization" : "start");
         if (unlisted)
-            screen_printf(screen, STYLE_PLAIN, ", and up to %lld not kept", unlisted);
+            screen_printf(screen, STYLE_PLAIN, ", and up to %lu not kept", unlisted);
         if (count > 1)
             screen_put(screen, STYLE_PLAIN, "; a fault could be from any");
     }
     screen_end_line(screen);
 }
 
-static void put_launches(struct screen *screen, const json_t *trace, size_t lines_max) {
-    const json_t *launches = json_object_get(trace, "launches");
+static void put_launches(struct screen *screen, const struct trace *trace, size_t lines_max) {
     put_heading(screen, trace);
     auto_free struct launch_group *groups = NULL;
-    size_t count =
-        group_launches(launches, lines_max && json_array_size(launches) > lines_max, &groups);
+    size_t count = group_launches(trace, lines_max && trace->launch_count > lines_max, &groups);
     size_t shown = lines_max && count > lines_max ? lines_max - 1 : count;
     if (shown < count) {
         qsort(groups, count, sizeof *groups, compare_groups);
         qsort(groups, shown, sizeof *groups, compare_numbers);
     }
-    bool has_queues = json_array_size(json_object_get(trace, "devices")) > 1;
+    bool has_queues = trace->device_count > 1;
     size_t left_out = 0;
     for (size_t i = 0; i < count; i++) {
-        has_queues |= !have_same(groups->first, groups[i].first, "stream") ||
-                      !have_same(groups->first, groups[i].first, "device");
+        has_queues |= !is_same_queue(groups->first, groups[i].first);
         left_out += i < shown ? 0 : groups[i].count;
     }
     for (size_t i = 0; i < shown; i++)
@@ -169,20 +166,12 @@ static void put_launches(struct screen *screen, const json_t *trace, size_t line
     }
 }
 
-void report_gpu(struct screen *screen, const json_t *trace, size_t lines_max) {
-    const json_t *devices = json_object_get(trace, "devices");
-    bool has_launched = member_integer(trace, "last_launch");
-    if (!json_array_size(devices) && !has_launched && !member_is_set(trace, "first_failure"))
+void report_gpu(struct screen *screen, const struct trace *trace, size_t lines_max) {
+    if (!trace || (!trace->device_count && !trace->last_launch && !trace->first_failure))
         return;
     screen_begin_section(screen);
-    put_devices(screen, devices, lines_max ? DEVICES_SHOWN : SIZE_MAX);
+    put_devices(screen, trace, lines_max ? DEVICES_SHOWN : SIZE_MAX);
     put_failures(screen, trace);
-    if (has_launched)
+    if (trace->last_launch)
         put_launches(screen, trace, lines_max);
-}
-
-json_t *report_gpu_json(json_t *trace) {
-    json_t *section = trace ? json_copy(trace) : json_null();
-    json_object_del(section, "totals");
-    return section;
 }

@@ -45,7 +45,9 @@ static void print_verdict(const struct run_report *report, const struct failure 
     verdict_judge(&verdict, failure->job);
     auto_fclose FILE *out = is_ours_to_print(report, &verdict) ? open_output() : NULL;
     if (out)
-        verdict_print(out, &verdict, &failure->jobs, report->named_store);
+        verdict_print(
+            out, &verdict, &failure->jobs,
+            &(struct report_options){.is_for_job_log = true, .store = report->named_store});
 }
 
 static void mention_launcher(const struct run_report *report,
@@ -59,8 +61,9 @@ static void mention_launcher(const struct run_report *report,
 static void print_cause(const struct run_report *report, const struct failure *failure) {
     auto_fclose FILE *out = open_output();
     if (out)
-        report_print(out, failure->cause->incident,
-                     &(struct report_options){.store = report->named_store});
+        report_print(
+            out, failure->cause->incident,
+            &(struct report_options){.is_for_job_log = true, .store = report->named_store});
     size_t others = failure->count - 1;
     const struct incident_facts *top = failure->cause;
     for (; top->failed_parent; others--)
@@ -80,7 +83,6 @@ static void print_cause(const struct run_report *report, const struct failure *f
 
 bool run_report_print(const struct run_report *report) {
     __attribute__((cleanup(failure_done))) struct failure failure;
-    reports_go_to_job_log();
     struct loader loader = loader_of(&report->stores);
     failure_of_run(&failure, &loader, report->token);
     if (failure.job)

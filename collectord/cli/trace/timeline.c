@@ -46,9 +46,9 @@ static void put_event(struct timeline *timeline, json_t *event) {
     timeline->has_events = true;
 }
 
-static void put_name(struct timeline *timeline, const char *kind, json_int_t tid, json_t *name) {
-    put_event(timeline, json_pack("{ss ss sI s{so*}}", "ph", "M", "name", kind, "tid", tid, "args",
-                                  "name", name));
+static void put_name(struct timeline *timeline, const char *kind, int64_t tid, json_t *name) {
+    put_event(timeline, json_pack("{ss ss sI s{so*}}", "ph", "M", "name", kind, "tid",
+                                  (json_int_t)tid, "args", "name", name));
 }
 
 static json_t *json_us(int64_t ns) {
@@ -164,7 +164,7 @@ static void add_event(struct timeline *timeline, const struct trace_line *line, 
 static void add_record(struct timeline *timeline, const struct log_record *record,
                        int64_t time_ns) {
     const char *const *fields = record->fields;
-    json_int_t tid = strtoll(fields[LOG_TID], NULL, 10);
+    int64_t tid = strtoll(fields[LOG_TID], NULL, 10);
     const char *type = record_trace_type(record);
     struct trace_line line;
     if (type && trace_line_parse(fields[LOG_MESSAGE], &line) && line.verb != VERB_SYNC) {
@@ -173,24 +173,22 @@ static void add_record(struct timeline *timeline, const struct log_record *recor
     }
     json_t *instant = json_pack("{ss ss ss ss sI so}", "ph", "i", "s", "t", "name",
                                 fields[LOG_MESSAGE], "cat", type ? type : fields[LOG_LEVEL], "tid",
-                                tid, "ts", json_moment(timeline, time_ns));
+                                (json_int_t)tid, "ts", json_moment(timeline, time_ns));
     if (instant)
         put_event(timeline, instant);
 }
 
-static void put_process_name(struct timeline *timeline, const json_t *summary) {
-    auto_free char *rank = member_is_set(summary, "rank")
-                               ? string_printf("rank %lld, ", member_integer(summary, "rank"))
-                               : xstrdup("");
+static void put_process_name(struct timeline *timeline, const struct summary *summary) {
+    auto_free char *rank =
+        summary->rank.known ? string_printf("rank %ld, ", summary->rank.value) : xstrdup("");
     put_name(timeline, "process_name", 0,
-             json_sprintf("%s%s, pid %lld on %s", rank,
-                          path_base(member_text(summary, "executable")),
-                          member_integer(summary, "pid"), member_text(summary, "host")));
+             json_sprintf("%s%s, pid %ld on %s", rank, path_base(summary->executable), summary->pid,
+                          summary->host));
 }
 
 static bool add_process(struct timeline *timeline, const struct incident *incident) {
-    put_process_name(timeline, incident->summary);
-    int64_t end_ns = member_time_ns(incident->summary, "time");
+    put_process_name(timeline, incident->typed);
+    int64_t end_ns = incident->typed->time_ns;
     struct log_reader *reader = log_reader_new(incident_open(incident, LOG_FILE));
     for (struct log_record record; !ferror(timeline->out) && log_reader_next(reader, &record);) {
         int64_t time_ns = stored_time_ns(record.fields[LOG_TIME]);
@@ -209,8 +207,7 @@ bool timeline_write(FILE *out, struct incident *const *incidents, size_t count) 
     auto_free struct slice *open_calls = xcalloc(OPEN_CALLS_MAX, sizeof *open_calls);
     struct timeline timeline = {out, INT64_MAX, .open_calls = open_calls};
     for (size_t i = 0; i < count; i++) {
-        int64_t started_ns =
-            incident_load(incidents[i]) ? member_time_ns(incidents[i]->summary, "started") : 0;
+        int64_t started_ns = incident_load(incidents[i]) ? incidents[i]->typed->started_ns : 0;
         if (started_ns && started_ns < timeline.origin_ns)
             timeline.origin_ns = started_ns;
         incident_unload(incidents[i]);
@@ -220,7 +217,7 @@ bool timeline_write(FILE *out, struct incident *const *incidents, size_t count) 
     fputs("{\"displayTimeUnit\":\"ns\",\"traceEvents\":[", out);
     for (size_t i = 0; i < count; i++) {
         /* Not the real pid, which processes on two hosts may share. */
-        timeline.pid = (json_int_t)i + 1;
+        timeline.pid = (int64_t)i + 1;
         bool is_loaded = incident_load(incidents[i]);
         if (!is_loaded)
             complain_of_damage(incidents[i], incidents[i]->problem);

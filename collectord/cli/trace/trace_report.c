@@ -4,7 +4,6 @@
 #include "collectord/base/memory.h"
 #include "collectord/cli/stores.h"
 #include "collectord/cli/trace/trace_sums.h"
-#include "collectord/model/json_values.h"
 
 #define NS_PER_US 1000.0
 
@@ -53,7 +52,7 @@ static struct cell ratio_cell(bool is_known, double above, double below) {
 /* `steps` of 0 leaves the total undivided. */
 static struct cell per_step_cell(uint64_t total, uint64_t steps) {
     return steps ? ratio_cell(true, (double)total, (double)steps)
-                 : (struct cell){CELL_INTEGER, .integer = (int64_t)total};
+                 : integer_cell(true, (int64_t)total);
 }
 
 static void fill_row(struct cell *row, const struct trace_sum *sum, uint64_t steps,
@@ -62,8 +61,8 @@ static void fill_row(struct cell *row, const struct trace_sum *sum, uint64_t ste
     double cpu_ns = (double)sum->cpu_ns;
     double gpu_ns = (double)sum->gpu_ns;
     double bytes = (double)sum->bytes;
-    row[TYPE] = (struct cell){CELL_TEXT, .text = sum->type};
-    row[NAME] = (struct cell){CELL_TEXT, .text = sum->name};
+    row[TYPE] = text_cell(true, sum->type);
+    row[NAME] = text_cell(true, sum->name);
     row[COUNT] = per_step_cell(sum->count, steps);
     row[GPU_US] = ratio_cell(sum->gpu_ns, gpu_ns, per_us);
     row[CPU_US] = ratio_cell(true, cpu_ns, per_us);
@@ -73,17 +72,18 @@ static void fill_row(struct cell *row, const struct trace_sum *sum, uint64_t ste
     row[BYTES] = sum->bytes ? per_step_cell(sum->bytes, steps) : (struct cell){0};
     row[BYTES_PER_CALL] = ratio_cell(sum->bytes, bytes, (double)sum->completions);
     row[FAILURES] = per_step_cell(sum->failures, steps);
-    row[SOURCE] = (struct cell){CELL_TEXT, .text = source};
+    row[SOURCE] = text_cell(true, source);
 }
 
 static bool add_up(struct trace_sums *sums, struct incident *const *incidents, size_t count) {
     bool is_whole = true;
     for (size_t i = 0; i < count; i++) {
         auto_free char *problem = NULL;
-        json_auto_t *trace =
-            incident_load(incidents[i]) ? trace_read(incidents[i], &problem) : NULL;
-        trace_sums_add(sums, json_object_get(trace, "totals"));
-        if (!trace)
+        auto_trace struct trace *trace =
+            incident_load(incidents[i]) ? incident_read_trace(incidents[i], &problem) : NULL;
+        if (trace)
+            trace_sums_add(sums, trace);
+        else
             complain_of_damage(incidents[i], problem ? problem : "it has lost its trace");
         is_whole &= trace != NULL;
         incident_unload(incidents[i]);
@@ -93,9 +93,9 @@ static bool add_up(struct trace_sums *sums, struct incident *const *incidents, s
 
 /* The ranks of a job take their steps together. 0, after saying so, if there are none. */
 static uint64_t count_steps(const struct trace_sums *sums, const char *steps) {
-    json_auto_t *escaped = json_text(steps);
-    const struct trace_sum *span =
-        *steps ? trace_sums_find(sums, "span", json_string_value(escaped)) : NULL;
+    const char *escaped = stored_text(steps);
+    const struct trace_sum *span = *steps ? trace_sums_find(sums, "span", escaped) : NULL;
+    stored_text_free(escaped);
     uint64_t count = span                                 ? span->most_in_one_process
                      : steps[strspn(steps, "0123456789")] ? 0
                                                           : strtoull(steps, NULL, 10);

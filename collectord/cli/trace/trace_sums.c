@@ -4,11 +4,11 @@
 #include <strings.h>
 
 #include "collectord/base/memory.h"
-#include "collectord/model/json_values.h"
+#include "collectord/model/trace_text.h"
 
-static void add_member(uint64_t *sum, const json_t *total, const char *key) {
-    json_int_t value = member_integer(total, key);
-    *sum = min_size(*sum + (value > 0 ? (uint64_t)value : 0), INT64_MAX);
+/* Saturates at what JSON's integers hold. */
+static void add(uint64_t *sum, uint64_t value) {
+    *sum = min_size(*sum + value, INT64_MAX);
 }
 
 const struct trace_sum *trace_sums_find(const struct trace_sums *sums, const char *type,
@@ -18,35 +18,32 @@ const struct trace_sum *trace_sums_find(const struct trace_sums *sums, const cha
     return string_index_find(&sums->names, key, &index) ? &sums->items[index] : NULL;
 }
 
-void trace_sums_add(struct trace_sums *sums, const json_t *totals) {
-    size_t index;
-    const json_t *total;
-    json_array_foreach (totals, index, total) {
-        const char *type = member_text(total, "type");
-        const char *name = member_text(total, "name");
+void trace_sums_add(struct trace_sums *sums, const struct trace *trace) {
+    for (size_t i = 0; i < trace->total_count; i++) {
+        const struct name_total *total = &trace->totals[i];
+        const char *type = trace_type_name(total->type) ? trace_type_name(total->type) : "";
+        const char *name = total->name;
         auto_free char *key = concat(type, " ", name, NULL);
         size_t number = string_index_add(&sums->names, key);
         if (number == sums->count)
             *array_push(sums->items, sums->count) =
-                (struct trace_sum){.type = xstrdup(type), .name = xstrdup(name)};
+                (struct trace_sum){.type = type, .name = xstrdup(name)};
         struct trace_sum *sum = &sums->items[number];
         uint64_t before = sum->count;
-        add_member(&sum->count, total, "count");
-        add_member(&sum->failures, total, "failures");
-        add_member(&sum->completions, total, "completions");
-        add_member(&sum->cpu_ns, total, "cpu_ns");
-        add_member(&sum->gpu_ns, total, "gpu_ns");
-        add_member(&sum->bytes, total, "bytes");
+        add(&sum->count, total->count);
+        add(&sum->failures, total->failures);
+        add(&sum->completions, total->completions);
+        add(&sum->cpu_ns, total->cpu_ns > 0 ? (uint64_t)total->cpu_ns : 0);
+        add(&sum->gpu_ns, total->gpu_ns);
+        add(&sum->bytes, total->bytes);
         if (sum->count - before > sum->most_in_one_process)
             sum->most_in_one_process = sum->count - before;
     }
 }
 
 void trace_sums_done(struct trace_sums *sums) {
-    for (size_t i = 0; i < sums->count; i++) {
-        free(sums->items[i].type);
+    for (size_t i = 0; i < sums->count; i++)
         free(sums->items[i].name);
-    }
     free(sums->items);
     string_index_done(&sums->names);
 }

@@ -2,10 +2,10 @@
 #pragma once
 
 #include "collectord/base/string_index.h"
-#include "collectord/model/json_values.h"
+#include "collectord/model/trace.h"
 
 struct trace_sum {
-    char *type;
+    const char *type;
     char *name;
     uint64_t count;
     uint64_t failures;
@@ -22,7 +22,7 @@ struct trace_sums {
     struct string_index names; /* "TYPE NAME" of each item */
 };
 
-void trace_sums_add(struct trace_sums *sums, const json_t *totals);
+void trace_sums_add(struct trace_sums *sums, const struct trace *trace);
 void trace_sums_done(struct trace_sums *sums);
 /* NULL if there is none. */
 const struct trace_sum *trace_sums_find(const struct trace_sums *sums, const char *type,

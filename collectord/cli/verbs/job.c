@@ -85,6 +85,8 @@ int verb_job(int argc, char **argv) {
     if (json)
         print_json(object);
     else
-        verdict_print(stdout, &verdict, &jobs, stores.count == 1 ? stores.paths[0] : NULL);
+        verdict_print(
+            stdout, &verdict, &jobs,
+            &(struct report_options){.store = stores.count == 1 ? stores.paths[0] : NULL});
     return EXIT_SUCCESS;
 }

@@ -2,12 +2,13 @@
 
 #include "collectord/base/diagnostics.h"
 #include "collectord/base/memory.h"
+#include "collectord/base/string_index.h"
 #include "collectord/cli/screen.h"
 #include "collectord/cli/stores.h"
+#include "collectord/cli/table.h"
 #include "collectord/cli/times.h"
 #include "collectord/cli/values.h"
 #include "collectord/cli/verbs.h"
-#include "collectord/model/json_values.h"
 
 static const char help[] =
     "Usage: afterlog list [OPTION]... [MATCH]...\n"
@@ -24,15 +25,44 @@ static const char help[] =
     "      --utc           times in UTC\n"
     "  -q, --quiet         say nothing when there is no incident\n" HELP_ON_NO_REDACT;
 
-static const char *const fields[] = {"id",  "time", "reason",  "signal", "exit_code", "pid",
-                                     "uid", "host", "command", "job",    "rank"};
+enum field {
+    ID,
+    TIME,
+    REASON,
+    SIGNAL,
+    EXIT_CODE,
+    PID,
+    UID,
+    HOST,
+    COMMAND,
+    JOB,
+    RANK,
+    FIELD_COUNT,
+    PROGRAM, /* only in a match */
+    NO_FIELD,
+};
+
+/* In the order of --json. The table has the command last. */
+static const struct column columns[FIELD_COUNT] = {
+    {ID, "id", "ID", true, 0},
+    {TIME, "time", "TIME", true, 0},
+    {REASON, "reason", "REASON", true, 0},
+    {SIGNAL, "signal", "SIGNAL", true, 0},
+    {EXIT_CODE, "exit_code", "EXIT", true, 0},
+    {PID, "pid", "PID", true, 0},
+    {UID, "uid", "UID", true, 0},
+    {HOST, "host", "HOST", true, 0},
+    {COMMAND, "command", "COMMAND", true, 0},
+    {JOB, "job", "JOB", true, 0},
+    {RANK, "rank", "RANK", true, 0},
+};
 
 enum {
     OPTION_NO_LEGEND = OPTION_OF_VERB,
 };
 
 struct match {
-    const char *field; /* "executable" for a program */
+    enum field field;
     const char *value;
 };
 
@@ -42,148 +72,142 @@ struct listing {
     struct match *matches;
     size_t match_count;
     uint64_t newest;
-    const char *field;
+    enum field field;
     bool reverse;
     bool json;
     bool no_legend;
     bool quiet;
 };
 
-static const char *find_field(const char *name, size_t length) {
-    for (size_t i = 0; i < ARRAY_SIZE(fields); i++)
-        if (strlen(fields[i]) == length && strncasecmp(name, fields[i], length) == 0)
-            return fields[i];
+/* The texts of a row that no summary holds. */
+struct row_texts {
+    char time[LOCAL_TIME_SIZE];
+    char signal[SIGNAL_TEXT_SIZE];
+};
+
+static enum field find_field(const char *name, size_t length) {
+    for (enum field field = 0; field < FIELD_COUNT; field++)
+        if (strlen(columns[field].key) == length &&
+            strncasecmp(name, columns[field].key, length) == 0)
+            return field;
     complain("unknown field '%.*s'; see --help", (int)length, name);
-    return NULL;
+    return NO_FIELD;
 }
 
 static bool add_match(struct listing *listing, const char *text) {
     const char *equals = strchr(text, '=');
-    struct match match = {text[strspn(text, "0123456789")] ? "executable" : "pid", text};
+    struct match match = {text[strspn(text, "0123456789")] ? PROGRAM : PID, text};
     if (equals && text[0] != '/')
         match = (struct match){find_field(text, (size_t)(equals - text)), equals + 1};
     *array_push(listing->matches, listing->match_count) = match;
-    return match.field;
+    return match.field != NO_FIELD;
+}
+
+static void fill_row(struct cell *row, struct row_texts *texts, const struct incident *incident) {
+    const struct summary *summary = incident->typed;
+    row[ID] = text_cell(true, incident->id);
+    row[TIME] = text_cell(true, incident->time);
+    row[REASON] = text_cell(true, summary_reason_name(summary));
+    row[SIGNAL] = text_cell(summary->signal, signal_text(summary->signal, texts->signal));
+    row[EXIT_CODE] = integer_cell(summary->exit_code.known, summary->exit_code.value);
+    row[PID] = integer_cell(summary->pid, summary->pid);
+    row[UID] = integer_cell(true, incident->uid);
+    row[HOST] = text_cell(*summary->host, summary->host);
+    row[COMMAND] = text_cell(*summary->command, summary->command);
+    row[JOB] = text_cell(*summary->job, summary->job);
+    row[RANK] = integer_cell(summary->rank.known, summary->rank.value);
 }
 
 /* The caller frees it. */
-static char *field_text(const json_t *summary, const char *field) {
-    if (json_is_integer(json_object_get(summary, field)))
-        return string_printf("%lld", member_integer(summary, field));
-    return xstrdup(member_text(summary, field));
+static char *cell_value(const struct cell *cell) {
+    return cell->kind == CELL_INTEGER ? string_printf("%ld", cell->integer)
+                                      : xstrdup(cell->kind == CELL_TEXT ? cell->text : "");
 }
 
-static bool match_holds(const struct match *match, const json_t *summary) {
-    auto_free char *value = field_text(summary, match->field);
-    if (strcmp(match->field, "executable") == 0) {
-        auto_free char *called = xstrndup(member_text(summary, "command"),
-                                          strcspn(member_text(summary, "command"), " "));
-        auto_free char *resolved = strchr(match->value, '/') ? realpath(match->value, NULL) : NULL;
-        return strcmp(resolved ? resolved : match->value, value) == 0 ||
-               strcmp(match->value, path_base(value)) == 0 ||
-               strcmp(match->value, path_base(called)) == 0;
-    }
-    bool is_signal = strcmp(match->field, "signal") == 0 && strncmp(value, "SIG", 3) == 0;
+static bool is_of_program(const struct summary *summary, const char *program) {
+    auto_free char *called = xstrndup(summary->command, strcspn(summary->command, " "));
+    auto_free char *resolved = strchr(program, '/') ? realpath(program, NULL) : NULL;
+    return strcmp(resolved ? resolved : program, summary->executable) == 0 ||
+           strcmp(program, path_base(summary->executable)) == 0 ||
+           strcmp(program, path_base(called)) == 0;
+}
+
+static bool match_holds(const struct match *match, const struct summary *summary,
+                        const struct cell *row) {
+    if (match->field == PROGRAM)
+        return is_of_program(summary, match->value);
+    auto_free char *value = cell_value(&row[match->field]);
     return strcasecmp(match->value, value) == 0 ||
-           (is_signal && strcasecmp(match->value, value + 3) == 0);
+           (match->field == SIGNAL && starts_with(value, "SIG") &&
+            strcasecmp(match->value, value + strlen("SIG")) == 0);
 }
 
-static bool is_wanted(const struct listing *listing, const json_t *summary) {
+static bool is_wanted(const struct listing *listing, const struct incident *incident) {
+    struct cell row[FIELD_COUNT];
+    struct row_texts texts;
+    fill_row(row, &texts, incident);
     for (size_t i = 0; i < listing->match_count; i++) {
         bool holds = false;
         for (size_t j = 0; j < listing->match_count && !holds; j++)
-            holds = strcmp(listing->matches[i].field, listing->matches[j].field) == 0 &&
-                    match_holds(&listing->matches[j], summary);
+            holds = listing->matches[i].field == listing->matches[j].field &&
+                    match_holds(&listing->matches[j], incident->typed, row);
         if (!holds)
             return false;
     }
-    return time_range_holds(&listing->range, member_text(summary, "time"));
+    return time_range_holds(&listing->range, row[TIME].text);
 }
 
-static void print_json_rows(const json_t *rows) {
-    size_t index;
-    const json_t *summary;
-    json_auto_t *row = json_object();
-    json_array_foreach (rows, index, summary) {
-        for (size_t i = 0; i < ARRAY_SIZE(fields); i++) {
-            json_t *value = json_object_get(summary, fields[i]);
-            json_object_set_nocheck(row, fields[i], value ? value : json_null());
-        }
-        print_json(row);
-    }
-}
-
-static void print_distinct(const json_t *rows, const char *field) {
+static void print_distinct(const struct table *table, enum field field) {
     struct screen screen = screen_on(stdout);
-    json_auto_t *seen = json_object();
-    size_t index;
-    const json_t *summary;
-    json_array_foreach (rows, index, summary) {
-        auto_free char *value = field_text(summary, field);
-        if (!*value || json_object_get(seen, value))
+    struct string_index seen = {0};
+    for (size_t i = 0; i < table->row_count; i++) {
+        auto_free char *value = cell_value(&table->cells[i * FIELD_COUNT + field]);
+        if (!*value || string_index_find(&seen, value, NULL))
             continue;
-        json_object_set_new(seen, value, json_true());
+        string_index_add(&seen, value);
         screen_put(&screen, STYLE_PLAIN, value);
         screen_end_line(&screen);
     }
+    string_index_done(&seen);
 }
 
-static const struct {
-    const char *field;
-    const char *heading;
-    bool optional; /* left out when no row has it */
-} columns[] = {
-    {"id", "ID", false},        {"time", "TIME", false},       {"reason", "REASON", false},
-    {"signal", "SIGNAL", true}, {"exit_code", "EXIT", true},   {"pid", "PID", false},
-    {"uid", "UID", false},      {"host", "HOST", false},       {"job", "JOB", true},
-    {"rank", "RANK", true},     {"command", "COMMAND", false},
-};
-
-#define COLUMN_COUNT ARRAY_SIZE(columns)
-
-/* The caller frees it. */
-static char *cell_text(const json_t *summary, size_t column) {
-    char local[LOCAL_TIME_SIZE];
-    if (strcmp(columns[column].field, "time") == 0)
-        return xstrdup(time_as_local(member_text(summary, "time"), local));
-    return field_text(summary, columns[column].field);
+static bool is_shown(const struct table *table, enum field field) {
+    bool is_optional = field == SIGNAL || field == EXIT_CODE || field == JOB || field == RANK;
+    for (size_t i = 0; is_optional && i < table->row_count; i++)
+        if (table->cells[i * FIELD_COUNT + field].kind != CELL_EMPTY)
+            return true;
+    return !is_optional;
 }
 
-static void print_row(struct screen *screen, enum style style, const char *const *cells,
-                      const size_t *widths) {
-    size_t position = 0;
-    for (size_t i = 0; i < COLUMN_COUNT; i++) {
-        if (!widths[i])
-            continue;
-        screen_pad_to(screen, position);
-        screen_put(screen, style, *cells[i] ? cells[i] : "-");
-        position += widths[i] + 2;
-    }
-    screen_end_line(screen);
+static void print_aligned(struct table table, bool has_header) {
+    struct column shown[FIELD_COUNT];
+    table.columns = shown;
+    table.column_count = 0;
+    for (enum field field = 0; field < FIELD_COUNT; field++)
+        if (field != COMMAND && is_shown(&table, field))
+            shown[table.column_count++] = columns[field];
+    shown[table.column_count++] = columns[COMMAND];
+    table_print(&table, TABLE_ALIGNED, has_header);
 }
 
-static void print_table(const json_t *rows, bool with_heading) {
-    size_t cell_count = json_array_size(rows) * COLUMN_COUNT;
-    char **cells = xcalloc(cell_count + 1, sizeof *cells);
-    size_t widths[COLUMN_COUNT] = {0};
-    for (size_t i = 0; i < cell_count; i++) {
-        cells[i] = cell_text(json_array_get(rows, i / COLUMN_COUNT), i % COLUMN_COUNT);
-        size_t width = text_width(cells[i]);
-        if (width > widths[i % COLUMN_COUNT])
-            widths[i % COLUMN_COUNT] = width;
+static void print_rows(const struct listing *listing, const struct incident *const *newest_first,
+                       size_t count) {
+    bool is_aligned = listing->field == NO_FIELD && !listing->json;
+    auto_free struct cell *cells = xcalloc(count * FIELD_COUNT, sizeof *cells);
+    auto_free struct row_texts *texts = xcalloc(count, sizeof *texts);
+    for (size_t i = 0; i < count; i++) {
+        struct cell *row = cells + i * FIELD_COUNT;
+        fill_row(row, &texts[i], newest_first[listing->reverse ? i : count - 1 - i]);
+        if (is_aligned)
+            row[TIME].text = time_as_local(row[TIME].text, texts[i].time);
     }
-    const char *headings[COLUMN_COUNT];
-    for (size_t i = 0; i < COLUMN_COUNT; i++) {
-        headings[i] = columns[i].heading;
-        if ((widths[i] || !columns[i].optional) && widths[i] < strlen(headings[i]))
-            widths[i] = strlen(headings[i]);
-    }
-    struct screen screen = screen_on(stdout);
-    if (with_heading)
-        print_row(&screen, STYLE_STRONG, headings, widths);
-    for (size_t i = 0; i < cell_count; i += COLUMN_COUNT)
-        print_row(&screen, STYLE_PLAIN, (const char *const *)&cells[i], widths);
-    freeargv(cells);
+    const struct table table = {columns, FIELD_COUNT, cells, FIELD_COUNT, count};
+    if (is_aligned)
+        print_aligned(table, !listing->no_legend);
+    else if (listing->field != NO_FIELD)
+        print_distinct(&table, listing->field);
+    else
+        table_print(&table, TABLE_JSON, false);
 }
 
 static int list(const struct listing *listing) {
@@ -194,29 +218,21 @@ static int list(const struct listing *listing) {
     /* The loaders have ended, and jansson writes a token at a time. */
     __fsetlocking(stdout, FSETLOCKING_BYCALLER);
     int code = EXIT_SUCCESS;
-    json_auto_t *newest_first = json_array();
+    auto_free const struct incident **newest_first = xcalloc(catalog.count, sizeof(void *));
+    size_t count = 0;
     for (size_t i = catalog.count; i-- > 0;) {
         const struct incident *incident = &catalog.incidents[i];
-        if (!incident->summary) {
+        if (!incident->typed) {
             complain_of_damage(incident, incident->problem);
             code = EXIT_FAILURE;
-        } else if (json_array_size(newest_first) < listing->newest &&
-                   is_wanted(listing, incident->summary)) {
-            json_array_append(newest_first, incident->summary);
+        } else if (count < listing->newest && is_wanted(listing, incident)) {
+            newest_first[count++] = incident;
         }
     }
-    size_t count = json_array_size(newest_first);
-    json_auto_t *rows = json_array();
-    for (size_t i = 0; i < count; i++)
-        json_array_append(rows, json_array_get(newest_first, listing->reverse ? i : count - 1 - i));
-
-    if (listing->field)
-        print_distinct(rows, listing->field);
-    else if (listing->json)
-        print_json_rows(rows);
-    else if (count)
-        print_table(rows, !listing->no_legend);
-    else if (!listing->quiet && code == EXIT_SUCCESS)
+    if (count)
+        print_rows(listing, newest_first, count);
+    else if (listing->field == NO_FIELD && !listing->json && !listing->quiet &&
+             code == EXIT_SUCCESS)
         complain(catalog.count ? "no incident matches" : "no incidents");
     return code;
 }
@@ -230,7 +246,7 @@ static bool apply_option(struct listing *listing, int option) {
     case 'n':
         return option_count("-n", optarg, &listing->newest);
     case 'F':
-        return (listing->field = find_field(optarg, strlen(optarg)));
+        return (listing->field = find_field(optarg, strlen(optarg))) != NO_FIELD;
     case '1':
         listing->newest = 1;
         break;
@@ -256,7 +272,7 @@ int verb_list(int argc, char **argv) {
         {"no-redact", no_argument, NULL, OPTION_NO_REDACT},
         {0},
     };
-    struct listing listing = {.newest = UINT64_MAX};
+    struct listing listing = {.newest = UINT64_MAX, .field = NO_FIELD};
     for (int option; (option = next_verb_option(argc, argv, ":D:S:U:n:1rF:qh", options, help,
                                                 &listing.stores));)
         if (!apply_option(&listing, option))

@@ -1,7 +1,7 @@
 #include "collectord/cli/verdict/verdict_json.h"
 
 #include "collectord/base/memory.h"
-#include "collectord/cli/report/report_gpu.h"
+#include "collectord/cli/json_output.h"
 #include "collectord/cli/stores.h"
 #include "collectord/cli/verdict/verdict_report.h"
 #include "collectord/model/json_values.h"
@@ -49,7 +49,7 @@ static json_t *suspect_json(const struct verdict *verdict) {
     copy_members(json, member_is_set(logged, "line") ? logged : frame, of_place,
                  ARRAY_SIZE(of_place));
     auto_free char *problem = NULL;
-    json_auto_t *trace = trace_read(suspect->incident, &problem);
+    auto_trace struct trace *trace = incident_read_trace(suspect->incident, &problem);
     json_object_set_new(json, "gpu", report_gpu_json(trace));
     if (problem)
         complain_of_damage(suspect->incident, problem);

@@ -4,8 +4,8 @@
 
 #include "collectord/base/memory.h"
 #include "collectord/cli/report/report.h"
-#include "collectord/cli/report/report_stack.h"
 #include "collectord/cli/times.h"
+#include "collectord/model/frame_text.h"
 #include "collectord/model/json_values.h"
 
 #define GROUPS_MAX 6
@@ -192,7 +192,7 @@ static void put_remarks(struct screen *screen, const struct verdict *verdict,
 }
 
 void verdict_print(FILE *out, const struct verdict *verdict, const struct jobs *jobs,
-                   const char *store) {
+                   const struct report_options *options) {
     struct screen screen = report_screen(out);
     put_headline(&screen, verdict);
     const struct incident_facts *suspect = verdict->job->size
@@ -202,9 +202,9 @@ void verdict_print(FILE *out, const struct verdict *verdict, const struct jobs *
         size_t lines_below = min_size(count_other_groups(verdict), groups_max(&screen) + 1) + 2 +
                              (verdict->unknown.count > 0) + 2 * verdict->finding.note_count;
         screen_begin_section(&screen);
-        report_briefly(&screen, suspect->incident, RECORDS_MAX, lines_below);
+        report_briefly(&screen, suspect->incident, options, RECORDS_MAX, lines_below);
     }
     put_groups(&screen, verdict);
-    put_remarks(&screen, verdict, jobs, store);
+    put_remarks(&screen, verdict, jobs, options->store);
     fflush(out);
 }

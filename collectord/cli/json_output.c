@@ -1,0 +1,32 @@
+#include "collectord/cli/json_output.h"
+
+#include <stdio_ext.h>
+
+#include "collectord/base/memory.h"
+#include "collectord/cli/screen.h"
+#include "collectord/cli/stores.h"
+#include "collectord/model/codec.h"
+
+json_t *report_gpu_json(const struct trace *trace) {
+    json_t *section = record_encode(&trace_record, trace);
+    json_object_del(section, "totals");
+    return section;
+}
+
+bool print_incident_json(const struct incident *incident, bool with_internal_frames) {
+    auto_free char *problem = NULL;
+    auto_stacks struct stacks *stacks = incident_read_stacks(incident, &problem);
+    if (stacks) {
+        auto_trace struct trace *trace = incident_read_trace(incident, &problem);
+        json_auto_t *object = summary_encode(incident->typed);
+        json_object_set_new(object, "threads",
+                            stacks_threads_to_json(stacks, with_internal_frames));
+        json_object_set_new(object, "gpu", report_gpu_json(trace));
+        /* No other thread prints there, and jansson writes a token at a time. */
+        __fsetlocking(stdout, FSETLOCKING_BYCALLER);
+        print_json(object);
+    }
+    if (problem)
+        complain_of_damage(incident, problem);
+    return !problem;
+}
