@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <libgen.h>
-#include <sys/inotify.h>
 #include <sys/ioctl.h>
 #include <sys/sysmacros.h>
 
@@ -28,12 +27,9 @@ struct log_follower {
     int error;
     struct stat status;
     sd_event_source *watch;
+    sd_event_source *folder_watch; /* NULL for a log that is never replaced */
     sd_event_source *next_turn;
     bool is_reading;
-
-    int inotify_fd;
-    int file_watch;
-    sd_event_source *inotify_watch;
 
     char line[LINE_SIZE]; /* the start of a longer one */
     size_t length;
@@ -84,9 +80,6 @@ static bool read_some(struct log_follower *follower, size_t reads) {
 
 static void close_log(struct log_follower *follower) {
     follower->watch = sd_event_source_disable_unref(follower->watch);
-    if (follower->file_watch >= 0)
-        inotify_rm_watch(follower->inotify_fd, follower->file_watch);
-    follower->file_watch = -1;
     close_fd(&follower->fd);
     follower->length = follower->history_left = 0;
 }
@@ -95,7 +88,22 @@ static bool is_kmsg(const struct stat *status) {
     return S_ISCHR(status->st_mode) && status->st_rdev == KMSG_DEVICE;
 }
 
-static int on_readable(sd_event_source *source, int fd, uint32_t events, void *follower);
+static void follow(struct log_follower *follower, size_t reads);
+
+static int on_readable(sd_event_source *source, int fd, uint32_t events, void *follower) {
+    (void)source;
+    (void)fd;
+    (void)events;
+    follow(follower, READS_PER_TURN);
+    return 0;
+}
+
+static int on_change(sd_event_source *source, const struct inotify_event *change, void *follower) {
+    (void)source;
+    (void)change;
+    follow(follower, READS_PER_TURN);
+    return 0;
+}
 
 static int open_log(struct log_follower *follower) {
     struct stat *status = &follower->status;
@@ -110,8 +118,8 @@ static int open_log(struct log_follower *follower) {
     if (!S_ISREG(status->st_mode))
         return sd_event_add_io(follower->event, &follower->watch, follower->fd, EPOLLIN | EPOLLET,
                                on_readable, follower);
-    follower->file_watch = inotify_add_watch(follower->inotify_fd, follower->path, IN_MODIFY);
-    return follower->file_watch < 0 ? -errno : 0;
+    return sd_event_add_inotify(follower->event, &follower->watch, follower->path, IN_MODIFY,
+                                on_change, follower);
 }
 
 static void reopen(struct log_follower *follower) {
@@ -124,7 +132,7 @@ static void reopen(struct log_follower *follower) {
 
 static bool is_replaced(const struct log_follower *follower) {
     struct stat named;
-    return follower->inotify_fd >= 0 && stat(follower->path, &named) == 0 &&
+    return follower->folder_watch && stat(follower->path, &named) == 0 &&
            (follower->fd < 0 || !is_same_file(&named, &follower->status));
 }
 
@@ -151,25 +159,12 @@ static int on_next_turn(sd_event_source *source, uint64_t now_us, void *follower
     return 0;
 }
 
-static int on_readable(sd_event_source *source, int fd, uint32_t events, void *context) {
-    (void)source;
-    (void)events;
-    struct log_follower *follower = context;
-    char changes[4096];
-    if (fd != follower->inotify_fd || read(fd, changes, sizeof changes) > 0)
-        follow(follower, READS_PER_TURN);
-    return 0;
-}
-
-/* Not for changes in the folder's files, which would wake us for every other log. */
+/* For new names only, not for changes in the folder's files, which would wake us for every other
+ * log. */
 static int watch_folder(struct log_follower *follower) {
     auto_free char *copy = xstrdup(follower->path);
-    follower->inotify_fd = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
-    if (follower->inotify_fd < 0 ||
-        inotify_add_watch(follower->inotify_fd, dirname(copy), IN_CREATE | IN_MOVED_TO) < 0)
-        return -errno;
-    return sd_event_add_io(follower->event, &follower->inotify_watch, follower->inotify_fd, EPOLLIN,
-                           on_readable, follower);
+    return sd_event_add_inotify(follower->event, &follower->folder_watch, dirname(copy),
+                                IN_CREATE | IN_MOVED_TO, on_change, follower);
 }
 
 static void skip_history(struct log_follower *follower) {
@@ -183,19 +178,14 @@ static void skip_history(struct log_follower *follower) {
 struct log_follower *log_follower_new(sd_event *event, const char *path,
                                       struct log_handlers handlers) {
     struct log_follower *follower = xmalloc(sizeof *follower);
-    *follower = (struct log_follower){.event = event,
-                                      .path = xstrdup(path),
-                                      .handlers = handlers,
-                                      .fd = -1,
-                                      .inotify_fd = -1,
-                                      .file_watch = -1};
+    *follower = (struct log_follower){
+        .event = event, .path = xstrdup(path), .handlers = handlers, .fd = -1};
     struct stat status;
     bool is_never_replaced =
         stat(path, &status) == 0 ? is_kmsg(&status) : strcmp(path, DEFAULT_KERNEL_LOG) == 0;
     int result = is_never_replaced ? 0 : watch_folder(follower);
     if (result < 0) {
         follower->error = result;
-        close_fd(&follower->inotify_fd);
         return follower;
     }
     reopen(follower);
@@ -209,8 +199,7 @@ void log_follower_free(struct log_follower *follower) {
         return;
     close_log(follower);
     sd_event_source_disable_unref(follower->next_turn);
-    sd_event_source_disable_unref(follower->inotify_watch);
-    close_fd(&follower->inotify_fd);
+    sd_event_source_disable_unref(follower->folder_watch);
     free(follower->path);
     free(follower);
 }

@@ -35,8 +35,8 @@ static bool is_same_job(const struct client *a, const struct client *b) {
 
 /* Of two living processes with the same rank, the younger has inherited it. */
 static void on_arrival(struct client *client) {
-    struct membership *new = membership_of(client);
-    new->is_child = client->header.flags &(SEGMENT_FLAG_FORKED | SEGMENT_FLAG_HELPER);
+    struct membership *own = membership_of(client);
+    own->is_child = client->header.flags & (SEGMENT_FLAG_FORKED | SEGMENT_FLAG_HELPER);
     struct client *other;
     LIST_FOREACH (other, &client->collector->clients, link) {
         if (!client->header.may_have_peers || !is_same_job(other, client) ||
@@ -45,9 +45,9 @@ static void on_arrival(struct client *client) {
             continue;
         struct membership *old = membership_of(other);
         if (other->header.started.monotonic_ns < client->header.started.monotonic_ns)
-            new->is_child |= !old->is_child;
+            own->is_child |= !old->is_child;
         else
-            old->is_child |= !new->is_child;
+            old->is_child |= !own->is_child;
     }
 }
 
