@@ -22,26 +22,33 @@ int event_loop_run_once(sd_event *event) {
     return result;
 }
 
-void timer_arm(sd_event *event, sd_event_source **timer, int64_t delay_ns,
-               sd_event_time_handler_t handler, void *context) {
-    *timer = sd_event_source_disable_unref(*timer);
+void timer_cancel(struct timer *timer) {
+    timer->source = sd_event_source_disable_unref(timer->source);
+}
+
+static int on_due(sd_event_source *source, uint64_t now_us, void *context) {
+    (void)source;
+    (void)now_us;
+    struct timer *timer = context;
+    timer_cancel(timer);
+    if (timer->handler)
+        timer->handler(timer->context);
+    return 0;
+}
+
+void timer_arm(sd_event *event, struct timer *timer, int64_t delay_ns,
+               void (*handler)(void *context), void *context) {
+    timer_cancel(timer);
+    *timer = (struct timer){.handler = handler, .context = context};
     uint64_t due_us = (uint64_t)(clock_ns(CLOCK_MONOTONIC) + delay_ns) / 1000;
-    int result = sd_event_add_time(event, timer, CLOCK_MONOTONIC, due_us, TIMER_ACCURACY_US,
-                                   handler, context);
+    int result = sd_event_add_time(event, &timer->source, CLOCK_MONOTONIC, due_us,
+                                   TIMER_ACCURACY_US, on_due, timer);
     if (result < 0)
         complain("cannot set a timer: %s", strerror(-result));
 }
 
-static int do_nothing(sd_event_source *source, uint64_t now_us, void *context) {
-    (void)source;
-    (void)now_us;
-    (void)context;
-    return 0;
-}
-
-/* To sd-event, a null handler would mean the end of the loop. */
-void timer_wake(sd_event *event, sd_event_source **timer, int64_t delay_ns) {
-    timer_arm(event, timer, delay_ns, do_nothing, NULL);
+void timer_wake(sd_event *event, struct timer *timer, int64_t delay_ns) {
+    timer_arm(event, timer, delay_ns, NULL, NULL);
 }
 
 bool is_within(int64_t since_ns, int64_t span_ns) {

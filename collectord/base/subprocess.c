@@ -60,7 +60,7 @@ void subprocess_die_with_parent(void) {
 static void forget(struct subprocess *child) {
     child->pid = 0;
     child->exit_watch = sd_event_source_disable_unref(child->exit_watch);
-    child->deadline = sd_event_source_disable_unref(child->deadline);
+    timer_cancel(&child->deadline);
 }
 
 static int on_child_exit(sd_event_source *source, const siginfo_t *info, void *context) {
@@ -78,15 +78,12 @@ static void kill_child(const struct subprocess *child) {
     kill(child->pid, SIGKILL);
 }
 
-static int on_deadline(sd_event_source *source, uint64_t now_us, void *context) {
-    (void)source;
-    (void)now_us;
+static void on_deadline(void *context) {
     struct subprocess *child = context;
     child->is_late = true;
     kill_child(child);
     if (child->on_late)
         child->on_late(child->context);
-    return 0;
 }
 
 pid_t subprocess_fork(struct subprocess *child, sd_event *event, uint64_t timeout_ms,

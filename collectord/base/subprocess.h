@@ -2,11 +2,11 @@
 #pragma once
 
 #include <stdbool.h>
-#include <systemd/sd-event.h>
+
+#include "collectord/base/event_loop.h"
 
 struct subprocess {
-    /* Set by the caller. on_late() may be NULL; it is called once the child has been sent SIGKILL.
-     */
+    /* Set by the caller. on_late() may be NULL; it follows the SIGKILL at the time limit. */
     void (*on_end)(void *context, int wait_status);
     void (*on_late)(void *context);
     void *context;
@@ -14,7 +14,7 @@ struct subprocess {
     pid_t pid; /* 0 unless it runs */
     bool is_late;
     sd_event_source *exit_watch;
-    sd_event_source *deadline;
+    struct timer deadline;
 };
 
 /*

@@ -6,7 +6,7 @@
 
 static void stop_watching(struct client *client) {
     client->exit_watch = sd_event_source_disable_unref(client->exit_watch);
-    client->poll_timer = sd_event_source_disable_unref(client->poll_timer);
+    timer_cancel(&client->poll_timer);
     close_fd(&client->pidfd);
 }
 

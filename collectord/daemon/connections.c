@@ -93,10 +93,8 @@ static void admit(struct collector *collector, int fd) {
     read_messages(connection);
 }
 
-static int on_pause_over(sd_event_source *source, uint64_t now_us, void *context) {
-    (void)source;
-    (void)now_us;
-    return sd_event_source_set_enabled(((struct collector *)context)->listener_watch, SD_EVENT_ON);
+static void on_pause_over(void *context) {
+    sd_event_source_set_enabled(((struct collector *)context)->listener_watch, SD_EVENT_ON);
 }
 
 static void accept_up_to(struct collector *collector, int count) {
@@ -144,5 +142,5 @@ void connections_done(struct collector *collector) {
         connection_free(connection);
     }
     collector->listener_watch = sd_event_source_disable_unref(collector->listener_watch);
-    collector->accept_timer = sd_event_source_disable_unref(collector->accept_timer);
+    timer_cancel(&collector->accept_timer);
 }

@@ -90,7 +90,7 @@ static void end(struct client *client, enum death_kind kind, int wait_status) {
     tasks_add_final(client);
 }
 
-static int on_poll(sd_event_source *source, uint64_t now_us, void *context);
+static void on_poll(void *context);
 
 static bool waits_for_parent(struct client *client) {
     const struct client_header header = client_header_read(client->segment.fd);
@@ -148,16 +148,13 @@ static int on_exit_of_process(sd_event_source *source, int fd, uint32_t events, 
     return 0;
 }
 
-static int on_poll(sd_event_source *source, uint64_t now_us, void *context) {
-    (void)source;
-    (void)now_us;
+static void on_poll(void *context) {
     struct client *client = context;
     if (!client_check(client, true) || (client->polls == POLL_DOUBLINGS && client->pidfd >= 0))
-        return 0;
+        return;
     timer_arm(client->collector->event, &client->poll_timer, NS_PER_MS << client->polls, on_poll,
               client);
     client->polls += client->polls < POLL_DOUBLINGS;
-    return 0;
 }
 
 void exit_watch_on_disconnect(struct client *client) {

@@ -17,7 +17,7 @@
 struct socket_watch {
     int folder;
     int64_t repair_at_ns; /* 0 while the socket is in place */
-    sd_event_source *timer;
+    struct timer timer;
 };
 
 /* Not inotify: a user has few instances, and closing one would add milliseconds to every run. */
@@ -85,6 +85,6 @@ void socket_watch_done(struct collector *collector) {
     if (!watch)
         return;
     close_fd(&watch->folder);
-    sd_event_source_disable_unref(watch->timer);
+    timer_cancel(&watch->timer);
     free(watch);
 }

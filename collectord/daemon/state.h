@@ -86,7 +86,7 @@ struct client {
     uint64_t start_ticks;
     int pidfd;
     sd_event_source *exit_watch;
-    sd_event_source *poll_timer;
+    struct timer poll_timer;
     unsigned polls;
 
     enum client_state state;
@@ -119,8 +119,8 @@ struct collector {
     struct listener listener;
     const struct connection_handlers *handlers;
     sd_event_source *listener_watch;
-    sd_event_source *accept_timer;
-    sd_event_source *retry_timer;
+    struct timer accept_timer;
+    struct timer retry_timer;
     int disconnect_order_fd;
     size_t keepalive_count; /* connections that have asked us to stay */
     size_t clients_per_user;

@@ -430,5 +430,5 @@ void tasks_done(struct collector *collector) {
         task_finish(task, -ESHUTDOWN);
     }
     symbol_caches_advance(collector);
-    collector->retry_timer = sd_event_source_disable_unref(collector->retry_timer);
+    timer_cancel(&collector->retry_timer);
 }

@@ -59,7 +59,7 @@ struct retention_scheduler {
     uint64_t begun_round;
     uint64_t planned_round;
     uint64_t finished_round;
-    sd_event_source *timer;
+    struct timer timer;
     int64_t timer_due_ns;
 };
 
@@ -396,7 +396,7 @@ void retention_free(struct retention_scheduler *retention) {
         free(folder);
     }
     store_task_done(&retention->survey);
-    sd_event_source_disable_unref(retention->timer);
+    timer_cancel(&retention->timer);
     store_index_done(&retention->store_index);
     free(retention);
 }

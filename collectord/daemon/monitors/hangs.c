@@ -19,7 +19,7 @@ struct hang_watch {
     uint64_t group;
     uint32_t timeout_ms;
     size_t member_count;
-    sd_event_source *timer;
+    struct timer timer;
     int64_t active_ns;
     int64_t probed_ns;
     size_t probes_due;
@@ -104,16 +104,14 @@ static void save_hang(struct hang_watch *watch, const struct client *principal) 
 
 static probe_handler on_probed;
 
-static int on_timer(sd_event_source *source, uint64_t now_us, void *context) {
-    (void)source;
-    (void)now_us;
+static void on_timer(void *context) {
     struct hang_watch *watch = context;
     const struct client *principal = watch->has_fired ? NULL : find_principal(watch);
     int64_t now_ns = clock_ns(CLOCK_MONOTONIC);
     if (!principal)
         watch->active_ns = now_ns;
     if (watch->has_fired)
-        return 0;
+        return;
     if (now_ns < deadline_ns(watch)) {
         timer_arm(watch->collector->event, &watch->timer, deadline_ns(watch) - now_ns, on_timer,
                   watch);
@@ -127,7 +125,6 @@ static int on_timer(sd_event_source *source, uint64_t now_us, void *context) {
                 tasks_add_probe(client, on_probed);
         }
     }
-    return 0;
 }
 
 /* It leaves the rest to the timer, so that no list changes under the caller's feet. */
@@ -185,7 +182,7 @@ static void on_release(struct client *client) {
     if (!watch || --watch->member_count)
         return;
     LIST_REMOVE(watch, link);
-    sd_event_source_disable_unref(watch->timer);
+    timer_cancel(&watch->timer);
     free(watch);
 }
 

@@ -29,7 +29,7 @@ struct kernel_log {
     /* At most one for each device, since several may report at once. The oldest is first. */
     struct gpu_fault open_faults[OPEN_FAULTS_MAX];
     size_t open_count;
-    sd_event_source *timeout;
+    struct timer timeout;
 };
 
 extern const struct monitor kernel_log_monitor;
@@ -57,7 +57,7 @@ static void close_fault(struct kernel_log *log, struct gpu_fault *open) {
     log->open_count--;
     memmove(open, open + 1, (size_t)(log->open_faults + log->open_count - open) * sizeof *open);
     if (!log->open_count)
-        log->timeout = sd_event_source_disable_unref(log->timeout);
+        timer_cancel(&log->timeout);
     deliver(log, fault);
 }
 
@@ -66,16 +66,12 @@ static void close_all_faults(struct kernel_log *log) {
         close_fault(log, log->open_faults);
 }
 
-static int on_timeout(sd_event_source *source, uint64_t now_us, void *context) {
-    (void)source;
-    (void)now_us;
+static void on_timeout(void *context) {
     struct kernel_log *log = context;
-    log->timeout = sd_event_source_disable_unref(log->timeout);
     /* If the loop was held up, the rest may be waiting, and a new fault behind it. */
     log_follower_catch_up(log->follower);
-    if (!log->timeout)
+    if (!log->timeout.source)
         close_all_faults(log);
-    return 0;
 }
 
 static void open_fault(struct kernel_log *log, const struct gpu_fault *fault) {
@@ -152,7 +148,7 @@ static void open_log(struct collector *collector, const char *path) {
 static void close_log(struct collector *collector) {
     struct kernel_log *log = log_of(collector);
     log_follower_free(log->follower);
-    sd_event_source_disable_unref(log->timeout);
+    timer_cancel(&log->timeout);
     free(log->path);
     *log = (struct kernel_log){.overruns = log->overruns};
 }

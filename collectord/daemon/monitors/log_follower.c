@@ -28,7 +28,7 @@ struct log_follower {
     struct stat status;
     sd_event_source *watch;
     sd_event_source *folder_watch; /* NULL for a log that is never replaced */
-    sd_event_source *next_turn;
+    struct timer next_turn;
     bool is_reading;
 
     char line[LINE_SIZE]; /* the start of a longer one */
@@ -136,7 +136,7 @@ static bool is_replaced(const struct log_follower *follower) {
            (follower->fd < 0 || !is_same_file(&named, &follower->status));
 }
 
-static int on_next_turn(sd_event_source *source, uint64_t now_us, void *follower);
+static void on_next_turn(void *follower);
 
 static void follow(struct log_follower *follower, size_t reads) {
     if (follower->is_reading)
@@ -152,11 +152,8 @@ static void follow(struct log_follower *follower, size_t reads) {
     follower->is_reading = false;
 }
 
-static int on_next_turn(sd_event_source *source, uint64_t now_us, void *follower) {
-    (void)source;
-    (void)now_us;
+static void on_next_turn(void *follower) {
     follow(follower, READS_PER_TURN);
-    return 0;
 }
 
 /* For new names only, not for changes in the folder's files, which would wake us for every other
@@ -198,7 +195,7 @@ void log_follower_free(struct log_follower *follower) {
     if (!follower)
         return;
     close_log(follower);
-    sd_event_source_disable_unref(follower->next_turn);
+    timer_cancel(&follower->next_turn);
     sd_event_source_disable_unref(follower->folder_watch);
     free(follower->path);
     free(follower);

@@ -54,7 +54,7 @@ struct process_node {
 struct process_tree {
     TAILQ_HEAD(, process_node) ended_nodes;
     TAILQ_HEAD(, process_node) failed_nodes;
-    sd_event_source *timer;
+    struct timer timer;
 };
 
 struct tree_member {
@@ -380,7 +380,7 @@ static void init(struct collector *collector) {
 
 /* No node is left: a failed one goes with its parent, and any other with its client. */
 static void done(struct collector *collector) {
-    sd_event_source_disable_unref(tree_of(collector)->timer);
+    timer_cancel(&tree_of(collector)->timer);
 }
 
 const struct monitor process_tree_monitor = {

@@ -24,7 +24,7 @@ struct metrics {
     int error;
     int64_t next_look_ns;
     uint64_t own_turn; /* of the loop, in which one of our own events came */
-    sd_event_source *timer;
+    struct timer timer;
 };
 
 /* A family whose value in the status is an object has one series for each of its keys. */
@@ -141,12 +141,9 @@ static void on_written(void *context, int status) {
     note_result(metrics, WIFEXITED(status) ? WEXITSTATUS(status) : ETIMEDOUT);
 }
 
-static int on_timer(sd_event_source *source, uint64_t now_us, void *context) {
-    (void)source;
-    (void)now_us;
+static void on_timer(void *context) {
     struct metrics *metrics = context;
-    metrics->timer = sd_event_source_disable_unref(metrics->timer);
-    return sd_event_get_iteration(metrics->collector->event, &metrics->own_turn);
+    sd_event_get_iteration(metrics->collector->event, &metrics->own_turn);
 }
 
 static void write_if_changed(struct metrics *metrics) {
@@ -181,7 +178,7 @@ void metrics_advance(struct metrics *metrics) {
         metrics->next_look_ns =
             now_ns + (int64_t)collector->config->metrics_interval_ms * NS_PER_MS;
         write_if_changed(metrics);
-    } else if (!metrics->timer) {
+    } else if (!metrics->timer.source) {
         timer_arm(collector->event, &metrics->timer, metrics->next_look_ns - now_ns, on_timer,
                   metrics);
     }
@@ -207,7 +204,7 @@ void metrics_free(struct metrics *metrics) {
     if (!metrics)
         return;
     subprocess_done(&metrics->writer);
-    sd_event_source_disable_unref(metrics->timer);
+    timer_cancel(&metrics->timer);
     free(metrics->written);
     free(metrics);
 }

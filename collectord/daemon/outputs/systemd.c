@@ -25,7 +25,7 @@ struct systemd {
     struct stored_fd *inherited;
     size_t inherited_count;
     uint32_t last_number;
-    sd_event_source *timer;
+    struct timer timer;
 };
 
 extern const struct monitor fdstore_monitor;
@@ -66,7 +66,7 @@ struct systemd *systemd_new(void) {
 void systemd_free(struct systemd *systemd) {
     if (!systemd)
         return;
-    sd_event_source_disable_unref(systemd->timer);
+    timer_cancel(&systemd->timer);
     free(systemd->inherited);
     free(systemd);
 }
@@ -97,7 +97,7 @@ void fdstore_add_now(struct collector *collector) {
     struct systemd *systemd = collector->systemd;
     if (!systemd)
         return;
-    systemd->timer = sd_event_source_disable_unref(systemd->timer);
+    timer_cancel(&systemd->timer);
     struct client *client;
     LIST_FOREACH (client, &collector->clients, link) {
         if (*number_of(client))
@@ -109,16 +109,13 @@ void fdstore_add_now(struct collector *collector) {
     }
 }
 
-static int on_timer(sd_event_source *source, uint64_t now_us, void *collector) {
-    (void)source;
-    (void)now_us;
+static void on_timer(void *collector) {
     fdstore_add_now(collector);
-    return 0;
 }
 
 static void on_arrival(struct client *client) {
     struct collector *collector = client->collector;
-    if (collector->systemd && !collector->systemd->timer)
+    if (collector->systemd && !collector->systemd->timer.source)
         timer_arm(collector->event, &collector->systemd->timer, FDSTORE_DELAY_NS, on_timer,
                   collector);
 }
