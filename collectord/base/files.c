@@ -40,3 +40,8 @@ int make_directories(const char *path, mode_t mode) {
     }
     return mkdir(path, mode) < 0 && errno != EEXIST ? -errno : 0;
 }
+
+uint64_t allocated_size(int fd) {
+    struct stat status;
+    return fstat(fd, &status) == 0 ? (uint64_t)status.st_blocks * 512 : 0;
+}

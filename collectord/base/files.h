@@ -2,6 +2,7 @@
 #pragma once
 
 #include <dirent.h>
+#include <stdint.h>
 #include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -36,3 +37,6 @@ int open_regular(int parent, const char *path, int flags);
 
 /* Like mkdir -p. */
 int make_directories(const char *path, mode_t mode);
+
+/* The bytes in its blocks, which for shared memory is what it costs. 0 if `fd` is -1. */
+uint64_t allocated_size(int fd);

@@ -70,26 +70,23 @@ static bool judge(const struct incident *incident, int64_t took_ns) {
                       took_ns / NS_PER_MS);
 }
 
-/* The first key of `section` whose count has risen, or NULL. */
-static const char *risen(const json_t *before, const json_t *after, const char *section) {
-    const char *key;
-    const json_t *count;
-    json_object_foreach (json_object_get(after, section), key, count) {
-        if (json_integer_value(count) > member_integer(json_object_get(before, section), key))
-            return key;
-    }
+/* The first name whose count has risen, or NULL. */
+static const char *risen(const struct counts *before, const struct counts *after) {
+    for (size_t i = 0; i < after->length; i++)
+        if (after->items[i].value > counts_get(before, after->items[i].name))
+            return after->items[i].name;
     return NULL;
 }
 
-static bool explain_absence(const json_t *before, const char *folder) {
-    json_auto_t *after = NULL;
+static bool explain_absence(const struct status *before, const char *folder) {
+    auto_status struct status after = {0};
     service_status(service_socket_path(), &after);
-    const char *refusal = risen(before, after, "refused");
+    const char *refusal = risen(&before->refused, &after.refused);
     if (refusal)
         return check_failed(
             "probe", "change that setting, or make room with `afterlog rm`; see `afterlog status`",
             "its crash was refused, for %s", refusal);
-    if (!risen(before, after, "saved"))
+    if (!risen(&before->saved, &after.saved))
         return check_failed("probe", "see the collector's log: journalctl -u afterlog",
                             "the collector did not save its crash");
     if (access(folder, R_OK | X_OK) < 0)
@@ -102,9 +99,9 @@ static bool explain_absence(const json_t *before, const char *folder) {
                         "its crash was saved, but deleted at once");
 }
 
-bool probe_collector(const json_t *status) {
+bool probe_collector(const struct status *status) {
     auto_free char *job = string_printf("afterlog-doctor-%lx", random_id());
-    auto_free char *store = unescape(member_text(json_object_get(status, "store"), "dir"));
+    auto_free char *store = unescape(status->store.dir);
     int64_t start_ns = clock_ns(CLOCK_MONOTONIC);
     if (!crash(job))
         return false;

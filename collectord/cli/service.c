@@ -102,7 +102,7 @@ void print_incident_id(const struct message *answer) {
     printf("%.*s\n", (int)strspn(answer->incident, "0123456789abcdef"), answer->incident);
 }
 
-int service_status(const char *socket_path, json_t **status) {
+int service_status(const char *socket_path, struct status *status) {
     auto_close int fd = send_question(socket_path, (struct message){.type = MESSAGE_STATUS});
     if (fd < 0 || !answers_in_time(fd))
         return fd < 0 ? fd : -ETIMEDOUT;
@@ -110,8 +110,7 @@ int service_status(const char *socket_path, json_t **status) {
     ssize_t size = recv(fd, packet, STATUS_SIZE_MAX, 0);
     if (size <= 0)
         return -EPIPE;
-    *status = json_loadb(packet, (size_t)size, 0, NULL);
-    return *status ? 0 : -EOPNOTSUPP;
+    return status_decode(packet, (size_t)size, status) ? 0 : -EOPNOTSUPP;
 }
 
 const char *service_error_text(int error) {

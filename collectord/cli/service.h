@@ -1,7 +1,7 @@
 /* Asks a collector for something, and never waits on one that is stopped or wedged. */
 #pragma once
 
-#include "collectord/model/json_values.h"
+#include "collectord/model/status.h"
 #include "shm/format/message.h"
 
 bool service_answers(const char *socket_path, struct message *answer);
@@ -28,8 +28,8 @@ int service_ask_on(int held_fd, const char *socket_path, struct message question
 const char *dump_error_text(int error);
 void print_incident_id(const struct message *answer);
 
-/* Returns 0 and a new object, or a negative errno. */
-int service_status(const char *socket_path, json_t **status);
+/* Returns 0, or a negative errno with `status` untouched. */
+int service_status(const char *socket_path, struct status *status);
 const char *service_error_text(int error);
 
 /* Tells the node's collector, if there is one, that we have changed a store. */

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "collectord/daemon/state.h"
+#include "collectord/model/status.h"
 
 /* What a monitor still needs of a client that has ended. Each includes those before it. */
 enum hold {
@@ -26,6 +27,7 @@ struct monitor {
     void (*on_stopping)(struct collector *collector);
     /* True while it changes the stored incidents of `user` (NULL: anyone). */
     bool (*is_writing)(const struct collector *collector, const struct account *user);
+    void (*add_status)(const struct collector *collector, struct status *status);
     /* After the last client's release. */
     void (*done)(struct collector *collector);
 

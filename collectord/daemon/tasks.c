@@ -167,11 +167,6 @@ bool tasks_are_copying(const struct collector *collector, const struct account *
     return false;
 }
 
-static uint64_t allocated_size(int fd) {
-    struct stat status;
-    return fd >= 0 && fstat(fd, &status) == 0 ? (uint64_t)status.st_blocks * 512 : 0;
-}
-
 static bool has_spooled(const struct client *client) {
     return allocated_size(client->spool_fd);
 }

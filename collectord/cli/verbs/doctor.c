@@ -11,7 +11,6 @@
 #include "collectord/cli/stores.h"
 #include "collectord/cli/values.h"
 #include "collectord/cli/verbs.h"
-#include "collectord/model/json_values.h"
 #include "config/config.h"
 #include "shm/format/segment.h"
 
@@ -59,15 +58,15 @@ static const char *socket_remedy(int error) {
     }
 }
 
-static bool check_socket(json_t **status) {
+static bool check_socket(struct status *status) {
     int result = service_status(service_socket_path(), status);
     if (result < 0)
         return check_failed("socket", socket_remedy(result), "no collector answers at %s: %s",
                             service_socket_path(), service_error_text(result));
-    if (member_is_set(*status, "reload_failed"))
+    if (status->reload_failed)
         return check_failed("socket", "afterlog-collectord --check-config, then reload again",
                             "the collector answers, but refused its last reload");
-    return found_well("socket", "collector %s answers at %s", member_text(*status, "version"),
+    return found_well("socket", "collector %s answers at %s", status->version,
                       service_socket_path());
 }
 
@@ -106,23 +105,21 @@ static bool check_ptrace_policy(void) {
                         scope);
 }
 
-static bool check_store(const json_t *status) {
-    const json_t *store = json_object_get(status, "store");
-    uint64_t keep_free =
-        (uint64_t)member_integer(json_object_get(status, "retention"), "keep_free");
-    uint64_t free_bytes = (uint64_t)member_integer(store, "free_bytes");
+static bool check_store(const struct status *status) {
+    const struct store_status *store = &status->store;
+    uint64_t keep_free = status->retention.keep_free;
+    uint64_t free_bytes = (uint64_t)store->free_bytes.value;
     char sizes[2][SIZE_TEXT_SIZE];
-    if (member_is_set(store, "error"))
-        return check_failed("store", STORE_REMEDY, "%s cannot be read or pruned: %s",
-                            member_text(store, "dir"), member_text(store, "error"));
-    if (member_is_set(store, "free_bytes") && free_bytes < keep_free)
+    if (*store->error)
+        return check_failed("store", STORE_REMEDY, "%s cannot be read or pruned: %s", store->dir,
+                            store->error);
+    if (store->free_bytes.known && free_bytes < keep_free)
         return check_failed("store", "free some space there, or lower [retention] keep_free",
-                            "%s has %s free, and keep_free is %s", member_text(store, "dir"),
+                            "%s has %s free, and keep_free is %s", store->dir,
                             size_text(free_bytes, sizes[0]), size_text(keep_free, sizes[1]));
-    long long count = member_integer(store, "incidents");
-    return found_well("store", "%s, with %lld %s in %s", member_text(store, "dir"), count,
-                      count == 1 ? "incident" : "incidents",
-                      size_text((uint64_t)member_integer(store, "bytes"), sizes[0]));
+    return found_well("store", "%s, with %lu %s in %s", store->dir, store->incidents,
+                      store->incidents == 1 ? "incident" : "incidents",
+                      size_text(store->bytes, sizes[0]));
 }
 
 int verb_doctor(int argc, char **argv) {
@@ -134,14 +131,14 @@ int verb_doctor(int argc, char **argv) {
         return EXIT_USAGE;
     /* So that the status has the free space as it is now. */
     service_report_change();
-    json_auto_t *status = NULL;
+    auto_status struct status status = {0};
     bool is_well = check_settings();
     is_well &= check_socket(&status);
     is_well &= check_shared_memory();
     is_well &= check_ptrace_policy();
-    if (status) {
-        is_well &= check_store(status);
-        is_well &= probe_collector(status);
+    if (status.stored) {
+        is_well &= check_store(&status);
+        is_well &= probe_collector(&status);
     }
     return is_well ? EXIT_SUCCESS : EXIT_FAILURE;
 }

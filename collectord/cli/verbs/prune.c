@@ -9,7 +9,6 @@
 #include "collectord/cli/times.h"
 #include "collectord/cli/values.h"
 #include "collectord/cli/verbs.h"
-#include "collectord/model/json_values.h"
 #include "collectord/retention/scheduler.h"
 #include "collectord/store/folders.h"
 #include "config/units.h"
@@ -47,36 +46,38 @@ struct request {
 static struct usage evicted;
 
 static void print_eviction(uid_t uid, const struct incident_info *info, enum limit limit) {
-    json_auto_t *time = json_time(info->time_ns);
+    char buffer[TIME_TEXT_LENGTH + 1];
+    struct text time = text_over(buffer, sizeof buffer);
+    text_append_time(&time, info->time_ns);
     char local[LOCAL_TIME_SIZE];
     char size[SIZE_TEXT_SIZE];
     struct screen screen = screen_on(stdout);
     screen_printf(&screen, STYLE_PLAIN, "%s  %s  uid %u  %s  %s", info->id,
-                  time_as_local(json_string_value(time), local), uid, size_text(info->size, size),
+                  time_as_local(time.data, local), uid, size_text(info->size, size),
                   limit_names[limit]);
     screen_end_line(&screen);
     evicted.count++;
     evicted.size += info->size;
 }
 
-static void take_limits(struct config *config, const json_t *status) {
-    const json_t *limits = json_object_get(status, "retention");
-    auto_free char *store = unescape(member_text(json_object_get(status, "store"), "dir"));
+static void take_limits(struct config *config, const struct status *status) {
+    const struct retention_status *limits = &status->retention;
+    auto_free char *store = unescape(status->store.dir);
     config_init(config);
     copy_string(config->dir, sizeof config->dir, store);
-    config->max_age_ms = (uint64_t)member_integer(limits, "max_age_ms");
-    config->max_size = (uint64_t)member_integer(limits, "max_size");
-    config->max_incidents = (uint64_t)member_integer(limits, "max_incidents");
-    config->max_size_per_user = (uint64_t)member_integer(limits, "max_size_per_user");
-    config->keep_free = (uint64_t)member_integer(limits, "keep_free");
-    if (strcmp(member_text(limits, "when_full"), when_full_names[WHEN_FULL_REFUSE_NEW]) == 0)
+    config->max_age_ms = limits->max_age_ms;
+    config->max_size = limits->max_size;
+    config->max_incidents = limits->max_incidents;
+    config->max_size_per_user = limits->max_size_per_user;
+    config->keep_free = limits->keep_free;
+    if (strcmp(limits->when_full, when_full_names[WHEN_FULL_REFUSE_NEW]) == 0)
         config->when_full = WHEN_FULL_REFUSE_NEW;
 }
 
 static bool find_limits(struct config *config, const struct request *request) {
-    json_auto_t *status = NULL;
+    auto_status struct status status = {0};
     if (!request->config_path && service_status(service_socket_path(), &status) == 0)
-        take_limits(config, status);
+        take_limits(config, &status);
     else if (!load_settings(config, request->config_path, ""))
         return false;
     if (request->max_age_ms)

@@ -1,3 +1,4 @@
+#include "collectord/model/status.h"
 #include "collectord/base/diagnostics.h"
 #include "collectord/cli/screen.h"
 #include "collectord/cli/service.h"
@@ -5,7 +6,6 @@
 #include "collectord/cli/times.h"
 #include "collectord/cli/values.h"
 #include "collectord/cli/verbs.h"
-#include "collectord/model/json_values.h"
 
 static const char help[] =
     "Usage: afterlog status [--json]\n"
@@ -23,150 +23,139 @@ static void begin_line(struct screen *screen, const char *label) {
     screen_pad_to(screen, LABEL_WIDTH);
 }
 
-static void put_size(struct screen *screen, const char *before, const json_t *object,
-                     const char *key, const char *after) {
+static void put_size(struct screen *screen, const char *before, uint64_t bytes, const char *after) {
     char size[SIZE_TEXT_SIZE];
-    if (member_is_set(object, key))
-        screen_printf(screen, STYLE_PLAIN, "%s%s%s", before,
-                      size_text((uint64_t)member_integer(object, key), size), after);
+    screen_printf(screen, STYLE_PLAIN, "%s%s%s", before, size_text(bytes, size), after);
 }
 
 static void put_counts(struct screen *screen, const char *label, const char *joiner,
-                       json_t *counts) {
+                       const struct counts *counts) {
     begin_line(screen, label);
-    const char *key;
-    const json_t *count;
-    json_object_foreach (counts, key, count) {
-        if (json_integer_value(count))
-            screen_printf(screen, STYLE_PLAIN, "%s%lld %s%s",
-                          screen->column > LABEL_WIDTH ? ", " : "", json_integer_value(count),
-                          joiner, key);
-    }
+    for (const struct count *each = counts->items; each < counts->items + counts->length; each++)
+        if (each->value)
+            screen_printf(screen, STYLE_PLAIN, "%s%lu %s%s",
+                          screen->column > LABEL_WIDTH ? ", " : "", each->value, joiner,
+                          each->name);
     screen_put(screen, STYLE_PLAIN, screen->column > LABEL_WIDTH ? "" : "none");
     screen_end_line(screen);
 }
 
-static void put_collector(struct screen *screen, const json_t *status) {
+static void put_collector(struct screen *screen, const struct status *status) {
+    char buffer[TIME_TEXT_LENGTH + 1];
+    struct text time = text_over(buffer, sizeof buffer);
+    text_append_time(&time, status->started_ns);
     char started[LOCAL_TIME_SIZE];
     begin_line(screen, "Collector");
-    screen_printf(screen, STYLE_PLAIN, "%s, pid %lld, on %s since %s",
-                  member_text(status, "version"), member_integer(status, "pid"),
-                  member_text(status, "socket"),
-                  time_as_local(member_text(status, "started"), started));
+    screen_printf(screen, STYLE_PLAIN, "%s, pid %lu, on %s since %s", status->version, status->pid,
+                  status->socket, time_as_local(time.data, started));
     screen_end_line(screen);
     begin_line(screen, "Clients");
-    screen_printf(screen, STYLE_PLAIN, "%lld", member_integer(status, "clients"));
+    screen_printf(screen, STYLE_PLAIN, "%lu", status->clients);
     screen_end_line(screen);
     begin_line(screen, "Memory");
-    put_size(screen, "", status, "memory_bytes", " of its own");
-    put_size(screen, ", ", status, "shared_memory_bytes", " of the clients' shared memory");
+    put_size(screen, "", status->memory_bytes, " of its own");
+    put_size(screen, ", ", status->shared_memory_bytes, " of the clients' shared memory");
     screen_end_line(screen);
 }
 
-static void put_store(struct screen *screen, const json_t *store, const json_t *limits) {
+static void put_store(struct screen *screen, const struct store_status *store,
+                      const struct retention_status *limits) {
     begin_line(screen, "Store");
-    screen_printf(screen, STYLE_PLAIN, "%s, %s when full", member_text(store, "dir"),
-                  member_text(limits, "when_full"));
+    screen_printf(screen, STYLE_PLAIN, "%s, %s when full", store->dir, limits->when_full);
     screen_end_line(screen);
     begin_line(screen, "");
-    screen_printf(screen, STYLE_PLAIN, "%lld", member_integer(store, "incidents"));
-    if (member_is_set(limits, "max_incidents"))
-        screen_printf(screen, STYLE_PLAIN, " of %lld", member_integer(limits, "max_incidents"));
-    put_size(screen, " incidents, ", store, "bytes", "");
-    put_size(screen, " of ", limits, "max_size", "");
-    put_size(screen, "; ", store, "free_bytes", " free");
-    put_size(screen, ", keeping ", limits, "keep_free", "");
+    screen_printf(screen, STYLE_PLAIN, "%lu", store->incidents);
+    if (limits->max_incidents)
+        screen_printf(screen, STYLE_PLAIN, " of %lu", limits->max_incidents);
+    put_size(screen, " incidents, ", store->bytes, "");
+    if (limits->max_size)
+        put_size(screen, " of ", limits->max_size, "");
+    if (store->free_bytes.known)
+        put_size(screen, "; ", (uint64_t)store->free_bytes.value, " free");
+    if (limits->keep_free)
+        put_size(screen, ", keeping ", limits->keep_free, "");
     screen_end_line(screen);
 }
 
-/* The hardware's one by one, and the rest as a sum. */
-static void put_gpu_faults(struct screen *screen, const json_t *counts) {
-    json_int_t others = 0;
-    size_t index;
-    const json_t *each;
-    json_array_foreach (counts, index, each) {
-        if (strcmp(member_text(each, "blame"), "hardware") != 0) {
-            others += member_integer(each, "count");
+/* Hardware faults one by one, and the rest as a sum. */
+static void put_gpu_faults(struct screen *screen, const struct status *status) {
+    uint64_t others = 0;
+    for (size_t i = 0; i < status->gpu_fault_count; i++) {
+        const struct gpu_fault_status *each = &status->gpu_faults[i];
+        if (strcmp(each->blame, "hardware") != 0) {
+            others += each->count;
             continue;
         }
         begin_line(screen, "GPU");
-        screen_printf(screen, STYLE_ALARM, "hardware fault on %s, %s: %lld",
-                      member_text(each, "device"), member_text(each, "code"),
-                      member_integer(each, "count"));
+        screen_printf(screen, STYLE_ALARM, "hardware fault on %s, %s: %lu", each->device,
+                      each->code, each->count);
         screen_end_line(screen);
     }
     if (!others)
         return;
     begin_line(screen, "GPU");
-    screen_printf(screen, STYLE_PLAIN, "faults that do not point at the hardware: %lld", others);
+    screen_printf(screen, STYLE_PLAIN, "faults that do not point at the hardware: %lu", others);
     screen_end_line(screen);
 }
 
-static void put_problem(struct screen *screen, json_int_t count, const char *text) {
+static void put_problem(struct screen *screen, uint64_t count, const char *text) {
     if (!count)
         return;
     begin_line(screen, "Problem");
-    screen_printf(screen, STYLE_WARNING, "%s: %lld", text, count);
+    screen_printf(screen, STYLE_WARNING, "%s: %lu", text, count);
     screen_end_line(screen);
 }
 
-static void put_problems(struct screen *screen, const json_t *status) {
-    const json_t *hooks = json_object_get(status, "on_incident");
-    put_problem(screen, member_integer(status, "unsaved"),
-                "ended processes that wait for the store");
-    put_problem(screen, member_integer(status, "store_failures"), "failed writes");
-    put_problem(screen, member_integer(status, "worker_deaths"), "workers that died");
-    put_problem(screen, member_integer(status, "kernel_log_overruns"), "gaps in the kernel log");
-    put_problem(screen,
-                member_integer(hooks, "failed") + member_integer(hooks, "timed_out") +
-                    member_integer(hooks, "skipped"),
-                "on_incident failed, timed out or was skipped");
-    const char *const lasting[][2] = {
-        {"the store cannot be pruned: ", member_text(json_object_get(status, "store"), "error")},
-        {"", member_is_set(status, "reload_failed")
-                 ? "the last reload was refused; see `afterlog-collectord --check-config`"
-                 : ""}};
-    for (size_t i = 0; i < ARRAY_SIZE(lasting); i++) {
-        if (!*lasting[i][1])
-            continue;
-        begin_line(screen, "Problem");
-        screen_printf(screen, STYLE_ALARM, "%s%s", lasting[i][0], lasting[i][1]);
-        screen_end_line(screen);
-    }
+static void put_alarm(struct screen *screen, const char *text, const char *detail) {
+    begin_line(screen, "Problem");
+    screen_printf(screen, STYLE_ALARM, "%s%s", text, detail);
+    screen_end_line(screen);
 }
 
-static void put_users(struct screen *screen, const json_t *users) {
-    if (!json_array_size(users))
+static void put_problems(struct screen *screen, const struct status *status) {
+    const struct counts *hooks = &status->on_incident;
+    put_problem(screen, status->unsaved, "ended processes that wait for the store");
+    put_problem(screen, status->store_failures, "failed writes");
+    put_problem(screen, status->worker_deaths, "workers that died");
+    put_problem(screen, status->kernel_log_overruns, "gaps in the kernel log");
+    put_problem(screen,
+                counts_get(hooks, "failed") + counts_get(hooks, "timed_out") +
+                    counts_get(hooks, "skipped"),
+                "on_incident failed, timed out or was skipped");
+    if (*status->store.error)
+        put_alarm(screen, "the store cannot be pruned: ", status->store.error);
+    if (status->reload_failed)
+        put_alarm(screen, "the last reload was refused; see `afterlog-collectord --check-config`",
+                  "");
+}
+
+static void put_users(struct screen *screen, const struct user_status *users, size_t count) {
+    if (!count)
         return;
     screen_begin_section(screen);
     screen_printf(screen, STYLE_STRONG, "%10s %8s %10s %9s %8s", "UID", "CLIENTS", "INCIDENTS",
                   "SIZE", "REFUSED");
     screen_end_line(screen);
-    size_t index;
-    const json_t *user;
-    json_array_foreach (users, index, user) {
+    for (const struct user_status *user = users; user < users + count; user++) {
         char size[SIZE_TEXT_SIZE];
-        screen_printf(screen, STYLE_PLAIN, "%10lld %8lld %10lld %9s %8lld",
-                      member_integer(user, "uid"), member_integer(user, "clients"),
-                      member_integer(user, "incidents"),
-                      size_text((uint64_t)member_integer(user, "bytes"), size),
-                      member_integer(user, "refused"));
-        if (member_is_set(user, "error"))
-            screen_printf(screen, STYLE_ALARM, "  cannot store: %s", member_text(user, "error"));
+        screen_printf(screen, STYLE_PLAIN, "%10lu %8lu %10lu %9s %8lu", user->uid, user->clients,
+                      user->incidents, size_text(user->bytes, size), user->refused);
+        if (*user->error)
+            screen_printf(screen, STYLE_ALARM, "  cannot store: %s", user->error);
         screen_end_line(screen);
     }
 }
 
-static void print_status(const json_t *status) {
+static void print_status(const struct status *status) {
     struct screen screen = screen_on(stdout);
     put_collector(&screen, status);
-    put_store(&screen, json_object_get(status, "store"), json_object_get(status, "retention"));
-    put_counts(&screen, "Saved", "", json_object_get(status, "saved"));
-    put_counts(&screen, "Deleted", "for ", json_object_get(status, "deleted"));
-    put_counts(&screen, "Refused", "for ", json_object_get(status, "refused"));
-    put_gpu_faults(&screen, json_object_get(status, "gpu_faults"));
+    put_store(&screen, &status->store, &status->retention);
+    put_counts(&screen, "Saved", "", &status->saved);
+    put_counts(&screen, "Deleted", "for ", &status->deleted);
+    put_counts(&screen, "Refused", "for ", &status->refused);
+    put_gpu_faults(&screen, status);
     put_problems(&screen, status);
-    put_users(&screen, json_object_get(status, "users"));
+    put_users(&screen, status->users, status->user_count);
 }
 
 int verb_status(int argc, char **argv) {
@@ -178,14 +167,14 @@ int verb_status(int argc, char **argv) {
             return option == 'h' ? fputs(help, stdout) < 0 : EXIT_USAGE;
     if (!expect_no_arguments(argv + optind))
         return EXIT_USAGE;
-    json_auto_t *status = NULL;
+    auto_status struct status status = {0};
     int result = service_status(service_socket_path(), &status);
     if (result < 0)
         complain("no collector answers at %s: %s; see `afterlog doctor`", service_socket_path(),
                  service_error_text(result));
     else if (json)
-        print_json(status);
+        print_json(status.stored);
     else
-        print_status(status);
+        print_status(&status);
     return result < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
 }

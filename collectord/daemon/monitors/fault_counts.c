@@ -9,7 +9,6 @@
 #include "collectord/base/memory.h"
 #include "collectord/daemon/monitors.h"
 #include "collectord/model/gpu_fault_list.h"
-#include "collectord/model/json_values.h"
 
 #define FAULT_MESSAGE_ID "MESSAGE_ID=9d0c6b1e7a5f4c38b2e41f6a83d7c590"
 #define PREFIX "AFTERLOG_GPU_FAULT_"
@@ -94,20 +93,18 @@ void fault_counts_add(struct collector *collector, const struct gpu_fault *fault
         log_fault(&labels, kind);
 }
 
-json_t *fault_counts_json(const struct collector *collector) {
-    json_t *counts = json_array();
-    for (size_t i = 0; i < counts_of(collector)->count; i++) {
-        const struct fault_series *each = &counts_of(collector)->series[i];
-        json_array_append_new(
-            counts, json_pack("{ss so ss ss sI}", "driver", driver_names[each->driver], "device",
-                              json_text(each->device), "code", each->code, "blame",
-                              blame_names[each->blame], "count", (json_int_t)each->count));
+static void add_status(const struct collector *collector, struct status *status) {
+    const struct fault_counts *counts = counts_of(collector);
+    for (size_t i = 0; i < counts->count; i++) {
+        const struct fault_series *each = &counts->series[i];
+        *array_push(status->gpu_faults, status->gpu_fault_count) =
+            (struct gpu_fault_status){driver_names[each->driver], each->device, each->code,
+                                      blame_names[each->blame], each->count};
     }
-    return counts;
 }
 
 static void done(struct collector *collector) {
     free(counts_of(collector)->series);
 }
 
-const struct monitor fault_count_monitor = {.done = done};
+const struct monitor fault_count_monitor = {.add_status = add_status, .done = done};

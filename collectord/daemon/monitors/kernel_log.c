@@ -1,5 +1,4 @@
-#include "collectord/daemon/monitors/kernel_log.h"
-
+/* The one reader of the kernel log. It hands on out-of-memory kills and GPU drivers' faults. */
 #include <errno.h>
 
 #include "collectord/base/diagnostics.h"
@@ -164,18 +163,19 @@ static void flush(struct collector *collector) {
     close_all_faults(log_of(collector));
 }
 
-bool kernel_log_is_followed(const struct collector *collector) {
-    return log_of(collector)->follower && !log_follower_error(log_of(collector)->follower);
+static bool is_followed(const struct kernel_log *log) {
+    return log->follower && !log_follower_error(log->follower);
 }
 
-uint64_t kernel_log_overruns(const struct collector *collector) {
-    return log_of(collector)->overruns;
+static void add_status(const struct collector *collector, struct status *status) {
+    status->kernel_log_followed = is_followed(log_of(collector));
+    status->kernel_log_overruns = log_of(collector)->overruns;
 }
 
 static void on_settings(struct collector *collector) {
     const struct kernel_log *log = log_of(collector);
     const char *path = collector->config->kernel_log;
-    if (kernel_log_is_followed(collector) && strcmp(log->path, path) == 0)
+    if (is_followed(log) && strcmp(log->path, path) == 0)
         return;
     flush(collector);
     close_log(collector);
@@ -190,5 +190,6 @@ const struct monitor kernel_log_monitor = {
     .on_settings = on_settings,
     .catch_up = catch_up,
     .on_stopping = flush,
+    .add_status = add_status,
     .done = close_log,
 };

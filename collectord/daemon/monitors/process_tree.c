@@ -5,6 +5,7 @@
 #include <signal.h>
 #include <sys/wait.h>
 
+#include "collectord/base/files.h"
 #include "collectord/base/memory.h"
 #include "collectord/daemon/clients.h"
 #include "collectord/daemon/connections.h"
@@ -295,10 +296,7 @@ static void bound_failed_children(const struct process_node *newest) {
 }
 
 static void keep_for_parent(struct process_node *node) {
-    struct stat status = {0};
-    if (node->is_provisional)
-        fstat(node->client->segment.fd, &status);
-    uint64_t size = (uint64_t)status.st_blocks * 512;
+    uint64_t size = node->is_provisional ? allocated_size(node->client->segment.fd) : 0;
     node->size = size > HELD_SIZE_LEAST ? size : HELD_SIZE_LEAST;
     *held_size(node->user) += node->size;
     node->deadline_ns = clock_ns(CLOCK_MONOTONIC) + failure_lifetime_ns(&node->end);

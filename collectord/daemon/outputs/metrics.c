@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <libgen.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
@@ -11,7 +12,6 @@
 #include "collectord/base/memory.h"
 #include "collectord/base/subprocess.h"
 #include "collectord/daemon/outputs/status.h"
-#include "collectord/model/json_values.h"
 
 #define WRITE_TIMEOUT_MS 5000
 
@@ -27,84 +27,71 @@ struct metrics {
     struct timer timer;
 };
 
-/* A family whose value in the status is an object has one series for each of its keys. */
-static const struct family {
-    const char *name;
-    const char *section;
-    const char *key;
-    const char *label;
-    const char *help;
-} families[] = {
-    {"clients", NULL, "clients", NULL, "Running processes that are recorded."},
-    {"shared_memory_bytes", NULL, "shared_memory_bytes", NULL,
-     "Shared memory of recorded processes."},
-    {"memory_bytes", NULL, "memory_bytes", NULL, "Resident memory of the collector."},
-    {"store_incidents", "store", "incidents", NULL, "Incidents in the store."},
-    {"store_bytes", "store", "bytes", NULL, "Size of the incidents in the store."},
-    {"store_free_bytes", "store", "free_bytes", NULL,
-     "Free space on the file system of the store."},
-    {"unsaved_processes", NULL, "unsaved", NULL,
-     "Ended processes that wait for a store that cannot be written."},
-    {"reload_failed", NULL, "reload_failed", NULL, "1 if the last reload was refused."},
-    {"incidents_saved_total", NULL, "saved", "reason", "Incidents saved."},
-    {"incidents_deleted_total", NULL, "deleted", "limit", "Incidents deleted by retention."},
-    {"refusals_total", NULL, "refused", "cause", "Incidents, processes and messages refused."},
-    {"store_failures_total", NULL, "store_failures", NULL, "Failed attempts to store an incident."},
-    {"worker_deaths_total", NULL, "worker_deaths", NULL, "Workers that crashed or were killed."},
-    {"on_incident_total", NULL, "on_incident", "result",
-     "Incidents for which on_incident was due."},
-    {"kernel_log_followed", NULL, "kernel_log_followed", NULL, "1 while the kernel log is read."},
-    {"kernel_log_overruns_total", NULL, "kernel_log_overruns", NULL,
-     "Times that the kernel overwrote records before they were read."},
-};
-
 static void print_heading(FILE *out, const char *name, const char *help) {
     fprintf(out, "# HELP afterlog_%s %s\n# TYPE afterlog_%s %s\n", name, help, name,
             strstr(name, "_total") ? "counter" : "gauge");
 }
 
-static void print_family(FILE *out, const struct family *family, const json_t *status) {
-    json_t *value = json_object_get(
-        family->section ? json_object_get(status, family->section) : status, family->key);
-    if (json_is_null(value))
-        return;
-    print_heading(out, family->name, family->help);
-    if (!family->label)
-        fprintf(out, "afterlog_%s %lld\n", family->name,
-                json_integer_value(value) + json_is_true(value));
-    const char *key;
-    const json_t *count;
-    json_object_foreach (value, key, count) {
-        fprintf(out, "afterlog_%s{%s=\"%s\"} %lld\n", family->name, family->label, key,
-                json_integer_value(count));
-    }
+static void print_value(FILE *out, const char *name, uint64_t value, const char *help) {
+    print_heading(out, name, help);
+    fprintf(out, "afterlog_%s %" PRIu64 "\n", name, value);
 }
 
-static void print_gpu_faults(FILE *out, const json_t *counts) {
+static void print_counts(FILE *out, const char *name, const char *label,
+                         const struct counts *counts, const char *help) {
+    print_heading(out, name, help);
+    for (const struct count *each = counts->items; each < counts->items + counts->length; each++)
+        fprintf(out, "afterlog_%s{%s=\"%s\"} %" PRIu64 "\n", name, label, each->name, each->value);
+}
+
+static void print_status(FILE *out, const struct status *status) {
+    print_value(out, "clients", status->clients, "Running processes that are recorded.");
+    print_value(out, "shared_memory_bytes", status->shared_memory_bytes,
+                "Shared memory of recorded processes.");
+    print_value(out, "memory_bytes", status->memory_bytes, "Resident memory of the collector.");
+    print_value(out, "store_incidents", status->store.incidents, "Incidents in the store.");
+    print_value(out, "store_bytes", status->store.bytes, "Size of the incidents in the store.");
+    if (status->store.free_bytes.known)
+        print_value(out, "store_free_bytes", (uint64_t)status->store.free_bytes.value,
+                    "Free space on the file system of the store.");
+    print_value(out, "unsaved_processes", status->unsaved,
+                "Ended processes that wait for a store that cannot be written.");
+    print_value(out, "reload_failed", status->reload_failed, "1 if the last reload was refused.");
+    print_counts(out, "incidents_saved_total", "reason", &status->saved, "Incidents saved.");
+    print_counts(out, "incidents_deleted_total", "limit", &status->deleted,
+                 "Incidents deleted by retention.");
+    print_counts(out, "refusals_total", "cause", &status->refused,
+                 "Incidents, processes and messages refused.");
+    print_value(out, "store_failures_total", status->store_failures,
+                "Failed attempts to store an incident.");
+    print_value(out, "worker_deaths_total", status->worker_deaths,
+                "Workers that crashed or were killed.");
+    print_counts(out, "on_incident_total", "result", &status->on_incident,
+                 "Incidents for which on_incident was due.");
+    print_value(out, "kernel_log_followed", status->kernel_log_followed,
+                "1 while the kernel log is read.");
+    print_value(out, "kernel_log_overruns_total", status->kernel_log_overruns,
+                "Times that the kernel overwrote records before they were read.");
     print_heading(out, "gpu_faults_total", "Faults that a GPU driver has logged.");
-    size_t index;
-    const json_t *each;
-    json_array_foreach (counts, index, each) {
+    for (size_t i = 0; i < status->gpu_fault_count; i++) {
+        const struct gpu_fault_status *each = &status->gpu_faults[i];
         fprintf(out,
                 "afterlog_gpu_faults_total{driver=\"%s\",device=\"%s\",code=\"%s\",blame=\"%s\"} "
-                "%lld\n",
-                member_text(each, "driver"), member_text(each, "device"), member_text(each, "code"),
-                member_text(each, "blame"), member_integer(each, "count"));
+                "%" PRIu64 "\n",
+                each->driver, each->device, each->code, each->blame, each->count);
     }
 }
 
 static char *render(const struct collector *collector) {
-    json_auto_t *status = status_new(collector, (uid_t)-1);
+    auto_status struct status status = status_of(collector, (uid_t)-1);
     char *text = NULL;
     size_t size;
     FILE *out = open_memstream(&text, &size);
     if (!out)
         xmalloc_failed(0);
-    print_heading(out, "up", "1 while the collector runs, and 0 once it has been stopped.");
-    fprintf(out, "afterlog_up %d\n", collector->state != COLLECTOR_LEAVING);
-    for (size_t i = 0; i < ARRAY_SIZE(families); i++)
-        print_family(out, &families[i], status);
-    print_gpu_faults(out, json_object_get(status, "gpu_faults"));
+    print_value(out, "up", collector->state != COLLECTOR_LEAVING,
+                "1 while the collector runs, and 0 once it has been stopped.");
+    print_status(out, &status);
     fclose(out);
     return text;
 }
