@@ -17,8 +17,7 @@ int service_ask_for_many(const char *socket_path, struct message question,
                          void (*on_answer)(const struct message *answer, void *context),
                          void *context);
 
-/* Returns a connection that keeps a collector of `afterlog run` from ending, or a negative errno.
- */
+/* Returns a connection that keeps `afterlog run`'s collector alive, or a negative errno. */
 int service_hold(const char *socket_path);
 /* As service_ask(), on that connection. Slurm may have removed the job's /tmp, with the socket. */
 int service_ask_on(int held_fd, const char *socket_path, struct message question,

@@ -12,7 +12,7 @@ int account_answer_now(const struct account *user, int socket, struct message an
 int account_owe_answer(struct account *user, int socket);
 void account_answer(struct account *user, int fd, struct message answer);
 
-/* A setting's key, where one is the cause. */
+/* A refusal is named by the key of the setting that caused it, if any did. */
 extern const char *const refusal_names[REFUSAL_COUNT];
 
 uint64_t account_refusals(const struct account *user);
@@ -20,7 +20,7 @@ uint64_t account_refusals(const struct account *user);
 /* Of what a user can cause without end, the first is logged, and then ever fewer. */
 bool is_worth_a_line(uint64_t count);
 void account_count_refusal(struct collector *collector, struct account *user, enum refusal refusal);
-/* Each is logged, since the rate of incidents bounds them. */
+/* Every such refusal is logged, since the rate of incidents bounds them. */
 void account_refuse_room(struct collector *collector, struct account *user, const char *id,
                          enum limit limit);
 

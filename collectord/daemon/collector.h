@@ -12,8 +12,9 @@ struct collector_options {
     /* No socket: save the user's own segments that no collector is there for, then return. */
     bool recovers;
     /*
-     * If not 0, it gets a byte once we listen, and signals do not stop us. When the parent shuts it
-     * down or dies, we stop as soon as no client is left. If some are, we close it and go on.
+     * If not 0, this socket gets a byte once the collector listens, and signals do not stop it.
+     * When the parent shuts the socket down or dies, the collector stops as soon as no client is
+     * left. If some are, it shuts down its own end and goes on.
      */
     int parent_fd;
     void (*on_saved)(void); /* after each turn in which incidents were stored; may be NULL */

@@ -57,7 +57,7 @@ struct account {
     int64_t retry_at_ns;
     int64_t retry_delay_ns;
 
-    uint64_t awaited_round; /* of the retention scheduler, which follows their last incident */
+    uint64_t awaited_round; /* the round of retention that follows their last incident */
     struct hook *hook;
     struct kills *kills;
     void **monitor_states;

@@ -36,8 +36,8 @@ static void answer(struct supervisor *supervisor, enum limit obstacle) {
             supervisor->user->uid);
     else if (obstacle && !waits && !is_trial)
         account_refuse_room(supervisor->collector, supervisor->user, supervisor->info.id, obstacle);
-    int verdict = waits ? -ENOSPC : obstacle && !is_trial ? ROOM_REFUSED : 0;
-    send(supervisor->channel, &verdict, sizeof verdict, MSG_DONTWAIT | MSG_NOSIGNAL);
+    int result = waits ? -ENOSPC : obstacle && !is_trial ? ROOM_REFUSED : 0;
+    send(supervisor->channel, &result, sizeof result, MSG_DONTWAIT | MSG_NOSIGNAL);
     supervisor->awaited_round = 0;
 }
 
@@ -49,7 +49,7 @@ static void on_request(struct supervisor *supervisor, const struct room_request 
     if (!incident_id_is_valid(supervisor->info.id))
         supervisor->info = (struct incident_info){0};
     supervisor->info.size = min_size(request->info.size, INCIDENT_SIZE_MAX);
-    /* Most room is given at once and made afterwards. Anything less needs fresh facts. */
+    /* Most room is given at once and made afterwards. A refusal needs a fresh survey. */
     bool is_likely = collector->config->when_full == WHEN_FULL_DELETE_OLDEST &&
                      request->free_bytes >= collector->config->keep_free + supervisor->info.size;
     if ((is_likely || !collector->retention) && !promise(supervisor))

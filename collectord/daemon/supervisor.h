@@ -18,8 +18,7 @@ struct supervisor {
     struct incident_info info;
     bool has_copied;
     bool is_promised;
-    uint64_t awaited_round; /* of the retention scheduler, while the worker waits for an answer;
-                               else 0 */
+    uint64_t awaited_round; /* of retention, while the worker waits for room; else 0 */
     struct outcome outcome;
 };
 

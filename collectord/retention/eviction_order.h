@@ -1,5 +1,4 @@
-/* The order in which one user's incidents are deleted: harmless before severe, then oldest first.
- */
+/* The order in which a user's incidents are deleted: harmless before severe, then oldest first. */
 #pragma once
 
 #include "collectord/retention/store_index.h"
@@ -19,7 +18,7 @@ struct candidate {
     bool is_first_failure;
 };
 
-/* Of the entries that are neither promised nor doomed. The caller frees the array. */
-struct candidate *eviction_order(const struct user_index *user_index, size_t *count);
+/* Of the entries that are neither promised nor marked for eviction. The caller frees the array. */
+struct candidate *eviction_order(const struct user_index *user, size_t *count);
 /* For qsort(). It also compares two users' candidates. */
 int compare_candidates(const void *left, const void *right);

@@ -13,7 +13,7 @@ struct queue {
     struct candidate *order; /* NULL until it is needed */
     size_t count;
     size_t next;
-    struct user_index *user_index;
+    struct user_index *user;
 };
 
 static uint64_t less(uint64_t a, uint64_t b) {
@@ -28,19 +28,18 @@ static uint64_t weight(const struct incident_info *info, enum limit limit) {
     return limit == LIMIT_INCIDENTS ? 1 : info->size;
 }
 
-/* Once those marked for eviction entries are gone. */
-static uint64_t held_by(const struct user_index *user_index, enum limit limit, bool with_promised) {
+/* Once the entries that are marked for eviction are gone. */
+static uint64_t held_by(const struct user_index *user, enum limit limit, bool with_promised) {
     uint64_t held = 0;
-    for (size_t i = 0; i < user_index->count; i++)
-        if (!user_index->entries[i].evicted_for &&
-            (with_promised || !user_index->entries[i].promised))
-            held += weight(&user_index->entries[i].info, limit);
+    for (size_t i = 0; i < user->count; i++)
+        if (!user->entries[i].evicted_for && (with_promised || !user->entries[i].promised))
+            held += weight(&user->entries[i].info, limit);
     return held;
 }
 
 static struct candidate *queue_peek(struct queue *queue) {
     if (!queue->order)
-        queue->order = eviction_order(queue->user_index, &queue->count);
+        queue->order = eviction_order(queue->user, &queue->count);
     return &queue->order[queue->next];
 }
 
@@ -68,15 +67,13 @@ static bool may_go(const struct queue *queue, enum limit limit) {
             queue->order[queue->next].class != CLASS_FAILURE);
 }
 
-/* Dooms incidents until `excess` is gone, and returns what is left of it. */
-static uint64_t evict(struct user_index **user_indexs, size_t count, enum limit limit,
-                      uint64_t excess) {
+/* Marks incidents for eviction until `excess` is gone, and returns what is left of it. */
+static uint64_t evict(struct user_index **users, size_t count, enum limit limit, uint64_t excess) {
     if (!excess)
         return 0;
     auto_free struct queue *heap = xcalloc(count, sizeof *heap);
     for (size_t i = 0; i < count; i++)
-        heap[i] =
-            (struct queue){held_by(user_indexs[i], limit, false), .user_index = user_indexs[i]};
+        heap[i] = (struct queue){held_by(users[i], limit, false), .user = users[i]};
     for (size_t i = count / 2; i-- > 0;)
         sift_down(heap, count, i);
     while (excess && count && heap->held) {
@@ -95,35 +92,35 @@ static uint64_t evict(struct user_index **user_indexs, size_t count, enum limit 
     return excess;
 }
 
-static void evict_down_to(struct user_index **user_indexs, size_t count, enum limit limit,
+static void evict_down_to(struct user_index **users, size_t count, enum limit limit,
                           uint64_t most) {
     uint64_t held = 0;
     for (size_t i = 0; most && i < count; i++)
-        held += held_by(user_indexs[i], limit, false);
-    evict(user_indexs, count, limit, less(held, most));
+        held += held_by(users[i], limit, false);
+    evict(users, count, limit, less(held, most));
 }
 
-/* Once those marked for eviction entries are gone. */
-static uint64_t free_bytes(const struct store_index *store_index) {
-    uint64_t bytes = min_size(store_index->free_bytes, INT64_MAX);
-    for (size_t i = 0; i < store_index->count; i++)
-        bytes += user_index_usage(store_index->user_indexs[i]).size -
-                 held_by(store_index->user_indexs[i], LIMIT_FREE, false);
+/* Once the entries that are marked for eviction are gone. */
+static uint64_t free_bytes(const struct store_index *store) {
+    uint64_t bytes = min_size(store->free_bytes, INT64_MAX);
+    for (size_t i = 0; i < store->count; i++)
+        bytes +=
+            user_index_usage(store->users[i]).size - held_by(store->users[i], LIMIT_FREE, false);
     return bytes;
 }
 
-static void evict_for_free_space(struct store_index *store_index, uint64_t keep_free) {
-    uint64_t lacking = less(keep_free, free_bytes(store_index) + store_index->unreleased_bytes);
-    if (!evict(store_index->user_indexs, store_index->count, LIMIT_FREE, lacking)) {
-        for (size_t i = 0; i < store_index->count; i++)
-            store_index->user_indexs[i]->growth = 0;
+static void evict_for_free_space(struct store_index *store, uint64_t keep_free) {
+    uint64_t lacking = less(keep_free, free_bytes(store) + store->unreleased_bytes);
+    if (!evict(store->users, store->count, LIMIT_FREE, lacking)) {
+        for (size_t i = 0; i < store->count; i++)
+            store->users[i]->growth = 0;
         return;
     }
-    /* All of them would not be enough, so none goes. */
-    for (size_t i = 0; i < store_index->count; i++)
-        for (size_t at = 0; at < store_index->user_indexs[i]->count; at++)
-            if (store_index->user_indexs[i]->entries[at].evicted_for == LIMIT_FREE)
-                store_index->user_indexs[i]->entries[at].evicted_for = LIMIT_NONE;
+    /* Deleting every incident would not be enough, so none goes. */
+    for (size_t i = 0; i < store->count; i++)
+        for (size_t at = 0; at < store->users[i]->count; at++)
+            if (store->users[i]->entries[at].evicted_for == LIMIT_FREE)
+                store->users[i]->entries[at].evicted_for = LIMIT_NONE;
 }
 
 static int64_t expiry_ns(const struct entry *entry, const struct config *config) {
@@ -135,7 +132,8 @@ static int64_t expiry_ns(const struct entry *entry, const struct config *config)
                : at_ns;
 }
 
-/* One that is too large by itself goes first, or all the others would go before it in vain. */
+/* An incident that is too large by itself goes first, or all the others would go before it in vain.
+ */
 static enum limit limit_broken_alone(const struct entry *entry, const struct config *config,
                                      int64_t now_ns) {
     return expiry_ns(entry, config) <= now_ns                     ? LIMIT_AGE
@@ -145,23 +143,21 @@ static enum limit limit_broken_alone(const struct entry *entry, const struct con
                                                                   : LIMIT_NONE;
 }
 
-void retention_plan(struct store_index *store_index, const struct config *config, int64_t now_ns) {
-    for (size_t i = 0; i < store_index->count; i++) {
-        struct user_index *user_index = store_index->user_indexs[i];
-        for (size_t at = 0; at < user_index->count; at++)
-            if (entry_is_evictable(user_index, &user_index->entries[at]))
-                user_index->entries[at].evicted_for =
-                    limit_broken_alone(&user_index->entries[at], config, now_ns);
+void retention_plan(struct store_index *store, const struct config *config, int64_t now_ns) {
+    for (size_t i = 0; i < store->count; i++) {
+        struct user_index *user = store->users[i];
+        for (size_t at = 0; at < user->count; at++)
+            if (entry_is_evictable(user, &user->entries[at]))
+                user->entries[at].evicted_for =
+                    limit_broken_alone(&user->entries[at], config, now_ns);
     }
     if (config->when_full != WHEN_FULL_DELETE_OLDEST)
         return;
-    for (size_t i = 0; i < store_index->count; i++)
-        evict_down_to(&store_index->user_indexs[i], 1, LIMIT_SIZE_PER_USER,
-                      config->max_size_per_user);
-    evict_down_to(store_index->user_indexs, store_index->count, LIMIT_SIZE, config->max_size);
-    evict_down_to(store_index->user_indexs, store_index->count, LIMIT_INCIDENTS,
-                  config->max_incidents);
-    evict_for_free_space(store_index, config->keep_free);
+    for (size_t i = 0; i < store->count; i++)
+        evict_down_to(&store->users[i], 1, LIMIT_SIZE_PER_USER, config->max_size_per_user);
+    evict_down_to(store->users, store->count, LIMIT_SIZE, config->max_size);
+    evict_down_to(store->users, store->count, LIMIT_INCIDENTS, config->max_incidents);
+    evict_for_free_space(store, config->keep_free);
 }
 
 /* A trial of the store stands for any incident. */
@@ -178,69 +174,66 @@ static bool outlasts(const struct entry *entry, const struct incident_info *inci
 }
 
 /* What the store would hold, with a new incident, once all that goes before that one has gone. */
-static uint64_t least_held(const struct store_index *store_index, const struct config *config,
-                           const struct user_index *user_index,
-                           const struct incident_info *incident, enum limit limit) {
+static uint64_t least_held(const struct store_index *store, const struct config *config,
+                           const struct user_index *user, const struct incident_info *incident,
+                           enum limit limit) {
     uint64_t own = weight(incident, limit);
-    for (size_t i = 0; i < user_index->count; i++)
-        if (outlasts(&user_index->entries[i], incident, config))
-            own += weight(&user_index->entries[i].info, limit);
+    for (size_t i = 0; i < user->count; i++)
+        if (outlasts(&user->entries[i], incident, config))
+            own += weight(&user->entries[i].info, limit);
     /* Other users give way only until they hold less. */
     uint64_t other_max = config->when_full == WHEN_FULL_DELETE_OLDEST ? less(own, 1) : UINT64_MAX;
     uint64_t held = own;
-    for (size_t i = 0; limit != LIMIT_SIZE_PER_USER && i < store_index->count; i++)
-        if (store_index->user_indexs[i] != user_index)
-            held += min_size(held_by(store_index->user_indexs[i], limit, true), other_max);
+    for (size_t i = 0; limit != LIMIT_SIZE_PER_USER && i < store->count; i++)
+        if (store->users[i] != user)
+            held += min_size(held_by(store->users[i], limit, true), other_max);
     return held;
 }
 
-static bool fits_on_disk(const struct store_index *store_index, const struct config *config,
-                         const struct user_index *user_index,
-                         const struct incident_info *incident) {
+static bool fits_on_disk(const struct store_index *store, const struct config *config,
+                         const struct user_index *user, const struct incident_info *incident) {
     uint64_t needed = incident->size;
-    uint64_t growth = user_index->growth + incident->size;
+    uint64_t growth = user->growth + incident->size;
     uint64_t reclaimable = 0;
-    for (size_t i = 0; i < store_index->count; i++) {
-        const struct user_index *each = store_index->user_indexs[i];
+    for (size_t i = 0; i < store->count; i++) {
+        const struct user_index *each = store->users[i];
         for (const struct entry *entry = each->entries; entry < each->entries + each->count;
              entry++) {
             needed += entry->promised ? entry->info.size : 0;
-            growth += entry->promised && each == user_index ? entry->info.size : 0;
+            growth += entry->promised && each == user ? entry->info.size : 0;
             if (entry_is_evictable(each, entry) && !outlasts(entry, incident, config))
                 reclaimable += entry->info.size;
         }
     }
-    uint64_t free_now = free_bytes(store_index);
+    uint64_t free_now = free_bytes(store);
     /* Growth shows that the last plan could not reach keep_free. */
-    if (less(free_now + (user_index->growth ? 0 : reclaimable), needed) >= config->keep_free)
+    if (less(free_now + (user->growth ? 0 : reclaimable), needed) >= config->keep_free)
         return true;
     /* A full disk may be what the job died of. Harmless incidents leave half for such failures. */
     return config->when_full == WHEN_FULL_DELETE_OLDEST && free_now >= needed + OVERDRAFT_FLOOR &&
            growth <= OVERDRAFT_MAX / (is_harmless(incident) ? 2 : 1);
 }
 
-enum limit retention_obstacle(const struct store_index *store_index, const struct config *config,
-                              const struct user_index *user_index,
-                              const struct incident_info *incident) {
+enum limit retention_obstacle(const struct store_index *store, const struct config *config,
+                              const struct user_index *user, const struct incident_info *incident) {
     const uint64_t most[LIMIT_COUNT] = {[LIMIT_SIZE_PER_USER] = config->max_size_per_user,
                                         [LIMIT_INCIDENTS] = config->max_incidents,
                                         [LIMIT_SIZE] = config->max_size};
     for (enum limit limit = LIMIT_SIZE_PER_USER; limit <= LIMIT_SIZE; limit++)
-        if (exceeds(least_held(store_index, config, user_index, incident, limit), most[limit]))
+        if (exceeds(least_held(store, config, user, incident, limit), most[limit]))
             return limit;
-    return fits_on_disk(store_index, config, user_index, incident) ? LIMIT_NONE : LIMIT_FREE;
+    return fits_on_disk(store, config, user, incident) ? LIMIT_NONE : LIMIT_FREE;
 }
 
-int64_t retention_next_expiry_ns(const struct store_index *store_index,
-                                 const struct config *config) {
+int64_t retention_next_expiry_ns(const struct store_index *store, const struct config *config) {
     int64_t next_ns = INT64_MAX;
-    for (size_t i = 0; i < store_index->count; i++) {
-        const struct user_index *user_index = store_index->user_indexs[i];
+    for (size_t i = 0; i < store->count; i++) {
+        const struct user_index *user = store->users[i];
         size_t at = 0;
-        while (at < user_index->count && !entry_is_evictable(user_index, &user_index->entries[at]))
+        while (at < user->count && !entry_is_evictable(user, &user->entries[at]))
             at++;
-        if (at < user_index->count && expiry_ns(&user_index->entries[at], config) < next_ns)
-            next_ns = expiry_ns(&user_index->entries[at], config);
+        if (at < user->count && expiry_ns(&user->entries[at], config) < next_ns)
+            next_ns = expiry_ns(&user->entries[at], config);
     }
     return next_ns;
 }

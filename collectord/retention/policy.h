@@ -9,14 +9,12 @@
 #include "collectord/retention/store_index.h"
 #include "config/config.h"
 
-/* Dooms entries until the limits hold. */
-void retention_plan(struct store_index *store_index, const struct config *config, int64_t now_ns);
+/* Marks entries for eviction until the limits hold. */
+void retention_plan(struct store_index *store, const struct config *config, int64_t now_ns);
 
 /* The limit that leaves no room for a new incident, or LIMIT_NONE. A size of 0 tries the store. */
-enum limit retention_obstacle(const struct store_index *store_index, const struct config *config,
-                              const struct user_index *user_index,
-                              const struct incident_info *incident);
+enum limit retention_obstacle(const struct store_index *store, const struct config *config,
+                              const struct user_index *user, const struct incident_info *incident);
 
 /* When the next incident will be too old, or INT64_MAX. */
-int64_t retention_next_expiry_ns(const struct store_index *store_index,
-                                 const struct config *config);
+int64_t retention_next_expiry_ns(const struct store_index *store, const struct config *config);

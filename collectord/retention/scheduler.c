@@ -25,8 +25,8 @@ enum phase {
 struct folder {
     LIST_ENTRY(folder) link;
     struct retention_scheduler *retention;
-    struct user_index *user_index;
-    struct store_task store_task;
+    struct user_index *user;
+    struct store_task task;
     int64_t deadline_ns; /* of its store task */
     gid_t gid;
     uint64_t other_links; /* its link count, less its incidents */
@@ -45,7 +45,7 @@ struct retention_scheduler {
     eviction_handler *on_eviction;
     uint64_t eviction_counts[LIMIT_COUNT];
 
-    struct store_index store_index;
+    struct store_index store;
     LIST_HEAD(, folder) folders;
     struct store_task survey;
     int survey_error;
@@ -73,33 +73,33 @@ static void enter(struct retention_scheduler *retention, enum phase phase, int64
 }
 
 static void clear_evictions(struct folder *folder) {
-    for (size_t i = 0; i < folder->user_index->count; i++)
-        folder->user_index->entries[i].evicted_for = LIMIT_NONE;
+    for (size_t i = 0; i < folder->user->count; i++)
+        folder->user->entries[i].evicted_for = LIMIT_NONE;
     folder->has_evictions = false;
 }
 
 /* From here on, the store shows every entry that is not promised. */
 static void clear_recent(struct folder *folder) {
-    for (size_t i = 0; i < folder->user_index->count; i++)
-        folder->user_index->entries[i].recent = false;
+    for (size_t i = 0; i < folder->user->count; i++)
+        folder->user->entries[i].recent = false;
 }
 
 static void retry_if_failed(struct folder *folder) {
     folder->needs_listing |= folder->error != 0;
-    folder->user_index->stuck = false;
+    folder->user->stuck = false;
 }
 
 static void note_error(struct folder *folder, int error) {
     /* A folder that can be listed may still be read-only. */
-    if (!error && folder->removal_failed && folder->store_task.kind == STORE_TASK_LIST)
+    if (!error && folder->removal_failed && folder->task.kind == STORE_TASK_LIST)
         return;
-    folder->removal_failed = error && folder->store_task.kind == STORE_TASK_REMOVE;
+    folder->removal_failed = error && folder->task.kind == STORE_TASK_REMOVE;
     if (error && error != folder->error)
-        complain("uid %u: cannot %s incidents in %s: %s", folder->user_index->uid,
-                 folder->store_task.kind == STORE_TASK_REMOVE ? "delete" : "read the",
+        complain("uid %u: cannot %s incidents in %s: %s", folder->user->uid,
+                 folder->task.kind == STORE_TASK_REMOVE ? "delete" : "read the",
                  folder->retention->config->dir, store_error_text(error));
     folder->error = error;
-    folder->user_index->stuck = error;
+    folder->user->stuck = error;
     if (error)
         clear_evictions(folder);
 }
@@ -119,15 +119,15 @@ static void take_removals(struct folder *folder, const struct removal *removals,
     struct retention_scheduler *retention = folder->retention;
     uint64_t deleted_bytes = 0;
     for (const struct removal *removal = removals; removal < removals + count; removal++) {
-        struct entry *entry = user_index_find(folder->user_index, &removal->info);
+        struct entry *entry = user_index_find(folder->user, &removal->info);
         if (!entry || !removal->limit || removal->limit >= LIMIT_COUNT)
             continue;
         if (removal->result == 0 && removal->limit == LIMIT_FREE)
             deleted_bytes += entry->info.size;
         if (removal->result == 0)
-            announce_eviction(retention, folder->user_index->uid, removal);
+            announce_eviction(retention, folder->user->uid, removal);
         if (removal->result == 0 || removal->result == -ENOENT) {
-            store_index_note_removed(&retention->store_index, folder->user_index, entry);
+            store_index_note_removed(&retention->store, folder->user, entry);
         } else if (removal->result != -EROFS && removal->result != -ENOSPC &&
                    removal->result != -EDQUOT) {
             /* Any other failure may be this incident's alone, so the next one goes instead. */
@@ -138,27 +138,27 @@ static void take_removals(struct folder *folder, const struct removal *removals,
     }
     /* Sizes are estimates, so only a large shortfall counts. */
     if (released_bytes < deleted_bytes / 2)
-        retention->store_index.unreleased_bytes += deleted_bytes - released_bytes;
+        retention->store.unreleased_bytes += deleted_bytes - released_bytes;
 }
 
 static void on_store_task_end(void *context, int wait_status) {
     (void)wait_status;
     struct folder *folder = context;
     auto_free void *items = NULL;
-    struct store_task_answer answer = store_task_finish(&folder->store_task, &items);
-    size_t known_count = folder->user_index->count;
-    if (folder->store_task.kind == STORE_TASK_REMOVE) {
+    struct store_task_answer answer = store_task_finish(&folder->task, &items);
+    size_t known_count = folder->user->count;
+    if (folder->task.kind == STORE_TASK_REMOVE) {
         take_removals(folder, items, answer.count, answer.free_bytes);
     } else if (!answer.error) {
-        user_index_replace(folder->user_index, items, answer.count);
+        user_index_replace(folder->user, items, answer.count);
         folder->other_links = answer.links - answer.count;
     }
     note_error(folder, (int)answer.error);
     /* The plan was made without this listing. Plan again only if it found a change; otherwise
      * listings would trigger each other for ever. */
     bool found_change =
-        folder->store_task.kind == STORE_TASK_REREAD ||
-        (folder->store_task.kind == STORE_TASK_LIST && folder->user_index->count != known_count);
+        folder->task.kind == STORE_TASK_REREAD ||
+        (folder->task.kind == STORE_TASK_LIST && folder->user->count != known_count);
     if (found_change && folder->retention->phase != PHASE_LIST && !answer.error)
         retention_ask_for_round(folder->retention);
 }
@@ -166,14 +166,13 @@ static void on_store_task_end(void *context, int wait_status) {
 static struct folder *folder_of(struct retention_scheduler *retention, uid_t uid) {
     struct folder *folder;
     LIST_FOREACH (folder, &retention->folders, link) {
-        if (folder->user_index->uid == uid)
+        if (folder->user->uid == uid)
             return folder;
     }
     folder = xmalloc(sizeof *folder);
-    *folder =
-        (struct folder){.retention = retention,
-                        .user_index = store_index_of_user(&retention->store_index, uid),
-                        .store_task.process = {.on_end = on_store_task_end, .context = folder}};
+    *folder = (struct folder){.retention = retention,
+                              .user = store_index_of_user(&retention->store, uid),
+                              .task.process = {.on_end = on_store_task_end, .context = folder}};
     LIST_INSERT_HEAD(&retention->folders, folder, link);
     return folder;
 }
@@ -188,7 +187,7 @@ static void compare_with_survey(struct retention_scheduler *retention,
     /* btrfs and some others always show one link. */
     folder->needs_listing |=
         !folder->read_at_ns || found->links < 2 ||
-        found->links != folder->other_links + user_index_usage(folder->user_index).count;
+        found->links != folder->other_links + user_index_usage(folder->user).count;
 }
 
 static void note_survey_error(struct retention_scheduler *retention, int error) {
@@ -204,9 +203,9 @@ static void on_survey_end(void *context, int wait_status) {
     auto_free void *items = NULL;
     struct store_task_answer answer = store_task_finish(&retention->survey, &items);
     note_survey_error(retention, (int)answer.error);
-    retention->store_index.free_bytes = answer.free_bytes;
+    retention->store.free_bytes = answer.free_bytes;
     if (answer.free_bytes >= retention->config->keep_free && !answer.error)
-        retention->store_index.unreleased_bytes = 0;
+        retention->store.unreleased_bytes = 0;
     struct folder *folder;
     LIST_FOREACH (folder, &retention->folders, link) {
         folder->is_surveyed = false;
@@ -217,7 +216,7 @@ static void on_survey_end(void *context, int wait_status) {
         if (folder->is_surveyed || answer.error)
             continue;
         /* What was stored after the survey had looked is found by the next one. */
-        user_index_replace(folder->user_index, NULL, 0);
+        user_index_replace(folder->user, NULL, 0);
         folder->needs_listing = false;
         folder->read_at_ns = 0;
         folder->removal_failed = false;
@@ -234,7 +233,7 @@ static void begin_round(struct retention_scheduler *retention) {
     LIST_FOREACH (folder, &retention->folders, link) {
         if (retries)
             retry_if_failed(folder);
-        if (!folder->store_task.process.pid && !retention->survey.process.pid)
+        if (!folder->task.process.pid && !retention->survey.process.pid)
             clear_recent(folder);
     }
     retention->begun_round = retention->wanted_round;
@@ -251,7 +250,7 @@ static void begin_round(struct retention_scheduler *retention) {
 }
 
 static bool is_awaited(const struct folder *folder) {
-    return folder->store_task.process.pid && now_ns() < folder->deadline_ns;
+    return folder->task.process.pid && now_ns() < folder->deadline_ns;
 }
 
 static size_t count_awaited(const struct retention_scheduler *retention) {
@@ -265,10 +264,10 @@ static size_t count_awaited(const struct retention_scheduler *retention) {
 
 static void start_in_folder(struct folder *folder, enum store_task_kind kind) {
     const struct retention_scheduler *retention = folder->retention;
-    folder->store_task.kind = kind;
+    folder->task.kind = kind;
     folder->deadline_ns = now_ns() + retention->timeout_ns;
-    int result = store_task_start(&folder->store_task, retention->event, retention->config,
-                                  folder->user_index, folder->gid);
+    int result = store_task_start(&folder->task, retention->event, retention->config, folder->user,
+                                  folder->gid);
     if (result < 0)
         note_error(folder, result);
 }
@@ -282,11 +281,11 @@ static void start_listing(struct folder *folder) {
 }
 
 static void start_removal(struct folder *folder) {
-    const struct user_index *user_index = folder->user_index;
+    const struct user_index *user = folder->user;
     size_t at = 0;
-    while (at < user_index->count && !user_index->entries[at].evicted_for)
+    while (at < user->count && !user->entries[at].evicted_for)
         at++;
-    folder->has_evictions = at < user_index->count;
+    folder->has_evictions = at < user->count;
     if (folder->has_evictions)
         start_in_folder(folder, STORE_TASK_REMOVE);
 }
@@ -295,22 +294,20 @@ static void start_store_tasks(struct retention_scheduler *retention) {
     size_t running = count_awaited(retention);
     struct folder *folder;
     LIST_FOREACH (folder, &retention->folders, link) {
-        if (folder->store_task.process.pid || running >= STORE_TASKS_AT_ONCE)
+        if (folder->task.process.pid || running >= STORE_TASKS_AT_ONCE)
             continue;
         if (retention->phase == PHASE_LIST && folder->needs_listing)
             start_listing(folder);
         else if (retention->phase == PHASE_IDLE && folder->has_evictions)
             start_removal(folder);
-        running += folder->store_task.process.pid != 0;
+        running += folder->task.process.pid != 0;
     }
 }
 
-static void pretend_to_remove(struct retention_scheduler *retention,
-                              struct user_index *user_index) {
-    for (const struct entry *entry = user_index->entries;
-         entry < user_index->entries + user_index->count; entry++)
+static void pretend_to_remove(struct retention_scheduler *retention, struct user_index *user) {
+    for (const struct entry *entry = user->entries; entry < user->entries + user->count; entry++)
         if (entry->evicted_for)
-            announce_eviction(retention, user_index->uid,
+            announce_eviction(retention, user->uid,
                               &(struct removal){entry->info, entry->evicted_for, 0});
 }
 
@@ -318,14 +315,14 @@ static void plan(struct retention_scheduler *retention) {
     const struct config *config = retention->config;
     int64_t realtime_ns = clock_ns(CLOCK_REALTIME);
     if (!retention->survey_error)
-        retention_plan(&retention->store_index, config, realtime_ns);
+        retention_plan(&retention->store, config, realtime_ns);
     struct folder *folder;
     LIST_FOREACH (folder, &retention->folders, link) {
         folder->has_evictions = !retention->is_dry_run;
         if (retention->is_dry_run)
-            pretend_to_remove(retention, folder->user_index);
+            pretend_to_remove(retention, folder->user);
     }
-    int64_t wait_ns = retention_next_expiry_ns(&retention->store_index, config) - realtime_ns;
+    int64_t wait_ns = retention_next_expiry_ns(&retention->store, config) - realtime_ns;
     retention->next_round_ns =
         now_ns() +
         (retention->survey_error || wait_ns > SURVEY_INTERVAL_NS ? SURVEY_INTERVAL_NS : wait_ns);
@@ -383,7 +380,7 @@ struct retention_scheduler *retention_new(sd_event *event, const struct config *
         .timeout_ns = TIMEOUT_NS,
         .survey = {.process = {.on_end = on_survey_end, .context = retention},
                    .kind = STORE_TASK_SURVEY}};
-    store_index_init(&retention->store_index);
+    store_index_init(&retention->store);
     retention_ask_for_round(retention);
     return retention;
 }
@@ -392,12 +389,12 @@ void retention_free(struct retention_scheduler *retention) {
     if (!retention)
         return;
     FOREACH_SAFE(folder, LIST_FIRST(&retention->folders), LIST_NEXT) {
-        store_task_done(&folder->store_task);
+        store_task_done(&folder->task);
         free(folder);
     }
     store_task_done(&retention->survey);
     timer_cancel(&retention->timer);
-    store_index_done(&retention->store_index);
+    store_index_done(&retention->store);
     free(retention);
 }
 
@@ -414,7 +411,7 @@ uint64_t retention_ask_for_reread(struct retention_scheduler *retention, uid_t u
         return 0;
     struct folder *folder;
     LIST_FOREACH (folder, &retention->folders, link) {
-        if (uid != 0 && uid != folder->user_index->uid)
+        if (uid != 0 && uid != folder->user->uid)
             continue;
         folder->read_at_ns = 0;
         clear_evictions(folder);
@@ -438,30 +435,29 @@ enum limit retention_promise(struct retention_scheduler *retention, uid_t uid,
                              const struct incident_info *info) {
     if (!retention)
         return LIMIT_NONE;
-    struct user_index *user_index = folder_of(retention, uid)->user_index;
-    enum limit obstacle =
-        retention_obstacle(&retention->store_index, retention->config, user_index, info);
+    struct user_index *user = folder_of(retention, uid)->user;
+    enum limit obstacle = retention_obstacle(&retention->store, retention->config, user, info);
     if (!obstacle)
-        user_index_add(user_index, info)->promised = true;
+        user_index_add(user, info)->promised = true;
     return obstacle;
 }
 
 void retention_settle(struct retention_scheduler *retention, uid_t uid,
                       const struct incident_info *info, bool stored) {
     struct folder *folder = retention ? folder_of(retention, uid) : NULL;
-    struct entry *entry = folder ? user_index_find(folder->user_index, info) : NULL;
+    struct entry *entry = folder ? user_index_find(folder->user, info) : NULL;
     if (entry && stored) {
-        store_index_note_stored(&retention->store_index, folder->user_index, entry);
+        store_index_note_stored(&retention->store, folder->user, entry);
         /* A folder that takes incidents must give them up too, or no limit would hold there. */
         retry_if_failed(folder);
     } else if (entry) {
-        user_index_drop(folder->user_index, entry);
+        user_index_drop(folder->user, entry);
     }
 }
 
 const struct store_index *retention_store_index(const struct retention_scheduler *retention) {
     static const struct store_index empty = {.free_bytes = UINT64_MAX};
-    return retention ? &retention->store_index : &empty;
+    return retention ? &retention->store : &empty;
 }
 
 uint64_t retention_eviction_count(const struct retention_scheduler *retention, enum limit limit) {

@@ -37,39 +37,36 @@ struct user_index {
 };
 
 struct store_index {
-    struct user_index **user_indexs;
+    struct user_index **users;
     size_t count;
     uint64_t free_bytes;       /* UINT64_MAX: unknown */
     uint64_t unreleased_bytes; /* deleted for keep_free, but still held, as by a snapshot */
 };
 
-void store_index_init(struct store_index *store_index);
-void store_index_done(struct store_index *store_index);
+void store_index_init(struct store_index *store);
+void store_index_done(struct store_index *store);
 
 /* Adds one if need be. The pointer stays valid. */
-struct user_index *store_index_of_user(struct store_index *store_index, uid_t uid);
+struct user_index *store_index_of_user(struct store_index *store, uid_t uid);
 /* Of what is on disk. */
-struct usage user_index_usage(const struct user_index *user_index);
-struct usage store_index_usage(const struct store_index *store_index);
+struct usage user_index_usage(const struct user_index *user);
+struct usage store_index_usage(const struct store_index *store);
 
-/* NULL if it is not there. The pointer lasts until the holder changes. */
-struct entry *user_index_find(const struct user_index *user_index,
-                              const struct incident_info *info);
+/* NULL if it is not there. The pointer lasts until the user's index changes. */
+struct entry *user_index_find(const struct user_index *user, const struct incident_info *info);
 /* Or returns the entry that is there. */
-struct entry *user_index_add(struct user_index *user_index, const struct incident_info *info);
-void user_index_drop(struct user_index *user_index, struct entry *entry);
+struct entry *user_index_add(struct user_index *user, const struct incident_info *info);
+void user_index_drop(struct user_index *user, struct entry *entry);
 
-/* These also update the free space and the holder's growth. The second drops the entry. */
-void store_index_note_stored(struct store_index *store_index, struct user_index *user_index,
+/* These also update the free space and the user's growth. The second drops the entry. */
+void store_index_note_stored(struct store_index *store, struct user_index *user,
                              struct entry *entry);
-void store_index_note_removed(struct store_index *store_index, struct user_index *user_index,
+void store_index_note_removed(struct store_index *store, struct user_index *user,
                               struct entry *entry);
 
-static inline bool entry_is_evictable(const struct user_index *user_index,
-                                      const struct entry *entry) {
-    return !user_index->stuck && !entry->info.kept && !entry->promised && !entry->evicted_for;
+static inline bool entry_is_evictable(const struct user_index *user, const struct entry *entry) {
+    return !user->stuck && !entry->info.kept && !entry->promised && !entry->evicted_for;
 }
 
 /* Takes a listing of the folder in place of all entries but the promised and recent ones. */
-void user_index_replace(struct user_index *user_index, const struct incident_info *listed,
-                        size_t count);
+void user_index_replace(struct user_index *user, const struct incident_info *listed, size_t count);

@@ -11,8 +11,7 @@
 
 enum store_task_kind {
     STORE_TASK_SURVEY, /* items: struct user_folder */
-    STORE_TASK_LIST, /* items: struct incident_info. Of incidents in the store index, it reads only
-                        the kept */
+    STORE_TASK_LIST,   /* items: struct incident_info. Of known incidents, it reads only the kept */
     STORE_TASK_REREAD, /* the same, but it reads all */
     STORE_TASK_REMOVE, /* some of those marked for eviction; items: struct removal */
 };
@@ -36,9 +35,9 @@ struct store_task_answer {
     uint64_t count;
 };
 
-/* `holder` is NULL for a survey. Returns 0 or a negative errno. */
-int store_task_start(struct store_task *store_task, sd_event *event, const struct config *config,
-                     const struct user_index *user_index, gid_t gid);
+/* `user` is NULL for a survey. Returns 0 or a negative errno. */
+int store_task_start(struct store_task *task, sd_event *event, const struct config *config,
+                     const struct user_index *user, gid_t gid);
 /* Once it has ended. The caller frees *items. */
-struct store_task_answer store_task_finish(struct store_task *store_task, void **items);
-void store_task_done(struct store_task *store_task);
+struct store_task_answer store_task_finish(struct store_task *task, void **items);
+void store_task_done(struct store_task *task);

@@ -41,7 +41,7 @@ static const char *enforce(void) {
     struct text gone = text_over(buffer, sizeof buffer);
     retention_plan(&store_index, &config, SECONDS(now));
     for (size_t i = 0; i < store_index.count; i++) {
-        struct user_index *user_index = store_index.user_indexs[i];
+        struct user_index *user_index = store_index.users[i];
         for (size_t at = 0; at < user_index->count;) {
             if (!user_index->entries[at].evicted_for) {
                 at++;

@@ -44,8 +44,7 @@ static _Noreturn void serve(struct config *config, const char *named_store, cons
     int result = collector_run(
         config,
         &(struct collector_options){.quiet = true, .parent_fd = lifeline, .on_saved = on_saved});
-    /* A rank that holds the lock may be starting the next collector here, or waiting for this one.
-     */
+    /* A rank with the lock may be starting the next collector here, or waiting for this one. */
     auto_close int lock = open(folder, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
     if (flock(lock, LOCK_EX | LOCK_NB) == 0)
         rmdir(folder);

@@ -16,5 +16,5 @@ struct own_collector {
 bool own_collector_start(struct own_collector *collector, struct config *config);
 /* For a rank: the first of a job on this node starts it, and the others use that. */
 bool own_collector_share(struct own_collector *collector, struct config *config, uint64_t job);
-/* It ends now, or else after the clients that the command left running. */
+/* The collector ends now, or else after the clients that the command left running. */
 void own_collector_release(struct own_collector *collector);

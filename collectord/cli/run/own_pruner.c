@@ -19,7 +19,7 @@
 #define STAMP_FILE ".pruned"
 /* An unchanged store is read this often, for max_age. */
 #define UNCHANGED_PAUSE_NS (3600 * NS_PER_SECOND)
-/* A changed one is left alone for a time that grows with the cost of reading it. */
+/* A changed store is left alone for a time that grows with the cost of reading it. */
 #define PAUSE_PER_INCIDENT_NS (5 * NS_PER_MS)
 #define INCIDENTS_WITHOUT_PAUSE 200
 #define RETRY_MS 5000
@@ -43,7 +43,7 @@ static void set_stamp(int stamp, int64_t time_ns) {
     futimens(stamp, (struct timespec[]){time, time});
 }
 
-/* Returns -1 where it cannot be made, as on a full disk, which is pruned all the same. */
+/* Returns -1 where the stamp cannot be made, as on a full disk, which is pruned all the same. */
 static int open_stamp(int folder) {
     int stamp = openat(folder, STAMP_FILE, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     if (stamp < 0)
@@ -66,7 +66,7 @@ static void prune(const char *store) {
     if (config_load(&config, NULL, &error) < 0)
         config_init(&config);
     copy_string(config.dir, sizeof config.dir, store);
-    /* These two are about the node's store and its file system. */
+    /* keep_free and when_full are about the node's store and its file system. */
     config.keep_free = 0;
     config.when_full = WHEN_FULL_DELETE_OLDEST;
     struct statvfs space;

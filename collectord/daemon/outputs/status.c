@@ -60,8 +60,8 @@ static void add_users(struct status *status, const struct collector *collector, 
     }
     const struct store_index *index = retention_store_index(collector->retention);
     for (size_t i = 0; i < index->count; i++) {
-        struct usage usage = user_index_usage(index->user_indexs[i]);
-        if (usage.count && (row = row_of(status, index->user_indexs[i]->uid, viewer))) {
+        struct usage usage = user_index_usage(index->users[i]);
+        if (usage.count && (row = row_of(status, index->users[i]->uid, viewer))) {
             row->incidents = usage.count;
             row->bytes = usage.size;
         }
