@@ -4,7 +4,7 @@
 
 #include "collectord/base/diagnostics.h"
 #include "collectord/base/memory.h"
-#include "collectord/daemon/monitors.h"
+#include "collectord/daemon/monitors/monitors.h"
 #include "collectord/store/folders.h"
 
 #define ANSWERS_OWED_MAX 512

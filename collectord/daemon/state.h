@@ -4,8 +4,8 @@
 #include "collectord/base/event_loop.h"
 #include "collectord/base/list.h"
 #include "collectord/base/memory.h"
-#include "collectord/daemon/client_header.h"
-#include "collectord/daemon/listener.h"
+#include "collectord/daemon/clients/client_header.h"
+#include "collectord/daemon/socket/listener.h"
 #include "collectord/worker/worker.h"
 
 enum refusal {

@@ -4,8 +4,8 @@
 
 #include "collectord/base/memory.h"
 #include "collectord/daemon/accounts.h"
-#include "collectord/daemon/exit_watch.h"
-#include "collectord/daemon/monitors.h"
+#include "collectord/daemon/clients/exit_watch.h"
+#include "collectord/daemon/monitors/monitors.h"
 #include "collectord/daemon/tasks.h"
 #include "collectord/retention/scheduler.h"
 

@@ -6,10 +6,10 @@
 #include <sys/socket.h>
 
 #include "collectord/base/files.h"
+#include "collectord/daemon/clients/exit_watch.h"
 #include "collectord/daemon/collector.h"
-#include "collectord/daemon/connections.h"
-#include "collectord/daemon/exit_watch.h"
-#include "collectord/daemon/listener.h"
+#include "collectord/daemon/socket/connections.h"
+#include "collectord/daemon/socket/listener.h"
 #include "collectord/daemon/waiters.h"
 #include "shm/format/owner.h"
 #include "tests/fuzz/fuzz.h"

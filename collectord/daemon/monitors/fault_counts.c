@@ -7,7 +7,7 @@
 
 #include "collectord/base/diagnostics.h"
 #include "collectord/base/memory.h"
-#include "collectord/daemon/monitors.h"
+#include "collectord/daemon/monitors/monitors.h"
 #include "collectord/model/gpu_fault_list.h"
 
 #define FAULT_MESSAGE_ID "MESSAGE_ID=9d0c6b1e7a5f4c38b2e41f6a83d7c590"

@@ -4,8 +4,8 @@
  */
 #include "collectord/base/diagnostics.h"
 #include "collectord/base/memory.h"
-#include "collectord/daemon/clients.h"
-#include "collectord/daemon/monitors.h"
+#include "collectord/daemon/clients/clients.h"
+#include "collectord/daemon/monitors/monitors.h"
 #include "collectord/daemon/monitors/peers.h"
 #include "collectord/daemon/tasks.h"
 #include "config/units.h"

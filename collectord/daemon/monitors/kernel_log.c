@@ -4,14 +4,14 @@
 #include "collectord/base/diagnostics.h"
 #include "collectord/base/memory.h"
 #include "collectord/base/proc.h"
-#include "collectord/daemon/connections.h"
-#include "collectord/daemon/monitors.h"
 #include "collectord/daemon/monitors/fault_counts.h"
 #include "collectord/daemon/monitors/fault_watches.h"
 #include "collectord/daemon/monitors/gpu_record.h"
 #include "collectord/daemon/monitors/kernel_record.h"
 #include "collectord/daemon/monitors/log_follower.h"
+#include "collectord/daemon/monitors/monitors.h"
 #include "collectord/daemon/monitors/oom.h"
+#include "collectord/daemon/socket/connections.h"
 
 /* For the records in which amdgpu goes on to name a process and an address. */
 #define REST_TIMEOUT_NS (250 * NS_PER_MS)

@@ -2,7 +2,7 @@
 
 #include "collectord/base/memory.h"
 #include "collectord/base/proc.h"
-#include "collectord/daemon/monitors.h"
+#include "collectord/daemon/monitors/monitors.h"
 
 #define OOM_VICTIMS_KEPT 1024
 #define VICTIM_LABEL ": Killed process "

@@ -4,9 +4,9 @@
 #include <sys/wait.h>
 
 #include "collectord/base/memory.h"
-#include "collectord/daemon/clients.h"
-#include "collectord/daemon/disconnect_order.h"
-#include "collectord/daemon/monitors.h"
+#include "collectord/daemon/clients/clients.h"
+#include "collectord/daemon/clients/disconnect_order.h"
+#include "collectord/daemon/monitors/monitors.h"
 #include "collectord/daemon/tasks.h"
 #include "shm/format/owner.h"
 

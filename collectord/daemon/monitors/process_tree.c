@@ -7,11 +7,11 @@
 
 #include "collectord/base/files.h"
 #include "collectord/base/memory.h"
-#include "collectord/daemon/clients.h"
-#include "collectord/daemon/connections.h"
-#include "collectord/daemon/exit_watch.h"
-#include "collectord/daemon/monitors.h"
+#include "collectord/daemon/clients/clients.h"
+#include "collectord/daemon/clients/exit_watch.h"
 #include "collectord/daemon/monitors/failed_child.h"
+#include "collectord/daemon/monitors/monitors.h"
+#include "collectord/daemon/socket/connections.h"
 #include "collectord/daemon/tasks.h"
 
 #define EXIT_BY_SIGNAL 128

@@ -6,8 +6,8 @@
 #include "collectord/base/memory.h"
 #include "collectord/base/proc.h"
 #include "collectord/daemon/accounts.h"
-#include "collectord/daemon/clients.h"
-#include "collectord/daemon/monitors.h"
+#include "collectord/daemon/clients/clients.h"
+#include "collectord/daemon/monitors/monitors.h"
 #include "collectord/retention/scheduler.h"
 #include "collectord/store/folders.h"
 

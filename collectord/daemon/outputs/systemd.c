@@ -7,9 +7,9 @@
 #include "collectord/base/diagnostics.h"
 #include "collectord/base/files.h"
 #include "collectord/base/memory.h"
-#include "collectord/daemon/adoption.h"
-#include "collectord/daemon/discovery.h"
-#include "collectord/daemon/monitors.h"
+#include "collectord/daemon/clients/adoption.h"
+#include "collectord/daemon/clients/discovery.h"
+#include "collectord/daemon/monitors/monitors.h"
 
 /* So that a short process costs the manager nothing. */
 #define FDSTORE_DELAY_NS (100 * NS_PER_MS)

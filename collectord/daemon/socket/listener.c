@@ -1,4 +1,4 @@
-#include "collectord/daemon/listener.h"
+#include "collectord/daemon/socket/listener.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,4 +1,4 @@
-#include "collectord/daemon/connections.h"
+#include "collectord/daemon/socket/connections.h"
 
 #include <errno.h>
 #include <sys/socket.h>
@@ -6,7 +6,7 @@
 #include "collectord/base/memory.h"
 #include "collectord/base/untrusted_fd.h"
 #include "collectord/daemon/accounts.h"
-#include "collectord/daemon/disconnect_order.h"
+#include "collectord/daemon/clients/disconnect_order.h"
 
 /* Bounds on one turn of the loop, so that a flood from one user cannot hold it. */
 #define ACCEPTS_PER_TURN 16

@@ -1,15 +1,15 @@
-#include "collectord/daemon/exit_watch.h"
+#include "collectord/daemon/clients/exit_watch.h"
 
 #include <sys/wait.h>
 
 #include "collectord/base/files.h"
 #include "collectord/base/proc.h"
-#include "collectord/daemon/clients.h"
-#include "collectord/daemon/connections.h"
-#include "collectord/daemon/disconnect_order.h"
-#include "collectord/daemon/kills.h"
-#include "collectord/daemon/monitors.h"
-#include "collectord/daemon/process_end.h"
+#include "collectord/daemon/clients/clients.h"
+#include "collectord/daemon/clients/disconnect_order.h"
+#include "collectord/daemon/clients/kills.h"
+#include "collectord/daemon/clients/process_end.h"
+#include "collectord/daemon/monitors/monitors.h"
+#include "collectord/daemon/socket/connections.h"
 #include "collectord/daemon/tasks.h"
 #include "shm/format/owner.h"
 

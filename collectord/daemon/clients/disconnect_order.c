@@ -1,8 +1,8 @@
-#include "collectord/daemon/disconnect_order.h"
+#include "collectord/daemon/clients/disconnect_order.h"
 
 #include <sys/epoll.h>
 
-#include "collectord/daemon/clients.h"
+#include "collectord/daemon/clients/clients.h"
 
 void disconnect_order_watch(const struct collector *collector, int socket, pid_t pid) {
     struct epoll_event event = {.events = EPOLLRDHUP | EPOLLONESHOT, .data.fd = pid};

@@ -1,4 +1,4 @@
-#include "collectord/daemon/kills.h"
+#include "collectord/daemon/clients/kills.h"
 
 #include "collectord/base/memory.h"
 #include "shm/base/clock.h"

@@ -1,4 +1,4 @@
-#include "collectord/daemon/mount_view.h"
+#include "collectord/daemon/clients/mount_view.h"
 
 #include <fcntl.h>
 #include <unistd.h>

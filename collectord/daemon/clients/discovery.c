@@ -1,4 +1,4 @@
-#include "collectord/daemon/discovery.h"
+#include "collectord/daemon/clients/discovery.h"
 
 #include <fcntl.h>
 #include <sys/socket.h>
@@ -8,7 +8,7 @@
 #include "collectord/base/memory.h"
 #include "collectord/base/proc.h"
 #include "collectord/base/segment_file.h"
-#include "collectord/daemon/adoption.h"
+#include "collectord/daemon/clients/adoption.h"
 #include "shm/format/owner.h"
 #include "shm/format/segment.h"
 

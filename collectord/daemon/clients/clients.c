@@ -1,8 +1,8 @@
-#include "collectord/daemon/clients.h"
+#include "collectord/daemon/clients/clients.h"
 
 #include "collectord/base/files.h"
 #include "collectord/base/untrusted_fd.h"
-#include "collectord/daemon/monitors.h"
+#include "collectord/daemon/monitors/monitors.h"
 
 static void stop_watching(struct client *client) {
     client->exit_watch = sd_event_source_disable_unref(client->exit_watch);

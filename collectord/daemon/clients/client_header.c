@@ -1,4 +1,4 @@
-#include "collectord/daemon/client_header.h"
+#include "collectord/daemon/clients/client_header.h"
 
 #include <signal.h>
 #include <stddef.h>

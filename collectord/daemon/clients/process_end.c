@@ -1,4 +1,4 @@
-#include "collectord/daemon/process_end.h"
+#include "collectord/daemon/clients/process_end.h"
 
 #include <poll.h>
 #include <sys/ioctl.h>

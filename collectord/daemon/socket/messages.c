@@ -1,12 +1,12 @@
-#include "collectord/daemon/messages.h"
+#include "collectord/daemon/socket/messages.h"
 
 #include <errno.h>
 
 #include "collectord/daemon/accounts.h"
-#include "collectord/daemon/adoption.h"
-#include "collectord/daemon/clients.h"
-#include "collectord/daemon/exit_watch.h"
-#include "collectord/daemon/kills.h"
+#include "collectord/daemon/clients/adoption.h"
+#include "collectord/daemon/clients/clients.h"
+#include "collectord/daemon/clients/exit_watch.h"
+#include "collectord/daemon/clients/kills.h"
 #include "collectord/daemon/monitors/peers.h"
 #include "collectord/daemon/outputs/status.h"
 #include "collectord/daemon/tasks.h"

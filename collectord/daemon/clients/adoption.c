@@ -1,4 +1,4 @@
-#include "collectord/daemon/adoption.h"
+#include "collectord/daemon/clients/adoption.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -9,9 +9,9 @@
 #include "collectord/base/segment_file.h"
 #include "collectord/base/untrusted_fd.h"
 #include "collectord/daemon/accounts.h"
-#include "collectord/daemon/clients.h"
-#include "collectord/daemon/exit_watch.h"
-#include "collectord/daemon/mount_view.h"
+#include "collectord/daemon/clients/clients.h"
+#include "collectord/daemon/clients/exit_watch.h"
+#include "collectord/daemon/clients/mount_view.h"
 #include "collectord/daemon/tasks.h"
 #include "shm/format/owner.h"
 

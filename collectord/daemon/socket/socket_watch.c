@@ -1,11 +1,11 @@
-#include "collectord/daemon/socket_watch.h"
+#include "collectord/daemon/socket/socket_watch.h"
 
 #include <libgen.h>
 
 #include "collectord/base/files.h"
 #include "collectord/base/memory.h"
-#include "collectord/daemon/connections.h"
-#include "collectord/daemon/discovery.h"
+#include "collectord/daemon/clients/discovery.h"
+#include "collectord/daemon/socket/connections.h"
 #include "collectord/daemon/state.h"
 #include "collectord/store/fallback.h"
 #include "collectord/store/folders.h"

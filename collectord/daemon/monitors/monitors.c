@@ -1,4 +1,4 @@
-#include "collectord/daemon/monitors.h"
+#include "collectord/daemon/monitors/monitors.h"
 
 #include "collectord/base/memory.h"
 
