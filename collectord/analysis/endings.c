@@ -8,30 +8,14 @@
 /* Ranks that die within this of each other were killed by one hand. */
 #define TOGETHER_NS (250 * NS_PER_MS)
 
-static enum suspicion suspicion_of_end(const struct incident_facts *facts) {
-    switch (facts->reason) {
-    case REASON_OOM:
-        return SUSPICION_FAULT;
-    case REASON_CRASH:
-        return facts->signal && facts->signal != SIGABRT ? SUSPICION_FAULT : SUSPICION_GAVE_UP;
-    case REASON_EXIT:
-        if (facts->is_mpi_abort)
-            return SUSPICION_GAVE_UP;
-        return facts->exit_code == 0                        ? SUSPICION_NONE
-               : exit_code_is_termination(facts->exit_code) ? SUSPICION_TERMINATED
-                                                            : SUSPICION_GAVE_UP;
-    case REASON_KILLED:
-    case REASON_UNKNOWN:
-        return SUSPICION_VANISHED;
-    case REASON_TERMINATED:
-        return SUSPICION_TERMINATED;
-    default:
-        return SUSPICION_NONE;
-    }
-}
-
 enum suspicion suspicion_of(const struct incident_facts *facts) {
-    enum suspicion suspicion = suspicion_of_end(facts);
+    enum suspicion suspicion = reason_traits(facts->reason)->suspicion;
+    if (facts->reason == REASON_CRASH && (!facts->signal || facts->signal == SIGABRT))
+        suspicion = SUSPICION_GAVE_UP;
+    if (facts->reason == REASON_EXIT && !facts->is_mpi_abort)
+        suspicion = facts->exit_code == 0                        ? SUSPICION_NONE
+                    : exit_code_is_termination(facts->exit_code) ? SUSPICION_TERMINATED
+                                                                 : suspicion;
     return suspicion == SUSPICION_GAVE_UP && facts->gpu_error ? SUSPICION_FAULT : suspicion;
 }
 

@@ -2,16 +2,7 @@
 #pragma once
 
 #include "collectord/analysis/finding.h"
-
-/* The higher, the less likely it is to be an answer to something else. */
-enum suspicion {
-    SUSPICION_NONE,
-    SUSPICION_TERMINATED, /* asked to end, as a launcher and a time limit do */
-    SUSPICION_VANISHED,   /* killed with the rest of its host */
-    SUSPICION_GAVE_UP,    /* by abort, exception or exit, as a rank does that has lost a peer */
-    SUSPICION_STRUCK,     /* it alone was killed or terminated */
-    SUSPICION_FAULT,
-};
+#include "collectord/model/reason.h"
 
 struct ending {
     const struct incident_facts *facts;

@@ -1,124 +1,96 @@
 #include "collectord/analysis/facts.h"
 
+#include <sys/param.h>
+
 #include "collectord/base/memory.h"
-#include "collectord/model/json_values.h"
 #include "collectord/model/mpi_text.h"
-#include "shm/format/mpi.h"
-#include "shm/format/names.h"
+#include "collectord/model/reason.h"
 
 #define COMMUNICATORS_MAX 64
 /* A parent that ends sooner after a crash may have ended of it, though no collector saw both. */
 #define GOING_ON_NS (2 * NS_PER_SECOND)
 
-static int32_t member_natural(const json_t *object, const char *key) {
-    json_int_t value =
-        json_is_integer(json_object_get(object, key)) ? member_integer(object, key) : -1;
-    return value < 0 || value > INT32_MAX ? -1 : (int32_t)value;
+/* -1 for a number that is unknown, or that no rank, pid or code can be. */
+static int32_t natural(struct optional number) {
+    return !number.known || number.value < 0 || number.value > INT32_MAX ? -1
+                                                                         : (int32_t)number.value;
 }
 
-static uint64_t communicator_id(const char *text) {
-    return strcmp(text, WORLD_NAME) == 0 ? WORLD_ID : strtoull(text, NULL, 16);
-}
-
-static int64_t sequence_of(const json_t *object) {
-    json_int_t sequence = member_integer(object, "sequence");
-    return sequence < 0 ? 0 : sequence;
-}
-
-static struct mpi_position *position_of(const json_t *mpi) {
-    if (!json_is_object(mpi))
+static struct mpi_position *position_of(const struct mpi_state *mpi) {
+    if (!mpi)
         return NULL;
-    const json_t *call = json_object_get(mpi, "call");
+    const struct mpi_call *call =
+        mpi->call ? mpi->call : &(struct mpi_call){.name = "", .returned = true};
     struct mpi_position *position = xmalloc(sizeof *position);
     *position = (struct mpi_position){
-        .name = xstrdup(member_text(call, "name")),
+        .name = xstrdup(call->name),
         .text = mpi_call_text(call),
-        .is_blocked = json_is_object(call) && !member_is_set(call, "returned"),
-        .communicator = communicator_id(member_text(call, "communicator")),
-        .sequence = sequence_of(call),
-        .awaited = member_natural(call, json_object_get(call, "to") ? "to" : "from"),
-        .tid = member_natural(call, "tid")};
-    const json_t *communicators = json_object_get(mpi, "communicators");
-    for (size_t i = 0; i < min_size(json_array_size(communicators), COMMUNICATORS_MAX); i++) {
-        const json_t *each = json_array_get(communicators, i);
+        .is_blocked = !call->returned,
+        .communicator = call->communicator,
+        .sequence = MAX(call->sequence, 0),
+        .awaited = natural(call->direction == DIRECTION_SENDS ? call->to : call->from),
+        .tid = call->tid};
+    for (size_t i = 0; i < min_size(mpi->communicator_count, COMMUNICATORS_MAX); i++) {
+        const struct mpi_communicator *each = &mpi->communicators[i];
         *array_push(position->communicators, position->communicator_count) =
-            (struct communicator_count){communicator_id(member_text(each, "id")), sequence_of(each),
-                                        xstrdup(member_text(each, "recent"))};
+            (struct communicator_count){each->id, MAX(each->sequence, 0), xstrdup(each->recent)};
     }
     return position;
 }
 
-static struct launch launch_of(const json_t *summary) {
-    const json_t *stored = json_object_get(summary, "launch");
-    struct launch launch = {.key = strtoull(member_text(stored, "key"), NULL, 16),
-                            .size = member_natural(stored, "size"),
-                            .local_rank = member_natural(stored, "local_rank"),
-                            .restart = (uint32_t)member_integer(stored, "restart")};
-    launch.size = launch.size < 0 ? 0 : launch.size;
-    copy_string(launch.launcher, sizeof launch.launcher, member_text(stored, "launcher"));
-    copy_string(launch.allocation, sizeof launch.allocation, member_text(stored, "allocation"));
-    copy_string(launch.step, sizeof launch.step, member_text(stored, "step"));
+static struct launch launch_of(const struct job_launch *stored) {
+    if (!stored)
+        return (struct launch){.local_rank = -1};
+    struct launch launch = {
+        .key = stored->key,
+        .size = stored->size > 0 && stored->size <= INT32_MAX ? (int32_t)stored->size : 0,
+        .local_rank = natural(stored->local_rank),
+        .restart = (uint32_t)stored->restart};
+    copy_string(launch.launcher, sizeof launch.launcher, stored->launcher);
+    copy_string(launch.allocation, sizeof launch.allocation, stored->allocation);
+    copy_string(launch.step, sizeof launch.step, stored->step);
     return launch;
 }
 
-static pid_t sender_of(const json_t *summary) {
-    const json_t *fault = json_object_get(summary, "fault");
-    json_int_t sender = member_integer(fault, "sender_pid");
-    const char *own = member_is_set(summary, "inner_pid") ? "inner_pid" : "pid";
-    return !sender || member_is_set(fault, "from_ancestor") ? 0
-           : sender == member_integer(summary, own)         ? -1
-                                                            : (pid_t)sender;
-}
-
-static char *gpu_error_of(const json_t *summary) {
-    const json_t *error = json_object_get(summary, "gpu_error");
-    return json_is_object(error)
-               ? xstrdup(member_text(error, member_is_set(error, "meaning") ? "meaning" : "name"))
-               : NULL;
-}
-
-static struct broken_gpu *broken_gpu_of(const json_t *summary) {
-    const json_t *fault = element_with(json_object_get(summary, "gpu_faults"), "blame", "hardware");
-    if (!fault)
-        return NULL;
-    struct broken_gpu gpu = {xstrdup(member_text(fault, "device")),
-                             xstrdup(member_text(fault, "code")),
-                             xstrdup(member_text(fault, "meaning"))};
-    return xmemdup(&gpu, sizeof gpu, sizeof gpu);
+static pid_t sender_of(const struct summary *summary) {
+    const struct signal_fault *fault = summary->fault;
+    if (!fault || !fault->sender_pid || fault->from_ancestor)
+        return 0;
+    return fault->sender_pid == (summary->inner_pid ?: summary->pid) ? -1
+                                                                     : (pid_t)fault->sender_pid;
 }
 
 struct incident_facts incident_facts_of(struct incident *incident) {
-    const json_t *summary = incident->summary;
-    struct launch launch = launch_of(summary);
-    const char *signal = member_text(summary, "signal");
-    enum reason reason = summary_reason(summary);
-    struct incident_facts facts = {.incident = incident,
-                                   .job = xstrdup(member_text(summary, "job")),
-                                   .launch = launch,
-                                   .run = xstrdup(member_text(summary, "run")),
-                                   .host = xstrdup(member_text(summary, "host")),
-                                   .rank = member_natural(summary, "rank"),
-                                   .pid = member_natural(summary, "pid"),
-                                   .is_child =
-                                       member_is_set(json_object_get(summary, "launch"), "child"),
-                                   .reason = reason == REASON_NONE ? REASON_UNKNOWN : reason,
-                                   .signal = *signal ? signal_parse(signal, strlen(signal)) : 0,
-                                   .exit_code = member_natural(summary, "exit_code"),
-                                   .is_mpi_abort = member_is_set(summary, "mpi_abort"),
-                                   .is_clean_exit = summary_is_clean_exit(summary),
-                                   .has_trace = member_is_set(summary, "has_trace"),
-                                   .gpu_error = gpu_error_of(summary),
-                                   .has_message = member_is_set(summary, "message"),
-                                   .sender = sender_of(summary),
-                                   .started_ns = member_time_ns(summary, "started"),
-                                   .time_ns = member_time_ns(summary, "time"),
-                                   .last_record_ns = member_time_ns(summary, "last_record"),
-                                   .mpi = position_of(json_object_get(summary, "mpi"))};
-    facts.is_helper = strcmp(member_text(summary, "role"), "helper") == 0;
-    copy_string(facts.failed_child_id, sizeof facts.failed_child_id,
-                member_text(summary, "failed_child"));
-    facts.broken_gpu = broken_gpu_of(summary);
-    facts.has_stack = member_is_set(summary, "tid") || !facts_is_end(&facts);
+    const struct summary *summary = incident->typed;
+    const struct gpu_error *error = summary->gpu_error;
+    struct incident_facts facts = {
+        .incident = incident,
+        .job = xstrdup(summary->job),
+        .launch = launch_of(summary->launch),
+        .run = xstrdup(summary->run),
+        .host = xstrdup(summary->host),
+        .rank = natural(summary->rank),
+        .pid = natural(optional_if(summary->pid, summary->pid)),
+        .is_child = summary->launch && summary->launch->child,
+        .is_helper = summary->role == ROLE_HELPER,
+        .reason = summary->reason == REASON_NONE ? REASON_UNKNOWN : summary->reason,
+        .signal = summary->signal,
+        .exit_code = natural(summary->exit_code),
+        .is_mpi_abort = summary->mpi_abort.known,
+        .is_clean_exit = summary->end == END_CLEAN_EXIT,
+        .has_trace = summary->has_trace,
+        .gpu_error = error ? xstrdup(*error->meaning ? error->meaning : error->name) : NULL,
+        .has_message = *summary->message,
+        .sender = sender_of(summary),
+        .started_ns = summary->started_ns,
+        .time_ns = summary->time_ns,
+        .last_record_ns = summary->last_record_ns,
+        .mpi = position_of(summary->mpi)};
+    copy_string(facts.failed_child_id, sizeof facts.failed_child_id, summary->failed_child);
+    for (size_t i = 0; !facts.broken_gpu && i < summary->gpu_fault_count; i++)
+        if (summary->gpu_faults[i].blame == BLAME_HARDWARE)
+            facts.broken_gpu = record_copy(&driver_fault_record, &summary->gpu_faults[i]);
+    facts.has_stack = summary->tid || !facts_is_end(&facts);
     return facts;
 }
 
@@ -136,12 +108,7 @@ void facts_done(struct incident_facts *facts) {
     free(facts->job);
     free(facts->run);
     free(facts->host);
-    if (facts->broken_gpu) {
-        free(facts->broken_gpu->device);
-        free(facts->broken_gpu->code);
-        free(facts->broken_gpu->meaning);
-    }
-    free(facts->broken_gpu);
+    record_free(&driver_fault_record, facts->broken_gpu);
 }
 
 static bool was_survived(const struct incident_facts *helper, const struct incident_facts *all,
@@ -195,10 +162,8 @@ bool facts_is_same_process(const struct incident_facts *a, const struct incident
 }
 
 bool facts_is_end(const struct incident_facts *facts) {
-    enum reason reason = facts->reason;
-    if (reason == REASON_PEER)
-        return facts->signal || facts->exit_code >= 0;
-    return reason != REASON_ERROR && reason != REASON_HANG && reason != REASON_REQUEST;
+    return facts->reason == REASON_PEER ? facts->signal || facts->exit_code >= 0
+                                        : reason_traits(facts->reason)->is_end;
 }
 
 const struct mpi_position *facts_blocked_call(const struct incident_facts *facts) {

@@ -22,16 +22,9 @@ struct mpi_position {
     uint64_t communicator;
     int64_t sequence; /* 0: it is no collective */
     int32_t awaited;  /* the other end of a send or receive; negative: any, or none */
-    int32_t tid;
+    int64_t tid;
     struct communicator_count *communicators;
     size_t communicator_count;
-};
-
-/* A driver fault that points at the hardware. */
-struct broken_gpu {
-    char *device;
-    char *code;
-    char *meaning;
 };
 
 struct incident_facts {
@@ -61,9 +54,9 @@ struct incident_facts {
     int64_t started_ns;
     int64_t time_ns;
     int64_t last_record_ns;
-    struct mpi_position *mpi;      /* or NULL */
-    struct broken_gpu *broken_gpu; /* the first, or NULL */
-    struct rank_stack stack;       /* empty until jobs_load_ranks() */
+    struct mpi_position *mpi;        /* or NULL */
+    struct driver_fault *broken_gpu; /* its first fault that points at the hardware, or NULL */
+    struct rank_stack stack;         /* empty until jobs_load_ranks() */
 };
 
 /* The incident's summary is loaded. */

@@ -4,24 +4,14 @@
 
 #include "collectord/analysis/verdict.h"
 #include "collectord/base/memory.h"
-#include "collectord/model/json_values.h"
+#include "collectord/model/reason.h"
 #include "shm/job/launch.h"
-
-/* A fault explains more than the deaths that follow it, and those more than an earlier error. */
-static int weight_of_reason(enum reason reason) {
-    static const enum reason reasons[] = {REASON_REQUEST,    REASON_ERROR, REASON_UNKNOWN,
-                                          REASON_TERMINATED, REASON_EXIT,  REASON_HANG,
-                                          REASON_KILLED,     REASON_OOM,   REASON_CRASH};
-    for (size_t i = 0; i < ARRAY_SIZE(reasons); i++)
-        if (reason == reasons[i])
-            return (int)i;
-    return 0;
-}
 
 static int weight(const struct incident_facts *facts) {
     /* An uncaught exception is as often a parent's answer to the death of a worker. */
-    return weight_of_reason(facts->reason == REASON_CRASH && !facts->signal ? REASON_EXIT
-                                                                            : facts->reason);
+    return reason_traits(facts->reason == REASON_CRASH && !facts->signal ? REASON_EXIT
+                                                                         : facts->reason)
+        ->weight;
 }
 
 static bool is_of_rank(const struct incident_facts *facts) {
@@ -31,7 +21,7 @@ static bool is_of_rank(const struct incident_facts *facts) {
 /* Of a script's jobs the last that failed, and of nested ones the innermost, which starts last. */
 static bool is_of_later_job(const struct incident_facts *facts,
                             const struct incident_facts *chosen) {
-    return is_of_rank(facts) && facts->reason != REASON_REQUEST && facts->reason != REASON_ERROR &&
+    return is_of_rank(facts) && !reason_traits(facts->reason)->is_routine &&
            (!chosen || facts->started_ns > chosen->started_ns);
 }
 
@@ -42,9 +32,9 @@ static bool encloses(const struct incident_facts *launcher, const struct inciden
 
 static void find_job(struct failure *failure, const struct loader *loader,
                      const struct incident_facts *member) {
-    const json_t *launch = json_object_get(member->incident->summary, "launch");
+    auto_free char *key = string_printf("0x%lx", member->launch.key);
     loader->list(loader->stores, &failure->jobs.catalog);
-    catalog_select_by_text(&failure->jobs.catalog, member_text(launch, "key"));
+    catalog_select_by_text(&failure->jobs.catalog, key);
     jobs_sort_out(&failure->jobs, loader);
     const struct job *job = jobs_find(&failure->jobs, member->incident->id);
     failure->job = job && job->size <= JOB_SIZE_MAX ? job : NULL;
@@ -68,7 +58,7 @@ static void find_cause(struct failure *failure, const struct loader *loader) {
         return;
     /* A launcher's exit code follows from its job, but its crash may be what ended the job. */
     bool has_crash_outside =
-        !is_of_rank(most_severe) && weight(most_severe) >= weight_of_reason(REASON_OOM);
+        !is_of_rank(most_severe) && weight(most_severe) >= reason_traits(REASON_OOM)->weight;
     if (!has_crash_outside || encloses(most_severe, of_job))
         find_job(failure, loader, of_job);
     failure->launcher_has_crashed = failure->job && has_crash_outside;
@@ -82,9 +72,8 @@ static void load_run(struct failure *failure, const struct loader *loader, const
     catalog_load(catalog);
     for (struct incident *each = catalog->incidents; each < catalog->incidents + catalog->count;
          each++)
-        if (strcmp(member_text(each->summary, "run"), token) == 0 && each->uid == uid &&
-            !summary_is_clean_exit(each->summary) &&
-            member_time_ns(each->summary, "time") >= since_ns)
+        if (each->typed && strcmp(each->typed->run, token) == 0 && each->uid == uid &&
+            each->typed->end != END_CLEAN_EXIT && each->typed->time_ns >= since_ns)
             *array_push(failure->incidents, failure->count) = incident_facts_of(each);
 }
 
@@ -116,17 +105,17 @@ static void load_chain(struct failure *failure, const struct catalog *catalog,
                        const struct incident *last) {
     for (struct incident *each = find_loaded(catalog, last->id, last->uid);
          each && failure->count < catalog->count;
-         each = find_loaded(catalog, member_text(each->summary, "failed_child"), last->uid))
+         each = find_loaded(catalog, each->typed->failed_child, last->uid))
         *array_push(failure->incidents, failure->count) = incident_facts_of(each);
 }
 
 static const struct incident *cause_of(const struct loader *loader, const struct catalog *catalog,
                                        const struct incident *last) {
     __attribute__((cleanup(failure_done))) struct failure failure = {0};
-    const char *token = member_text(last->summary, "run");
+    const char *token = last->typed->run;
     /* What failed before the last process started is another failure. */
     if (*token)
-        load_run(&failure, loader, token, last->uid, member_time_ns(last->summary, "started"));
+        load_run(&failure, loader, token, last->uid, last->typed->started_ns);
     else
         load_chain(&failure, catalog, last);
     find_cause(&failure, loader);
@@ -137,19 +126,21 @@ static const struct incident *cause_of(const struct loader *loader, const struct
     return (cause ? find_loaded(catalog, cause->incident->id, last->uid) : NULL) ?: last;
 }
 
+static bool is_clean_exit(const struct incident *incident) {
+    return incident->typed && incident->typed->end == END_CLEAN_EXIT;
+}
+
 const struct incident *failure_of_newest(const struct loader *loader, struct catalog *catalog) {
     const struct incident *newest = &catalog->incidents[catalog->count - 1];
     /* An exit with code 0 is stored only for its trace. */
     size_t index = catalog->count - 1;
-    while (index && catalog->incidents[index - 1].summary &&
-           summary_is_clean_exit(catalog->incidents[index].summary))
+    while (index && catalog->incidents[index - 1].typed &&
+           is_clean_exit(&catalog->incidents[index]))
         incident_load(&catalog->incidents[--index]);
     const struct incident *last = &catalog->incidents[index];
-    if (!last->summary || summary_is_clean_exit(last->summary))
+    if (!last->typed || is_clean_exit(last))
         return newest;
-    enum reason reason = summary_reason(last->summary);
-    bool is_same_process =
-        member_integer(last->summary, "pid") == member_integer(newest->summary, "pid");
-    return reason == REASON_REQUEST || reason == REASON_ERROR ? (is_same_process ? last : newest)
-                                                              : cause_of(loader, catalog, last);
+    if (reason_traits(last->typed->reason)->is_routine)
+        return last->typed->pid == newest->typed->pid ? last : newest;
+    return cause_of(loader, catalog, last);
 }

@@ -20,7 +20,3 @@ void failure_done(struct failure *failure);
 
 /* The cause of the newest failure in `catalog`, which is loaded and ends with a whole incident. */
 const struct incident *failure_of_newest(const struct loader *loader, struct catalog *catalog);
-
-/* This is cli/job_choice.h's, repeated for verbs that do not include that header yet. */
-const struct incident *failure_pick(const struct stores *stores, char **arguments,
-                                    struct catalog *catalog);

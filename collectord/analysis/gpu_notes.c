@@ -9,7 +9,7 @@ static void note_hardware(struct finding *finding, const struct job *job) {
     __attribute__((cleanup(string_index_done))) struct string_index seen = {0};
     for (const struct incident_facts *each = job->incidents; each < job->incidents + job->count;
          each++) {
-        const struct broken_gpu *gpu = each->broken_gpu;
+        const struct driver_fault *gpu = each->broken_gpu;
         auto_free char *place = gpu ? concat(each->host, " ", gpu->device, NULL) : NULL;
         if (gpu && !string_index_find(&seen, place, NULL) &&
             string_index_add(&seen, place) < NOTES_MAX)

@@ -3,23 +3,19 @@
 #include "collectord/base/memory.h"
 #include "collectord/model/frame_text.h"
 #include "collectord/model/frames.h"
-#include "shm/format/names.h"
 
 #define CLAUSES_PER_SIDE 2
 
 /* "SIGSEGV", "exit code 3". The caller frees it. */
 static char *describe_end(const struct incident_facts *facts) {
-    char buffer[16];
-    struct text signal = text_over(buffer, sizeof buffer);
-    if (facts->signal > 0)
-        text_append_signal(&signal, facts->signal);
+    char signal[SIGNAL_TEXT_SIZE];
     if (facts->is_mpi_abort)
         return xstrdup(facts->has_message ? "a fatal MPI error" : "MPI_Abort");
     if (facts->reason == REASON_OOM)
         return xstrdup("out of memory");
     if (facts->reason == REASON_EXIT)
         return string_printf("exit code %d", facts->exit_code);
-    return xstrdup(signal.length                   ? signal.data
+    return xstrdup(facts->signal                   ? signal_text(facts->signal, signal)
                    : facts->reason == REASON_CRASH ? "an uncaught exception"
                    : facts->reason == REASON_ERROR ? "an error"
                                                    : "cause unknown");
@@ -27,7 +23,7 @@ static char *describe_end(const struct incident_facts *facts) {
 
 char *headline_of_failure(const struct finding *finding) {
     const struct incident_facts *suspect = finding_suspect(finding);
-    const json_t *frame = rank_stack_place(&suspect->stack);
+    const struct stack_frame *frame = thread_own_frame(&suspect->stack.thread);
     auto_free char *end = describe_end(suspect);
     auto_free char *place = frame ? frame_label(frame) : NULL;
     return string_printf(
@@ -40,13 +36,13 @@ char *headline_of_failure(const struct finding *finding) {
 
 static char *describe_place(const struct rank_group *group) {
     const struct rank_stack *stack = &group->first->stack;
-    const json_t *callee = json_array_get(stack->frames, 0);
     if (group->call)
         return xstrdup(group->call);
     if (!stack->key)
         return xstrdup("an unknown place");
-    return frame_label(
-        frame_is_transport(callee) || !rank_stack_place(stack) ? callee : rank_stack_place(stack));
+    const struct stack_frame *callee = stack->thread.frames[0];
+    const struct stack_frame *own = thread_own_frame(&stack->thread);
+    return frame_label(frame_is_transport(callee) || !own ? callee : own);
 }
 
 /* How far a rank outside MPI has come, in the terms of the call that most others are in. */

@@ -1,7 +1,7 @@
 #include "collectord/analysis/jobs.h"
 
 #include "collectord/base/memory.h"
-#include "collectord/model/json_values.h"
+#include "collectord/base/string_index.h"
 #include "shm/format/names.h"
 #include "shm/job/launch.h"
 
@@ -11,7 +11,7 @@
 static void load_facts(void *context, size_t index) {
     struct jobs *jobs = context;
     struct incident *incident = &jobs->catalog.incidents[index];
-    if (incident_load(incident) && member_is_set(incident->summary, "launch"))
+    if (incident_load(incident) && incident->typed->launch)
         jobs->incidents[index] = incident_facts_of(incident);
     incident_unload(incident);
 }
@@ -64,6 +64,7 @@ static size_t count_first_launch(const struct incident_facts *incidents, size_t 
 }
 
 void jobs_sort_out(struct jobs *jobs, const struct loader *loader) {
+    jobs->frames = stacks_new();
     jobs->incidents = xcalloc(jobs->catalog.count + 1, sizeof *jobs->incidents);
     loader->for_each("Reading incidents", jobs->catalog.count, load_facts, jobs);
     for (size_t i = 0; i < jobs->catalog.count; i++) {
@@ -84,7 +85,7 @@ void jobs_sort_out(struct jobs *jobs, const struct loader *loader) {
 
 struct stack_loading {
     struct job *job;
-    struct stack_pool *pool;
+    struct stacks *pool;
     const struct loader *loader;
 };
 
@@ -102,7 +103,7 @@ static void load_stack(void *context, size_t index) {
 }
 
 void jobs_load_ranks(struct jobs *jobs, const struct job *job, const struct loader *loader) {
-    struct stack_loading loading = {&jobs->items[job - jobs->items], &jobs->stacks, loader};
+    struct stack_loading loading = {&jobs->items[job - jobs->items], jobs->frames, loader};
     loader->for_each("Reading stacks", job->count, load_stack, &loading);
     job_index_ranks(loading.job);
 }
@@ -114,7 +115,7 @@ void jobs_done(struct jobs *jobs) {
         job_done(&jobs->items[i]);
     free(jobs->incidents);
     free(jobs->items);
-    stack_pool_done(&jobs->stacks);
+    stacks_free(jobs->frames);
     catalog_done(&jobs->catalog);
 }
 

@@ -10,7 +10,7 @@ struct jobs {
     size_t facts_count;
     struct job *items; /* oldest first */
     size_t count;
-    struct stack_pool stacks;
+    struct stacks *frames; /* those of the incidents' stacks */
 };
 
 /* Loads the facts of the incidents that are listed in jobs->catalog, but not their stacks. */
@@ -29,8 +29,3 @@ const struct job *jobs_find(const struct jobs *jobs, const char *name);
 
 /* Other steps and restarts of its allocation, and jobs of the same name. */
 bool job_is_related(const struct job *job, const struct job *other);
-
-/* Until the verbs that call these include cli/job_choice.h, which declares them too. */
-#include "collectord/cli/stores.h"
-bool jobs_read(struct jobs *jobs, const struct stores *stores);
-const struct job *jobs_pick(const struct jobs *jobs, char **arguments);

@@ -26,11 +26,17 @@
 #define HANG .reason = REASON_HANG
 #define DUMP .reason = REASON_REQUEST
 #define BROKEN_GPU(device_)                                      \
-    .broken_gpu = &(struct broken_gpu) {                         \
+    .broken_gpu = &(struct driver_fault) {                       \
         .device = (device_), .code = "Xid 79", .meaning = "lost" \
     }
 
-#define IN(key_, name) .stack.key = (key_), .run = (name)
+#define FRAME(name)                                       \
+    &(struct stack_frame) {                               \
+        .function = (name), .file = "", .module = "a.out" \
+    }
+#define IN(key_, name)   \
+    .stack.key = (key_), \
+    .stack.thread = {.frames = (const struct stack_frame *[]){FRAME(name)}, .frame_count = 1}
 #define COMPUTING IN(1, "compute")
 #define LOADING IN(2, "load")
 #define WAITING IN(3, "reduce"), .stack.is_communicating = true
@@ -273,8 +279,6 @@ static size_t complete_facts(const struct row *row, struct incident_facts *facts
         incidents[count] = (struct incident){.id = ids[count]};
         each->incident = &incidents[count];
         each->job = "job";
-        each->stack.frames =
-            each->run ? json_pack("[{ssss}]", "function", each->run, "module", "a.out") : NULL;
         each->launch.size = (int32_t)strlen(row->states);
         each->pid = each->pid ? each->pid : 100 + each->rank;
         each->exit_code = each->reason == REASON_EXIT ? each->exit_code : -1;

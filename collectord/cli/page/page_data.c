@@ -3,13 +3,13 @@
 #include <time.h>
 
 #include "collectord/base/memory.h"
+#include "collectord/base/string_index.h"
 #include "collectord/cli/page/page_json.h"
 #include "collectord/cli/page/page_records.h"
 #include "collectord/cli/report/report_cause.h"
 #include "collectord/cli/report/report_faults.h"
 #include "collectord/cli/report/report_gpu.h"
 #include "collectord/cli/verdict/verdict_json.h"
-#include "collectord/model/codec.h"
 #include "collectord/model/frames.h"
 #include "collectord/model/json_values.h"
 #include "collectord/store/secrets/redaction.h"
@@ -38,58 +38,51 @@ static json_t *levels_json(void) {
     return names;
 }
 
-static json_t *place_json(const json_t *frame) {
-    const char *offset = member_text(frame, "offset");
-    auto_free char *place =
-        member_is_set(frame, "line")
-            ? string_printf("%s:%lld", path_base(member_text(frame, "file")),
-                            member_integer(frame, "line"))
-        : member_is_set(frame, "module")
-            ? concat(path_base(member_text(frame, "module")), *offset ? "+" : "", offset, NULL)
-            : xstrdup(member_text(frame, "address"));
-    return label(place);
+static char *place_of(const struct stack_frame *frame) {
+    if (frame->line)
+        return string_printf("%s:%ld", path_base(frame->file), frame->line);
+    if (*frame->module && frame->offset.known)
+        return string_printf("%s+0x%lx", path_base(frame->module), frame->offset.value);
+    return !*frame->module && frame->address.known ? string_printf("0x%lx", frame->address.value)
+                                                   : xstrdup(path_base(frame->module));
 }
 
 /* As in the text report, what the C runtime does before main or a thread's function is left out. */
-static size_t frames_count_to_entry(const json_t *frames) {
-    size_t end = json_array_size(frames);
-    while (end > 0 && !frame_is_own(json_array_get(frames, end - 1)))
+static size_t frames_count_to_entry(const struct stack_thread *thread) {
+    size_t end = thread->frame_count;
+    while (end > 0 && !frame_is_own(thread->frames[end - 1]))
         end--;
-    return end ? end : json_array_size(frames);
+    return end ? end : thread->frame_count;
 }
 
-static json_t *stack_json(const json_t *thread) {
+static json_t *stack_json(const struct stack_thread *thread) {
     json_t *frames = json_array();
-    const json_t *stored = json_object_get(thread, "frames");
     json_int_t number = 0;
-    for (size_t i = 0, end = frames_count_to_entry(stored); i < end; i++, number++) {
-        const json_t *frame = json_array_get(stored, i);
-        json_int_t omitted =
-            (json_int_t)min_size((size_t)member_integer(frame, "omitted_before"), INT32_MAX);
+    for (size_t i = 0, end = frames_count_to_entry(thread); i < end; i++, number++) {
+        const struct stack_frame *frame = thread->frames[i];
+        json_int_t omitted = (json_int_t)min_size(frame->omitted_before, INT32_MAX);
         if (omitted)
             json_array_append_new(frames, json_pack("{sI}", "omitted", omitted));
         number += omitted;
+        auto_free char *place = place_of(frame);
         if (!frame_is_hidden(frame))
-            json_array_append_new(
-                frames, json_pack("{sI so so so sb sb}", "number", number, "function",
-                                  label(member_text(frame, "function")), "place", place_json(frame),
-                                  "file", label(member_text(frame, "file")), "inlined",
-                                  member_is_set(frame, "inlined"), "own", frame_is_own(frame)));
+            json_array_append_new(frames,
+                                  json_pack("{sI so so so sb sb}", "number", number, "function",
+                                            label(frame->function), "place", label(place), "file",
+                                            label(frame->file), "inlined", frame->inlined, "own",
+                                            frame_is_own(frame)));
     }
     return frames;
 }
 
 /* The head of `afterlog show`, a string for each line. */
-static json_t *cause_json(const struct incident *incident, const json_t *thread) {
+static json_t *cause_json(const struct incident *incident, const struct stack_thread *thread) {
     auto_free char *text = NULL;
     size_t size;
     struct screen screen = {.out = open_memstream(&text, &size)};
     if (!screen.out)
         xmalloc_failed(BUFSIZ);
-    struct stack_frame own;
-    record_decode(&stack_frame_record, thread_own_frame(thread), &own);
-    report_cause(&screen, incident->typed, &own);
-    record_done(&stack_frame_record, &own);
+    report_cause(&screen, incident->typed, thread_own_frame(thread));
     report_faults(&screen, incident->typed);
     auto_free char *problem = NULL;
     auto_trace struct trace *trace = incident_read_trace(incident, &problem);
@@ -107,16 +100,18 @@ static json_t *cause_json(const struct incident *incident, const json_t *thread)
 static json_t *focus_json(const struct incident_facts *focus) {
     if (!focus || !incident_load(focus->incident))
         return json_null();
-    const json_t *summary = focus->incident->summary;
-    bool waits_in_mpi = !member_is_set(summary, "tid") && focus->mpi && focus->mpi->is_blocked;
-    /* The verdict has complained of damage already. */
+    const struct mpi_position *call =
+        focus->incident->typed->tid ? NULL : facts_blocked_call(focus);
+    /* Loading the ranks has complained of damage already. */
     auto_free char *problem = NULL;
-    json_auto_t *thread =
-        thread_read(focus->incident, waits_in_mpi ? focus->mpi->tid : 0, &problem);
+    auto_stacks struct stacks *stacks =
+        incident_read_thread(focus->incident, call ? call->tid : 0, &problem);
+    const struct stack_thread *thread =
+        stacks ? stacks->threads : &(struct stack_thread){.name = ""};
     return json_pack("{si so sI so so sb}", "rank", focus->rank, "lines",
-                     cause_json(focus->incident, thread), "tid", member_integer(thread, "tid"),
-                     "thread", label(member_text(thread, "name")), "frames", stack_json(thread),
-                     "truncated", member_is_set(thread, "truncated"));
+                     cause_json(focus->incident, thread), "tid", (json_int_t)thread->tid, "thread",
+                     label(thread->name), "frames", stack_json(thread), "truncated",
+                     thread->truncated);
 }
 
 static json_t *brief_cause_json(const struct incident_facts *facts) {
@@ -150,36 +145,34 @@ static json_t *members_json(const struct verdict *verdict, const struct rank_lis
 }
 
 /* Outermost first, as indexes into `table`, since most frames are common to many groups. */
-static json_t *path_json(const json_t *frames, json_t *table, json_t *index_of_frame) {
+static json_t *path_json(const struct stack_thread *thread, json_t *table,
+                         struct string_index *index) {
     json_t *path = json_array();
-    for (size_t i = json_array_size(frames); i-- > 0;) {
-        const json_t *frame = json_array_get(frames, i);
+    for (size_t i = thread->frame_count; i-- > 0;) {
+        const struct stack_frame *frame = thread->frames[i];
         /* Its module may be afterlog's adapter, which would mislead. */
-        bool is_named_call = frame_is_transport(frame) && member_is_set(frame, "function");
-        json_auto_t *entry = json_pack("[oo]", label(member_text(frame, "function")),
-                                       is_named_call ? label("") : place_json(frame));
-        auto_free char *key = json_dumps(entry, JSON_COMPACT);
-        if (!json_object_get(index_of_frame, key)) {
-            json_object_set_new(index_of_frame, key,
-                                json_integer((json_int_t)json_array_size(table)));
-            json_array_append(table, entry);
-        }
-        json_array_append(path, json_object_get(index_of_frame, key));
+        auto_free char *place =
+            frame_is_transport(frame) && *frame->function ? xstrdup("") : place_of(frame);
+        auto_free char *key = concat(frame->function, "\n", place, NULL);
+        size_t number = string_index_add(index, key);
+        if (number == json_array_size(table))
+            json_array_append_new(table, json_pack("[oo]", label(frame->function), label(place)));
+        json_array_append_new(path, json_count(number));
     }
     return path;
 }
 
 static json_t *groups_json(const struct verdict *verdict, json_t *frame_table) {
-    json_auto_t *index_of_frame = json_object();
+    __attribute__((cleanup(string_index_done))) struct string_index index = {0};
     json_t *groups = json_array();
     for (const struct rank_group *group = verdict->groups;
          group < verdict->groups + verdict->group_count; group++) {
         const char *call = group->call;
-        json_array_append_new(
-            groups, json_pack("{ss so so so}", "state", rank_state_names[group->state], "call",
-                              label(call ? call : ""), "path",
-                              path_json(group->first->stack.frames, frame_table, index_of_frame),
-                              "members", members_json(verdict, &group->members)));
+        json_array_append_new(groups,
+                              json_pack("{ss so so so}", "state", rank_state_names[group->state],
+                                        "call", label(call ? call : ""), "path",
+                                        path_json(&group->first->stack.thread, frame_table, &index),
+                                        "members", members_json(verdict, &group->members)));
     }
     return groups;
 }

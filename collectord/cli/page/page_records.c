@@ -54,10 +54,9 @@ static void add_source(struct sources *sources, struct source source) {
 static json_t *record_json(const struct log_record *record, size_t message_size,
                            int64_t origin_ns) {
     const char *const *fields = record->fields;
-    json_auto_t *timed = json_pack("{so}", "time", page_text(fields[LOG_TIME], NAME_SIZE));
     auto_free char *place = concat(path_base(fields[LOG_FILE_NAME]), *fields[LOG_LINE] ? ":" : "",
                                    fields[LOG_LINE], NULL);
-    return json_pack("[IiIooo]", (json_int_t)(member_time_ns(timed, "time") - origin_ns),
+    return json_pack("[IiIooo]", (json_int_t)(stored_time_ns(fields[LOG_TIME]) - origin_ns),
                      level_parse(fields[LOG_LEVEL]), strtoll(fields[LOG_TID], NULL, 10),
                      page_text(fields[LOG_COMPONENT], NAME_SIZE), page_text(place, NAME_SIZE),
                      page_text(fields[LOG_MESSAGE], message_size));
@@ -110,7 +109,7 @@ json_t *page_records(const struct verdict *verdict, const struct incident_facts 
     struct sources sources = {.origin_ns = origin_ns};
     if (focus) {
         /* The failing thread has a share of its own, so that busier ones cannot crowd it out. */
-        json_int_t tid = member_integer(focus->incident->summary, "tid");
+        json_int_t tid = focus->incident->typed ? focus->incident->typed->tid : 0;
         add_source(&sources, (struct source){.facts = focus, .tid = tid});
         if (tid)
             add_source(&sources, (struct source){.facts = focus, .tid = tid, .excludes_tid = true});

@@ -1,7 +1,5 @@
 #include "collectord/cli/run/run_report.h"
 
-#include <inttypes.h>
-
 #include "collectord/analysis/failure.h"
 #include "collectord/base/diagnostics.h"
 #include "collectord/base/files.h"
@@ -9,7 +7,6 @@
 #include "collectord/cli/job_choice.h"
 #include "collectord/cli/report/report.h"
 #include "collectord/cli/verdict/verdict_report.h"
-#include "collectord/model/json_values.h"
 
 /* One write, so that it is not mixed with what other ranks print. */
 static FILE *open_output(void) {
@@ -69,9 +66,8 @@ static void print_cause(const struct run_report *report, const struct failure *f
     for (; top->failed_parent; others--)
         top = top->failed_parent;
     if (top != failure->cause) {
-        auto_free char *text =
-            string_printf("%s, pid %d, passed that failure up",
-                          path_base(member_text(top->incident->summary, "executable")), top->pid);
+        auto_free char *text = string_printf("%s, pid %d, passed that failure up",
+                                             path_base(top->incident->typed->executable), top->pid);
         auto_free char *verb = concat("show ", top->incident->id, NULL);
         complain_with_store(report, text, verb);
     }

@@ -1,9 +1,9 @@
 #include <limits.h>
 #include <unistd.h>
 
-#include "collectord/analysis/jobs.h"
 #include "collectord/base/diagnostics.h"
 #include "collectord/base/memory.h"
+#include "collectord/cli/job_choice.h"
 #include "collectord/cli/output_file.h"
 #include "collectord/cli/service.h"
 #include "collectord/cli/values.h"

@@ -1,6 +1,5 @@
 #include <stdio_ext.h>
 
-#include "collectord/analysis/failure.h"
 #include "collectord/base/diagnostics.h"
 #include "collectord/cli/records/job_log.h"
 

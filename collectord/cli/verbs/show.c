@@ -1,5 +1,5 @@
-#include "collectord/analysis/failure.h"
 #include "collectord/base/memory.h"
+#include "collectord/cli/job_choice.h"
 #include "collectord/cli/json_output.h"
 #include "collectord/cli/report/report.h"
 #include "collectord/cli/stores.h"

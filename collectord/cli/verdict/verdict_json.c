@@ -4,6 +4,8 @@
 #include "collectord/cli/json_output.h"
 #include "collectord/cli/stores.h"
 #include "collectord/cli/verdict/verdict_report.h"
+#include "collectord/model/codec.h"
+#include "collectord/model/frames.h"
 #include "collectord/model/json_values.h"
 
 static json_t *json_stored(const char *escaped) {
@@ -26,28 +28,26 @@ json_t *notes_json(const struct finding *finding) {
     return array;
 }
 
-static void copy_members(json_t *to, const json_t *from, const char *const *keys, size_t count) {
-    for (size_t i = 0; i < count; i++) {
-        json_t *value = json_object_get(from, keys[i]);
-        json_object_set(to, keys[i], value ? value : json_null());
-    }
-}
-
-static json_t *suspect_json(const struct verdict *verdict) {
-    static const char *const of_incident[] = {"id",      "rank",      "host",      "pid",
-                                              "time",    "reason",    "signal",    "exit_code",
-                                              "message", "gpu_error", "gpu_faults"};
-    static const char *const of_place[] = {"function", "file", "line"};
-    const struct incident_facts *suspect = finding_suspect(&verdict->finding);
+static json_t *suspect_json(const struct incident_facts *suspect) {
     if (!suspect || !incident_load(suspect->incident))
         return json_null();
+    const struct summary *summary = suspect->incident->typed;
+    const void *const members[] = {&summary->id,        &summary->rank,      &summary->host,
+                                   &summary->pid,       &summary->time_ns,   &summary->reason,
+                                   &summary->signal,    &summary->exit_code, &summary->message,
+                                   &summary->gpu_error, &summary->gpu_faults};
     json_t *json = json_object();
-    const json_t *summary = suspect->incident->summary;
-    const json_t *logged = json_object_get(summary, "place");
-    const json_t *frame = rank_stack_place(&suspect->stack);
-    copy_members(json, summary, of_incident, ARRAY_SIZE(of_incident));
-    copy_members(json, member_is_set(logged, "line") ? logged : frame, of_place,
-                 ARRAY_SIZE(of_place));
+    for (size_t i = 0; i < ARRAY_SIZE(members); i++)
+        record_put_member(json, &summary_record, summary, members[i]);
+    const struct stack_frame *frame = thread_own_frame(&suspect->stack.thread);
+    struct source_place place = {0};
+    if (summary->place && summary->place->line)
+        place = *summary->place;
+    else if (frame)
+        place = (struct source_place){NULL, frame->function, frame->file, frame->line};
+    record_put_member(json, &source_place_record, &place, &place.function);
+    record_put_member(json, &source_place_record, &place, &place.file);
+    record_put_member(json, &source_place_record, &place, &place.line);
     auto_free char *problem = NULL;
     auto_trace struct trace *trace = incident_read_trace(suspect->incident, &problem);
     json_object_set_new(json, "gpu", report_gpu_json(trace));
@@ -56,16 +56,29 @@ static json_t *suspect_json(const struct verdict *verdict) {
     return json;
 }
 
+static json_t *frames_json(const struct stack_thread *thread) {
+    json_t *frames = json_array();
+    for (size_t i = 0; i < thread->frame_count; i++) {
+        const struct stack_frame *frame = thread->frames[i];
+        json_array_append_new(
+            frames,
+            json_pack("{so so so so sb ss*}", "function", json_stored(frame->function), "file",
+                      json_stored(frame->file), "line", json_integer_if(frame->line, frame->line),
+                      "module", json_stored(frame->module), "inlined", frame->inlined, "language",
+                      frame_is_python(frame) ? "python" : NULL));
+    }
+    return frames;
+}
+
 static json_t *groups_json(const struct verdict *verdict) {
     json_t *groups = json_array();
     for (const struct rank_group *group = verdict->groups;
          group < verdict->groups + verdict->group_count; group++) {
-        json_t *frames = group->first->stack.frames;
         json_array_append_new(groups, json_pack("{so so ss ss? ss}", "ranks",
                                                 rank_list_json(&group->members), "frames",
-                                                frames ? json_incref(frames) : json_array(),
-                                                "state", rank_state_names[group->state], "call",
-                                                group->call, "id", group->first->incident->id));
+                                                frames_json(&group->first->stack.thread), "state",
+                                                rank_state_names[group->state], "call", group->call,
+                                                "id", group->first->incident->id));
     }
     return groups;
 }
@@ -85,7 +98,7 @@ json_t *verdict_json(const struct verdict *verdict) {
         {"summary", json_string(verdict->finding.headline)},
         {"suspects", rank_list_json(&verdict->finding.suspects)},
         {"uncertain", json_boolean(verdict->finding.order_is_uncertain)},
-        {"suspect", suspect_json(verdict)},
+        {"suspect", suspect_json(finding_suspect(&verdict->finding))},
         {"groups", groups_json(verdict)},
         {"unknown", rank_list_json(&verdict->unknown)},
         {"notes", notes_json(&verdict->finding)},

@@ -6,7 +6,6 @@
 #include "collectord/cli/report/report.h"
 #include "collectord/cli/times.h"
 #include "collectord/model/frame_text.h"
-#include "collectord/model/json_values.h"
 
 #define GROUPS_MAX 6
 #define GROUPS_MIN 3
@@ -20,9 +19,8 @@ char *sentence_text(const struct sentence *sentence) {
     if (!mark)
         return xstrdup(text);
     char time[LOCAL_TIME_SIZE];
-    json_auto_t *stored = json_time(sentence->time_ns);
     return string_printf("%.*s%s%s", (int)(mark - text), text,
-                         time_as_local(json_string_value(stored), time), mark + strlen(TIME_MARK));
+                         local_time_text(sentence->time_ns, time), mark + strlen(TIME_MARK));
 }
 
 static void put_headline(struct screen *screen, const struct verdict *verdict) {
@@ -54,16 +52,14 @@ static void put_headline(struct screen *screen, const struct verdict *verdict) {
 /* Ranks that wait for a GPU all have one stack, which says nothing of the kernel. */
 static void put_oldest_launch(struct screen *screen, const struct incident_facts *facts) {
     auto_free char *problem = NULL;
-    json_auto_t *trace = facts->has_trace && incident_load(facts->incident)
-                             ? trace_read(facts->incident, &problem)
-                             : NULL;
-    size_t index;
-    const json_t *launch;
-    json_array_foreach (json_object_get(trace, "launches"), index, launch) {
-        if (member_is_set(launch, "completed"))
+    auto_trace struct trace *trace = facts->has_trace && incident_load(facts->incident)
+                                         ? incident_read_trace(facts->incident, &problem)
+                                         : NULL;
+    for (size_t i = 0; trace && i < trace->launch_count; i++) {
+        if (trace->launches[i].completed_ns)
             continue;
         screen_printf(screen, STYLE_FAINT, "    oldest launch in flight in rank %d: ", facts->rank);
-        screen_put(screen, STYLE_PLAIN, member_text(launch, "name"));
+        screen_put(screen, STYLE_PLAIN, trace->launches[i].name);
         screen_end_line(screen);
         return;
     }
@@ -85,7 +81,7 @@ static void put_group(struct screen *screen, const struct rank_group *group) {
                       reason_names[first->reason]);
     else if (labels[group->state])
         screen_printf(screen, STYLE_WARNING, " (%s)", labels[group->state]);
-    auto_free char *gist = first->stack.key ? frames_gist(first->stack.frames, group->call) : NULL;
+    auto_free char *gist = first->stack.key ? thread_gist(&first->stack.thread, group->call) : NULL;
     screen_printf(screen, STYLE_PLAIN, ": %s",
                   gist          ? gist
                   : group->call ? group->call
