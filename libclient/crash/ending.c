@@ -219,6 +219,7 @@ static bool ends_as_peer(const struct trigger *trigger) {
 }
 
 void ending_by_signal(siginfo_t *info, ucontext_t *context) {
+    const struct clock_anchor began = clock_anchor_now(settings.clock);
     if (process_is_known())
         freeze_other_threads();
     char name[16];
@@ -227,6 +228,9 @@ void ending_by_signal(siginfo_t *info, ucontext_t *context) {
     const struct trigger trigger = trigger_of_signal(info, context);
     if (process_is_known() && !ends_as_helper(&trigger) && !ends_as_peer(&trigger))
         end_by(&trigger, info->si_signo, name);
+    /* The collector may see the death late, and the next child of a script by then seem earlier. */
+    if (process_is_known() && segment_header() && !segment_header()->exited)
+        segment_header()->ended = began;
     freeze_end_soon();
     hand_on(info, context);
 }

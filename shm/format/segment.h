@@ -125,7 +125,7 @@ struct segment_header {
 
     uint32_t exited; /* exit() was reached; `exit_code` and `ended` are valid */
     int32_t exit_code;
-    struct clock_anchor ended;
+    struct clock_anchor ended; /* also set with `fatal_signal` */
 
     uint64_t cleared_before_ticks;
     uint64_t records_dropped;

@@ -132,8 +132,8 @@ TEST(an_exception_is_its_own_cause_unless_it_tells_of_the_child) {
     assert_member(bare_show(), "message", "KeyError");
     run(RUN "python3 -c 'import os; os.system(\"exit 1\"); raise KeyError(\"expected 1 shard\")'");
     assert_contains(member_text(bare_show(), "message"), "KeyError");
-    assert_is_headed_by(
-        run(RUN "python3 -c 'import os; os.system(\"exit 128\"); exit(\"no config\")'"), "python3");
+    run(RUN "python3 -c 'import os; os.system(\"exit 128\"); exit(\"no config\")'");
+    assert_contains(member_text(bare_show(), "command"), "no config");
 }
 
 TEST(a_ranks_probe_stops_no_peer_and_is_not_the_verdict) {

@@ -8,7 +8,8 @@
 
 /* In seconds. */
 static struct process_end ran(double from, double until, int exit_code) {
-    return (struct process_end){(int64_t)(from * 1e9), (int64_t)(until * 1e9), exit_code, 0, FAILURE_EXIT, false};
+    return (struct process_end){
+        (int64_t)(from * 1e9), (int64_t)(until * 1e9), exit_code, 0, FAILURE_EXIT, false};
 }
 
 TEST(clearing_up_is_told_from_going_on) {
@@ -35,7 +36,8 @@ TEST(clearing_up_is_told_from_going_on) {
         struct process_end child = ran(1, 1 + cases[i].child_ran, cases[i].child_code);
         struct process_end parent =
             ran(0, 1 + cases[i].child_ran + cases[i].parent_went_on, cases[i].parent_code);
-        struct child_times times = {cases[i].started_another ? child.ended_ns + 1 : child.started_ns, child.ended_ns};
+        struct child_times times = {
+            cases[i].started_another ? child.ended_ns + 1 : child.started_ns, child.ended_ns};
         if (failure_is_passed_up(&parent, &child, times) != cases[i].is_passed_up)
             fail_msg("%s", cases[i].story);
     }
@@ -72,18 +74,19 @@ TEST(a_quick_command_after_a_failure_is_clearing_up) {
     struct process_end grep = of_kind(FAILURE_SILENT, ran(4.01, 4.02, 1));
     struct process_end rm = ran(4.01, 4.02, 1);
     assert_explains_more(script, exception, grep);
-    assert_explains_more(script, exception, rm);
     assert_explains_more(script, crash, rm);
     assert_explains_more(script, ran(1, 4, 1), grep);
     /* After a slow probe, the program has a typo or a bad option. */
     assert_explains_more(script, of_kind(FAILURE_FAULT, ran(4.01, 4.05, 1)), exception);
+    assert_explains_more(script, ran(4.01, 4.05, 1), exception);
     assert_explains_more(ran(0, 4.1, 2), ran(4.01, 4.05, 2), exception);
 }
 
 TEST(a_parent_may_wait_long_for_its_other_children) {
     struct process_end make = ran(0, 300, 2);
     struct process_end recipe = ran(1, 2, 1);
-    assert_true(failure_is_passed_up(&make, &recipe, (struct child_times){recipe.started_ns, make.ended_ns}));
+    assert_true(failure_is_passed_up(&make, &recipe,
+                                     (struct child_times){recipe.started_ns, make.ended_ns}));
     /* A monitor in the background has failed at once, and the work much later. */
     assert_explains_more(ran(0, 300, 1), ran(1, 299, 1), ran(1, 2, 9));
 }

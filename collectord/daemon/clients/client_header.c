@@ -41,7 +41,7 @@ struct client_header client_header_read(int segment_fd) {
         .fatal_signal = raw.fatal_signal > 0 && raw.fatal_signal < NSIG ? raw.fatal_signal : 0,
         .exited = raw.exited,
         .exit_code = raw.exit_code & 0xff,
-        .exited_ns = raw.ended.realtime_ns,
+        .ended_ns = raw.ended.realtime_ns,
     };
     memcpy(header.socket, raw.socket, sizeof header.socket - 1);
     memcpy(header.ancestors + 1, raw.ancestor_pids, sizeof raw.ancestor_pids);

@@ -36,7 +36,7 @@ struct client_header {
     int fatal_signal; /* a valid number, or 0 */
     bool exited;
     int exit_code;
-    int64_t exited_ns; /* on CLOCK_REALTIME */
+    int64_t ended_ns; /* by exit or that signal, on CLOCK_REALTIME; or 0 */
 };
 
 struct client_header client_header_read(int segment_fd);

@@ -68,9 +68,11 @@ bool failure_is_passed_up(const struct process_end *parent, const struct process
     if (times.last_start_ns < child->ended_ns)
         return parent->ended_ns - longer(child->ended_ns, times.last_end_ns) <=
                longer(run_time_ns(child), ENDING_NS);
-    if (has_same_code || (child->kind == FAILURE_FAULT && !is_brief(child)))
+    if (has_same_code || (child->signal && !is_brief(child)))
         return later_ns <= clearing_up_ns(child);
-    return !is_brief(child) && later_ns <= run_time_ns(child) / 2;
+    /* A probe that imports a large package takes seconds to raise its exception. */
+    return run_time_ns(child) >= (child->kind == FAILURE_FAULT ? WORK_NS : BRIEF_NS) &&
+           later_ns <= run_time_ns(child) / 2;
 }
 
 /* Whether `later` is only clearing up after `earlier`, or was brought down by it. */
@@ -85,8 +87,9 @@ static bool follows_from(const struct process_end *parent, const struct process_
     if (is_brief(earlier))
         return has_code && later_has_code && later->kind == FAILURE_SILENT && is_brief(later) &&
                earlier->kind > later->kind;
-    bool tells_more =
-        earlier->kind > later->kind && (has_code || !later_has_code || earlier->signal);
+    bool tells_more = (earlier->signal && !later->signal) ||
+                      (later->kind == FAILURE_SILENT && earlier->kind > later->kind &&
+                       (has_code || !later_has_code));
     return run_time_ns(later) <= run_time_ns(earlier) / 5 &&
            (tells_more || run_time_ns(earlier) >= WORK_NS);
 }

@@ -212,7 +212,9 @@ static void on_end(struct client *client) {
                           : status > 0    ? WEXITSTATUS(status)
                           : header.exited ? header.exit_code
                                           : 0;
-    node->end.ended_ns = header.exited && !signal ? header.exited_ns : client->death.realtime_ns;
+    node->end.ended_ns = header.ended_ns && (signal ? signal == header.fatal_signal : header.exited)
+                             ? header.ended_ns
+                             : client->death.realtime_ns;
     node->end.kind = signal && is_end_ignored                  ? FAILURE_TERMINATED
                      : signal || header.exception_sequence     ? FAILURE_FAULT
                      : header.flags & SEGMENT_FLAG_HAS_RECORDS ? FAILURE_EXIT
