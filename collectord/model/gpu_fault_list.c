@@ -1,6 +1,5 @@
 #include "collectord/model/gpu_fault_list.h"
 #include "collectord/base/memory.h"
-#include "collectord/model/json_values.h"
 
 /* A job may hang for long on a GPU that has failed. */
 #define CERTAIN_AGE_MAX_NS (3600 * NS_PER_SECOND)
@@ -78,34 +77,6 @@ static bool belongs_to(const struct listed_fault *entry, int64_t incident_ns) {
     bool is_guess = entry->is_inferred && !gpu_fault_kind(&entry->fault)->hits_device;
     return entry->first_ns - GPU_FAULT_LATE_NS <= incident_ns &&
            entry->last_ns + (is_guess ? GUESSED_AGE_MAX_NS : CERTAIN_AGE_MAX_NS) >= incident_ns;
-}
-
-static json_t *json_fault(const struct listed_fault *entry) {
-    const struct gpu_fault *fault = &entry->fault;
-    const struct gpu_fault_kind *kind = gpu_fault_kind(fault);
-    char code[GPU_FAULT_NAME_SIZE];
-    char device[GPU_FAULT_NAME_SIZE];
-    const struct keyed_value members[] = {
-        {"time", json_time(entry->first_ns)},
-        {"driver", json_text(driver_names[fault->driver])},
-        {"code", json_text(gpu_fault_code_name(fault, code))},
-        {"meaning", json_text(kind->meaning)},
-        {"blame", json_text(blame_names[kind->blame])},
-        {"action", json_text(kind->action)},
-        {"device", json_text(gpu_device_name(fault->device, device))},
-        {"inferred", json_boolean(entry->is_inferred)},
-        {"count", json_integer((json_int_t)entry->count)},
-        {"text", json_text(fault->text)},
-    };
-    return json_object_of(members, ARRAY_SIZE(members));
-}
-
-json_t *gpu_fault_list_json(const struct gpu_fault_list *list, const json_t *summary) {
-    json_t *faults = json_array();
-    for (size_t i = 0; list && i < list->count; i++)
-        if (belongs_to(&list->entries[i], member_time_ns(summary, "time")))
-            json_array_append_new(faults, json_fault(&list->entries[i]));
-    return faults;
 }
 
 static struct driver_fault driver_fault_of(const struct listed_fault *entry) {

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "collectord/model/gpu_fault.h"
-#include "collectord/model/json_values.h"
 #include "collectord/model/summary.h"
 #include "shm/base/clock.h"
 
@@ -25,8 +24,6 @@ bool gpu_fault_list_add(struct gpu_fault_list *list, const struct gpu_fault *fau
                         bool is_inferred, int64_t realtime_ns);
 void gpu_fault_list_done(struct gpu_fault_list *list);
 
-/* The value of "gpu_faults" for the incident with this summary. `list` may be NULL. */
-json_t *gpu_fault_list_json(const struct gpu_fault_list *list, const json_t *summary);
-/* Sets the summary's `gpu_faults` to those that belong to its time, unless it has more already.
- * `list` may be NULL. */
+/* Sets the summary's `gpu_faults` to those that belong to its time, unless it has more already: an
+ * old incident must not lose the faults that the list has since let go. `list` may be NULL. */
 void summary_set_gpu_faults(struct summary *summary, const struct gpu_fault_list *list);

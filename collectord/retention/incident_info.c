@@ -66,11 +66,6 @@ struct incident_info incident_info_of_draft(const char *id, const struct draft *
     return info;
 }
 
-struct incident_info incident_info_of_files(const char *id, const struct incident_files *files) {
-    __attribute__((cleanup(draft_done))) struct draft draft = draft_of_files(files);
-    return incident_info_of_draft(id, &draft);
-}
-
 struct inspection {
     struct incident_info info;
     const struct summary *summary; /* NULL if it is damaged */

@@ -21,7 +21,6 @@ struct incident_info {
     uint64_t signature; /* a hash, equal for incidents that repeat each other */
 };
 
-struct incident_info incident_info_of_files(const char *id, const struct incident_files *files);
 struct incident_info incident_info_of_draft(const char *id, const struct draft *draft);
 
 /* False if `id` in a user's folder is not an incident. A file that we did not write keeps it, and

@@ -1,7 +1,9 @@
 /* Formats a history as an incident's log file. */
 #pragma once
 
-#include "collectord/store/writer.h"
+#include <stdio.h>
+
+#include "collectord/store/draft.h"
 #include "shm/base/text.h"
 #include "shm/read/history.h"
 

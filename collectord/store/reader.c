@@ -108,10 +108,6 @@ static json_t *load_summary(int fd, const char *last_key, char **problem) {
     return NULL;
 }
 
-json_t *summary_read(int folder, const char *path, char **problem) {
-    return load_summary(open_regular(folder, path, O_RDONLY | O_NOFOLLOW), NULL, problem);
-}
-
 int incident_open_parent(const struct incident *incident) {
     if (incident->packed)
         return -EROFS;

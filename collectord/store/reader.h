@@ -49,7 +49,6 @@ int incident_open_parent(const struct incident *incident);
 struct text file_read(int fd, const char *name, off_t size_max, char **problem);
 
 /* On failure these return NULL and set *problem, which the caller frees. */
-json_t *summary_read(int folder, const char *path, char **problem);
 /* Every thread has its `frames`, which it may share with others. */
 json_t *stacks_read(const struct incident *incident, char **problem);
 /* NULL without a problem if the incident has no trace. Its summary is loaded. */

@@ -7,7 +7,6 @@
 
 #include "collectord/base/files.h"
 #include "collectord/base/memory.h"
-#include "collectord/model/codec.h"
 #include "collectord/model/format.h"
 #include "collectord/store/disk.h"
 #include "collectord/store/fallback.h"
@@ -25,16 +24,6 @@ struct batch {
     size_t written; /* of the last file */
     int result;
 };
-
-void incident_files_done(struct incident_files *files) {
-    json_decref(files->summary);
-    json_decref(files->stacks);
-    json_decref(files->trace);
-    free(files->log.data);
-    for (size_t i = 0; i < files->attachment_count; i++)
-        free(files->attachments[i].content.data);
-    *files = (struct incident_files){0};
-}
 
 bool store_has(int folder, const char *id) {
     return faccessat(folder, id, F_OK, 0) == 0;
@@ -191,48 +180,6 @@ int store_amend_summary(int folder, const char *id, summary_change *change, cons
         result = amend_in(other, id, change, context);
     }
     return result;
-}
-
-static struct blob blob_of_json(const json_t *json) {
-    char *text = json_dumps(json, JSON_COMPACT) ?: xstrdup("");
-    size_t length = strlen(text);
-    text[length] = '\n';
-    return (struct blob){text, length + 1};
-}
-
-static struct blob blob_copy(struct blob blob) {
-    return (struct blob){xmemdup(blob.data ?: "", blob.size, blob.size), blob.size};
-}
-
-struct draft draft_of_files(const struct incident_files *files) {
-    struct draft draft = {.summary = xmalloc(sizeof(struct summary))};
-    record_decode(&summary_record, files->summary, draft.summary);
-    draft_add_buffer(&draft, STACKS_FILE, blob_of_json(files->stacks));
-    if (files->trace)
-        draft_add_buffer(&draft, TRACE_FILE, blob_of_json(files->trace));
-    draft_add_buffer(&draft, LOG_FILE, blob_copy(files->log));
-    for (size_t i = 0; i < files->attachment_count; i++) {
-        auto_free char *name = concat(ATTACHMENTS_FOLDER "/", files->attachments[i].name, NULL);
-        draft_add_buffer(&draft, name, blob_copy(files->attachments[i].content));
-    }
-    return draft;
-}
-
-int store_write(int folder, const char *id, const struct incident_files *files) {
-    __attribute__((cleanup(draft_done))) struct draft draft = draft_of_files(files);
-    return store_write_draft(folder, id, &draft);
-}
-
-static void replace_key(struct summary *summary, const void *context) {
-    const struct keyed_value *member = context;
-    json_auto_t *json = json_copy(summary->stored);
-    json_object_set(json, member->key, member->value);
-    record_done(&summary_record, summary);
-    record_decode(&summary_record, json, summary);
-}
-
-int store_amend(int folder, const char *id, const char *key, json_t *value) {
-    return store_amend_summary(folder, id, replace_key, &(struct keyed_value){key, value});
 }
 
 int store_discard(int folder, const char *id) {

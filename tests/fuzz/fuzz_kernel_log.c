@@ -13,8 +13,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
         return 0;
     struct gpu_fault_list list = {0};
     gpu_fault_list_add(&list, &fault, false, 0);
-    json_auto_t *faults = gpu_fault_list_json(&list, NULL);
-    if (fault.pid < 0 || !*member_text(json_array_get(faults, 0), "text"))
+    auto_summary struct summary *summary = record_new(&summary_record);
+    summary_set_gpu_faults(summary, &list);
+    if (fault.pid < 0 || !*summary->gpu_faults[0].text)
         abort();
     gpu_fault_list_done(&list);
     return 0;

@@ -153,10 +153,11 @@ static bool add(struct gpu_fault_list *list, unsigned xid, bool is_inferred, int
 static const char *codes_at(const struct gpu_fault_list *list, int64_t second) {
     static char buffer[512];
     struct text codes = text_over(buffer, sizeof buffer);
-    json_auto_t *summary = json_pack("{so}", "time", json_time(START_NS + second * NS_PER_SECOND));
-    json_auto_t *faults = gpu_fault_list_json(list, summary);
-    for (size_t i = 0; i < json_array_size(faults); i++)
-        text_append(&codes, member_text(json_array_get(faults, i), "code") + strlen("Xid"));
+    auto_summary struct summary *summary = record_new(&summary_record);
+    summary->time_ns = START_NS + second * NS_PER_SECOND;
+    summary_set_gpu_faults(summary, list);
+    for (size_t i = 0; i < summary->gpu_fault_count; i++)
+        text_append(&codes, summary->gpu_faults[i].code + strlen("Xid"));
     return buffer;
 }
 

@@ -1,5 +1,6 @@
 #include "collectord/daemon/monitors/fault_watches.h"
 
+#include <errno.h>
 #include <fcntl.h>
 
 #include "collectord/base/diagnostics.h"
@@ -219,17 +220,14 @@ static void on_release(struct client *client) {
     forget_departed(client->collector);
 }
 
+static void set_faults(struct summary *summary, const void *list) {
+    summary_set_gpu_faults(summary, list);
+}
+
 static bool amend_incident(int folder, const char *id, const struct gpu_fault_list *list) {
-    auto_free char *path = concat(id, "/" SUMMARY_FILE, NULL);
-    auto_free char *problem = NULL;
-    json_auto_t *summary = summary_read(folder, path, &problem);
+    int result = store_amend_summary(folder, id, set_faults, list);
     /* Retention or its user may have deleted it. */
-    if (!summary)
-        return true;
-    json_auto_t *faults = gpu_fault_list_json(list, summary);
-    /* An old incident must not lose the faults that the list has since let go. */
-    return json_array_size(faults) < json_array_size(json_object_get(summary, "gpu_faults")) ||
-           store_amend(folder, id, "gpu_faults", faults) == 0;
+    return result == 0 || result == -ENOENT;
 }
 
 static int amend_as_user(const struct fault_watch *watch, const char *store) {
