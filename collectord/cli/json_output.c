@@ -3,9 +3,17 @@
 #include <stdio_ext.h>
 
 #include "collectord/base/memory.h"
-#include "collectord/cli/screen.h"
 #include "collectord/cli/stores.h"
 #include "collectord/model/codec.h"
+#include "collectord/store/secrets/redaction.h"
+
+void print_json(const json_t *json) {
+    redaction_note_shown_json(json);
+    /* As ASCII, so that even a tampered file puts no control character on a terminal. */
+    json_dumpf(json, stdout,
+               JSON_COMPACT | JSON_ENCODE_ANY | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(15));
+    putchar('\n');
+}
 
 json_t *report_gpu_json(const struct trace *trace) {
     json_t *section = record_encode(&trace_record, trace);

@@ -167,11 +167,3 @@ void screen_put_redaction_remark(struct screen *screen) {
     screen_put(screen, STYLE_PLAIN, remark);
     screen_end_line(screen);
 }
-
-void print_json(const json_t *json) {
-    redaction_note_shown_json(json);
-    /* As ASCII, so that even a tampered file puts no control character on a terminal. */
-    json_dumpf(json, stdout,
-               JSON_COMPACT | JSON_ENCODE_ANY | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(15));
-    putchar('\n');
-}

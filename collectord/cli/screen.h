@@ -4,7 +4,6 @@
 #include <sys/ioctl.h>
 
 #include "collectord/base/files.h"
-#include "collectord/model/json_values.h"
 #include "collectord/store/log_reader.h"
 
 enum style {
@@ -43,5 +42,3 @@ size_t text_width(const char *text);
 void screen_put_record(struct screen *screen, const struct log_record *record);
 /* A line on how many secrets are masked in what was printed, if any are. */
 void screen_put_redaction_remark(struct screen *screen);
-/* Prints one line of JSON on stdout. */
-void print_json(const json_t *json);

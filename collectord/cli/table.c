@@ -2,9 +2,12 @@
 
 #include <ctype.h>
 #include <inttypes.h>
+#include <string.h>
 
 #include "collectord/base/memory.h"
+#include "collectord/cli/json_output.h"
 #include "collectord/cli/screen.h"
+#include "collectord/model/json_values.h"
 #include "collectord/store/secrets/redaction.h"
 #include "shm/base/text.h"
 
@@ -99,7 +102,8 @@ static void put_markdown_rule(const struct table *table) {
     puts("|");
 }
 
-static const struct column *widest_column(const struct table *table) {
+/* The column that an aligned table has at its end. */
+static const struct column *last_column(const struct table *table) {
     const struct column *last = NULL;
     for (EACH_COLUMN(column, table))
         last = column->title && column->is_left_aligned ? column : last;
@@ -109,7 +113,7 @@ static const struct column *widest_column(const struct table *table) {
 static void put_aligned_row(const struct table *table, const struct cell *row, const size_t *widths,
                             struct screen *screen) {
     enum style style = row ? STYLE_PLAIN : STYLE_STRONG;
-    const struct column *last = widest_column(table);
+    const struct column *last = last_column(table);
     char number[NUMBER_SIZE];
     size_t start = 0;
     for (EACH_COLUMN(column, table)) {
@@ -135,7 +139,8 @@ static size_t *measure(const struct table *table) {
     size_t *widths = xcalloc(table->column_count, sizeof *widths);
     for (EACH_COLUMN(column, table)) {
         size_t *widest = &widths[column - table->columns];
-        for (size_t i = 0; column->title && i <= table->row_count; i++) {
+        bool is_padded = column->title && column != last_column(table);
+        for (size_t i = 0; is_padded && i <= table->row_count; i++) {
             char number[NUMBER_SIZE];
             size_t width = text_width(cell_text(column, row_at(table, i), TABLE_ALIGNED, number));
             *widest = width > *widest ? width : *widest;

@@ -1,5 +1,6 @@
 #include "collectord/base/diagnostics.h"
 #include "collectord/cli/job_choice.h"
+#include "collectord/cli/json_output.h"
 #include "collectord/cli/page/page_file.h"
 #include "collectord/cli/screen.h"
 #include "collectord/cli/times.h"

@@ -1,5 +1,6 @@
 #include "collectord/model/status.h"
 #include "collectord/base/diagnostics.h"
+#include "collectord/cli/json_output.h"
 #include "collectord/cli/screen.h"
 #include "collectord/cli/service.h"
 #include "collectord/cli/stores.h"
