@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "collectord/base/memory.h"
-#include "collectord/model/codec.h"
 #include "collectord/model/frames.h"
 
 #define GIST_FRAMES 3
@@ -23,7 +22,7 @@ char *frame_short_function(const struct stack_frame *frame) {
                : xstrdup(function);
 }
 
-char *(frame_label)(const struct stack_frame *frame) {
+char *frame_label(const struct stack_frame *frame) {
     auto_free char *function = frame_short_function(frame);
     const char *module = path_base(frame->module);
     if (frame->line)
@@ -52,24 +51,4 @@ char *thread_gist(const struct stack_thread *thread, const char *call) {
         shown++;
     }
     return gist;
-}
-
-char *json_frame_label(const json_t *frame) {
-    struct stack_frame typed;
-    record_decode(&stack_frame_record, frame, &typed);
-    char *label = frame_label(&typed);
-    record_done(&stack_frame_record, &typed);
-    return label;
-}
-
-char *frames_gist(const json_t *frames, const char *call) {
-    size_t count = json_array_size(frames);
-    auto_free struct stack_frame *typed = xcalloc(count, sizeof *typed);
-    for (size_t i = 0; i < count; i++)
-        record_decode(&stack_frame_record, json_array_get(frames, i), &typed[i]);
-    auto_stacks struct stacks *stacks = stacks_new();
-    stacks_add_thread(stacks, &(struct stack_thread){0}, typed, count);
-    for (size_t i = 0; i < count; i++)
-        record_done(&stack_frame_record, &typed[i]);
-    return thread_gist(stacks->threads, call);
 }

@@ -9,11 +9,3 @@ char *frame_short_function(const struct stack_frame *frame);
 char *frame_label(const struct stack_frame *frame);
 /* The call that a thread waits in, or `call` unless NULL, and then its innermost own frames. */
 char *thread_gist(const struct stack_thread *thread, const char *call);
-
-/* For callers that still hold frames as JSON. They go with legacy_json.h. */
-#ifndef TYPED_ONLY
-#include "collectord/model/legacy_json.h"
-char *json_frame_label(const json_t *frame);
-char *frames_gist(const json_t *frames, const char *call);
-#define frame_label(value) JSON_OR_TYPED(frame_label, value)
-#endif
