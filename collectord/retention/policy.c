@@ -132,8 +132,7 @@ static int64_t expiry_ns(const struct entry *entry, const struct config *config)
                : at_ns;
 }
 
-/* An incident that is too large by itself goes first, or all the others would go before it in vain.
- */
+/* An incident that is too large alone goes first, or all others would go before it in vain. */
 static enum limit limit_broken_alone(const struct entry *entry, const struct config *config,
                                      int64_t now_ns) {
     return expiry_ns(entry, config) <= now_ns                     ? LIMIT_AGE

@@ -46,14 +46,11 @@ struct request {
 static struct usage evicted;
 
 static void print_eviction(uid_t uid, const struct incident_info *info, enum limit limit) {
-    char buffer[TIME_TEXT_LENGTH + 1];
-    struct text time = text_over(buffer, sizeof buffer);
-    text_append_time(&time, info->time_ns);
     char local[LOCAL_TIME_SIZE];
     char size[SIZE_TEXT_SIZE];
     struct screen screen = screen_on(stdout);
     screen_printf(&screen, STYLE_PLAIN, "%s  %s  uid %u  %s  %s", info->id,
-                  time_as_local(time.data, local), uid, size_text(info->size, size),
+                  local_time_text(info->time_ns, local), uid, size_text(info->size, size),
                   limit_names[limit]);
     screen_end_line(&screen);
     evicted.count++;

@@ -42,13 +42,10 @@ static void put_counts(struct screen *screen, const char *label, const char *joi
 }
 
 static void put_collector(struct screen *screen, const struct status *status) {
-    char buffer[TIME_TEXT_LENGTH + 1];
-    struct text time = text_over(buffer, sizeof buffer);
-    text_append_time(&time, status->started_ns);
     char started[LOCAL_TIME_SIZE];
     begin_line(screen, "Collector");
     screen_printf(screen, STYLE_PLAIN, "%s, pid %lu, on %s since %s", status->version, status->pid,
-                  status->socket, time_as_local(time.data, started));
+                  status->socket, local_time_text(status->started_ns, started));
     screen_end_line(screen);
     begin_line(screen, "Clients");
     screen_printf(screen, STYLE_PLAIN, "%lu", status->clients);
