@@ -44,8 +44,7 @@ int open_if_shared_memory(int folder, const char *name, int flags) {
     if (!S_ISREG(status.stx_mode) || file_system.f_type != TMPFS_MAGIC)
         return -EINVAL;
     auto_free char *path = string_printf("/proc/self/fd/%d", handle);
-    /* As its owner, so that the service needs no CAP_DAC_OVERRIDE. Others are refused the change.
-     */
+    /* Open as the owner, so that root needs no CAP_DAC_OVERRIDE. For others this does nothing. */
     setfsuid(status.stx_uid);
     int fd = open(path, (flags & O_ACCMODE) | O_CLOEXEC | O_NONBLOCK);
     int result = fd < 0 ? -errno : fd;

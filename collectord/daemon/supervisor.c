@@ -7,6 +7,7 @@
 #include "collectord/base/files.h"
 #include "collectord/daemon/accounts.h"
 #include "collectord/daemon/outputs/hook.h"
+#include "collectord/daemon/worker_start.h"
 #include "collectord/retention/scheduler.h"
 
 static enum limit promise(struct supervisor *supervisor) {
@@ -158,7 +159,7 @@ int supervisor_start(struct supervisor *supervisor, struct work *work) {
         (result = subprocess_fork(&supervisor->process, event,
                                   config->symbolize_timeout_ms + config->store_timeout_ms, kept,
                                   ARRAY_SIZE(kept))) == 0)
-        worker_run(work);
+        worker_start(work);
     if (result < 0)
         close_channel(supervisor);
     return result < 0 ? result : 0;

@@ -26,7 +26,7 @@ static bool demangle_into(struct demangling *demangling, const char *symbol) {
         text_mark_cut(&demangling->text);
         return true;
     }
-    /* Its own limit refuses symbols over 1024 bytes, which templated kernels often are. */
+    /* The demangler's limit refuses symbols over 1024 bytes, which templated kernels often are. */
     return cplus_demangle_v3_callback(symbol, DMGL_ANSI | DMGL_NO_RECURSE_LIMIT, add_piece,
                                       demangling);
 }

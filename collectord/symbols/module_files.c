@@ -59,7 +59,7 @@ static int accept_file(int fd, const struct module *module, bool is_known_to_mat
     return -1;
 }
 
-/* Ours is the same image, on the same kernel. */
+/* Our vDSO is the same image as the process's, since the kernel is the same. */
 static Elf *own_vdso(const struct module *module) {
     const Elf64_Ehdr *header = (const Elf64_Ehdr *)getauxval(AT_SYSINFO_EHDR);
     if (!header)

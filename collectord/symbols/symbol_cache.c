@@ -22,13 +22,6 @@ struct posted_place {
     char *answer; /* the fields after the name, or NULL */
 };
 
-/* Lines that are written at once, so that those of two workers do not mix. */
-struct post {
-    FILE *lines;
-    char *text;
-    size_t size;
-};
-
 struct symbol_cache symbol_cache_new(void) {
     struct symbol_cache cache = NO_SYMBOL_CACHE;
     cache.file = memfd_create("symbols", MFD_CLOEXEC);
@@ -55,19 +48,15 @@ static char *place_name(const struct module *module, uint64_t address) {
                : NULL;
 }
 
-static void post_begin(struct post *post) {
-    if (!(post->lines = open_memstream(&post->text, &post->size)))
-        xmalloc_failed(BUFSIZ);
-}
-
-/* False if it was empty, or could not be written. */
-static bool post_finish(struct post *post, const struct symbol_cache *cache) {
-    bool ok = fclose(post->lines) == 0 &&
-              write(cache->file, post->text, post->size) == (ssize_t)post->size;
+/* One write, so that the lines of two workers do not mix. Takes `line` over. */
+static bool post(const struct symbol_cache *cache, char *line) {
+    size_t size = strlen(line) + 1;
+    line[size - 1] = '\n';
+    bool ok = write(cache->file, line, size) == (ssize_t)size;
     if (!ok)
         complain("cannot share symbols between ranks: %m");
-    free(post->text);
-    return ok && post->size;
+    free(line);
+    return ok;
 }
 
 static struct posted_place *add_place(struct posted_symbols *posted, const char *name) {
@@ -101,11 +90,9 @@ static void ask(const struct symbol_cache *cache, const struct snapshot *snapsho
             if (name)
                 add_place(posted, name);
         }
-    struct post post;
-    post_begin(&post);
     for (size_t i = 0; i < posted->count; i++)
-        fprintf(post.lines, "%s\n", posted->places[i].name);
-    post_finish(&post, cache);
+        if (!post(cache, xstrdup(posted->places[i].name)))
+            return;
 }
 
 static bool answers_first(const struct posted_symbols *posted, size_t count) {
@@ -132,25 +119,29 @@ static struct frame_list look_up(Dwfl *dwfl, const struct snapshot *snapshot, co
     return (struct frame_list){0};
 }
 
-/* False if it has answered none. */
+static char *answer_line(const char *place, const struct frame_list *list) {
+    char *line = xstrdup(place);
+    for (const struct stack_frame *each = list->frames; each < list->frames + list->count; each++) {
+        auto_free char *start = line;
+        line = string_printf("%s\t%s\t%s\t%" PRId64 "\t%d", start, each->function, each->file,
+                             each->line, each->inlined);
+    }
+    return line;
+}
+
+/* False if it has answered none, or cannot post. */
 static bool answer_open_places(const struct symbol_cache *cache,
                                const struct posted_symbols *posted, Dwfl *dwfl,
                                const struct snapshot *snapshot) {
-    struct post post;
-    post_begin(&post);
+    bool has_answered = false;
     for (size_t i = 0; i < posted->count; i++) {
         if (posted->places[i].answer)
             continue;
         auto_frame_list struct frame_list list = look_up(dwfl, snapshot, posted->places[i].name);
-        if (!list.count)
-            continue;
-        fputs(posted->places[i].name, post.lines);
-        for (const struct stack_frame *each = list.frames; each < list.frames + list.count; each++)
-            fprintf(post.lines, "\t%s\t%s\t%" PRId64 "\t%d", each->function, each->file, each->line,
-                    each->inlined);
-        fputc('\n', post.lines);
+        if (list.count && !(has_answered = post(cache, answer_line(posted->places[i].name, &list))))
+            break;
     }
-    return post_finish(&post, cache);
+    return has_answered;
 }
 
 /* The memory guard's signal interrupts the wait. */

@@ -55,7 +55,7 @@ const struct traced_name *trace_totals_find(struct trace_totals *totals, uint32_
     struct traced_name *name = id < totals->count ? &totals->names[id] : NULL;
     if (!name || !name->text)
         return NULL;
-    /* Only now, since the process is stopped while it is read. */
+    /* Demangle on first use, since the process is stopped while the names are copied. */
     if (name->type == TRACE_KERNEL && !name->is_demangled) {
         auto_free char *symbol = name->text;
         name->text = kernel_name(symbol);

@@ -14,7 +14,7 @@ static uint64_t newest_in_ring(const struct chunk_view *chunk) {
     bool is_copied = ring_copy_init(&copy, chunk->data, chunk->size) == 0;
     for (size_t position = 0; ring_copy_next(&copy, &position, &record);)
         newest = later(newest, record.ticks);
-    /* A writer that laps the reader may leave it nothing. To know nothing is not to see silence. */
+    /* A writer that laps the reader may leave it no record, and that process is still active. */
     if (!is_copied || (!newest && copy.losses.overwritten))
         newest = UINT64_MAX;
     ring_copy_done(&copy);

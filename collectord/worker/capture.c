@@ -18,7 +18,7 @@
 
 #define FUSE_MAGIC 0x65735546
 
-/* What sources have no use for. */
+/* A capture, with the state that is not for sources. */
 struct capturer {
     struct capture capture;
     struct live_process process;
@@ -88,8 +88,7 @@ static void copy_process(struct capturer *capturer) {
     live_process_done(&capturer->process);
 }
 
-/* True for a root that a FUSE server may be behind, as in Apptainer. It may block on that server.
- */
+/* True if a FUSE server may be behind the root, as in Apptainer. May block on that server. */
 static bool root_may_end_with_process(int root_fd) {
     struct statfs file_system;
     struct stat theirs;
@@ -207,12 +206,12 @@ int capture_incident(struct work *work, const struct capture_request *request, s
                      work->config->symbolize_timeout_ms);
     symbol_cache_leave(&work->cache);
     set_time_span(&capturer);
-    sources_finish(capture);
+    sources_finish(capture, BEFORE_LOG);
     int result = format_log(&capturer);
     *stacks = symbolizer_finish(&symbolizer, draft);
     capture->first_thread = first_thread_of(*stacks);
     if (needs_process)
         release(capture);
-    sources_finish_last(capture);
+    sources_finish(capture, AFTER_STACKS);
     return result;
 }

@@ -6,7 +6,7 @@
 #include "shm/base/util.h"
 #include "shm/format/names.h"
 
-/* A child of fork that ends sooner, in a way that we cannot be sure of, was a helper. */
+/* A forked child that ends sooner than this, for no certain cause, is taken for a helper. */
 #define HELPER_LIFETIME_NS (2 * NS_PER_SECOND)
 #define OVERFLOW_MARGIN 4096
 

@@ -13,8 +13,8 @@ struct cause {
     bool uses_evidence;
     /* The evidence is of a signal that a handler of the program's took, and not of the end. */
     bool evidence_is_earlier;
-    bool needs_records;  /* without any, it is an ordinary helper process and no incident */
-    bool needs_life;     /* it is no incident if the process has died meanwhile */
+    bool needs_records;  /* a process without records is a helper, and no incident */
+    bool needs_life;     /* there is no incident if the process has died meanwhile */
     const char *message; /* for a cause without evidence */
     const char *note;
 };

@@ -156,7 +156,7 @@ void live_copy_threads(struct stopped_process *stopped, struct snapshot *snapsho
     }
 }
 
-/* Done once the process runs again. Drops threads that had ended, and the evidence's twin. */
+/* Runs after the stop. Drops threads that had ended, and the second copy of the evidence's. */
 static void name_threads(const struct stopped_process *stopped) {
     struct snapshot *snapshot = stopped->snapshot;
     size_t first = snapshot->thread_count - stopped->tracee_count;
@@ -196,7 +196,7 @@ static void list_modules(const struct stopped_process *stopped) {
     auto_free char *link = string_printf("/proc/%d/task/%d/exe", pid, stopped->running_tid);
     char executable[PATH_MAX] = "";
     if (readlink(link, executable, sizeof executable - 1) < 0)
-        return; /* it has died; the evidence's list stands */
+        return; /* the process has died, so keep the evidence's modules */
 
     snapshot_clear_modules(snapshot);
     /* Only files with code in them are read, so that no device's memory is touched. */

@@ -10,7 +10,7 @@
 #include "collectord/worker/evidence_slots.h"
 #include "collectord/worker/storing.h"
 
-/* The incident that was saved when the other rank failed holds every record. */
+/* True if the incident that was saved when another rank failed holds every record. */
 static bool is_saved_as_peer(const struct worker *worker) {
     uint64_t until_ticks = worker->segment.reader.header.peer_note.stored_until_ticks;
     return until_ticks && activity_newest_ticks(&worker->segment.reader) <= until_ticks;

@@ -44,19 +44,15 @@ void sources_copy(struct capture *capture) {
             sources[i]->copy(capture, capture->states[i]);
 }
 
-static void finish(struct capture *capture, bool is_last) {
-    for (size_t i = 0; i < ARRAY_SIZE(sources); i++)
-        if (sources[i]->finish && sources[i]->finishes_last == is_last)
-            sources[i]->finish(capture, capture->states[i]);
-}
-
 static int compare_records(const void *a, const void *b) {
     return COMPARE(((const struct history_record *)a)->ticks,
                    ((const struct history_record *)b)->ticks);
 }
 
-void sources_finish(struct capture *capture) {
-    finish(capture, false);
+void sources_finish(struct capture *capture, enum finish_time when) {
+    for (size_t i = 0; i < ARRAY_SIZE(sources); i++)
+        if (sources[i]->finish && sources[i]->when == when)
+            sources[i]->finish(capture, capture->states[i]);
     if (capture->records)
         qsort(capture->records, capture->record_count, sizeof *capture->records, compare_records);
 }
@@ -65,10 +61,6 @@ void sources_rewrite(void *capture, struct history_record *record) {
     for (size_t i = 0; i < ARRAY_SIZE(sources); i++)
         if (sources[i]->rewrite)
             sources[i]->rewrite(capture, ((struct capture *)capture)->states[i], record);
-}
-
-void sources_finish_last(struct capture *capture) {
-    finish(capture, true);
 }
 
 void sources_done(struct capture *capture) {

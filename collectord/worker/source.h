@@ -26,12 +26,17 @@ struct capture {
     struct clock_scale scale;
     uint64_t from_ticks; /* the span of time that the incident covers */
     uint64_t until_ticks;
-    const struct stack_thread *first_thread; /* only for those that finish last; may be NULL */
+    const struct stack_thread *first_thread; /* only AFTER_STACKS; may be NULL */
 
     /* The rest is source.c's. */
     void **states;
     struct history_record *records;
     size_t record_count;
+};
+
+enum finish_time {
+    BEFORE_LOG,   /* the source may add records */
+    AFTER_STACKS, /* the first thread and the incident's time are known */
 };
 
 /* Every function is optional. `state` is the source's own state_size bytes, zero at first. */
@@ -41,8 +46,7 @@ struct source {
     void (*copy)(struct capture *capture, void *state);
     /* The process is released. Not called if the incident is abandoned. */
     void (*finish)(struct capture *capture, void *state);
-    /* Its finish needs the stacks or the incident's time, and so comes too late to add records. */
-    bool finishes_last;
+    enum finish_time when;
     /* May change a record of the rings on its way into the log. */
     void (*rewrite)(struct capture *capture, void *state, struct history_record *record);
     void (*done)(void *state);
@@ -50,7 +54,7 @@ struct source {
     uint64_t (*newest_ticks)(const struct segment_reader *reader);
 };
 
-/* For finish. Its strings must last until done. */
+/* For a finish BEFORE_LOG. The record's strings must last until the source is done. */
 void capture_add_record(struct capture *capture, struct history_record record);
 
 /* False for an error marker or an exit, at which the process does not wait to be copied. */
@@ -59,8 +63,7 @@ bool capture_expects_process(const struct capture *capture);
 /* Each of these calls every source, in the table's order. */
 void sources_init(struct capture *capture);
 void sources_copy(struct capture *capture);
-void sources_finish(struct capture *capture);
+void sources_finish(struct capture *capture, enum finish_time when);
 void sources_rewrite(void *capture, struct history_record *record);
-void sources_finish_last(struct capture *capture);
 void sources_done(struct capture *capture);
 uint64_t sources_newest_ticks(const struct segment_reader *reader);

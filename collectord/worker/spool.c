@@ -9,8 +9,7 @@
 #include "collectord/base/memory.h"
 #include "collectord/model/format.h"
 
-/* Workers lock this byte while they change the list, and the second byte of each entry of theirs.
- */
+/* A worker locks this byte to change the list, and the second byte of an entry to own it. */
 #define LIST_LOCK 0
 
 /* Followed by its files. It is written after them, so an unfinished entry ends the list. */
@@ -59,7 +58,8 @@ static bool write_entry(FILE *out, off_t place, const struct draft *draft,
 }
 
 off_t spool_add(int fd, const struct draft *draft, const struct notice *notice) {
-    /* It stays open, since closing any descriptor of a file ends the process's locks on it. */
+    /* The stream stays open, since closing any descriptor of a file ends the process's locks on it.
+     */
     FILE *out = fdopen(fd, "w");
     if (!out || !set_lock(fd, F_SETLKW, F_WRLCK, LIST_LOCK))
         return -1;

@@ -12,7 +12,7 @@
 #include "collectord/base/proc.h"
 #include "shm/base/clock.h"
 
-/* The others stand still while we wait for a thread that may be stuck in a driver. */
+/* Short, since the other threads stand still while we wait for one that is stuck in a driver. */
 #define STOP_TIMEOUT_NS (250 * NS_PER_MS)
 /* A thread needs a processor in order to stop, and on a crowded node must wait for one. */
 #define RUNNABLE_TIMEOUT_NS NS_PER_SECOND
@@ -51,13 +51,13 @@ static void seize_new_threads(struct session *session) {
             session->error = -errno;
         session->seized_count += tracee->seized;
     }
-    /* Only now, so that no thread stands still while the others are being seized. */
+    /* Interrupt only now, so that no thread stands still while the others are being seized. */
     for (size_t i = known; i < session->count; i++)
         if (session->tracees[i].seized)
             ptrace(PTRACE_INTERRUPT, session->tracees[i].tid, NULL, NULL);
 }
 
-/* 0 once it is no longer worth waiting for. */
+/* 0 once the thread is no longer worth waiting for. */
 static int64_t time_left_ns(pid_t tid, int64_t since_ns) {
     int64_t waited_ns = clock_ns(CLOCK_MONOTONIC) - since_ns;
     if (waited_ns < STOP_TIMEOUT_NS)

@@ -106,4 +106,6 @@ struct packet {
 
 bool packet_send(int channel, const struct packet *packet);
 
-_Noreturn void worker_run(const struct work *work);
+/* The process is the user already. `folder_maker` is a child to wait for before storing, or 0. */
+_Noreturn void worker_run(struct work *work, pid_t folder_maker);
+_Noreturn void worker_exit(const struct work *work, const struct outcome *outcome);

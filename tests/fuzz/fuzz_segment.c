@@ -2,6 +2,7 @@
  * Damages a real segment, named by $FUZZ_SEGMENT, and reads it as a worker does. The input is a
  * list of patches, each a choice among the words in use, a place in that word, and bytes.
  */
+#include "collectord/base/files.h"
 #include "collectord/model/format.h"
 #include "collectord/symbols/stacks_builder.h"
 #include "collectord/worker/capture.h"
@@ -67,7 +68,7 @@ static void read_incident(struct mapped_segment *segment, const struct chunk_vie
         .evidence = &evidence,
         .segment = segment};
     request.cause.reason = cause_of_evidence(&evidence).reason;
-    request.cause.needs_records = false;
+    request.cause.needs_records = request.cause.evidence_is_earlier = false;
     struct draft draft = {0};
     auto_stacks struct stacks *stacks = NULL;
     if (capture_incident(&work, &request, &draft, &stacks) < 0)

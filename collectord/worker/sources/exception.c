@@ -70,4 +70,4 @@ static void finish(struct capture *capture, void *state) {
         set_exception(capture->summary, "afterlog::error", evidence->message, false);
 }
 
-const struct source exception_source = {.finish = finish, .finishes_last = true};
+const struct source exception_source = {.finish = finish, .when = AFTER_STACKS};

@@ -7,4 +7,4 @@ static void finish(struct capture *capture, void *state) {
     summary_set_gpu_faults(capture->summary, capture->work->gpu_faults);
 }
 
-const struct source gpu_faults_source = {.finish = finish, .finishes_last = true};
+const struct source gpu_faults_source = {.finish = finish, .when = AFTER_STACKS};

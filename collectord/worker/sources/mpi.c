@@ -64,7 +64,7 @@ static void read_calls(const struct segment_reader *reader, struct mpi_calls *ca
         calls->count += read_call(&shared->calls[i], &copy->calls[calls->count]);
 }
 
-/* Its name is not its own, so only a copy may be freed. */
+/* The result borrows its name, so only a copy of it may be freed. */
 static struct mpi_call describe_call(const struct recorded_call *call,
                                      const struct clock_scale *scale) {
     enum call_kind kind = functions[call->number].kind;

@@ -3,7 +3,7 @@
 #include "collectord/worker/source.h"
 #include "shm/python/python_stack.h"
 
-/* The process stands still meanwhile, and its lists may be loops. */
+/* Reads are bounded, since the process is stopped meanwhile and a damaged list may be a loop. */
 #define PAGE_READS_MAX 20000
 #define READS_MAX 5000000
 #define PAGE_COUNT 256

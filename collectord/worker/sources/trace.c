@@ -99,7 +99,7 @@ static bool is_overtaken(const struct trace_chunk *chunk, struct moment moment) 
         if (each->number && (!oldest || each->number < oldest->number))
             oldest = each;
     }
-    /* What led to a fatal error keeps its slots. */
+    /* The launches that led to a fatal error keep their slots. */
     return has_reused_slot && !has_happened(moment, oldest->synced_ticks) &&
            !has_happened(moment, chunk->fatal_failure.ticks);
 }
