@@ -61,7 +61,7 @@ static pid_t sender_of(const struct summary *summary) {
 }
 
 struct incident_facts incident_facts_of(struct incident *incident) {
-    const struct summary *summary = incident->typed;
+    const struct summary *summary = incident->summary;
     const struct gpu_error *error = summary->gpu_error;
     struct incident_facts facts = {
         .incident = incident,

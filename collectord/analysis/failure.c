@@ -72,8 +72,8 @@ static void load_run(struct failure *failure, const struct loader *loader, const
     catalog_load(catalog);
     for (struct incident *each = catalog->incidents; each < catalog->incidents + catalog->count;
          each++)
-        if (each->typed && strcmp(each->typed->run, token) == 0 && each->uid == uid &&
-            each->typed->end != END_CLEAN_EXIT && each->typed->time_ns >= since_ns)
+        if (each->summary && strcmp(each->summary->run, token) == 0 && each->uid == uid &&
+            each->summary->end != END_CLEAN_EXIT && each->summary->time_ns >= since_ns)
             *array_push(failure->incidents, failure->count) = incident_facts_of(each);
 }
 
@@ -105,17 +105,17 @@ static void load_chain(struct failure *failure, const struct catalog *catalog,
                        const struct incident *last) {
     for (struct incident *each = find_loaded(catalog, last->id, last->uid);
          each && failure->count < catalog->count;
-         each = find_loaded(catalog, each->typed->failed_child, last->uid))
+         each = find_loaded(catalog, each->summary->failed_child, last->uid))
         *array_push(failure->incidents, failure->count) = incident_facts_of(each);
 }
 
 static const struct incident *cause_of(const struct loader *loader, const struct catalog *catalog,
                                        const struct incident *last) {
     __attribute__((cleanup(failure_done))) struct failure failure = {0};
-    const char *token = last->typed->run;
+    const char *token = last->summary->run;
     /* What failed before the last process started is another failure. */
     if (*token)
-        load_run(&failure, loader, token, last->uid, last->typed->started_ns);
+        load_run(&failure, loader, token, last->uid, last->summary->started_ns);
     else
         load_chain(&failure, catalog, last);
     find_cause(&failure, loader);
@@ -127,20 +127,20 @@ static const struct incident *cause_of(const struct loader *loader, const struct
 }
 
 static bool is_clean_exit(const struct incident *incident) {
-    return incident->typed && incident->typed->end == END_CLEAN_EXIT;
+    return incident->summary && incident->summary->end == END_CLEAN_EXIT;
 }
 
 const struct incident *failure_of_newest(const struct loader *loader, struct catalog *catalog) {
     const struct incident *newest = &catalog->incidents[catalog->count - 1];
     /* An exit with code 0 is stored only for its trace. */
     size_t index = catalog->count - 1;
-    while (index && catalog->incidents[index - 1].typed &&
+    while (index && catalog->incidents[index - 1].summary &&
            is_clean_exit(&catalog->incidents[index]))
         incident_load(&catalog->incidents[--index]);
     const struct incident *last = &catalog->incidents[index];
-    if (!last->typed || is_clean_exit(last))
+    if (!last->summary || is_clean_exit(last))
         return newest;
-    if (reason_traits(last->typed->reason)->is_routine)
-        return last->typed->pid == newest->typed->pid ? last : newest;
+    if (reason_traits(last->summary->reason)->is_routine)
+        return last->summary->pid == newest->summary->pid ? last : newest;
     return cause_of(loader, catalog, last);
 }

@@ -11,7 +11,7 @@
 static void load_facts(void *context, size_t index) {
     struct jobs *jobs = context;
     struct incident *incident = &jobs->catalog.incidents[index];
-    if (incident_load(incident) && incident->typed->launch)
+    if (incident_load(incident) && incident->summary->launch)
         jobs->incidents[index] = incident_facts_of(incident);
     incident_unload(incident);
 }

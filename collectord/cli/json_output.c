@@ -26,7 +26,7 @@ bool print_incident_json(const struct incident *incident, bool with_internal_fra
     auto_stacks struct stacks *stacks = incident_read_stacks(incident, &problem);
     if (stacks) {
         auto_trace struct trace *trace = incident_read_trace(incident, &problem);
-        json_auto_t *object = summary_encode(incident->typed);
+        json_auto_t *object = summary_encode(incident->summary);
         json_object_set_new(object, "threads",
                             stacks_threads_to_json(stacks, with_internal_frames));
         json_object_set_new(object, "gpu", report_gpu_json(trace));

@@ -9,7 +9,6 @@
 #include "collectord/cli/check_lines.h"
 #include "collectord/cli/installation.h"
 #include "collectord/cli/service.h"
-#include "collectord/model/json_values.h"
 #include "collectord/store/folders.h"
 #include "shm/base/clock.h"
 
@@ -45,7 +44,7 @@ static bool has_frame(const struct stack_thread *thread, const char *function) {
 static bool judge(const struct incident *incident, int64_t took_ns) {
     auto_free char *problem = NULL;
     auto_stacks struct stacks *stacks = incident_read_stacks(incident, &problem);
-    const struct summary *summary = incident->typed;
+    const struct summary *summary = incident->summary;
     const char *note = summary->note_count ? summary->notes[0]
                        : problem           ? problem
                                            : "no cause was noted";
@@ -123,7 +122,7 @@ bool probe_collector(const struct status *status) {
     catalog_load(&catalog);
     for (struct incident *each = catalog.incidents; each < catalog.incidents + catalog.count;
          each++) {
-        if (!each->typed || strcmp(each->typed->job, job) != 0)
+        if (!each->summary || strcmp(each->summary->job, job) != 0)
             continue;
         bool is_well = judge(each, took_ns);
         change_incident(each, CHANGE_REMOVE);

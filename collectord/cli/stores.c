@@ -191,9 +191,9 @@ const struct incident *stores_pick(const struct stores *stores, char **arguments
     const struct incident *last = &catalog->incidents[catalog->count - 1];
     catalog_complete_newest(catalog);
     /* A damaged incident's time is unknown, so it may be the newest. */
-    if (!catalog->incidents[0].typed)
+    if (!catalog->incidents[0].summary)
         complain_of_damage(&catalog->incidents[0], catalog->incidents[0].problem);
-    return last->typed ? last : NULL;
+    return last->summary ? last : NULL;
 }
 
 bool log_reader_finish(struct log_reader *reader, const struct incident *incident) {

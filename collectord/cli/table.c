@@ -7,7 +7,7 @@
 #include "collectord/base/memory.h"
 #include "collectord/cli/json_output.h"
 #include "collectord/cli/screen.h"
-#include "collectord/model/json_values.h"
+#include "collectord/model/codec.h"
 #include "collectord/store/secrets/redaction.h"
 #include "shm/base/text.h"
 

@@ -4,10 +4,42 @@
 
 #include "collectord/base/memory.h"
 #include "collectord/model/fields.h"
-#include "collectord/model/json_values.h"
 #include "collectord/model/mpi_text.h"
 #include "shm/format/mpi.h"
 #include "shm/format/names.h"
+
+json_t *json_text(const char *text) {
+    const char *escaped = stored_text(text);
+    json_t *json = *escaped ? json_string(escaped) : json_null();
+    stored_text_free(escaped);
+    return json;
+}
+
+json_t *json_integer_if(bool known, json_int_t value) {
+    return known ? json_integer(value) : json_null();
+}
+
+json_t *json_object_of(const struct keyed_value *members, size_t count) {
+    json_t *object = json_object();
+    for (size_t i = 0; i < count; i++)
+        json_object_set_new(object, members[i].key, members[i].value);
+    return object;
+}
+
+json_t *json_count(uint64_t count) {
+    return json_integer((json_int_t)min_size(count, INT64_MAX));
+}
+
+static json_t *json_hex(uint64_t value) {
+    return json_sprintf("0x%" PRIx64, value);
+}
+
+json_t *json_time(int64_t realtime_ns) {
+    char buffer[TIME_TEXT_LENGTH + 1];
+    struct text time = text_over(buffer, sizeof buffer);
+    text_append_time(&time, realtime_ns);
+    return json_string(time.data);
+}
 
 /* NOLINTBEGIN(misc-no-recursion): as deep as the tables nest */
 

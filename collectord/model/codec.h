@@ -22,8 +22,9 @@ void record_put_member(json_t *object, const struct record_type *type, const voi
 /* The value of a key that a user has named. NULL if the type has no such key. */
 json_t *record_encode_key(const struct record_type *type, const void *record, const char *key);
 
-/* NULL, with *problem set, if it is of a newer format or lacks what every summary has. */
-struct summary *summary_decode(const json_t *json, char **problem);
+/* NULL, with *problem set, if it is of a newer format or lacks what every summary has. A head has
+ * no `end`, no `files` and no unknown keys. */
+struct summary *summary_decode(const json_t *json, bool is_head, char **problem);
 json_t *summary_encode(const struct summary *summary);
 
 /* What stacks.json is to hold. */
@@ -34,3 +35,18 @@ json_t *stacks_threads_to_json(const struct stacks *stacks, bool with_internal_f
 struct stacks *stacks_parse(FILE *stream, char **problem);
 /* Reads no further than the first thread. NULL if that is not where the collector puts it. */
 struct stacks *stacks_parse_first_thread(FILE *stream);
+
+/* Single values as the files hold them, for other JSON output. */
+
+/* Escaped, so any bytes will do. Null for NULL or "". */
+json_t *json_text(const char *text);
+json_t *json_integer_if(bool known, json_int_t value);
+/* No more than JSON's integers hold. */
+json_t *json_count(uint64_t count);
+struct keyed_value {
+    const char *key;
+    json_t *value;
+};
+/* Takes the values over. */
+json_t *json_object_of(const struct keyed_value *members, size_t count);
+json_t *json_time(int64_t realtime_ns);

@@ -1,4 +1,3 @@
-#define TYPED_ONLY
 #include "collectord/model/frames.h"
 
 #include "shm/base/util.h"

@@ -19,14 +19,3 @@ bool frame_is_transport(const struct stack_frame *frame);
 /* The innermost frame of a script, else of any Python code, else own frame outside such a library,
  * else inside one, or NULL. `thread` may be NULL. */
 const struct stack_frame *thread_own_frame(const struct stack_thread *thread);
-
-#ifndef TYPED_ONLY
-#include "collectord/model/legacy_json.h"
-#define frame_is_python(value) JSON_OR_TYPED(frame_is_python, value)
-#define frame_is_script(value) JSON_OR_TYPED(frame_is_script, value)
-#define frame_is_hidden(value) JSON_OR_TYPED(frame_is_hidden, value)
-#define frame_is_c_runtime(value) JSON_OR_TYPED(frame_is_c_runtime, value)
-#define frame_is_own(value) JSON_OR_TYPED(frame_is_own, value)
-#define frame_is_transport(value) JSON_OR_TYPED(frame_is_transport, value)
-#define thread_own_frame(value) JSON_OR_TYPED(thread_own_frame, value)
-#endif

@@ -298,9 +298,14 @@ const char *summary_reason_name(const struct summary *summary) {
                : json_string_value(json_object_get(summary->stored, "reason")) ?: "";
 }
 
-struct summary *summary_decode(const json_t *json, char **problem) {
+struct summary *summary_decode(const json_t *json, bool is_head, char **problem) {
+    /* Heads are held by the thousand, and never written back. */
+    static const struct record_type head = {sizeof(struct summary), summary_fields,
+                                            ARRAY_SIZE(summary_fields), .forgets_stored = true};
+    is_head =
+        is_head && reason_parse(json_string_value(json_object_get(json, "reason")) ?: "") >= 0;
     struct summary *summary = xmalloc(sizeof *summary);
-    record_decode(&summary_record, json, summary);
+    record_decode(is_head ? &head : &summary_record, json, summary);
     if (summary->format > INCIDENT_FORMAT)
         *problem = string_printf("its format is version %lld, and this afterlog reads up to %d",
                                  (long long)summary->format, INCIDENT_FORMAT);

@@ -1,4 +1,3 @@
-#define TYPED_ONLY
 #include "collectord/model/mpi_text.h"
 
 #include "collectord/base/memory.h"

@@ -11,8 +11,3 @@ const char *communicator_text(uint64_t id, char out[COMMUNICATOR_TEXT_SIZE]);
 
 /* "MPI_Bcast #7 (root 0)", "MPI_Recv from rank 2, tag 5", or "" for NULL. The caller frees it. */
 char *mpi_call_text(const struct mpi_call *call);
-
-#ifndef TYPED_ONLY
-#include "collectord/model/legacy_json.h"
-#define mpi_call_text(value) JSON_OR_TYPED(mpi_call_text, value)
-#endif

@@ -2,7 +2,6 @@
 #include "collectord/base/memory.h"
 #include "collectord/model/codec.h"
 #include "collectord/model/format.h"
-#include "collectord/model/json_values.h"
 #include "collectord/model/stack_pool.h"
 
 /* Up to this size every thread's frames are spelt out, which is easiest for jq. */

@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "collectord/base/memory.h"
-#include "collectord/model/json_values.h"
+#include "collectord/model/codec.h"
 
 void counts_add(struct counts *counts, const char *name, uint64_t value) {
     if (name && counts->length < ARRAY_SIZE(counts->items))
@@ -49,7 +49,7 @@ static void flag(struct coder coder, const char *key, bool *value) {
 static void text(struct coder coder, const char *key, const char **value) {
     member(coder, key, json_text(*value));
     if (coder.reads)
-        *value = member_text(coder.json, key);
+        *value = json_string_value(json_object_get(coder.json, key)) ?: "";
 }
 
 static void counts(struct coder coder, const char *key, struct counts *value) {
@@ -115,7 +115,8 @@ static void code_status(struct coder coder, struct status *status) {
     text(coder, "version", &status->version);
     number(coder, "pid", &status->pid);
     member(coder, "started", json_time(status->started_ns));
-    status->started_ns = member_time_ns(coder.json, "started");
+    status->started_ns =
+        stored_time_ns(json_string_value(json_object_get(coder.json, "started")) ?: "");
     text(coder, "socket", &status->socket);
     number(coder, "memory_bytes", &status->memory_bytes);
     number(coder, "clients", &status->clients);

@@ -96,7 +96,7 @@ static bool is_known_as_unlisted(struct catalog *catalog, struct incident *incid
                                  const char *name) {
     bool is_unlisted = fflush(catalog->spool) == 0 && incident_load(incident) &&
                        strcmp(name, SUMMARY_FILE) != 0 &&
-                       !summary_lists_file(incident->typed, name);
+                       !summary_lists_file(incident->summary, name);
     incident_unload(incident);
     return is_unlisted;
 }

@@ -55,7 +55,7 @@ static void add_header(struct archive_writer *writer, const struct incident *inc
     archive_entry_set_size(entry, size);
     archive_entry_set_uid(entry, incident->uid);
     archive_entry_set_gid(entry, getegid());
-    archive_entry_set_mtime(entry, incident->typed->time_ns / NS_PER_SECOND, 0);
+    archive_entry_set_mtime(entry, incident->summary->time_ns / NS_PER_SECOND, 0);
     check_output(writer,
                  writer->problem || archive_write_header(writer->archive, entry) == ARCHIVE_OK);
     archive_entry_free(entry);

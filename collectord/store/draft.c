@@ -104,7 +104,7 @@ struct blob trace_to_blob(const struct trace *trace) {
 struct summary *summary_from_blob(struct blob blob) {
     json_auto_t *json = json_loadb(blob.data, blob.size, 0, NULL);
     auto_free char *problem = NULL;
-    return summary_decode(json, &problem);
+    return summary_decode(json, false, &problem);
 }
 
 struct stacks *stacks_from_blob(struct blob blob) {

@@ -107,7 +107,7 @@ static void mask_bytes(struct export_file *file, const struct incident *incident
     }
     redact_attachment(&content.data, &content.length);
     if (redaction_count() > before) {
-        set_attachment_size(incident->typed, file->name, content.length);
+        set_attachment_size(incident->summary, file->name, content.length);
         replace_with(file, (struct blob){content.data, content.length});
         return;
     }
@@ -135,7 +135,7 @@ bool export_files_init(struct export_files *files, struct incident *incident) {
     size_t before = redaction_count();
     if (!incident_load(incident))
         return false;
-    struct summary *summary = incident->typed;
+    struct summary *summary = incident->summary;
     add_stored(files, incident, SUMMARY_FILE);
     for (size_t format = 0; format < ARRAY_SIZE(formats); format++)
         for (size_t i = 0; i < summary->file_count; i++) {

@@ -9,9 +9,7 @@
 #include "collectord/base/memory.h"
 #include "collectord/model/codec.h"
 #include "collectord/model/format.h"
-#include "collectord/model/json_values.h"
 #include "collectord/store/secrets/redaction.h"
-#include "collectord/store/stacks_file.h"
 #include "shm/format/trace.h"
 
 #define SUMMARY_SIZE_MAX ((off_t)1 << 20)
@@ -91,23 +89,6 @@ static json_t *load_object(int fd, const char *name, off_t size_max, const char 
     return json;
 }
 
-static json_t *load_summary(int fd, const char *last_key, char **problem) {
-    json_t *summary = load_object(fd, SUMMARY_FILE, SUMMARY_SIZE_MAX, last_key, problem);
-    if (!summary)
-        return NULL;
-    json_int_t format = member_integer(summary, "format");
-    if (format > INCIDENT_FORMAT)
-        *problem = string_printf("its format is version %lld, and this afterlog reads up to %d",
-                                 format, INCIDENT_FORMAT);
-    else if (format < 1 || strlen(member_text(summary, "time")) != TIME_TEXT_LENGTH ||
-             !*member_text(summary, "reason"))
-        *problem = xstrdup(SUMMARY_FILE ": it lacks its format, time or reason");
-    else
-        return summary;
-    json_decref(summary);
-    return NULL;
-}
-
 int incident_open_parent(const struct incident *incident) {
     if (incident->packed)
         return -EROFS;
@@ -141,65 +122,27 @@ bool incident_mentions(const struct incident *incident, const char *text) {
     return summary && strstr(summary, text);
 }
 
-json_t *stacks_read(const struct incident *incident, char **problem) {
-    json_t *threads = stacks_decode(incident_open(incident, STACKS_FILE), problem);
-    return threads ? json_pack("{so}", "threads", threads) : NULL;
-}
-
-json_t *trace_read(const struct incident *incident, char **problem) {
-    if (!member_is_set(incident->summary, "has_trace"))
-        return NULL;
-    json_t *trace =
-        load_object(incident_open(incident, TRACE_FILE), TRACE_FILE, TRACE_SIZE_MAX, NULL, problem);
-    redact_json(trace);
-    return trace;
-}
-
-enum reason summary_reason(const json_t *summary) {
-    int reason = reason_parse(member_text(summary, "reason"));
-    return reason < 0 ? REASON_NONE : (enum reason)reason;
-}
-
-bool summary_is_clean_exit(const json_t *summary) {
-    return summary_reason(summary) == REASON_EXIT && member_is_set(summary, "exit_code") &&
-           member_integer(summary, "exit_code") == 0 && !member_is_set(summary, "mpi_abort");
-}
-
-json_t *thread_read(const struct incident *incident, json_int_t tid, char **problem) {
-    /* The other threads are most of the file, and a verdict reads one for each rank. */
-    json_t *first = stacks_decode_first_thread(incident_open(incident, STACKS_FILE));
-    if (first && (!tid || member_integer(first, "tid") == tid))
-        return first;
-    json_decref(first);
-    json_auto_t *stacks = stacks_read(incident, problem);
-    const json_t *threads = json_object_get(stacks, "threads");
-    size_t index = json_array_size(threads);
-    while (index > 1 && member_integer(json_array_get(threads, index - 1), "tid") != tid)
-        index--;
-    return json_incref(json_array_get(threads, index - 1));
-}
-
 void incident_unload(struct incident *incident) {
-    json_decref(incident->summary);
+    summary_free(incident->summary);
     incident->summary = NULL;
-    summary_free(incident->typed);
-    incident->typed = NULL;
 }
 
 void incident_load_head(struct incident *incident, const char *last_key) {
     free(incident->problem);
     incident->problem = NULL;
+    *incident->time = '\0';
     incident_unload(incident);
-    incident->summary =
-        load_summary(incident_open(incident, SUMMARY_FILE), last_key, &incident->problem);
-    copy_string(incident->time, sizeof incident->time, member_text(incident->summary, "time"));
+    json_auto_t *json = load_object(incident_open(incident, SUMMARY_FILE), SUMMARY_FILE,
+                                    SUMMARY_SIZE_MAX, last_key, &incident->problem);
+    redact_summary(json);
+    incident->summary = json ? summary_decode(json, last_key, &incident->problem) : NULL;
+    if (!incident->summary)
+        return;
+    copy_string(incident->time, sizeof incident->time,
+                json_string_value(json_object_get(json, "time")));
     /* Its owner can edit the file, but not where it lies. */
-    if (incident->summary) {
-        json_object_set_new(incident->summary, "id", json_string(incident->id));
-        json_object_set_new(incident->summary, "uid", json_integer(incident->uid));
-        redact_summary(incident->summary);
-        incident->typed = summary_decode(incident->summary, &incident->problem);
-    }
+    stored_text_set(&incident->summary->id, incident->id);
+    incident->summary->uid = incident->uid;
 }
 
 bool incident_load(struct incident *incident) {
@@ -215,7 +158,7 @@ bool incident_is_removed(const struct incident *incident) {
 struct summary *summary_read_at(int folder, const char *path, char **problem) {
     json_auto_t *json = load_object(open_regular(folder, path, O_RDONLY | O_NOFOLLOW), SUMMARY_FILE,
                                     SUMMARY_SIZE_MAX, NULL, problem);
-    return json ? summary_decode(json, problem) : NULL;
+    return json ? summary_decode(json, false, problem) : NULL;
 }
 
 static FILE *open_stacks(const struct incident *incident, char **problem) {
@@ -262,7 +205,11 @@ struct stacks *incident_read_thread(const struct incident *incident, int64_t tid
 }
 
 struct trace *incident_read_trace(const struct incident *incident, char **problem) {
-    json_auto_t *json = trace_read(incident, problem);
+    if (!incident->summary || !incident->summary->has_trace)
+        return NULL;
+    json_auto_t *json =
+        load_object(incident_open(incident, TRACE_FILE), TRACE_FILE, TRACE_SIZE_MAX, NULL, problem);
+    redact_json(json);
     struct trace *trace = json ? xmalloc(sizeof *trace) : NULL;
     if (trace)
         record_decode(&trace_record, json, trace);

@@ -2,35 +2,26 @@
  * and its trace come out masked; see redaction.h. */
 #pragma once
 
-#include <jansson.h>
-
 #include "collectord/model/stacks.h"
 #include "collectord/model/summary.h"
 #include "collectord/model/trace.h"
 #include "collectord/store/packed.h"
-#include "config/reasons.h"
 #include "shm/base/text.h"
 
 struct incident {
     char *path;
-    const char *id;        /* inside `path` */
-    uid_t uid;             /* of the folder that holds it, whatever it claims */
-    json_t *summary;       /* NULL until loaded, and if it is damaged */
-    struct summary *typed; /* the same; it takes the name `summary` once the JSON one is gone */
+    const char *id;          /* inside `path` */
+    uid_t uid;               /* of the folder that holds it, whatever it claims */
+    struct summary *summary; /* NULL until loaded, and if it is damaged */
     char *problem;
     struct packed *packed; /* NULL unless it is in an archive, whose name then starts `path` */
     char time[TIME_TEXT_LENGTH + 1]; /* the summary's, for sorting */
 };
 
-/* REASON_NONE for one that only a later release knows. */
-enum reason summary_reason(const json_t *summary);
-/* Of a process that is stored only for its trace. */
-bool summary_is_clean_exit(const json_t *summary);
-
 void incident_done(struct incident *incident);
 /* Gives it its whole summary, or else its problem. */
 bool incident_load(struct incident *incident);
-/* The same, but the summary may end after `last_key`. */
+/* The same, but the summary may end after `last_key`, and lacks `end` and `files`. */
 void incident_load_head(struct incident *incident, const char *last_key);
 /* Whether its summary holds `text`, without parsing that. */
 bool incident_mentions(const struct incident *incident, const char *text);
@@ -49,14 +40,6 @@ int incident_open_parent(const struct incident *incident);
 struct text file_read(int fd, const char *name, off_t size_max, char **problem);
 
 /* On failure these return NULL and set *problem, which the caller frees. */
-/* Every thread has its `frames`, which it may share with others. */
-json_t *stacks_read(const struct incident *incident, char **problem);
-/* NULL without a problem if the incident has no trace. Its summary is loaded. */
-json_t *trace_read(const struct incident *incident, char **problem);
-/* The thread with that id if there is one, and else the first. NULL also if there is no thread. */
-json_t *thread_read(const struct incident *incident, json_int_t tid, char **problem);
-
-/* The typed readers, which replace the four above. They fail in the same way. */
 /* As stored, with no secret masked. */
 struct summary *summary_read_at(int folder, const char *path, char **problem);
 struct stacks *incident_read_stacks(const struct incident *incident, char **problem);

@@ -1,6 +1,6 @@
 /* A format, a NUL, and the arguments of a record. */
 #include "collectord/base/memory.h"
-#include "collectord/model/json_values.h"
+#include "collectord/model/codec.h"
 #include "shm/format/decode.h"
 #include "tests/fuzz/fuzz.h"
 

@@ -75,8 +75,7 @@ static void run_batch(struct soak *soak, bool kills_collector) {
 
 static void check_log(const struct incident *incident) {
     struct log_reader *reader = log_reader_new(incident_open(incident, LOG_FILE));
-    const json_t *losses = json_object_get(incident->summary, "losses");
-    json_int_t next = member_integer(losses, "overwritten");
+    long long next = (long long)incident->summary->losses.overwritten;
     for (struct log_record record; log_reader_next(reader, &record);) {
         char expected[32];
         snprintf(expected, sizeof expected, "record %lld", next);
@@ -88,12 +87,12 @@ static void check_log(const struct incident *incident) {
     assert_null(log_reader_problem(reader));
     log_reader_free(reader);
     assert_true(next >= 1000);
-    assert_number(losses, "damaged", 0);
+    assert_int_equal(incident->summary->losses.damaged, 0);
 }
 
 static void check_incident(struct soak *soak, const struct incident *incident,
                            const struct fate *fate) {
-    const char *reason = member_text(incident->summary, "reason");
+    const char *reason = summary_reason_name(incident->summary);
     assert_non_null(fate->reason);
     /* Nobody can know of a SIGKILL that came while no collector ran. */
     if (fate->signal == SIGKILL && strcmp(reason, "unknown") == 0)
@@ -102,10 +101,11 @@ static void check_incident(struct soak *soak, const struct incident *incident,
         assert_string_equal(reason, fate->reason);
     check_log(incident);
     auto_free char *problem = NULL;
-    json_auto_t *stacks = stacks_read(incident, &problem);
+    auto_stacks struct stacks *stacks = incident_read_stacks(incident, &problem);
     assert_non_null(stacks);
+    json_auto_t *json = stacks_to_json(stacks);
     if (fate->function)
-        assert_non_null(frame_in(faulting_thread(stacks), fate->function));
+        assert_non_null(frame_in(faulting_thread(json), fate->function));
 }
 
 static size_t check_store(struct soak *soak) {
@@ -115,7 +115,7 @@ static size_t check_store(struct soak *soak) {
     auto_free uint8_t *seen = xcalloc(soak->started, 1);
     for (size_t i = 0; i < catalog.count; i++) {
         assert_non_null(catalog.incidents[i].summary);
-        size_t rank = (size_t)member_integer(catalog.incidents[i].summary, "rank");
+        size_t rank = (size_t)catalog.incidents[i].summary->rank.value;
         assert_in_range(rank, 0, soak->started - 1);
         seen[rank]++;
         check_incident(soak, &catalog.incidents[i], &fates[soak->fate_by_rank[rank]]);

@@ -2,6 +2,7 @@
 
 #include "collectord/base/files.h"
 #include "collectord/base/memory.h"
+#include "collectord/model/codec.h"
 #include "collectord/model/format.h"
 #include "collectord/store/catalog.h"
 #include "shm/format/names.h"
@@ -24,8 +25,10 @@ struct model model_read(const char *path) {
     catalog_load(&catalog);
     assert_true(catalog.count > 0);
     const struct incident *newest = &catalog.incidents[catalog.count - 1];
-    return (struct model){json_incref(newest->summary), read_whole(newest, STACKS_FILE),
-                          read_whole(newest, LOG_FILE)};
+    json_t *summary = summary_encode(newest->summary);
+    /* A copy has no other files. */
+    json_object_set_new(summary, "files", json_pack("[ss]", STACKS_FILE, LOG_FILE));
+    return (struct model){summary, read_whole(newest, STACKS_FILE), read_whole(newest, LOG_FILE)};
 }
 
 void model_done(struct model *model) {

@@ -1,6 +1,7 @@
 /* Fills a store with copies of a real incident. */
 #pragma once
 
+#include "collectord/model/codec.h"
 #include "collectord/store/reader.h"
 #include "collectord/store/writer.h"
 

@@ -11,8 +11,8 @@
 #include "collectord/base/diagnostics.h"
 #include "collectord/base/files.h"
 #include "collectord/base/memory.h"
-#include "collectord/model/json_values.h"
 #include "tests/support/check.h"
+#include "tests/support/json_members.h"
 
 #define PRINTF_LIKE(format_index) __attribute__((format(printf, format_index, (format_index) + 1)))
 

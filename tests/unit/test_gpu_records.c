@@ -3,7 +3,6 @@
 #include "collectord/daemon/monitors/gpu_record.h"
 #include "collectord/daemon/monitors/kernel_record.h"
 #include "collectord/model/gpu_fault_list.h"
-#include "collectord/model/json_values.h"
 #include "shm/base/text.h"
 #include "tests/support/check.h"
 

@@ -2,7 +2,7 @@
 #include <time.h>
 
 #include "collectord/base/memory.h"
-#include "collectord/model/json_values.h"
+#include "collectord/model/codec.h"
 #include "shm/base/clock.h"
 #include "shm/base/text.h"
 #include "tests/support/check.h"

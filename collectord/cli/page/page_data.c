@@ -10,8 +10,8 @@
 #include "collectord/cli/report/report_faults.h"
 #include "collectord/cli/report/report_gpu.h"
 #include "collectord/cli/verdict/verdict_json.h"
+#include "collectord/model/codec.h"
 #include "collectord/model/frames.h"
-#include "collectord/model/json_values.h"
 #include "collectord/store/secrets/redaction.h"
 #include "shm/base/clock.h"
 #include "shm/format/names.h"
@@ -82,8 +82,8 @@ static json_t *cause_json(const struct incident *incident, const struct stack_th
     struct screen screen = {.out = open_memstream(&text, &size)};
     if (!screen.out)
         xmalloc_failed(BUFSIZ);
-    report_cause(&screen, incident->typed, thread_own_frame(thread));
-    report_faults(&screen, incident->typed);
+    report_cause(&screen, incident->summary, thread_own_frame(thread));
+    report_faults(&screen, incident->summary);
     auto_free char *problem = NULL;
     auto_trace struct trace *trace = incident_read_trace(incident, &problem);
     screen.compact = true;
@@ -101,7 +101,7 @@ static json_t *focus_json(const struct incident_facts *focus) {
     if (!focus || !incident_load(focus->incident))
         return json_null();
     const struct mpi_position *call =
-        focus->incident->typed->tid ? NULL : facts_blocked_call(focus);
+        focus->incident->summary->tid ? NULL : facts_blocked_call(focus);
     /* Loading the ranks has complained of damage already. */
     auto_free char *problem = NULL;
     auto_stacks struct stacks *stacks =

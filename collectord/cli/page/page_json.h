@@ -2,7 +2,7 @@
 #pragma once
 
 #include "collectord/base/files.h"
-#include "collectord/model/json_values.h"
+#include "collectord/model/codec.h"
 
 #define PAGE_TEXT_SIZE_MAX 2000
 

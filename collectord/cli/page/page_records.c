@@ -5,7 +5,7 @@
 #include "collectord/cli/progress.h"
 #include "collectord/cli/records/last_records.h"
 #include "collectord/cli/stores.h"
-#include "collectord/model/json_values.h"
+#include "collectord/model/codec.h"
 #include "shm/format/site.h"
 
 #define NAME_SIZE 80
@@ -109,7 +109,7 @@ json_t *page_records(const struct verdict *verdict, const struct incident_facts 
     struct sources sources = {.origin_ns = origin_ns};
     if (focus) {
         /* The failing thread has a share of its own, so that busier ones cannot crowd it out. */
-        json_int_t tid = focus->incident->typed ? focus->incident->typed->tid : 0;
+        json_int_t tid = focus->incident->summary ? focus->incident->summary->tid : 0;
         add_source(&sources, (struct source){.facts = focus, .tid = tid});
         if (tid)
             add_source(&sources, (struct source){.facts = focus, .tid = tid, .excludes_tid = true});

@@ -76,7 +76,7 @@ static char *put_records(struct screen *screen, const struct incident *incident,
     struct last_records everyone = {.limit = shown};
     /* Half of the records are the failing thread's, so that busier threads cannot crowd it out. */
     struct last_records faulting = {.limit = shown / 2};
-    const struct summary *summary = incident->typed;
+    const struct summary *summary = incident->summary;
     const char *time = incident->time;
     int64_t tid = summary->tid;
     uint64_t count = 0;
@@ -174,7 +174,7 @@ static void put_attachment(struct screen *screen, const struct incident *inciden
 }
 
 static void put_remarks(struct screen *screen, const struct incident *incident) {
-    const struct summary *summary = incident->typed;
+    const struct summary *summary = incident->summary;
     if (*summary->failed_child) {
         screen_printf(screen, STYLE_WARNING, "Its child failed first: see incident %s",
                       summary->failed_child);
@@ -203,10 +203,10 @@ static void put_remarks(struct screen *screen, const struct incident *incident) 
 
 static void put_hint(struct screen *screen, const struct incident *incident,
                      const struct report_options *options) {
-    screen_printf(screen, STYLE_FAINT,
-                  "More: %s%s`afterlog log` and `afterlog show --all`, with %s",
-                  *incident->typed->job && incident->typed->rank.known ? "`afterlog job`, " : "",
-                  incident->typed->has_trace ? "`afterlog trace`, " : "", incident->id);
+    screen_printf(
+        screen, STYLE_FAINT, "More: %s%s`afterlog log` and `afterlog show --all`, with %s",
+        *incident->summary->job && incident->summary->rank.known ? "`afterlog job`, " : "",
+        incident->summary->has_trace ? "`afterlog trace`, " : "", incident->id);
     if (options->store)
         screen_printf(screen, STYLE_FAINT, " --dir %s", options->store);
     screen_end_line(screen);
@@ -241,7 +241,7 @@ void report_briefly(struct screen *screen, const struct incident *incident,
     auto_free char *problem = NULL;
     auto_stacks struct stacks *stacks = incident_read_thread(incident, 0, &problem);
     const struct stack_thread *thread = stacks ? stacks->threads : NULL;
-    put_head(screen, incident->typed, thread);
+    put_head(screen, incident->summary, thread);
     auto_free char *trace_problem = NULL;
     auto_trace struct trace *trace = incident_read_trace(incident, &trace_problem);
     report_gpu(screen, trace, screen->compact ? LAUNCH_LINES_IF_SHORT : LAUNCH_LINES / 2);
@@ -262,9 +262,9 @@ bool report_print(FILE *out, const struct incident *incident,
     auto_stacks struct stacks *stacks = incident_read_stacks(incident, &stacks_problem);
     /* The collector puts the faulting thread first, and else the main one. */
     const struct stack_thread *focus = stacks && stacks->thread_count ? stacks->threads : NULL;
-    put_head(&screen, incident->typed, focus);
+    put_head(&screen, incident->summary, focus);
     if (options->all)
-        put_environment(&screen, incident->typed);
+        put_environment(&screen, incident->summary);
     if (focus)
         report_stacks(&screen, stacks, options);
     auto_free char *trace_problem = NULL;

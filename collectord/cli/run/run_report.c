@@ -66,8 +66,9 @@ static void print_cause(const struct run_report *report, const struct failure *f
     for (; top->failed_parent; others--)
         top = top->failed_parent;
     if (top != failure->cause) {
-        auto_free char *text = string_printf("%s, pid %d, passed that failure up",
-                                             path_base(top->incident->typed->executable), top->pid);
+        auto_free char *text =
+            string_printf("%s, pid %d, passed that failure up",
+                          path_base(top->incident->summary->executable), top->pid);
         auto_free char *verb = concat("show ", top->incident->id, NULL);
         complain_with_store(report, text, verb);
     }

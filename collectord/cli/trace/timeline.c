@@ -3,7 +3,7 @@
 #include "collectord/base/memory.h"
 #include "collectord/base/string_index.h"
 #include "collectord/cli/stores.h"
-#include "collectord/model/json_values.h"
+#include "collectord/model/codec.h"
 #include "collectord/model/trace_text.h"
 #include "collectord/store/secrets/redaction.h"
 
@@ -187,8 +187,8 @@ static void put_process_name(struct timeline *timeline, const struct summary *su
 }
 
 static bool add_process(struct timeline *timeline, const struct incident *incident) {
-    put_process_name(timeline, incident->typed);
-    int64_t end_ns = incident->typed->time_ns;
+    put_process_name(timeline, incident->summary);
+    int64_t end_ns = incident->summary->time_ns;
     struct log_reader *reader = log_reader_new(incident_open(incident, LOG_FILE));
     for (struct log_record record; !ferror(timeline->out) && log_reader_next(reader, &record);) {
         int64_t time_ns = stored_time_ns(record.fields[LOG_TIME]);
@@ -207,7 +207,7 @@ bool timeline_write(FILE *out, struct incident *const *incidents, size_t count) 
     auto_free struct slice *open_calls = xcalloc(OPEN_CALLS_MAX, sizeof *open_calls);
     struct timeline timeline = {out, INT64_MAX, .open_calls = open_calls};
     for (size_t i = 0; i < count; i++) {
-        int64_t started_ns = incident_load(incidents[i]) ? incidents[i]->typed->started_ns : 0;
+        int64_t started_ns = incident_load(incidents[i]) ? incidents[i]->summary->started_ns : 0;
         if (started_ns && started_ns < timeline.origin_ns)
             timeline.origin_ns = started_ns;
         incident_unload(incidents[i]);

@@ -104,7 +104,7 @@ static bool add_match(struct listing *listing, const char *text) {
 }
 
 static void fill_row(struct cell *row, struct row_texts *texts, const struct incident *incident) {
-    const struct summary *summary = incident->typed;
+    const struct summary *summary = incident->summary;
     row[ID] = text_cell(true, incident->id);
     row[TIME] = text_cell(true, incident->time);
     row[REASON] = text_cell(true, summary_reason_name(summary));
@@ -150,7 +150,7 @@ static bool is_wanted(const struct listing *listing, const struct incident *inci
         bool holds = false;
         for (size_t j = 0; j < listing->match_count && !holds; j++)
             holds = listing->matches[i].field == listing->matches[j].field &&
-                    match_holds(&listing->matches[j], incident->typed, row);
+                    match_holds(&listing->matches[j], incident->summary, row);
         if (!holds)
             return false;
     }
@@ -222,7 +222,7 @@ static int list(const struct listing *listing) {
     size_t count = 0;
     for (size_t i = catalog.count; i-- > 0;) {
         const struct incident *incident = &catalog.incidents[i];
-        if (!incident->typed) {
+        if (!incident->summary) {
             complain_of_damage(incident, incident->problem);
             code = EXIT_FAILURE;
         } else if (count < listing->newest && is_wanted(listing, incident)) {

@@ -148,7 +148,7 @@ static bool holds_failure_of_run(const struct run *run, const char *folder) {
     catalog_select_by_text(&catalog, run->token);
     catalog_load(&catalog);
     for (size_t i = 0; i < catalog.count; i++)
-        if (!catalog.incidents[i].typed || catalog.incidents[i].typed->reason != REASON_PEER)
+        if (!catalog.incidents[i].summary || catalog.incidents[i].summary->reason != REASON_PEER)
             return true;
     return false;
 }

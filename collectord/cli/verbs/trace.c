@@ -75,11 +75,11 @@ static int print_trace(struct request *request, const struct processes *processe
 /* The launcher of a job that failed, or a script, ends after the processes that were traced. */
 static const struct incident *traced_in_same_run(struct catalog *catalog,
                                                  const struct incident *last) {
-    const char *run = last->typed->run;
+    const char *run = last->summary->run;
     for (size_t i = (size_t)(last - catalog->incidents), left = EARLIER_INCIDENTS_MAX;
          *run && i-- > 0 && left-- > 0;) {
         struct incident *each = &catalog->incidents[i];
-        if (incident_load(each) && each->typed->has_trace && strcmp(each->typed->run, run) == 0)
+        if (incident_load(each) && each->summary->has_trace && strcmp(each->summary->run, run) == 0)
             return each;
     }
     return NULL;
@@ -91,15 +91,15 @@ static int trace_incident(struct request *request, char **arguments) {
     if (!picked)
         return EXIT_FAILURE;
     struct incident *incident = &catalog.incidents[picked - catalog.incidents];
-    if (incident->typed->has_trace)
+    if (incident->summary->has_trace)
         return print_trace(request, &(struct processes){&incident, 1}, incident->id);
     const struct incident *traced = traced_in_same_run(&catalog, incident);
     auto_free char *advice =
-        traced ? concat("try ", *traced->typed->job ? "--job, or " : "", "incident ", traced->id,
+        traced ? concat("try ", *traced->summary->job ? "--job, or " : "", "incident ", traced->id,
                         " of the same run", NULL)
-               : concat(*incident->typed->job ? "try --job, or " : "", HOW_TO_TRACE, NULL);
+               : concat(*incident->summary->job ? "try --job, or " : "", HOW_TO_TRACE, NULL);
     complain("incident %s, of %s, has no trace; %s", incident->id,
-             path_base(incident->typed->executable), advice);
+             path_base(incident->summary->executable), advice);
     return EXIT_FAILURE;
 }
 

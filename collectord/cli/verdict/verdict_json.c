@@ -6,7 +6,6 @@
 #include "collectord/cli/verdict/verdict_report.h"
 #include "collectord/model/codec.h"
 #include "collectord/model/frames.h"
-#include "collectord/model/json_values.h"
 
 static json_t *json_stored(const char *escaped) {
     return *escaped ? json_string(escaped) : json_null();
@@ -31,7 +30,7 @@ json_t *notes_json(const struct finding *finding) {
 static json_t *suspect_json(const struct incident_facts *suspect) {
     if (!suspect || !incident_load(suspect->incident))
         return json_null();
-    const struct summary *summary = suspect->incident->typed;
+    const struct summary *summary = suspect->incident->summary;
     const void *const members[] = {&summary->id,        &summary->rank,      &summary->host,
                                    &summary->pid,       &summary->time_ns,   &summary->reason,
                                    &summary->signal,    &summary->exit_code, &summary->message,

@@ -1,7 +1,6 @@
 #include "collectord/store/secrets/redaction.h"
 
 #include "collectord/base/memory.h"
-#include "collectord/model/json_values.h"
 #include "collectord/store/secrets/secret_names.h"
 
 /* In binary data, a shorter run of printable bytes may be there by chance. */
@@ -77,7 +76,7 @@ static bool is_identifier(const char *key) {
 }
 
 void redact_summary(json_t *summary) {
-    if (member_is_set(summary, REDACTED_KEY))
+    if (json_integer_value(json_object_get(summary, REDACTED_KEY)))
         add_relaxed(&exported_count, 1);
     if (is_off)
         return;

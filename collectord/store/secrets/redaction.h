@@ -4,7 +4,8 @@
  */
 #pragma once
 
-#include "collectord/model/json_values.h"
+#include <jansson.h>
+
 #include "collectord/store/log_reader.h"
 #include "collectord/store/secrets/secrets.h"
 
