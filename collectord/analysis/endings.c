@@ -122,15 +122,3 @@ struct ending *job_first_endings(const struct job *job, size_t *count) {
     qsort(endings, *count, sizeof *endings, compare_suspicion);
     return endings;
 }
-
-bool finding_note_missing_rank(struct finding *finding, const struct job *job) {
-    for (size_t i = 0; i < job->size; i++)
-        if (!job->ranks[i].count) {
-            finding_add_note(
-                finding,
-                "a rank of which nothing is known may have ended first: its node's store may "
-                "be missing, or it may have exited with code 0 before MPI_Finalize");
-            return true;
-        }
-    return false;
-}

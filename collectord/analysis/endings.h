@@ -1,7 +1,7 @@
 /* How each rank ended, and how suspicious that is: on one host by time, between hosts by kind. */
 #pragma once
 
-#include "collectord/analysis/finding.h"
+#include "collectord/analysis/job.h"
 #include "collectord/model/reason.h"
 
 struct ending {
@@ -9,16 +9,13 @@ struct ending {
     enum suspicion suspicion;
 };
 
-/* By the incident alone, so it is never SUSPICION_STRUCK. */
+/* Goes by the incident alone, so it never gives SUSPICION_STRUCK. */
 enum suspicion suspicion_of(const struct incident_facts *facts);
 /* The same, but none for a child's end that its rank outlived, or that says less than the rank's.
  */
 enum suspicion suspicion_in_rank(const struct rank *rank, const struct incident_facts *facts);
-/* Its first incident in which it gave up or had a fault, or NULL. */
+/* The rank's first incident in which it gave up or had a fault, or NULL. */
 const struct incident_facts *rank_own_failure(const struct rank *rank);
 
-/* Each host's first, the most suspicious first. The caller frees them. */
+/* Each host's first ending, the most suspicious first. The caller frees them. */
 struct ending *job_first_endings(const struct job *job, size_t *count);
-
-/* For ranks that were only ended. Notes that one with no incident may have ended first, if any. */
-bool finding_note_missing_rank(struct finding *finding, const struct job *job);

@@ -1,8 +1,7 @@
-/* What a verdict needs of one incident. Thousands are held at once, which their summaries cannot
- * be. */
+/* What a verdict needs of one incident. It is far smaller than the summary, so thousands fit. */
 #pragma once
 
-#include "collectord/analysis/rank_stack.h"
+#include "collectord/model/stacks.h"
 #include "collectord/store/reader.h"
 #include "config/reasons.h"
 #include "shm/format/names.h"
@@ -14,7 +13,7 @@ struct communicator_count {
     char *recent; /* its last collectives, newest first, between blanks */
 };
 
-/* From the MPI adapter. */
+/* Where a rank stands among its MPI calls, as the adapter has counted them. */
 struct mpi_position {
     char *name; /* of the call that the rank is in, or made last; "" if none */
     char *text;
@@ -25,6 +24,15 @@ struct mpi_position {
     int64_t tid;
     struct communicator_count *communicators;
     size_t communicator_count;
+};
+
+/* Where a process is, in the form in which ranks are compared. */
+struct rank_stack {
+    uint64_t key;               /* equal for ranks at the same place; 0: no stack */
+    struct stack_thread thread; /* ends at the call into a library, whose inside varies */
+    bool is_communicating;
+    bool has_lines;
+    bool waits_for_child;
 };
 
 struct incident_facts {
@@ -59,13 +67,13 @@ struct incident_facts {
     struct rank_stack stack;         /* empty until jobs_load_ranks() */
 };
 
-/* The incident's summary is loaded. */
+/* The incident's summary must be loaded. */
 struct incident_facts incident_facts_of(struct incident *incident);
 void facts_done(struct incident_facts *facts);
 
 /*
- * For those of one rank or one run. Joins each to the child whose failure it passed up. A helper's
- * failure that its parents went on from then counts as an error, and no longer as an end.
+ * Joins each incident of one rank or one run to the child whose failure it passed up. A helper's
+ * failure that its parents survived then counts as an error, and no longer as an end.
  */
 void facts_join_children(struct incident_facts *incidents, size_t count);
 /* The process at the bottom of that chain. */
@@ -78,5 +86,5 @@ bool facts_is_end(const struct incident_facts *facts);
 
 /* NULL unless the process is inside an MPI call. `facts` may be NULL. */
 const struct mpi_position *facts_blocked_call(const struct incident_facts *facts);
-/* NULL if the rank's adapter does not know it. */
+/* NULL if the rank's adapter does not know that communicator. */
 const struct communicator_count *mpi_position_on(const struct mpi_position *position, uint64_t id);

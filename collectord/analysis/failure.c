@@ -9,23 +9,22 @@
 
 static int weight(const struct incident_facts *facts) {
     /* An uncaught exception is as often a parent's answer to the death of a worker. */
-    return reason_traits(facts->reason == REASON_CRASH && !facts->signal ? REASON_EXIT
-                                                                         : facts->reason)
-        ->weight;
+    bool is_exception = facts->reason == REASON_CRASH && !facts->signal;
+    return reason_traits(is_exception ? REASON_EXIT : facts->reason)->weight;
 }
 
 static bool is_of_rank(const struct incident_facts *facts) {
     return may_have_peers(&facts->launch, facts->rank);
 }
 
-/* Of a script's jobs the last that failed, and of nested ones the innermost, which starts last. */
+/* The job that counts is a script's last, or the innermost of nested ones, which starts last. */
 static bool is_of_later_job(const struct incident_facts *facts,
                             const struct incident_facts *chosen) {
     return is_of_rank(facts) && !reason_traits(facts->reason)->is_routine &&
            (!chosen || facts->started_ns > chosen->started_ns);
 }
 
-/* As mpiexec may crash while it clears up: it began before the job, and outlived its failure. */
+/* True of an mpiexec that crashes in its cleanup: it began before the job, and outlived it. */
 static bool encloses(const struct incident_facts *launcher, const struct incident_facts *member) {
     return launcher->started_ns < member->started_ns && launcher->time_ns > member->time_ns;
 }
@@ -91,7 +90,7 @@ void failure_done(struct failure *failure) {
     catalog_done(&failure->catalog);
 }
 
-/* With its whole summary, or NULL. */
+/* That incident with its whole summary, or NULL. */
 static struct incident *find_loaded(const struct catalog *catalog, const char *id, uid_t uid) {
     for (struct incident *each = catalog->incidents;
          *id && each < catalog->incidents + catalog->count; each++)
@@ -100,7 +99,8 @@ static struct incident *find_loaded(const struct catalog *catalog, const char *i
     return NULL;
 }
 
-/* With no run to go by: `last`, and the children that its process and theirs passed up. */
+/* Where there is no run to go by, loads `last` and the children that its process and theirs passed
+ * up. */
 static void load_chain(struct failure *failure, const struct catalog *catalog,
                        const struct incident *last) {
     for (struct incident *each = find_loaded(catalog, last->id, last->uid);

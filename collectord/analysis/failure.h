@@ -8,13 +8,13 @@ struct failure {
     struct incident_facts *incidents;
     size_t count;
     const struct incident_facts *cause; /* NULL if there is no incident */
-    /* Set if a job's verdict tells it better. `cause` may then be a launcher that failed later. */
+    /* Set if a job's verdict explains more. `cause` may then be a launcher that failed later. */
     struct jobs jobs;
     const struct job *job;
     bool launcher_has_crashed;
 };
 
-/* Of this user's `afterlog run` with that token. */
+/* Finds the failure of this user's `afterlog run` with that token. */
 void failure_of_run(struct failure *failure, const struct loader *loader, const char *token);
 void failure_done(struct failure *failure);
 

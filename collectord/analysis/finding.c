@@ -72,6 +72,18 @@ struct sentence *finding_add_note(struct finding *finding, const char *format, .
     return note;
 }
 
+bool finding_note_missing_rank(struct finding *finding, const struct job *job) {
+    for (size_t i = 0; i < job->size; i++)
+        if (!job->ranks[i].count) {
+            finding_add_note(
+                finding,
+                "a rank of which nothing is known may have ended first: its node's store may "
+                "be missing, or it may have exited with code 0 before MPI_Finalize");
+            return true;
+        }
+    return false;
+}
+
 const struct incident_facts *finding_suspect(const struct finding *finding) {
     return finding->suspects.count ? finding->ranks[finding->suspects.ranks[0]].representative
                                    : NULL;

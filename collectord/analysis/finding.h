@@ -66,6 +66,8 @@ void finding_add_suspect(struct finding *finding, size_t rank);
 void finding_add_failure(struct finding *finding, const struct incident_facts *failure);
 __attribute__((format(printf, 2, 3))) struct sentence *finding_add_note(struct finding *finding,
                                                                         const char *format, ...);
+/* Notes that a rank with no incident may have ended first. False if there is no such rank. */
+bool finding_note_missing_rank(struct finding *finding, const struct job *job);
 
 /* The incident of the likeliest suspect, or NULL. */
 const struct incident_facts *finding_suspect(const struct finding *finding);

@@ -2,7 +2,7 @@
 
 #include "collectord/analysis/endings.h"
 
-/* By its own host's clock, if that host has saved the hang too. */
+/* Goes by the clock of the failure's host, if that host has saved the hang too. */
 static bool precedes_hang(const struct job *job, const struct incident_facts *failure,
                           const struct incident_facts *newest) {
     const struct incident_facts *local = NULL;

@@ -46,9 +46,9 @@ static char *describe_place(const struct rank_group *group) {
 }
 
 /* How far a rank outside MPI has come, in the terms of the call that most others are in. */
-static char *describe_progress(const struct verdict *verdict, const struct rank_group *group) {
+static char *describe_progress(const struct rank_group *group, const struct rank_group *largest) {
     const struct mpi_position *own = group->first->mpi;
-    const struct mpi_position *others = facts_blocked_call(verdict->groups->first);
+    const struct mpi_position *others = facts_blocked_call(largest->first);
     if (!own || own->is_blocked || !*own->name)
         return xstrdup("");
     const struct communicator_count *count =
@@ -57,11 +57,11 @@ static char *describe_progress(const struct verdict *verdict, const struct rank_
                                     : string_printf("finished %s and ", own->text);
 }
 
-static char *add_clauses(char *headline, const struct verdict *verdict, bool of_suspects) {
+static char *add_clauses(char *headline, const struct rank_group *groups, size_t count,
+                         bool of_suspects) {
     size_t clauses = 0;
     size_t left_out = 0;
-    for (const struct rank_group *group = verdict->groups;
-         group < verdict->groups + verdict->group_count; group++) {
+    for (const struct rank_group *group = groups; group < groups + count; group++) {
         if ((group->state == RANK_SUSPECT) != of_suspects)
             continue;
         if (clauses++ >= CLAUSES_PER_SIDE) {
@@ -69,7 +69,7 @@ static char *add_clauses(char *headline, const struct verdict *verdict, bool of_
             continue;
         }
         auto_free char *who = rank_list_phrase(&group->members);
-        auto_free char *progress = of_suspects ? describe_progress(verdict, group) : xstrdup("");
+        auto_free char *progress = of_suspects ? describe_progress(group, groups) : xstrdup("");
         auto_free char *place = describe_place(group);
         headline = reconcat(headline, headline, *headline ? "; " : "", who, " ", progress,
                             group->members.count == 1 ? "is in " : "are in ", place, NULL);
@@ -79,12 +79,14 @@ static char *add_clauses(char *headline, const struct verdict *verdict, bool of_
     return left_out ? reconcat(headline, headline, rest, NULL) : headline;
 }
 
-char *headline_of_places(const struct verdict *verdict) {
-    auto_free char *clauses = add_clauses(add_clauses(xstrdup(""), verdict, false), verdict, true);
-    if (!verdict->finding.suspects.count)
+char *headline_of_places(const struct finding *finding, const struct rank_group *groups,
+                         size_t count) {
+    auto_free char *clauses =
+        add_clauses(add_clauses(xstrdup(""), groups, count, false), groups, count, true);
+    if (!finding->suspects.count)
         return concat(clauses, "; no rank stands out", NULL);
-    auto_free char *who = rank_list_phrase(&verdict->finding.suspects);
-    if (!finding_suspect(&verdict->finding))
+    auto_free char *who = rank_list_phrase(&finding->suspects);
+    if (!finding_suspect(finding))
         return concat(clauses, "; nothing is known of ", who, ", which they wait for", NULL);
-    return concat(verdict->finding.cause == CAUSE_DEADLOCK ? "deadlock: " : "", clauses, NULL);
+    return concat(finding->cause == CAUSE_DEADLOCK ? "deadlock: " : "", clauses, NULL);
 }

@@ -10,12 +10,12 @@ struct jobs {
     size_t facts_count;
     struct job *items; /* oldest first */
     size_t count;
-    struct stacks *frames; /* those of the incidents' stacks */
+    struct stacks *frames; /* owns the frames of the incidents' stacks */
 };
 
 /* Loads the facts of the incidents that are listed in jobs->catalog, but not their stacks. */
 void jobs_sort_out(struct jobs *jobs, const struct loader *loader);
-/* Adds what a verdict needs to one of the jobs: its stacks, and its `ranks`. Once for each. */
+/* Adds what a verdict needs to one of the jobs: its stacks, and its `ranks`. Call it once. */
 void jobs_load_ranks(struct jobs *jobs, const struct job *job, const struct loader *loader);
 void jobs_done(struct jobs *jobs);
 
@@ -24,8 +24,8 @@ bool launch_is_named(const char *job, const struct launch *launch, const char *n
 /* The same, or by the id of one of its incidents. */
 bool job_is_named(const struct job *job, const char *name);
 
-/* The newest so named, or with NULL of all; or a job that this one has started. NULL if none. */
+/* The newest job of that name, or of any for NULL; or a job that it has started. NULL if none. */
 const struct job *jobs_find(const struct jobs *jobs, const char *name);
 
-/* Other steps and restarts of its allocation, and jobs of the same name. */
+/* True for other steps and restarts of its allocation, and jobs of the same name. */
 bool job_is_related(const struct job *job, const struct job *other);

@@ -2,7 +2,6 @@
 
 #include <pthread.h>
 
-#include "collectord/analysis/facts.h"
 #include "collectord/base/memory.h"
 #include "collectord/model/frames.h"
 #include "shm/format/names.h"

@@ -1,17 +1,7 @@
-/* Where a rank is, in the form in which it is compared with the others. */
+/* Reads a stack, and cuts it to the part by which ranks are compared. */
 #pragma once
 
-#include "collectord/model/stacks.h"
-
-struct incident_facts;
-
-struct rank_stack {
-    uint64_t key;               /* equal for ranks at the same place; 0: no stack */
-    struct stack_thread thread; /* ends at the call into a library, whose inside varies */
-    bool is_communicating;
-    bool has_lines;
-    bool waits_for_child;
-};
+#include "collectord/analysis/facts.h"
 
 /*
  * Ranks at one place share their frames, which `pool` owns. Thread-safe. Sets *problem, which the

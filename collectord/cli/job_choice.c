@@ -47,7 +47,7 @@ const struct incident *failure_pick(const struct stores *stores, char **argument
     return picked && !arguments[0] ? failure_of_newest(&loader, catalog) : picked;
 }
 
-/* From the short form, "0-3,8". */
+/* Parses the short form, "0-3,8". */
 static bool rank_choice_add(struct rank_choice *choice, const char *text) {
     auto_free char *copy = xstrdup(text);
     for (char *rest = copy; rest;) {

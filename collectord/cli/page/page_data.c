@@ -144,7 +144,7 @@ static json_t *members_json(const struct verdict *verdict, const struct rank_lis
     return array;
 }
 
-/* Outermost first, as indexes into `table`, since most frames are common to many groups. */
+/* The frames, outermost first, as indexes into `table`, since groups share most of them. */
 static json_t *path_json(const struct stack_thread *thread, json_t *table,
                          struct string_index *index) {
     json_t *path = json_array();
@@ -189,7 +189,7 @@ static const struct incident_facts *moment_of(const struct verdict *verdict,
     return focus ? focus : first ? first : verdict->job->incidents;
 }
 
-/* With the writer's time zone, so that both colleagues read the same times. */
+/* The page keeps the writer's time zone, so that both colleagues read the same times. */
 static json_t *moment_json(const struct incident_facts *moment) {
     struct tm local = {.tm_zone = "UTC"};
     time_t seconds = moment->time_ns / NS_PER_SECOND;

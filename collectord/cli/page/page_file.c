@@ -10,7 +10,7 @@
 
 #define JOB_NAME_LENGTH_MAX 100
 
-/* One that no file has. The caller frees it. */
+/* A name that no file has yet. The caller frees it. */
 static char *name_after(const struct job *job) {
     auto_free char *name = xstrndup(job->name, JOB_NAME_LENGTH_MAX);
     for (char *each = name; *each; each++)

@@ -6,7 +6,7 @@
 #define PAGE_SUFFIX ".html"
 
 /*
- * To `path`; with NULL to stdout, or to a new file if that is a terminal. Says what is wrong when
- * it returns false.
+ * Writes the page to `path`; with NULL to stdout, or to a new file if that is a terminal. Says what
+ * is wrong when it returns false.
  */
 bool page_save(const struct verdict *verdict, const char *path);

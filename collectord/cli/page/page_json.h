@@ -6,8 +6,9 @@
 
 #define PAGE_TEXT_SIZE_MAX 2000
 
-/* Of stored text, which a damaged file may have left unescaped. It is cut at `size` bytes. */
+/* A JSON string of stored text, which a damaged file may have left unescaped. It is cut at `size`
+ * bytes. */
 json_t *page_text(const char *stored, size_t size);
 
-/* ASCII without "<". With NULL for `out` it only counts. Returns the number of bytes. */
+/* Writes ASCII without "<". With NULL for `out` it only counts. Returns the number of bytes. */
 size_t page_json_write(FILE *out, const json_t *json);

@@ -62,7 +62,7 @@ static json_t *record_json(const struct log_record *record, size_t message_size,
                      page_text(fields[LOG_MESSAGE], message_size));
 }
 
-/* The newest that fit in `bytes`, and at least one. */
+/* The newest records that fit in `bytes`, and at least one. */
 static json_t *records_json(const struct last_records *last, size_t bytes, size_t message_size,
                             int64_t origin_ns) {
     json_t *records = json_array();

@@ -8,7 +8,7 @@
 #include "collectord/cli/report/report.h"
 #include "collectord/cli/verdict/verdict_report.h"
 
-/* One write, so that it is not mixed with what other ranks print. */
+/* The report is one write, so that it is not mixed with what other ranks print. */
 static FILE *open_output(void) {
     static char buffer[64 * 1024];
     FILE *out = fdopen(dup(STDERR_FILENO), "w");
@@ -23,7 +23,7 @@ static void complain_with_store(const struct run_report *report, const char *tex
              report->named_store ? report->named_store : "");
 }
 
-/* Where each rank has a `run` of its own: the suspect's, or else rank 0's. */
+/* Where each rank has a `run` of its own, the suspect's prints, or else rank 0's. */
 static bool is_ours_to_print(const struct run_report *report, const struct verdict *verdict) {
     const struct incident_facts *suspect = finding_suspect(&verdict->finding);
     if (verdict->job->incidents->launch.key != report->place->launch.key)

@@ -7,7 +7,7 @@
 #include "collectord/analysis/verdict.h"
 #include "collectord/cli/report/report.h"
 
-/* With its time in the local zone. The caller frees it. */
+/* The sentence with its time in the local zone. The caller frees it. */
 char *sentence_text(const struct sentence *sentence);
 
 /* `store` is named in the hint at the end, and may be NULL. */
