@@ -1,5 +1,6 @@
 #include "collectord/analysis/jobs.h"
 
+#include "collectord/analysis/rank_stack.h"
 #include "collectord/base/memory.h"
 #include "collectord/base/string_index.h"
 #include "shm/format/names.h"

@@ -166,7 +166,7 @@ struct summary {
     const char *id;
     int64_t time_ns;
     enum reason reason; /* REASON_NONE: only a later release knows it; see summary_reason_name() */
-    enum end_kind end; /* by summary_set_end(); not valid where only the head was read */
+    enum end_kind end;  /* by summary_set_end(); not valid where only the head was read */
     int signal;
     struct optional exit_code;
     struct optional mpi_abort;

@@ -1,7 +1,7 @@
 #include "collectord/worker/amendments.h"
 
-#include <sys/wait.h>
 #include <ctype.h>
+#include <sys/wait.h>
 
 #include "collectord/base/files.h"
 #include "collectord/store/writer.h"
@@ -65,7 +65,8 @@ static bool exception_tells_of(const struct worker *worker, const struct failed_
     struct found_evidence found;
     return evidence_find(reader, reader->header.exception_sequence, &found) &&
            (child->signal || names_number(found.evidence.message, "status", child->exit_code) ||
- names_number(found.evidence.message, "code", child->exit_code) || names_number(found.evidence.message, "pid", child->pid));
+            names_number(found.evidence.message, "code", child->exit_code) ||
+            names_number(found.evidence.message, "pid", child->pid));
 }
 
 /* For a failure that was saved while the process still ran. */

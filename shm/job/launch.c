@@ -189,13 +189,6 @@ static void read_levels(struct launch *launch) {
     }
 }
 
-uint64_t launch_key_of_name(const char *job) {
-    struct launch launch = {0};
-    if (*job)
-        add_to_key(&launch, job);
-    return launch.key;
-}
-
 void placement_read(struct placement *out) {
     const struct launcher *named = INNERMOST_WITH(job, is_set);
     const struct launcher *sized = INNERMOST_WITH(size, is_number);

@@ -25,6 +25,3 @@ void placement_read(struct placement *out);
 static inline bool may_have_peers(const struct launch *launch, int32_t rank) {
     return launch->key && rank >= 0 && launch->size != 1;
 }
-
-/* For a program of an earlier release, which gives only the job's name. */
-uint64_t launch_key_of_name(const char *job);

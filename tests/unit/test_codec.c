@@ -255,7 +255,7 @@ TEST(a_change_deep_inside_leaves_the_unknown_keys_beside_it) {
     summary->attachments[0].size.value = 5;
     summary->exit_code = optional_if(true, 0);
     json_auto_t *wanted = json_loads("{" HEAD ",\"reason\":\"later\",\"a\":1,\"attachments\":[{"
-                                              "\"b\":2,\"size\":5},{\"c\":4}],\"exit_code\":0}",
+                                     "\"b\":2,\"size\":5},{\"c\":4}],\"exit_code\":0}",
                                      0, NULL);
     expect_encoding(&summary_record, summary, wanted);
 }

@@ -118,7 +118,8 @@ static void send_to(pid_t target, const struct signalfd_siginfo *info) {
 static void deliver(const struct relay *relay, const struct relay_signal *signal) {
     if (!(signal->seen_by & SEEN_BY_RUN) || signal->has_arrived || is_merged(relay, signal))
         return;
-    /* Alone it would have led our group, and so not have left it by making its own, as `timeout` does. */
+    /* Alone it would have led our group, and so not have left it by making its own, as `timeout`
+     * does. */
     if ((signal->seen_by & SEEN_BY(WITNESS_OF_GROUP)) && getpgrp() == getpid() &&
         getpgid(relay->command) == relay->command && (pid_t)signal->info.ssi_pid != relay->command)
         kill(-relay->command, (int)signal->info.ssi_signo);

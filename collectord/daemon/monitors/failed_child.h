@@ -18,8 +18,8 @@ enum failure_kind {
 struct process_end {
     int64_t started_ns;
     int64_t ended_ns;
-    int exit_code;      /* or, as a shell has it, 128 and the signal */
-    int signal;         /* 0: it exited */
+    int exit_code; /* or, as a shell has it, 128 and the signal */
+    int signal;    /* 0: it exited */
     enum failure_kind kind;
     bool is_python;
 };

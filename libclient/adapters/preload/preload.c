@@ -27,10 +27,10 @@ bool adapter_allows_start(void) {
 }
 
 enum process_role adapter_role(void) {
-    return role_is_linked()    ? ROLE_LINKED
-           : role_is_command() ? ROLE_COMMAND
-           : role_is_rank() || role_is_mpi_program()   ? ROLE_RANK
-                               : ROLE_HELPER;
+    return role_is_linked()                          ? ROLE_LINKED
+           : role_is_command()                       ? ROLE_COMMAND
+           : role_is_rank() || role_is_mpi_program() ? ROLE_RANK
+                                                     : ROLE_HELPER;
 }
 
 /* Never called in a program that exports a static copy of the client, which starts in our place. */
