@@ -7,8 +7,8 @@
 #include "collectord/base/files.h"
 #include "collectord/base/identity.h"
 #include "collectord/cli/service.h"
-#include "collectord/retention/incident_info.h"
 #include "collectord/store/folders.h"
+#include "collectord/store/incident_info.h"
 
 static int change_as_owner(const struct incident *incident, enum change change) {
     struct stat status;

@@ -91,8 +91,6 @@ const char *dump_error_text(int error) {
         return "request is not among the collector's [store] reasons";
     case -ENOBUFS:
         return "the store is at one of its limits; see `afterlog status`";
-    case -EOPNOTSUPP:
-        return "its collector is older than this command";
     default:
         return store_error_text(error);
     }
@@ -110,13 +108,11 @@ int service_status(const char *socket_path, struct status *status) {
     ssize_t size = recv(fd, packet, STATUS_SIZE_MAX, 0);
     if (size <= 0)
         return -EPIPE;
-    return status_decode(packet, (size_t)size, status) ? 0 : -EOPNOTSUPP;
+    return status_decode(packet, (size_t)size, status) ? 0 : -EBADMSG;
 }
 
 const char *service_error_text(int error) {
-    return error == -EOPNOTSUPP ? "the one that runs is older than this command"
-           : error == -EPIPE    ? "it refused the connection"
-                                : strerror(-error);
+    return error == -EPIPE ? "it refused the connection" : strerror(-error);
 }
 
 void service_report_change(void) {

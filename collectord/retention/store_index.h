@@ -1,7 +1,7 @@
 /* A store's incidents by user, in memory, so that storing one never needs a walk of the store. */
 #pragma once
 
-#include "collectord/retention/incident_info.h"
+#include "collectord/store/incident_info.h"
 
 enum limit {
     LIMIT_NONE,

@@ -6,7 +6,7 @@
 
 #include "collectord/base/identity.h"
 #include "collectord/model/gpu_fault_list.h"
-#include "collectord/retention/incident_info.h"
+#include "collectord/store/incident_info.h"
 #include "collectord/symbols/symbol_cache.h"
 #include "collectord/worker/death.h"
 #include "collectord/worker/notice.h"

@@ -4,8 +4,8 @@
 #include "collectord/base/files.h"
 #include "collectord/base/memory.h"
 #include "collectord/model/format.h"
-#include "collectord/retention/incident_info.h"
 #include "collectord/store/folders.h"
+#include "collectord/store/incident_info.h"
 #include "collectord/store/writer.h"
 #include "tests/support/rig.h"
 

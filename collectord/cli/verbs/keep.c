@@ -3,7 +3,7 @@
 #include "collectord/cli/service.h"
 #include "collectord/cli/values.h"
 #include "collectord/cli/verbs.h"
-#include "collectord/retention/incident_info.h"
+#include "collectord/store/incident_info.h"
 
 static const char help[] =
     "Usage: afterlog keep [OPTION]... [ID]...\n"

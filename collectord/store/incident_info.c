@@ -1,4 +1,4 @@
-#include "collectord/retention/incident_info.h"
+#include "collectord/store/incident_info.h"
 
 #include <errno.h>
 #include <fcntl.h>
