@@ -6,11 +6,13 @@
 const char *const rank_state_names[RANK_STATE_COUNT] = {
     "unknown", "suspect", "failed", "consequence", "terminated", "waiting", "running", "finished"};
 
+const char *const confidence_names[CONFIDENCE_COUNT] = {NULL, "likely", "certain"};
+const char *const advice_names[ADVICE_COUNT] = {NULL, "fix", "retry", "drain"};
+
 const char *cause_name(enum cause cause) {
     static const char *const names[CAUSE_COUNT] = {
-        [CAUSE_ABORT] = "abort",
-        [CAUSE_MISMATCH] = "mismatch",
-        [CAUSE_DEADLOCK] = "deadlock",
+        [CAUSE_ABORT] = "abort",   [CAUSE_MISMATCH] = "mismatch", [CAUSE_DEADLOCK] = "deadlock",
+        [CAUSE_COMMON] = "common", [CAUSE_STOPPED] = "stopped",   [CAUSE_LOST] = "lost",
         [CAUSE_NONE] = "none",
     };
     return (int)cause < REASON_COUNT ? reason_names[cause] : names[cause];
@@ -44,6 +46,10 @@ void finding_done(struct finding *finding) {
     for (size_t i = 0; i < finding->note_count; i++)
         free(finding->notes[i].text);
     free(finding->notes);
+    for (size_t i = 0; i < finding->because_count; i++)
+        free(finding->because[i].text);
+    free(finding->because);
+    free(finding->suspect_hosts);
     free(finding->headline);
     free(finding->ranks);
     rank_list_done(&finding->suspects);

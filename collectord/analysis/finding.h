@@ -15,11 +15,33 @@ enum cause {
     CAUSE_ABORT = REASON_COUNT,
     CAUSE_MISMATCH,
     CAUSE_DEADLOCK,
+    CAUSE_COMMON, /* most ranks failed alike */
+    CAUSE_STOPPED,
+    CAUSE_LOST, /* the suspects left nothing */
     CAUSE_NONE,
     CAUSE_COUNT,
 };
 
 const char *cause_name(enum cause cause);
+
+enum confidence {
+    CONFIDENCE_NONE, /* there is no suspect */
+    CONFIDENCE_LIKELY,
+    CONFIDENCE_CERTAIN,
+    CONFIDENCE_COUNT,
+};
+
+enum advice {
+    ADVICE_NONE,
+    ADVICE_FIX, /* the program or its input */
+    ADVICE_RETRY,
+    ADVICE_DRAIN,
+    ADVICE_COUNT,
+};
+
+/* NULL for CONFIDENCE_NONE and ADVICE_NONE. */
+extern const char *const confidence_names[CONFIDENCE_COUNT];
+extern const char *const advice_names[ADVICE_COUNT];
 
 enum rank_state {
     RANK_UNKNOWN,
@@ -52,6 +74,12 @@ struct finding {
     char *headline;            /* one sentence; a rule may leave it to headline_of_places() */
     struct rank_list suspects; /* the likeliest first */
     bool order_is_uncertain;
+    enum confidence confidence;
+    enum advice advice;
+    const char **suspect_hosts; /* the texts are the facts' */
+    size_t suspect_host_count;
+    struct sentence *because; /* the evidence */
+    size_t because_count;
     struct rank_finding *ranks; /* as many as the job's size */
     struct sentence *notes;
     size_t note_count;

@@ -81,6 +81,18 @@ static const struct field earlier_signal_fields[] = {
 const struct record_type earlier_signal_record = {TABLE(earlier_signal_fields)};
 #undef RECORD
 
+#define RECORD struct begun_failure
+static const struct field begun_failure_fields[] = {
+    {TIME(time, WRITTEN)},
+    {OPTIONAL(exit_code, AS_NULL)},
+    {TEXT(message, AS_NULL)},
+    {PART(place, source_place)},
+};
+const struct record_type begun_failure_record = {TABLE(begun_failure_fields)};
+#undef RECORD
+
+static const char *const library_names[] = {[LIBRARY_MPI] = "mpi", [LIBRARY_TORCH] = "torch"};
+
 #define RECORD struct job_launch
 static const struct field job_launch_fields[] = {
     {HEX(key)},
@@ -91,6 +103,8 @@ static const struct field job_launch_fields[] = {
     {INTEGER(size, AS_NULL)},
     {OPTIONAL(local_rank, AS_NULL)},
     {BOOL(child, WRITTEN)},
+    {ENUM(joined, job_library, library_names, LEFT_OUT)},
+    {BOOL(left, LEFT_OUT)},
 };
 const struct record_type job_launch_record = {TABLE(job_launch_fields)};
 #undef RECORD
@@ -271,6 +285,9 @@ static const struct field summary_fields[] = {
     {PART(fault, signal_fault)},
     {PART(exception, cxx_exception)},
     {OPTIONAL(mpi_abort, AS_NULL)},
+    {BOOL(early_exit, LEFT_OUT)},
+    {BOOL(stopped, LEFT_OUT)},
+    {PART(begun, begun_failure), .if_empty = EMPTY_LEFT_OUT},
     {PART(launch, job_launch)},
     {PART(mpi, mpi_state)},
     {BOOL(has_trace, WRITTEN)},

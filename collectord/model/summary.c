@@ -15,7 +15,7 @@ static enum end_kind end_of(const struct summary *summary) {
         return END_WENT_ON;
     if (summary->mpi_abort.known)
         return END_MPI_ABORT;
-    if (reason == REASON_EXIT && optional_or(summary->exit_code, -1) == 0)
+    if (reason == REASON_EXIT && optional_or(summary->exit_code, -1) == 0 && !summary->early_exit)
         return END_CLEAN_EXIT;
     if (summary->signal)
         return END_SIGNAL;

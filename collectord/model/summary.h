@@ -58,6 +58,22 @@ struct earlier_signal {
     int64_t time_ns;
 };
 
+/* A failure that had begun while the process still ran: a sys.exit() that was raised, or an
+ * exception with which it left its process group. */
+struct begun_failure {
+    void *stored;
+    int64_t time_ns;
+    struct optional exit_code; /* unknown for an exception */
+    const char *message;       /* sys.exit()'s text, or else the exception that was being handled */
+    struct source_place *place;
+};
+
+enum job_library {
+    LIBRARY_NONE,
+    LIBRARY_MPI,
+    LIBRARY_TORCH,
+};
+
 struct job_launch {
     void *stored;
     uint64_t key;
@@ -68,6 +84,8 @@ struct job_launch {
     int64_t size;
     struct optional local_rank;
     bool child;
+    enum job_library joined; /* through which it met its peers, if that is known */
+    bool left;
 };
 
 enum call_direction {
@@ -171,6 +189,9 @@ struct summary {
     struct optional exit_code;
     struct optional mpi_abort;
     bool inferred;
+    bool early_exit; /* it exited, with any code, while its peers still needed it */
+    bool stopped;    /* by SIGSTOP or a debugger, before afterlog came to copy it */
+    struct begun_failure *begun;
 
     int64_t pid;
     int64_t inner_pid;
@@ -222,9 +243,9 @@ struct summary {
 };
 
 extern const struct record_type summary_record, source_place_record, signal_fault_record,
-    cxx_exception_record, earlier_signal_record, job_launch_record, mpi_call_record,
-    mpi_communicator_record, mpi_state_record, driver_fault_record, gpu_error_record,
-    attachment_entry_record, repeated_error_record;
+    cxx_exception_record, earlier_signal_record, begun_failure_record, job_launch_record,
+    mpi_call_record, mpi_communicator_record, mpi_state_record, driver_fault_record,
+    gpu_error_record, attachment_entry_record, repeated_error_record;
 
 void summary_free(struct summary *summary);
 static inline void summary_free_pointer(struct summary **summary) {

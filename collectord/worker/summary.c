@@ -56,7 +56,8 @@ static struct source_place *place_of(const struct evidence *evidence) {
     return place;
 }
 
-static struct job_launch *launch_of(const struct launch *shared, bool is_child) {
+static struct job_launch *launch_of(const struct segment_header *header, bool is_child) {
+    const struct launch *shared = &header->launch;
     if (!shared->key)
         return NULL;
     struct job_launch *launch = record_new(&job_launch_record);
@@ -68,6 +69,10 @@ static struct job_launch *launch_of(const struct launch *shared, bool is_child) 
     launch->size = shared->size > 0 ? shared->size : 0;
     launch->local_rank = optional_if(shared->local_rank >= 0, shared->local_rank);
     launch->child = is_child;
+    launch->joined = header->flags & SEGMENT_FLAG_JOINED_TORCH ? LIBRARY_TORCH
+                     : header->flags & SEGMENT_FLAG_JOINED_MPI ? LIBRARY_MPI
+                                                               : LIBRARY_NONE;
+    launch->left = header->flags & SEGMENT_FLAG_LEFT;
     return launch;
 }
 
@@ -94,7 +99,7 @@ static void set_process(struct summary *summary, const struct work *work,
     summary->job = stored_text(header->job);
     summary->rank = optional_if(header->rank >= 0, header->rank);
     summary->run = stored_text(header->run);
-    summary->launch = launch_of(&header->launch, work->is_child_of_rank);
+    summary->launch = launch_of(header, work->is_child_of_rank);
 }
 
 static void set_cause(struct summary *summary, const struct cause *cause,

@@ -67,6 +67,9 @@ struct region {
 #define SEGMENT_FLAG_TRACED 8U     /* it has trace events, so any exit is an incident */
 #define SEGMENT_FLAG_WORKER 16U    /* a child of Python's multiprocessing, however it was started */
 #define SEGMENT_FLAG_HAS_RECORDS 32U
+#define SEGMENT_FLAG_JOINED_MPI 64U    /* it is known to have called MPI_Init */
+#define SEGMENT_FLAG_JOINED_TORCH 128U /* it has made torch.distributed's default process group */
+#define SEGMENT_FLAG_LEFT 256U         /* it has finalized MPI, or destroyed that group */
 
 /* Written by a collector, so that its successor knows it too. */
 struct noted_death {

@@ -218,7 +218,7 @@ json_t *page_data(const struct verdict *verdict) {
         {"host_count", json_integer((json_int_t)job->host_count)},
         {"cause", json_string(cause_name(verdict->finding.cause))},
         {"headline", page_text(verdict->finding.headline, PAGE_TEXT_SIZE_MAX)},
-        {"notes", notes_json(&verdict->finding)},
+        {"notes", sentences_json(verdict->finding.notes, verdict->finding.note_count)},
         {"suspects", rank_list_json(&verdict->finding.suspects)},
         {"focus", of_focus},
         {"moment", moment_json(moment)},

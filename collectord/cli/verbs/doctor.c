@@ -49,7 +49,7 @@ static const char *socket_remedy(int error) {
     case -EAGAIN:
         return "it is stopped, wedged or failing to start: see `journalctl -u afterlog`, and "
                "restart it";
-    case -EOPNOTSUPP:
+    case -EBADMSG:
         return "systemctl restart afterlog.service";
     default:
         return getenv("AFTERLOG_SOCKET")

@@ -18,13 +18,24 @@ json_t *rank_list_json(const struct rank_list *list) {
     return array;
 }
 
-json_t *notes_json(const struct finding *finding) {
+json_t *sentences_json(const struct sentence *sentences, size_t count) {
     json_t *array = json_array();
-    for (size_t i = 0; i < finding->note_count; i++) {
-        auto_free char *note = sentence_text(&finding->notes[i]);
-        json_array_append_new(array, json_string(note));
+    for (size_t i = 0; i < count; i++) {
+        auto_free char *text = sentence_text(&sentences[i]);
+        json_array_append_new(array, json_string(text));
     }
     return array;
+}
+
+json_t *suspect_hosts_json(const struct finding *finding) {
+    json_t *array = json_array();
+    for (size_t i = 0; i < finding->suspect_host_count; i++)
+        json_array_append_new(array, json_string(finding->suspect_hosts[i]));
+    return array;
+}
+
+static json_t *json_name(const char *name) {
+    return name ? json_string(name) : json_null();
 }
 
 static json_t *suspect_json(const struct incident_facts *suspect) {
@@ -96,11 +107,15 @@ json_t *verdict_json(const struct verdict *verdict) {
         {"cause", json_string(cause_name(verdict->finding.cause))},
         {"summary", json_string(verdict->finding.headline)},
         {"suspects", rank_list_json(&verdict->finding.suspects)},
+        {"suspect_hosts", suspect_hosts_json(&verdict->finding)},
+        {"confidence", json_name(confidence_names[verdict->finding.confidence])},
+        {"because", sentences_json(verdict->finding.because, verdict->finding.because_count)},
+        {"advice", json_name(advice_names[verdict->finding.advice])},
         {"uncertain", json_boolean(verdict->finding.order_is_uncertain)},
         {"suspect", suspect_json(finding_suspect(&verdict->finding))},
         {"groups", groups_json(verdict)},
         {"unknown", rank_list_json(&verdict->unknown)},
-        {"notes", notes_json(&verdict->finding)},
+        {"notes", sentences_json(verdict->finding.notes, verdict->finding.note_count)},
     };
     return json_object_of(members, ARRAY_SIZE(members));
 }
