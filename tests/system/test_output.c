@@ -213,6 +213,21 @@ TEST(error_on_adds_markers_within_the_usual_limit) {
     assert_exited(run(RUN "--quiet-below loud -- true"), 2);
 }
 
+#define PRINTS_PLAIN_LEVELS \
+    " -- sh -c 'echo WARNING:root:slow; echo ERROR: lost atoms; echo 0 errors; exit 1'"
+
+TEST(plain_warnings_and_errors_get_their_level_and_are_neither_markers_nor_hidden) {
+    const struct process *process =
+        run("AFTERLOG_DUMP_LEVEL=warn " RUN "--quiet --quiet-below fatal" PRINTS_PLAIN_LEVELS);
+    assert_string_equal(process->out.text, "WARNING:root:slow\nERROR: lost atoms\n0 errors\n");
+    assert_member(only_incident(), "reason", "exit");
+    assert_string_equal(recorded_lines(), "stdout warn WARNING:root:slow\n"
+                                          "stdout error ERROR: lost atoms\nstdout info 0 errors\n");
+    shell("rm -r store");
+    run(RUN "--error-on atoms" PRINTS_PLAIN_LEVELS);
+    assert_member(incident_at(incidents(), 0), "message", "ERROR: lost atoms");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         RIGGED(every_call_gives_the_same_bytes_and_its_line),
@@ -233,6 +248,7 @@ int main(void) {
         RIGGED(an_error_line_is_one_incident_however_it_is_passed_on),
         RIGGED(a_filters_data_is_recorded_only_if_it_is_the_command),
         RIGGED(error_on_adds_markers_within_the_usual_limit),
+        RIGGED(plain_warnings_and_errors_get_their_level_and_are_neither_markers_nor_hidden),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

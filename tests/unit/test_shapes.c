@@ -116,29 +116,106 @@ static const struct sample {
     {"[2026-12-25 10:15:02.123456][MLU-OPS][FATAL][4242][Card:0]: ", "text", "mlu-ops fatal :0 "},
 };
 
+#define LONG_PATH \
+    "/opt/environments/training/lib/python3.12/site-packages/torch/distributed/c10d.py"
+
+/* Lines of no library. */
+static const struct plain_sample {
+    enum level level;
+    const char *line;
+} plain_samples[] = {
+    {LEVEL_WARN, "WARNING:root:text"},
+    {LEVEL_ERROR, "ERROR:train.data:0.3 is too large"},
+    {LEVEL_FATAL, "CRITICAL:root:text"},
+    {LEVEL_ERROR, "2026-01-02 03:04:05,678 ERROR CUDA is out of memory"},
+    {LEVEL_WARN, "2026-01-02 03:04:05,678 - train.data - WARNING - text"},
+    {LEVEL_ERROR, "2026-01-02 03:04:05.678 | ERROR    | train:main:12 - text"},
+    {LEVEL_ERROR, "2026-01-02T03:04:05Z error: text"},
+    {LEVEL_WARN, "01/02/2026 03:04:05 - WARNING - __main__ - text"},
+    {LEVEL_WARN, "03:04:05 WARN text"},
+    {LEVEL_ERROR, "[ERROR] text"},
+    {LEVEL_ERROR, "[ERROR main.cc:41] text"},
+    {LEVEL_WARN, "[WARNING|trainer.py:12] 2026-01-02 03:04:05,678 >> text"},
+    {LEVEL_ERROR, "[2026-12-25 10:15:02.123] [error] text"},
+    {LEVEL_FATAL, "[2026-12-25 10:15:02.123] [solver] [critical] text"},
+    {LEVEL_ERROR, "[2026-12-25 10:15:02.123456][OTHER][ERROR][4242][Card:0]: text"},
+    {LEVEL_ERROR, "[3] Error: text"},
+    {LEVEL_ERROR, "ERROR 01-02 03:04:05 engine.py:12] text"},
+    {LEVEL_ERROR, "ERROR something failed"},
+    {LEVEL_ERROR, "ERROR: Lost atoms: original 4000 current 3998 (src/thermo.cpp:488)"},
+    {LEVEL_ERROR, "ERROR on proc 2: Bond atoms 1 2 missing"},
+    {LEVEL_ERROR, "ERROR: 10.0.0.1 is down"},
+    {LEVEL_ERROR, "ERROR STOP text"},
+    {LEVEL_WARN, " WARNING: from Fortran's PRINT"},
+    {LEVEL_ERROR, " Error: from Fortran's PRINT"},
+    {LEVEL_FATAL, "FATAL ERROR: text"},
+    {LEVEL_FATAL, "Fatal error:"},
+    {LEVEL_FATAL, "Fatal error in internal_Recv: Message truncated"},
+    {LEVEL_FATAL, "Fatal Python error: Aborted"},
+    {LEVEL_ERROR, "Fortran runtime error: End of file"},
+    {LEVEL_ERROR, "Error: 404 Not Found"},
+    {LEVEL_ERROR, "error: text"},
+    {LEVEL_WARN, "Warning: text"},
+    {LEVEL_ERROR, "train.py: error: unrecognized arguments: --lr"},
+    {LEVEL_ERROR, "main.c:12:5: error: expected ';' before '}' token"},
+    {LEVEL_FATAL, "main.c:1:10: fatal error: a.h: No such file or directory"},
+    {LEVEL_WARN, "RuntimeWarning: text"},
+    {LEVEL_WARN, "<string>:1: RuntimeWarning: overflow encountered in exp"},
+    {LEVEL_WARN, LONG_PATH ":4807: UserWarning: text"},
+    {LEVEL_ERROR, "ValueError: text"},
+    {LEVEL_ERROR, "_pickle.UnpicklingError: text"},
+};
+
+/* Their starts may read as errors, but only whole lines are given a level. */
+static const char *const no_errors[] = {
+    "0 errors",
+    "10 errors, 2 warnings",
+    "mean error: 0.3",
+    "error: 0.3",
+    "Error: 1e-5 after 12 steps",
+    "Error: -0.25, time: 3",
+    "Error: 0",
+    "error: 12%",
+    "ERROR = 0.3",
+    "ERROR:   1.5E-03",
+    " ERROR NORM",
+    "ERRORS: none",
+    "errors: none",
+    "error_rate: low",
+    "Error termination. Backtrace:",
+    "Fatal errors are off",
+    "val: error: 0.3",
+    "RelativeError: 0.3",
+    "cudaGetLastError: no error",
+    "    raise ValueError(text)",
+    "  error: none",
+    "no ERROR: here",
+    "INFO:root:ERROR: text",
+    "2026-01-02 03:04:05,678 INFO ERROR count is low",
+    "2026-01-02 03:04:05,678 - train - INFO - error: text",
+    "2026-01-02 03:04:05 L2 ERROR 0.3",
+    "2026-01-02 03:04:05 there was no ERROR today",
+    "[INFO] [ERROR] text",
+    "[error rate] low",
+    "[epoch 3] error: 0.3",
+};
+
 static const char *const ordinary[] = {
     "",
-    "Error: x",
-    "ERROR something failed",
     "I1 am",
     "E1225 is the part's number",
     "E! [agent] error",
     "I! said it",
-    "main.c:12:5: error: expected ';' before '}' token",
     "main.c:12:5 [0] warning",
     "make[1]: *** [Makefile:12: all] Error 1",
     "[ 50%] Building C object a.o",
     "[3/10] Linking",
     "1,2.5,E1225,10:15:02,ERROR",
-    "2026-12-25 10:15:02,123 ERROR text",
-    "[2026-12-25 10:15:02.123] [error] text",
-    "[2026-12-25 10:15:02.123456][OTHER][ERROR][4242][Card:0]: text",
     "10:15:02 [0] started",
     "10:15 11:30 lunch(break)",
     "{\"level\":\"ERROR\",\"message\":\"n1:1:1 [0] init.cc:88 NCCL WARN text\"}",
     "[E 10:15:02.123 NotebookApp] text",
     "[E 10:15] text",
-    "[ERROR main.cc:41] text",
     "[E main.cc:] text",
     "[rank0]: loss: 0.25",
     "[rank0]: Errors: 0",
@@ -202,7 +279,7 @@ static bool recognize(const char *line, size_t length, struct library_line *foun
 static const char *meaning_of(const struct library_line *found) {
     static const char *const levels[] = {"trace", "debug", "info", "warn", "error", "fatal"};
     static char meaning[512];
-    snprintf(meaning, sizeof meaning, "%s %s %.*s:%u %.*s%s", found->component,
+    snprintf(meaning, sizeof meaning, "%s %s %.*s:%u %.*s%s", found->component ?: "plain",
              levels[found->level], (int)found->file.length, found->file.data ?: "", found->line,
              (int)found->function.length, found->function.data ?: "",
              found->continues ? " continues" : "");
@@ -234,6 +311,27 @@ TEST(ordinary_text_and_near_misses_are_not_recognized) {
         }
 }
 
+TEST(plain_warnings_and_errors_have_their_level_and_their_whole_text) {
+    for (const struct plain_sample *sample = plain_samples;
+         sample < plain_samples + ARRAY_SIZE(plain_samples); sample++) {
+        struct library_line found;
+        for (size_t length = 0; length < strlen(sample->line); length++)
+            assert_false(recognize(sample->line, length, &found) && found.component);
+        if (!recognize(sample->line, strlen(sample->line), &found) || found.level != sample->level)
+            fail_msg("level %d for: %s", found.level, sample->line);
+        assert_null(found.component);
+        assert_int_equal(found.message.length, strlen(sample->line));
+    }
+}
+
+TEST(measurements_and_mentions_of_errors_are_no_errors) {
+    for (size_t i = 0; i < ARRAY_SIZE(no_errors); i++) {
+        struct library_line found;
+        if (recognize(no_errors[i], strlen(no_errors[i]), &found))
+            fail_msg("%s is taken for %s", no_errors[i], meaning_of(&found));
+    }
+}
+
 /* Otherwise an error would be hidden on the strength of its first write. */
 TEST(the_start_of_a_line_never_gets_a_lower_level_than_the_whole) {
     for (size_t i = 0; i < ARRAY_SIZE(samples); i++) {
@@ -243,7 +341,7 @@ TEST(the_start_of_a_line_never_gets_a_lower_level_than_the_whole) {
         assert_true(recognize(line, whole_length, &whole));
         bool was_recognized = false;
         for (size_t length = 0; length < whole_length; length++) {
-            bool is_recognized = recognize(line, length, &part);
+            bool is_recognized = recognize(line, length, &part) && part.component;
             if (was_recognized && !is_recognized)
                 fail_msg("no longer recognized: %.*s", (int)length, line);
             was_recognized = is_recognized;
@@ -310,6 +408,8 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_variant_gives_its_level_place_and_message),
         cmocka_unit_test(ordinary_text_and_near_misses_are_not_recognized),
+        cmocka_unit_test(plain_warnings_and_errors_have_their_level_and_their_whole_text),
+        cmocka_unit_test(measurements_and_mentions_of_errors_are_no_errors),
         cmocka_unit_test(the_start_of_a_line_never_gets_a_lower_level_than_the_whole),
         cmocka_unit_test(what_follows_a_line_does_not_change_its_meaning),
         cmocka_unit_test(damaged_lines_are_read_within_their_bounds),

@@ -164,11 +164,14 @@ static void record_plain(enum origin origin, struct piece text, bool is_cut) {
         return;
     struct library_line line;
     bool is_known = shape_recognize(text.data, text.length, &line);
+    bool may_mark = is_known && line.component && !line.continues;
     if (load_relaxed(&error_pattern_is_set) && error_pattern_matches(text.data, text.length)) {
-        if (!is_known)
-            line = (struct library_line){.component = sites[origin].component, .message = text};
+        /* A marker has the level error, also for a plain line that calls itself fatal. */
+        if (!is_known || !line.component)
+            line = (struct library_line){.message = text};
         line.level = line.level < LEVEL_ERROR ? LEVEL_ERROR : line.level;
         is_known = true;
+        may_mark = !line.continues;
     }
     if (!settings_reaches(AFTERLOG_THRESHOLD_RECORD, is_known ? line.level : LEVEL_INFO))
         return;
@@ -176,8 +179,9 @@ static void record_plain(enum origin origin, struct piece text, bool is_cut) {
         write_plain(origin, text, is_cut);
         return;
     }
+    line.component = line.component ?: sites[origin].component;
     write_with_site(origin, &line, is_cut);
-    if (raises_markers && !line.continues && settings_reaches(AFTERLOG_THRESHOLD_DUMP, line.level))
+    if (raises_markers && may_mark && settings_reaches(AFTERLOG_THRESHOLD_DUMP, line.level))
         raise_marker(&line);
 }
 
@@ -229,7 +233,7 @@ bool line_is_hidden(const char *text, size_t length) {
     append_without_colours(&plain, (struct piece){text, length});
     struct library_line line;
     /* A line is never both hidden and left out of the ring. */
-    return shape_recognize(plain.data, plain.length, &line) &&
+    return shape_recognize(plain.data, plain.length, &line) && line.component &&
            (int)line.level < lines_quiet_below &&
            settings_reaches(AFTERLOG_THRESHOLD_RECORD, line.level) &&
            !error_pattern_matches(text, length);

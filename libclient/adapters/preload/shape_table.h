@@ -1,9 +1,9 @@
-/* The shapes of library log lines. The first row that matches the start of a line wins.
+/* The shapes of log lines. The first row that matches the start of a line wins.
  *
  * A row is SHAPE(component, glance, pattern). The glance spares most lines the pattern. It looks at
  * one or two characters: STARTS("[#") at the first ones, AFTER_NAME(":#") at those after the NAME
- * that the line starts with, AFTER_NUMBER(" M") at those after a number that follows that name and
- * one separator.
+ * that the line starts with, NAME_ENDS("or") at that name's last two, AFTER_NUMBER(" M") at those
+ * after a number that follows that name and one separator.
  *
  * A pattern joins these steps with && and ||:
  *
@@ -12,17 +12,22 @@
  *   NUMBER         one or more digits
  *   SPACES         any number of spaces, or none
  *   NAME           a host name or an identifier
- *   EXCEPTION      a name that ends in Error or Exception
+ *   CLASS("Error") a class's name, perhaps behind its module's, that ends so
+ *   ANY_OF("#:")   one or more of those characters
+ *   END            the end of the line
  *   PAST(']')      anything, up to and including that character
  *   PLACE          file:line, each perhaps padded with spaces, which become the record's place
  *   FUNCTION(']')  as PAST, and what stands before the character becomes the record's function
  *   LEVEL(words)   the first of those words that fits, which gives the level
  *   ALWAYS(level)  gives the level where the line has no word for it
  *   CONTINUES      the line raises no marker
- *   FATAL_ABORTS   a fatal line raises none, since the library's abort() follows and is the
- * incident MESSAGE        the message starts here; without this step it starts where the pattern
- * ends TRY(pattern)   the pattern, or fails without moving: an alternative of several steps
+ *   FATAL_ABORTS   a fatal line raises none, since the abort() that follows is the incident
+ *   ABOVE_INFO     the level that was given is at least warn
+ *   MESSAGE        the message starts here, and not where the pattern ends
+ *   TRY(pattern)   the pattern, or fails without moving: an alternative of several steps
  *   MAYBE(pattern) the pattern, or nothing
+ *   NOT(pattern)   the pattern does not follow
+ *   SKIPPING(field, pattern)   the pattern, behind up to eight such fields
  *
  * No step gives back what it took, so that matching stays linear.
  *
@@ -58,6 +63,18 @@
     WORD("INFO", INFO) WORD("VLOG", DEBUG) WORD("CNPAPI", DEBUG) WORD("WARNING", WARN) \
     WORD("ERROR", ERROR) WORD("FATAL", FATAL)
 
+#define CAPITAL_WORDS \
+    WORD("ERROR", ERROR) WORD("WARNING", WARN) WORD("WARN", WARN) WORD("CRITICAL", FATAL) \
+    WORD("FATAL ERROR", FATAL) WORD("FATAL", FATAL)
+#define SMALL_WORDS \
+    WORD("error", ERROR) WORD("Error", ERROR) WORD("warning", WARN) WORD("Warning", WARN) \
+    WORD("warn", WARN) WORD("critical", FATAL) WORD("fatal error", FATAL) WORD("fatal", FATAL) \
+    WORD("Fatal Python error", FATAL) WORD("Fatal", FATAL) WORD("Fortran runtime error", ERROR) \
+    WORD("Fortran runtime warning", WARN)
+#define CALM_WORDS \
+    WORD("INFO", INFO) WORD("DEBUG", INFO) WORD("info", INFO) WORD("debug", INFO)
+
+#define EXCEPTION (CLASS("Error") || CLASS("Exception"))
 #define DECIMAL (NUMBER && IS(".") && NUMBER)
 #define TORCH_RANK (IS("[rank") && NUMBER && IS("]:"))
 
@@ -137,6 +154,51 @@ SHAPE("roctracer", STARTS("#") && AFTER_NAME(":#"),
 SHAPE("mlu-ops", STARTS("[#"),
       IS("[####-##-## ##:##:##.") && NUMBER && (IS("][MLU-OPS][") || IS("][MLUOP][")) &&
       LEVEL(MLU_WORDS) && IS("][") && NUMBER && IS("][Card:") && PAST(']') && IS(": "))
+
+/* Any program's warnings and errors. They keep their stream and their whole text, and are neither
+ * hidden nor markers. A solver's "Error: 0.3" is a measurement, while an address, a date and
+ * "404 Not Found" start a message. */
+#define MEASUREMENT \
+    (MAYBE(ANY_OF(" :")) && (IS("=") || (MAYBE(ANY_OF("+-")) && NUMBER && \
+     (END || ANY_OF(",%") || TRY(ANY_OF("eE") && ANY_OF("+-#")) || (IS(".") && NUMBER && !IS("."))))))
+#define WORD_LABEL TRY(LEVEL(SMALL_WORDS CAPITAL_WORDS) && IS(":"))
+#define CLASS_LABEL (((EXCEPTION && ALWAYS(ERROR)) || (CLASS("Warning") && ALWAYS(WARN))) && IS(": "))
+#define LABEL (!AHEAD("#") && (WORD_LABEL || CLASS_LABEL) && NOT(MEASUREMENT))
+#define LEVEL_FIELD \
+    (AHEAD("^^") && LEVEL(CALM_WORDS CAPITAL_WORDS) && ANY_OF(" :|") && NOT(MEASUREMENT))
+
+/* ERROR on proc 2: text. Two more capitals are a heading, such as ERROR NORM. */
+SHAPE(PLAIN, STARTS("^^") || STARTS(" ^"),
+      MAYBE(IS(" ")) && LEVEL(CAPITAL_WORDS) &&
+      (ANY_OF(":!") || (ANY_OF(" ") && (AHEAD("STOP") || !AHEAD("^^")))) && NOT(MEASUREMENT))
+
+/* Fatal error in MPI_Recv: text */
+SHAPE(PLAIN, STARTS("Fa"),
+      IS("Fatal error") && (END || ANY_OF(" :,!")) && ALWAYS(FATAL))
+
+/* ValueError: text */
+SHAPE(PLAIN, (AFTER_NAME(":") && (NAME_ENDS("or") || NAME_ENDS("on") || NAME_ENDS("ng"))) ||
+             STARTS("F") || STARTS("fa") || STARTS(" E") || STARTS(" W"),
+      MAYBE(IS(" ")) && LABEL)
+
+/* train.py: error: text */
+SHAPE(PLAIN, AFTER_NAME(": "),
+      NAME && IS(": ") && !AHEAD("#") && WORD_LABEL && NOT(MEASUREMENT))
+
+/* /src/train.py:12: RuntimeWarning: text */
+SHAPE(PLAIN, AFTER_NAME(":#") || STARTS("/"),
+      PLACE && MAYBE(IS(":#") && MAYBE(NUMBER)) && IS(": ") && LABEL)
+
+/* 2026-01-02 03:04:05,678 - train - ERROR - text */
+SHAPE(PLAIN, STARTS("[") || STARTS("##"),
+      (AHEAD("[") || AHEAD("####-##-##") || AHEAD("##:##:##") || AHEAD("##/##/##") ||
+       AHEAD("####/##/##")) &&
+      SKIPPING((AHEAD("[") ? PAST(']') : AHEAD("#") && PAST(' ')) && MAYBE(ANY_OF(" -|:")),
+               !AHEAD("#") && !AHEAD("[#") &&
+               (IS("[") ? TRY(LEVEL(CALM_WORDS CAPITAL_WORDS SMALL_WORDS) && SPACES && IS("]")) || LEVEL_FIELD
+                        : TRY(LEVEL_FIELD) || TRY(WORD_LABEL && NOT(MEASUREMENT)) ||
+                          (NAME && ANY_OF(" -|:") && LEVEL_FIELD))) &&
+      ABOVE_INFO)
 
 /* Messages that healthy runs print at a library's error level. They count as warnings. */
 HARMLESS("hip", "Cannot find the function: ") /* rocBLAS looks in module after module */

@@ -11,6 +11,7 @@
 #define STEP static inline __attribute__((always_inline))
 #endif
 #define NAME_LIMIT 72 /* above HOST_NAME_MAX */
+#define SKIPS_MAX 8
 #define EVERY_BYTE(value) (UINT64_C(0x0101010101010101) * (value))
 
 struct scan {
@@ -111,10 +112,26 @@ STEP bool ends_with(const char *start, const char *end, const char *suffix) {
     return (size_t)(end - start) >= length && memcmp(end - length, suffix, length) == 0;
 }
 
-STEP bool take_exception(struct scan *scan) {
+/* The capital tells a class, such as ValueError, from a function, such as cudaGetLastError. */
+STEP bool take_class(struct scan *scan, const char *suffix) {
     const char *start = scan->at;
-    return take_name(scan) &&
-           (ends_with(start, scan->at, "Error") || ends_with(start, scan->at, "Exception"));
+    if (!take_name(scan) || !ends_with(start, scan->at, suffix))
+        return false;
+    const char *dot = memrchr(start, '.', scan->at - start);
+    return fits(*(dot ? dot + 1 : start), '^');
+}
+
+STEP bool take_any_of(struct scan *scan, const char *set, size_t count) {
+    const char *start = scan->at;
+    for (; scan->at < scan->end; scan->at++) {
+        bool is_member = false;
+#pragma GCC unroll 12
+        for (size_t i = 0; i < count; i++)
+            is_member |= fits(*scan->at, set[i]);
+        if (!is_member)
+            break;
+    }
+    return scan->at > start;
 }
 
 STEP bool take_past(struct scan *scan, char last) {
@@ -164,6 +181,11 @@ static bool is_harmless(const struct library_line *line) {
 }
 
 STEP bool accept_line(struct scan *scan, const char *component, struct library_line *out) {
+    if (!component) {
+        *out = (struct library_line){.level = scan->found.level,
+                                     .message = {scan->start, scan->end - scan->start}};
+        return true;
+    }
     const char *message = scan->found.message.data ?: scan->at;
     out->component = component;
     out->level = scan->found.level;
@@ -182,7 +204,9 @@ STEP bool accept_line(struct scan *scan, const char *component, struct library_l
 #define NUMBER take_number(&scan)
 #define SPACES take_spaces(&scan)
 #define NAME take_name(&scan)
-#define EXCEPTION take_exception(&scan)
+#define CLASS(suffix) TRY(take_class(&scan, suffix))
+#define ANY_OF(set) take_any_of(&scan, set, sizeof(set) - 1)
+#define END (scan.at == scan.end)
 #define PAST(last) take_past(&scan, last)
 #define PLACE TRY(take_place(&scan))
 #define FUNCTION(after) take_function(&scan, after)
@@ -192,7 +216,17 @@ STEP bool accept_line(struct scan *scan, const char *component, struct library_l
 #define CONTINUES (scan.found.continues = true, true)
 #define FATAL_ABORTS (scan.found.continues = scan.found.level == LEVEL_FATAL, true)
 #define MESSAGE (scan.found.message.data = scan.at, true)
+#define ABOVE_INFO (scan.found.level > LEVEL_INFO)
 #define MAYBE(pattern) (TRY(pattern) || true)
+#define NOT(pattern) (!TRY(pattern))
+#define SKIPPING(field, pattern)                                                     \
+    ({                                                                               \
+        bool is_found;                                                               \
+        for (int left = SKIPS_MAX; !(is_found = TRY(pattern)) && left-- && (field);) \
+            continue;                                                                \
+        is_found;                                                                    \
+    })
+#define PLAIN NULL
 
 /* The counter gives each copy a name of its own, since these nest. */
 #define TRY(pattern) TRY_NUMBERED(pattern, __COUNTER__)
@@ -223,6 +257,7 @@ STEP const char *number_end(const char *separator, const char *end) {
 #define AFTER_NUMBER(form) pair_fits(after_number, form)
 #define STARTS(form) pair_fits(start, form)
 #define AFTER_NAME(form) pair_fits(after_name, form)
+#define NAME_ENDS(suffix) ends_with(text, first_name_end, suffix)
 
 /* A row's function is named after its line in the table. */
 #define ROW(line) ROW_AT(line)

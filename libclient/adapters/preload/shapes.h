@@ -1,4 +1,5 @@
-/* Recognizes the log lines of known libraries by their prefixes. shape_table.h lists them. */
+/* Recognizes the log lines of known libraries, and any program's warnings and errors, by their
+ * prefixes. shape_table.h lists them. */
 #pragma once
 
 #include <stdbool.h>
@@ -14,7 +15,7 @@ struct piece {
 
 /* The pieces point into the line. What it does not give is empty, or 0. */
 struct library_line {
-    const char *component;
+    const char *component; /* NULL for a plain warning or error, which has only its level */
     enum level level;
     struct piece file, function, message;
     uint32_t line;
