@@ -98,8 +98,9 @@ TEST(the_librarys_page_has_every_public_name_and_variable) {
                               "grep -Ev '_$|_v1$|_H(PP)?$' | sort -u");
     assert_true(assert_has_each(page, names, "afterlog.3") > 30);
     /* AFTERLOG_RUN is between `afterlog run` and the library. */
-    const char *variables = shell("grep -Eoh '\"AFTERLOG_[A-Z_]+\"' \"$SOURCE\"/libclient/*.c | tr "
-                                  "-d '\"' | grep -vx AFTERLOG_RUN");
+    const char *variables =
+        shell("grep -Eoh '\"AFTERLOG_[A-Z_]+\"' \"$SOURCE\"/libclient/[cl]*/*.c | tr "
+              "-d '\"' | grep -vx AFTERLOG_RUN");
     assert_true(assert_has_each(page, variables, "afterlog.3") > 8);
 }
 

@@ -321,7 +321,7 @@ TEST(the_package_installs_offline_and_finds_the_library_beside_the_command) {
     shell("cp -r $SOURCE/libclient/adapters/python package && "
           "$TEST_PYTHON -m venv --without-pip --system-site-packages venv && "
           "venv/bin/python -m pip install -q --no-index --no-build-isolation ./package 2>&1 && "
-          "test -e venv/lib/python3.*[0-9]/site-packages/afterlog/py.summary");
+          "test -e venv/lib/python3.*[0-9]/site-packages/afterlog/py.typed");
     assert_package_works("venv/bin/python " SOURCES "/scenes.py");
 }
 
