@@ -1,18 +1,24 @@
-# The newest CPython, and the linters of the Python package. tests.mk includes this.
+# The newest CPython, PyTorch, and the linters of the Python package. tests.mk includes this.
 
 .PHONY: test-python lint-python
 
 CONDA := $(abspath $(BUILD))/conda
 PYTHON_PACKAGE := libclient/adapters/python
+TORCH_FROM_CONDA := $(abspath $(BUILD))/torch
 
-$(CONDA)/.made:
-	@echo 'Installing the newest CPython and ruff from conda-forge into $(CONDA)' >&2
+$(CONDA)/.made: CONDA_PACKAGES := python pip setuptools wheel ruff
+$(TORCH_FROM_CONDA)/.made: CONDA_PACKAGES := pytorch-cpu=2.14.1 numpy
+$(CONDA)/.made $(TORCH_FROM_CONDA)/.made:
+	@echo 'Installing $(CONDA_PACKAGES) from conda-forge into $(@D)' >&2
 	@mkdir -p $(BUILD)
-	@flock $(CONDA).lock sh -c 'test -e $@ || { rm -rf $(CONDA) && micromamba create --quiet --yes \
-		--root-prefix $(CONDA).cache --prefix $(CONDA) --override-channels --channel conda-forge \
-		python pip setuptools wheel ruff >&2 && touch $@; }'
+	@flock $(CONDA).lock sh -c 'test -e $@ || { rm -rf $(@D) && micromamba create --quiet --yes \
+		--root-prefix $(CONDA).cache --prefix $(@D) --override-channels --channel conda-forge \
+		$(CONDA_PACKAGES) >&2 && touch $@; }'
 
 ifneq ($(shell command -v micromamba),)
+# `make TORCH=FOLDER` uses an environment that is already there, and `TORCH=` none.
+TORCH ?= $(TORCH_FROM_CONDA)
+
 test-python: $(CONDA)/.made
 	@$(NEEDS) install client build test
 	+@$(SUBMAKE) all $(BUILD)/tests/test_python
@@ -32,5 +38,6 @@ lint-python:
 	@mypy --no-error-summary --cache-dir $(BUILD)/mypy --config-file $(PYTHON_PACKAGE)/pyproject.toml \
 		$(PYTHON_PACKAGE)/afterlog
 	@$(if $(RUFF),for verb in check 'format --diff'; do $(RUFF) $$verb --quiet --no-cache \
-		--config $(PYTHON_PACKAGE)/pyproject.toml $(PYTHON_PACKAGE) tests/programs/python || exit; done, \
+		--config $(PYTHON_PACKAGE)/pyproject.toml $(PYTHON_PACKAGE) tests/programs/python \
+		tests/corpus tests/corpus/run || exit; done, \
 		echo 'ruff skipped: neither it nor micromamba is installed')

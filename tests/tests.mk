@@ -152,10 +152,10 @@ fuzz:
 
 # The stages run side by side, so what they share is installed and built first.
 test-all:
-	@$(NEEDS) install client build test runtimes mpi browser cxx aarch64 fuzz deb rpm service slurm
+	@$(NEEDS) install client build test runtimes mpi browser cxx aarch64 fuzz deb rpm service slurm corpus
 	+@$(SUBMAKE) all $(TEST_PROGRAMS) $(SUPPORT)
 	+@$(SUBMAKE) --output-sync=recurse test-service test-sanitized fuzz test-runtimes test-python soak \
-		test-cxx test-aarch64 test-slurm test-mpi test-browser SOAK_DEATHS=300 FUZZ_OPTIONS='-seed=1 -runs=4000'
+		test-cxx test-aarch64 test-slurm test-mpi test-corpus test-browser SOAK_DEATHS=300 FUZZ_OPTIONS='-seed=1 -runs=4000'
 
 include tests/bench/bench.mk
 
@@ -177,11 +177,12 @@ lint:
 	@tests/check-links
 	@shellcheck .ci/run packaging/needs tests/check-includes tests/check-links tests/run tests/fuzz/run tests/programs/contain packaging/afterlog.bash $(wildcard packaging/slurm/*) \
 		libclient/adapters/cuda/describe-toolkit $(addprefix packaging/deb/,build postinst prerm postrm) \
-		$(addprefix tests/heavy/,aarch64 boot prepare-machine slurm)
+		$(addprefix tests/heavy/,aarch64 boot prepare-machine slurm) tests/corpus/cluster $(wildcard tests/corpus/programs/*.sh)
 	+@$(SUBMAKE) -k lint-python $(TIDY_STAMPS)
 
 format:
 	@clang-format -i $(C_FILES)
 
 include tests/python.mk
+include tests/corpus/corpus.mk
 -include $(wildcard $(BUILD)/tests/*/*.d)
