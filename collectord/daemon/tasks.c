@@ -197,7 +197,8 @@ static bool ended_cleanly(const struct task *task) {
         return false;
     const struct client_header header = client_header_read(client->segment.fd);
     return (death_is_ignored(&client->death) ||
-            (client->death.wait_status == 0 && !(header.flags & SEGMENT_FLAG_TRACED))) &&
+            (client->death.wait_status == 0 && !(header.flags & SEGMENT_FLAG_TRACED) &&
+             !death_deserts_peers(&client->death, header.flags, header.exited))) &&
            !has_had_evidence(&header) && !has_spooled(client);
 }
 

@@ -5,6 +5,7 @@
 
 #include "shm/base/util.h"
 #include "shm/format/names.h"
+#include "shm/job/launch.h"
 
 /* A forked child that ends sooner than this, for no certain cause, is taken for a helper. */
 #define HELPER_LIFETIME_NS (2 * NS_PER_SECOND)
@@ -38,14 +39,23 @@ struct cause cause_of_evidence(const struct evidence *evidence) {
     return cause;
 }
 
-static struct cause cause_of_exit(int code, const struct segment_header *header,
+static bool is_early_exit(int code, const struct death *death, const struct segment_header *header) {
+    return death_deserts_peers(death, header->flags, header->exited) ||
+           (code != 0 && flags_show_rank_joined(header->flags) &&
+            !(header->flags & SEGMENT_FLAG_LEFT) && may_have_peers(&header->launch, header->rank));
+}
+
+static struct cause cause_of_exit(int code, const struct death *death,
+                                  const struct segment_header *header,
                                   const struct evidence *provisional) {
-    if (code == 0)
+    bool is_early = is_early_exit(code, death, header);
+    if (code == 0 && !is_early)
         return (struct cause){.reason =
                                   header->flags & SEGMENT_FLAG_TRACED ? REASON_EXIT : REASON_NONE};
     if (!provisional || !header->exited || provisional->kind != EVIDENCE_SIGNAL)
         return (struct cause){.reason = REASON_EXIT,
                               .exit_code = code,
+                              .is_early_exit = is_early,
                               .uses_evidence = provisional && provisional->kind == EVIDENCE_EXIT};
     /* exit() replaces the evidence, unless it is called from that signal's handler. */
     struct cause cause = cause_of_evidence(provisional);
@@ -90,7 +100,7 @@ static struct cause cause_of_status(const struct death *death, const struct segm
     if (may_be_helper && (status < 0 || !death->never_replaced))
         return no_incident;
     if (status >= 0 || header->exited)
-        return cause_of_exit(status >= 0 ? WEXITSTATUS(status) : header->exit_code & 0xff, header,
+        return cause_of_exit(status >= 0 ? WEXITSTATUS(status) : header->exit_code & 0xff, death, header,
                              provisional);
     return (struct cause){.reason = REASON_UNKNOWN, .exit_code = -1, .needs_records = !provisional};
 }
@@ -102,7 +112,7 @@ struct cause cause_of_death(const struct death *death, const struct segment_head
     if (provisional && provisional->kind == EVIDENCE_MPI_ABORT)
         return cause_of_evidence(provisional);
     struct cause cause = cause_of_status(death, header, provisional);
-    if ((header->flags & SEGMENT_FLAG_HELPER) && death->kind != DEATH_PASSED_UP &&
+    if ((header->flags & SEGMENT_FLAG_HELPER) && death->kind == DEATH_PLAIN &&
         (!cause.signal || cause.signal == SIGHUP))
         return no_incident;
     if (provisional && provisional->kind == EVIDENCE_SIGNAL && !cause.uses_evidence &&
@@ -112,7 +122,7 @@ struct cause cause_of_death(const struct death *death, const struct segment_head
 }
 
 bool cause_is_clean_exit(const struct cause *cause) {
-    return cause->reason == REASON_EXIT && cause->exit_code == 0 && !cause->uses_evidence;
+    return cause->reason == REASON_EXIT && cause->exit_code == 0 && !cause->uses_evidence && !cause->is_early_exit;
 }
 
 bool cause_is_clearing_up(const struct cause *cause) {

@@ -10,6 +10,7 @@ struct cause {
     int signal;         /* 0: none */
     int exit_code;      /* -1: none */
     bool inferred;
+    bool is_early_exit;
     bool uses_evidence;
     /* The evidence is of a signal that a handler of the program's took, and not of the end. */
     bool evidence_is_earlier;

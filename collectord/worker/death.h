@@ -15,6 +15,7 @@ enum death_kind {
     DEATH_EXEC,      /* the process goes on as another program */
     DEATH_IGNORED,   /* by the process's own word, or as a helper that its parent has ended */
     DEATH_PASSED_UP, /* the death of a helper whose parents have failed for it */
+    DEATH_MISSED,    /* a rank's exit with code 0, after which the rest of its job went wrong */
 };
 
 struct death {
@@ -24,6 +25,18 @@ struct death {
     enum oom_source oom;
     int64_t realtime_ns; /* when it was noticed; 0 if that was long after */
 };
+
+/* Of a segment's flags. */
+static inline bool flags_show_rank_joined(uint32_t flags) {
+    return flags & (SEGMENT_FLAG_JOINED_MPI | SEGMENT_FLAG_JOINED_TORCH);
+}
+
+/* Then an exit with code 0 is an incident. Only at an exit does the client ask MPI for its state. */
+static inline bool death_deserts_peers(const struct death *death, uint32_t flags, bool exited) {
+    return death->kind == DEATH_MISSED ||
+           (exited &&
+            (flags & (SEGMENT_FLAG_JOINED_MPI | SEGMENT_FLAG_LEFT)) == SEGMENT_FLAG_JOINED_MPI);
+}
 
 /* Then the end is no incident. */
 static inline bool death_is_ignored(const struct death *death) {

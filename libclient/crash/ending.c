@@ -12,6 +12,7 @@
 #include "libclient/core/settings.h"
 #include "libclient/crash/freeze.h"
 #include "libclient/crash/incident.h"
+#include "libclient/crash/mpi_state.h"
 #include "libclient/crash/peers.h"
 #include "libclient/crash/signals.h"
 #include "shm/base/procfs.h"
@@ -318,21 +319,24 @@ void ending_by_exit(int code) {
     struct segment_header *header = segment_header();
     if (header) {
         bool has_crashed = code != 0 && ending_is_in_handler_of_suspect(&guard.mask);
-        bool is_end_ignored = !has_crashed && is_helper();
+        bool has_failed = mpi_state_note_exit() || code != 0;
+        /* Only the collector will learn whether its peers still needed it. */
+        bool may_be_early = header->flags & SEGMENT_FLAG_JOINED_TORCH;
+        bool is_end_ignored = !has_crashed && !may_be_early && is_helper();
         if (is_end_ignored)
             ending_ignore();
-        if (code != 0 && !has_crashed)
+        if ((has_failed || may_be_early) && !has_crashed)
             capture_provisionally(&(struct trigger){.kind = EVIDENCE_EXIT});
         header->exit_code = code;
         header->ended = clock_anchor_now(settings.clock);
         /* Read only once the process is gone, so nothing pairs with this. */
         store_release(&header->exited, 1);
         /* A collector has the descriptor. The name is needed only by one that has yet to start. */
-        if (code == 0 && !is_end_ignored && !(header->flags & SEGMENT_FLAG_TRACED))
+        if (!has_failed && !is_end_ignored && !(header->flags & SEGMENT_FLAG_TRACED))
             ending_remove_name();
-        if ((code != 0 && !is_end_ignored) || evidence_is_unsaved())
+        if ((has_failed && !is_end_ignored) || evidence_is_unsaved())
             leave_for_recovery();
-        if (code != 0 && !is_end_ignored && !failed && !header->exception_sequence)
+        if (has_failed && !is_end_ignored && !failed && !header->exception_sequence)
             peers_await_copies_at_exit(code);
     }
     guard_end(&guard);

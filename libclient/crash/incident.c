@@ -4,7 +4,6 @@
 
 #include "libclient/core/console.h"
 #include "libclient/core/link.h"
-#include "libclient/core/process.h"
 #include "libclient/core/segment_writer.h"
 #include "libclient/crash/attachments.h"
 #include "libclient/crash/evidence.h"
@@ -32,9 +31,9 @@ void incident_submit(struct evidence *evidence, const char *cause) {
 
 /* A script may run Python only to see whether it fails. Then the script's own end will tell. */
 static bool is_exception_of_rank(const struct evidence *evidence) {
+    uint32_t flags = segment_header()->flags;
     return evidence->kind == EVIDENCE_PYTHON_EXCEPTION &&
-           (process_role() != ROLE_HELPER ||
-            (segment_header()->flags & (SEGMENT_FLAG_FORKED | SEGMENT_FLAG_WORKER)));
+           (!(flags & SEGMENT_FLAG_HELPER) || (flags & (SEGMENT_FLAG_FORKED | SEGMENT_FLAG_WORKER)));
 }
 
 static int rank_end_of(const struct evidence *evidence) {

@@ -33,6 +33,12 @@ static bool is_same_job(const struct client *a, const struct client *b) {
     return a->user == b->user && a->header.job == b->header.job;
 }
 
+/* Behind a script, the process that has joined the job's library is the rank too. */
+static bool is_child(const struct client *client) {
+    return membership_of(client)->is_child &&
+           !flags_show_rank_joined(client_header_read(client->segment.fd).flags);
+}
+
 /* Of two living processes with the same rank, the younger has inherited it. */
 static void on_arrival(struct client *client) {
     struct membership *own = membership_of(client);
@@ -69,13 +75,13 @@ static bool died_before(const struct client *other, const struct client *client)
 }
 
 static void save_peers(const struct client *client, bool is_at_fault) {
-    const struct membership *failed = membership_of(client);
+    bool is_of_child = is_child(client);
     if (!client->header.may_have_peers || peers_have_failed(client) ||
         !(client->collector->config->saved_reasons >> REASON_PEER & 1))
         return;
     auto_free char *message =
-        string_printf("%srank %d %s", failed->is_child ? "a child of " : "", client->header.rank,
-                      is_at_fault || failed->is_child ? "failed" : "ended");
+        string_printf("%srank %d %s", is_of_child ? "a child of " : "", client->header.rank,
+                      is_at_fault || is_of_child ? "failed" : "ended");
     int64_t now_ns = clock_ns(CLOCK_MONOTONIC);
     struct client *other;
     LIST_FOREACH (other, &client->collector->clients, link) {
@@ -83,10 +89,10 @@ static void save_peers(const struct client *client, bool is_at_fault) {
         if (!is_same_job(other, client) || other->header.rank == client->header.rank ||
             peer->has_reported_end || peers_have_failed(other) || died_before(other, client))
             continue;
-        if (is_at_fault && !failed->is_child)
+        if (is_at_fault && !is_of_child)
             peer->peer_failed_ns = now_ns;
         if (stands_for_rank(other) &&
-            !is_within(peer->saved_ns, failed->is_child ? CHILD_INTERVAL_NS : STILL_FRESH_NS) &&
+            !is_within(peer->saved_ns, is_of_child ? CHILD_INTERVAL_NS : STILL_FRESH_NS) &&
             tasks_add_dump(other, REASON_PEER, message, -1) == 0)
             peer->saved_ns = now_ns;
     }
@@ -97,7 +103,7 @@ void peers_on_reported_end(struct client *client, int end) {
     if (end & RANK_IS_HELD)
         tasks_add_evidence(client, true);
     /* Short of a crash, a child's end is its rank's business. */
-    if (!(end & RANK_IS_TERMINATED) && ((end & RANK_IS_HELD) || !membership_of(client)->is_child))
+    if (!(end & RANK_IS_TERMINATED) && ((end & RANK_IS_HELD) || !is_child(client)))
         save_peers(client, end & RANK_IS_AT_FAULT);
 }
 
@@ -120,7 +126,7 @@ static void on_end(struct client *client) {
     if (status > 0 && WIFSIGNALED(status)) {
         if (WTERMSIG(status) == SIGKILL || signal_is_crash(WTERMSIG(status)))
             save_peers(client, true);
-    } else if (!membership_of(client)->is_child) {
+    } else if (!is_child(client)) {
         save_peers(client, status > 0 && !exit_code_is_termination(WEXITSTATUS(status)));
     }
 }

@@ -193,6 +193,8 @@ static void on_end(struct client *client) {
     const struct client_header header = client_header_read(client->segment.fd);
     bool is_end_ignored = client->death.kind == DEATH_IGNORED;
     int status = client->death.wait_status;
+    /* It may have turned out to be the rank itself. */
+    node->is_helper &= !flags_show_rank_joined(header.flags);
     set_state(node, NODE_DECIDING);
     if (node->parent)
         node->parent->child_times.last_end_ns = client->death.realtime_ns;

@@ -155,6 +155,9 @@ static void finish(struct capture *capture, void *state) {
     struct mpi_calls *calls = state;
     if (!calls->has_adapter)
         return;
+    struct job_launch *launch = capture->summary->launch;
+    if (launch && !launch->joined)
+        launch->joined = LIBRARY_MPI;
     struct mpi_chunk *chunk = &calls->copy;
     qsort(chunk->calls, calls->count, sizeof *chunk->calls, compare_calls);
     qsort(chunk->communicators, COMMUNICATOR_COUNT, sizeof *chunk->communicators,

@@ -9,6 +9,7 @@
 #include "libclient/core/process.h"
 #include "libclient/crash/ending.h"
 #include "libclient/crash/freeze.h"
+#include "libclient/crash/mpi_state.h"
 #include "shm/base/procfs.h"
 
 _Noreturn void wrap_exit(int status) WRAPPER(_exit);
@@ -31,8 +32,10 @@ _Noreturn void wrap_exit(int status) {
         ending_yield_to_failure();
         freeze_other_threads();
     }
-    if (is_recorded())
+    if (is_recorded()) {
+        mpi_state_skip_destructors();
         ending_by_exit(status & 0xff);
+    }
     NEXT(_exit)(status);
     __builtin_unreachable();
 }

@@ -4,6 +4,7 @@
 #include "libclient/adapters/preload/preload.h"
 #include "libclient/adapters/preload/streams.h"
 #include "libclient/core/thread.h"
+#include "libclient/crash/mpi_state.h"
 
 /* Threads that are created and have yet to run. Not malloc(), which gives each thread an arena. */
 #define LAUNCHES_MAX 1024
@@ -43,6 +44,7 @@ static struct thread_launch *claim(void *function, void *argument) {
     store_relaxed(&preload_has_threads, true);
     if (!preload_is_on || !function)
         return NULL;
+    mpi_state_notice_thread(function);
     for (struct thread_launch *slot = launches; slot < launches + LAUNCHES_MAX; slot++)
         if (!load_relaxed(&slot->function) && swap_if(&slot->function, NULL, function)) {
             slot->argument = argument;
