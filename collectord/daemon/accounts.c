@@ -52,10 +52,14 @@ int account_answer_now(const struct account *user, int socket, struct message an
     return message_send(socket, answer, -1);
 }
 
-void account_answer(struct account *user, int fd, struct message answer) {
-    account_answer_now(user, fd, answer);
+void account_drop_answer(struct account *user, int fd) {
     close(fd);
     user->answers_owed--;
+}
+
+void account_answer(struct account *user, int fd, struct message answer) {
+    account_answer_now(user, fd, answer);
+    account_drop_answer(user, fd);
 }
 
 const char *const refusal_names[REFUSAL_COUNT] = {

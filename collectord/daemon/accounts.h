@@ -11,6 +11,7 @@ int account_answer_now(const struct account *user, int socket, struct message an
 /* A duplicate of `socket` to answer on later, or -1 if the user is owed too many answers. */
 int account_owe_answer(struct account *user, int socket);
 void account_answer(struct account *user, int fd, struct message answer);
+void account_drop_answer(struct account *user, int fd);
 
 /* A refusal is named by the key of the setting that caused it, if any did. */
 extern const char *const refusal_names[REFUSAL_COUNT];

@@ -135,7 +135,7 @@ struct collector {
     LIST_HEAD(, connection) connections;
     LIST_HEAD(, waiter) waiters;
     LIST_HEAD(, job_cache) symbol_caches;
-    TAILQ_HEAD(, task) tasks;
+    TAILQ_HEAD(task_queue, task) tasks;
     uint64_t last_ticket;
     struct counters counters;
     bool reload_failed;

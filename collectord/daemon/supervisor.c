@@ -74,6 +74,9 @@ static bool receive(struct supervisor *supervisor) {
     case PACKET_COPIED:
         supervisor->has_copied = true;
         return true;
+    case PACKET_FORKS:
+        supervisor->on_forks(supervisor->context, packet.forks);
+        return true;
     case PACKET_ROOM_REQUEST:
         on_request(supervisor, &packet.request);
         return true;
@@ -112,7 +115,7 @@ static void close_channel(struct supervisor *supervisor) {
 static void on_worker_end(void *context, int wait_status) {
     (void)wait_status;
     struct supervisor *supervisor = context;
-    for (int i = 0; i < 2 && receive(supervisor); i++)
+    for (int i = 0; i < 3 && receive(supervisor); i++)
         continue;
     close_channel(supervisor);
     struct outcome *outcome = &supervisor->outcome;

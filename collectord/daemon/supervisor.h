@@ -10,6 +10,7 @@ struct supervisor {
     struct account *user;
     void (*on_end)(void *context, const struct outcome *outcome);
     void (*on_late)(void *context);
+    void (*on_forks)(void *context, const pid_t forks[DUMP_CHILDREN_MAX]);
     void *context;
 
     struct subprocess process;

@@ -16,6 +16,8 @@
 
 #define TASKS_PER_CLIENT_MAX EVIDENCE_COUNT_MAX
 #define CRASHES_BEFORE_DISCARDING 3
+/* How long a failing rank may be kept waiting for the children of its peers. */
+#define CHILDREN_WAIT_NS (2 * NS_PER_SECOND)
 
 enum task_kind {
     TASK_HELD,    /* evidence for which a thread waits */
@@ -44,6 +46,7 @@ struct task {
     bool has_spool;
     int answer_fd;
     struct dump_order dump;
+    int64_t ordered_ns; /* of a dump, on CLOCK_MONOTONIC */
     probe_handler *on_probed;
     int64_t active_ns; /* what a probe has found; 0: nothing */
 
@@ -87,7 +90,11 @@ static struct task *task_new(struct client *client, enum task_kind kind) {
 static void task_answer(struct task *task, int result) {
     struct message answer = {.value = result};
     memcpy(answer.incident, task->dump.id, sizeof answer.incident);
-    if (task->answer_fd >= 0)
+    /* A child may have ended meanwhile, and a held end may be stored already. */
+    bool is_optional = task->dump.is_of_child || task->kind == TASK_FINAL;
+    if (task->answer_fd >= 0 && is_optional && (result == -ESRCH || result == -EIO))
+        account_drop_answer(task->client->user, task->answer_fd);
+    else if (task->answer_fd >= 0)
         account_answer(task->client->user, task->answer_fd, answer);
     task->answer_fd = -1;
 }
@@ -124,11 +131,8 @@ void tasks_add_if_evidence(struct client *client) {
         tasks_add_evidence(client, false);
 }
 
-void tasks_add_final(struct client *client) {
+static struct task *add_final(struct client *client) {
     struct task *final = task_new(client, TASK_FINAL);
-    /* Whoever waits for its parent's incident must wait for this one. */
-    if (client->death.kind == DEATH_PASSED_UP)
-        final->ticket = 0;
     FOREACH_SAFE(task, TAILQ_FIRST(&client->collector->tasks), TAILQ_NEXT) {
         if (task->client != client || task == final)
             continue;
@@ -137,34 +141,80 @@ void tasks_add_final(struct client *client) {
         if (task->state != TASK_RUNNING)
             task_finish(task, -ESRCH);
     }
+    return final;
 }
 
-int tasks_add_dump(struct client *client, enum reason reason, const char *message, int socket) {
+void tasks_add_final(struct client *client) {
+    add_final(client);
+}
+
+void tasks_add_held_end(struct client *client, int socket) {
+    struct task *final = add_final(client);
+    /* Whoever waits for the incident that has brought this one about must wait for both. */
+    final->ticket = 0;
+    final->answer_fd = socket >= 0 ? account_owe_answer(client->user, socket) : -1;
+    incident_id(final->dump.id, client->segment.id, 0);
+}
+
+int tasks_add_order(struct client *client, const struct dump_order *order, int socket) {
     int answer_fd = -1;
     if (client->task_count >= TASKS_PER_CLIENT_MAX ||
         (socket >= 0 && (answer_fd = account_owe_answer(client->user, socket)) < 0))
         return -EBUSY;
     struct task *task = task_new(client, TASK_DUMP);
     task->answer_fd = answer_fd;
-    task->dump.reason = reason;
-    copy_string(task->dump.message, sizeof task->dump.message, message);
+    task->dump = *order;
+    task->ordered_ns = clock_ns(CLOCK_MONOTONIC);
     incident_id(task->dump.id, random_id(), 0);
     return 0;
+}
+
+int tasks_add_dump(struct client *client, enum reason reason, const char *message, int socket) {
+    struct dump_order order = {.reason = reason};
+    copy_string(order.message, sizeof order.message, message);
+    return tasks_add_order(client, &order, socket);
+}
+
+/* Those that are clients have orders of their own. */
+static void on_forks(void *context, const pid_t forks[DUMP_CHILDREN_MAX]) {
+    struct task *task = context;
+    struct client *client = task->client;
+    size_t count = 0;
+    while (count < task->dump.children_max && forks[count] > 0)
+        count++;
+    struct dump_order order = dump_order_for_children(task->dump, count);
+    task->dump.children_max = 0;
+    for (size_t i = 0; i < count && !client_has_ended(client); i++) {
+        order.fork_pid = forks[i];
+        if (client_find(client->collector, forks[i]) ||
+            tasks_add_order(client, &order, task->answer_fd) < 0)
+            continue;
+        /* Whoever waits for the parent waits for these too, and no longer. */
+        struct task *added = TAILQ_LAST(&client->collector->tasks, task_queue);
+        added->ticket = task->ticket;
+        added->ordered_ns = task->ordered_ns;
+    }
 }
 
 void tasks_add_probe(struct client *client, probe_handler *on_probed) {
     task_new(client, TASK_PROBE)->on_probed = on_probed;
 }
 
-bool tasks_are_copying(const struct collector *collector, const struct account *user,
-                       uint64_t job) {
+static bool is_copying(const struct collector *collector, const struct account *user, uint64_t job,
+                       int64_t children_wait_ns) {
     const struct task *task;
     TAILQ_FOREACH (task, &collector->tasks, link) {
         if (task->client->user == user && task->client->header.job == job && is_urgent(task) &&
-            !(task->state == TASK_RUNNING && task->worker->has_copied))
+            !(task->state == TASK_RUNNING && task->worker->has_copied) &&
+            (!task->dump.is_of_child || is_within(task->ordered_ns, children_wait_ns)))
             return true;
     }
     return false;
+}
+
+bool tasks_are_copying(const struct collector *collector, const struct account *user,
+                       uint64_t job) {
+    return is_copying(collector, user, job, CHILDREN_WAIT_NS);
 }
 
 static bool has_spooled(const struct client *client) {
@@ -294,6 +344,7 @@ static void settle(struct task *task, const struct outcome *outcome) {
     if (task->kind == TASK_DUMP && again && has_spooled(client)) {
         task_answer(task, answer_of(outcome));
         task->kind = TASK_PENDING;
+        task->dump = (struct dump_order){0};
     }
     if (!client->worker_count && !has_spooled(client))
         close_fd(&client->spool_fd);
@@ -308,7 +359,7 @@ static void on_worker_end(void *context, const struct outcome *outcome) {
     struct task *task = context;
     auto_free struct supervisor *worker = task->worker;
     task_enter(task, outcome->error ? TASK_DEFERRED : TASK_QUEUED);
-    if (outcome->saved)
+    if (outcome->saved && !task->dump.fork_pid)
         MONITORS_TELL(on_saved, task->client, worker->info.id);
     settle(task, outcome);
 }
@@ -338,13 +389,19 @@ static void start(struct task *task) {
         .saves_endings = !discards(task) && account_may_save(client->user, config, true),
         .saves_others = !discards(task) && account_may_save(client->user, config, false),
     };
-    MONITORS_TELL(prepare_work, client, &work);
+    if (task->dump.fork_pid) {
+        work.pid = task->dump.fork_pid;
+        work.is_child_of_rank = true;
+    } else {
+        MONITORS_TELL(prepare_work, client, &work);
+    }
     task->has_spool = work.spool_fd >= 0;
     task->worker = xmalloc(sizeof *task->worker);
     *task->worker = (struct supervisor){.collector = client->collector,
                                         .user = client->user,
                                         .on_end = on_worker_end,
                                         .on_late = on_worker_late,
+                                        .on_forks = on_forks,
                                         .context = task};
     task_enter(task, TASK_RUNNING);
     int result = supervisor_start(task->worker, &work);
@@ -357,6 +414,10 @@ static bool may_start(const struct task *task, int64_t now_ns) {
     const struct account *user = task->client->user;
     if (task->state == TASK_RUNNING)
         return false;
+    /* Ranks come first, and a quarter of the workers is left for those that have yet to fail. */
+    if (is_urgent(task) && task->dump.is_of_child)
+        return 4 * user->urgent_workers < 3 * config->max_urgent_workers_per_user &&
+               !is_copying(task->client->collector, user, task->client->header.job, 0);
     if (is_urgent(task))
         return user->urgent_workers < config->max_urgent_workers_per_user;
     if (task->client->worker_count || monitors_hold(task->client) == HOLD_TASKS ||

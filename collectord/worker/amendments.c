@@ -27,6 +27,11 @@ static void set_exit_code(struct summary *summary, const void *code) {
     summary->exit_code = optional_if(true, *(const int *)code);
 }
 
+static void set_early_exit(struct summary *summary, const void *unused) {
+    (void)unused;
+    summary->early_exit = true;
+}
+
 static void set_failed_child(struct summary *summary, const void *id) {
     stored_text_set(&summary->failed_child, id);
 }
@@ -77,7 +82,14 @@ static void store_failed_child(struct worker *worker) {
         amend(worker, exception, set_failed_child, child->incident);
 }
 
+/* A process with a trace was saved at its exit, before any peer had missed it. */
+static void store_early_exit(struct worker *worker) {
+    if (worker->work->death->kind == DEATH_MISSED && !worker->outcome.saved)
+        amend(worker, 0, set_early_exit, NULL);
+}
+
 void amend_after_death(struct worker *worker) {
+    store_early_exit(worker);
     store_final_error_counts(worker);
     store_exit_code_of_exception(worker);
     store_failed_child(worker);

@@ -11,6 +11,7 @@ struct cause {
     int exit_code;      /* -1: none */
     bool inferred;
     bool is_early_exit;
+    bool is_stopped;
     bool uses_evidence;
     /* The evidence is of a signal that a handler of the program's took, and not of the end. */
     bool evidence_is_earlier;

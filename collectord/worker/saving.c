@@ -8,6 +8,8 @@
 #include "collectord/worker/amendments.h"
 #include "collectord/worker/backtrace_chunk.h"
 #include "collectord/worker/evidence_slots.h"
+#include "collectord/worker/forks.h"
+#include "collectord/worker/stop.h"
 #include "collectord/worker/storing.h"
 
 /* True if the incident that was saved when another rank failed holds every record. */
@@ -19,6 +21,8 @@ static bool is_saved_as_peer(const struct worker *worker) {
 static bool save(struct worker *worker, struct capture_request request) {
     const struct work *work = worker->work;
     request.segment = &worker->segment;
+    if (request.is_ending && cause_is_clearing_up(&request.cause))
+        request.cause.is_stopped = work->was_stopped;
     if (work->follows_failure && request.is_ending && cause_is_clearing_up(&request.cause)) {
         request.cause.reason = REASON_PEER;
         if (work->death && is_saved_as_peer(worker))
@@ -95,16 +99,31 @@ static void remove_segment(const struct work *work) {
         remove_name(work->view->root_fd, path + 1, work->segment->fd);
 }
 
+/* Under the lock, so that another worker's stop is not taken for a debugger's. */
+static bool is_stopped(const struct worker *worker) {
+    mapped_segment_lock(&worker->segment, SEGMENT_LOCK_TRACER, true);
+    bool result = process_is_suspended(worker->work->pid) || process_is_debugged(worker->work->pid);
+    mapped_segment_unlock(&worker->segment, SEGMENT_LOCK_TRACER);
+    return result;
+}
+
 static void save_dump(struct worker *worker, const struct dump_order *order) {
     struct peer_note *note = &((struct segment_header *)worker->segment.base)->peer_note;
     bool is_peer = order->reason == REASON_PEER;
     uint64_t ticks = clock_ticks(worker->segment.reader.header.clock);
     if (is_peer && worker->work->follows_failure)
         store_relaxed(&note->monotonic_ns, clock_ns(CLOCK_MONOTONIC));
+    size_t child_count = order->includes_children ? forks_report(worker->work) : 0;
+    auto_free char *omission = child_count > order->children_max
+                                   ? string_printf("of its %zu children, at most %zu were saved",
+                                                   child_count, order->children_max)
+                                   : NULL;
     save(worker, (struct capture_request){.id = order->id,
                                           .cause = {.reason = order->reason,
                                                     .exit_code = -1,
-                                                    .needs_life = is_peer,
+                                                    .is_stopped = is_stopped(worker),
+                                                    .needs_life = is_peer || order->is_of_child,
+                                                    .note = omission,
                                                     .message = order->message}});
     if (is_peer && worker->outcome.saved)
         store_relaxed(&note->stored_until_ticks, ticks);

@@ -17,6 +17,7 @@
 /* A thread needs a processor in order to stop, and on a crowded node must wait for one. */
 #define RUNNABLE_TIMEOUT_NS NS_PER_SECOND
 #define LISTING_ROUNDS_MAX 8
+#define DEBUGGER_WAIT_US 50000
 
 struct session {
     pid_t pid;
@@ -27,6 +28,32 @@ struct session {
     size_t seized_count;
     int error;
 };
+
+/* The letter of its state, as ps(1) shows it. */
+static bool is_in_state(pid_t pid, char state, char status[STATUS_SIZE]) {
+    read_text(status, STATUS_SIZE, "/proc/%d/status", pid);
+    const char *field = status_field(status, "State");
+    return field[strspn(field, " \t")] == state;
+}
+
+bool process_is_suspended(pid_t pid) {
+    char status[STATUS_SIZE];
+    return is_in_state(pid, 'T', status);
+}
+
+static uint64_t switch_count(const char *status) {
+    return strtoull(status_field(status, "voluntary_ctxt_switches"), NULL, 10);
+}
+
+/* Under strace a process is stopped most of the time too, but moves on. */
+bool process_is_debugged(pid_t pid) {
+    char status[STATUS_SIZE];
+    if (!is_in_state(pid, 't', status))
+        return false;
+    uint64_t before = switch_count(status);
+    usleep(DEBUGGER_WAIT_US);
+    return is_in_state(pid, 't', status) && switch_count(status) == before;
+}
 
 static bool is_listed(const struct session *session, size_t count, pid_t tid) {
     for (size_t i = 0; i < count; i++)

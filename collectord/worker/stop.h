@@ -18,5 +18,10 @@ struct tracee {
 
 typedef void while_stopped(void *context, const struct tracee *tracees, size_t count);
 
+/* By SIGSTOP or its like. */
+bool process_is_suspended(pid_t pid);
+/* A tracer keeps it stopped. This takes a few milliseconds if it has one. */
+bool process_is_debugged(pid_t pid);
+
 /* Returns 0, or a negative errno if no thread could be seized; `action` is then not called. */
 int process_stop(pid_t pid, while_stopped *action, void *context);

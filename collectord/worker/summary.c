@@ -68,7 +68,7 @@ static struct job_launch *launch_of(const struct segment_header *header, bool is
     launch->restart = shared->restart;
     launch->size = shared->size > 0 ? shared->size : 0;
     launch->local_rank = optional_if(shared->local_rank >= 0, shared->local_rank);
-    launch->child = is_child && !flags_show_rank_joined(header->flags);
+    launch->child = is_child;
     launch->joined = header->flags & SEGMENT_FLAG_JOINED_TORCH ? LIBRARY_TORCH
                      : header->flags & SEGMENT_FLAG_JOINED_MPI ? LIBRARY_MPI
                                                                : LIBRARY_NONE;
@@ -109,6 +109,7 @@ static void set_cause(struct summary *summary, const struct cause *cause,
     summary->exit_code = optional_if(cause->exit_code >= 0, cause->exit_code);
     summary->mpi_abort = optional_if(evidence->kind == EVIDENCE_MPI_ABORT, evidence->abort_code);
     summary->inferred = cause->inferred;
+    summary->stopped = cause->is_stopped;
     summary->early_exit = cause->is_early_exit && cause->reason == REASON_EXIT;
     summary->tid = evidence->tid > 0 ? evidence->tid : 0;
     summary->message = stored_text(cause->message ? cause->message : evidence->message);

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "collectord/base/diagnostics.h"
+#include "collectord/worker/forks.h"
 #include "collectord/worker/saving.h"
 
 bool packet_send(int channel, const struct packet *packet) {
@@ -36,6 +37,9 @@ static void run(struct worker *worker, struct work *work) {
         return;
     }
     if ((worker->outcome.error = result) < 0)
+        return;
+    /* Failing at this says nothing about the store, so it is no error. */
+    if (work->dump && work->dump->fork_pid && forks_stand_in(worker) < 0)
         return;
     if (work->death) {
         worker->death = death_recall(work->death, &worker->segment.reader.header);

@@ -25,12 +25,25 @@ struct mount_view {
     int namespace_fd; /* without it, the mounts below the root fall away */
 };
 
+#define DUMP_CHILDREN_MAX 32
+
 /* To save a process that has not asked for it. */
 struct dump_order {
     char id[INCIDENT_ID_SIZE];
     enum reason reason;
     char message[96];
+    bool includes_children;
+    size_t children_max;
+    bool is_of_child; /* it comes after the ranks, and it is no error if the process has gone */
+    pid_t fork_pid;   /* of a child that has no segment, to be saved in the client's place; or 0 */
 };
+
+/* For each of `count` children, which share what they leave of the bound. */
+static inline struct dump_order dump_order_for_children(struct dump_order order, size_t count) {
+    order.is_of_child = true;
+    order.children_max = count ? (order.children_max - count) / count : 0;
+    return order;
+}
 
 /* The child whose failure a process has passed up. */
 struct failed_child {
@@ -53,6 +66,7 @@ struct work {
     const struct dump_order *dump; /* or NULL */
     bool only_probes;              /* for when it was last active */
     bool is_child_of_rank;
+    bool was_stopped;                        /* a moment ago */
     bool follows_failure;                    /* of another rank */
     const struct gpu_fault_list *gpu_faults; /* or NULL */
     struct symbol_cache cache;
@@ -91,6 +105,7 @@ struct outcome {
 
 enum packet_type {
     PACKET_COPIED = 1, /* the process has been copied, and may end */
+    PACKET_FORKS,
     PACKET_ROOM_REQUEST,
     PACKET_OUTCOME,
 };
@@ -101,6 +116,7 @@ struct packet {
     union {
         struct room_request request;
         struct outcome outcome;
+        pid_t forks[DUMP_CHILDREN_MAX]; /* 0: unused */
     };
 };
 

@@ -20,6 +20,10 @@ static inline bool client_has_ended(const struct client *client) {
     return client->state == CLIENT_ENDED;
 }
 
+static inline bool client_is_in_job_of(const struct client *client, const struct client *other) {
+    return client->user == other->user && client->header.job == other->header.job;
+}
+
 /* Its segment was made in a child of fork, not by a program's start. */
 static inline bool client_is_forked(const struct client *client) {
     return client->header.flags & SEGMENT_FLAG_FORKED;

@@ -5,6 +5,7 @@
 #include "collectord/base/diagnostics.h"
 #include "collectord/base/memory.h"
 #include "collectord/daemon/clients/clients.h"
+#include "collectord/daemon/monitors/early_exits.h"
 #include "collectord/daemon/monitors/monitors.h"
 #include "collectord/daemon/monitors/peers.h"
 #include "collectord/daemon/tasks.h"
@@ -91,10 +92,15 @@ static void save_hang(struct hang_watch *watch, const struct client *principal) 
            hung->may_have_peers ? "s job, for `afterlog job`" : "");
     if (hung->may_have_peers)
         peers_dump_job(principal, REASON_HANG, message, -1);
+    struct dump_order order = {
+        .reason = REASON_HANG, .includes_children = true, .children_max = DUMP_CHILDREN_MAX};
+    copy_string(order.message, sizeof order.message, message);
     struct client *client;
     LIST_FOREACH (client, &watch->collector->clients, link) {
-        if (!hung->may_have_peers && is_running_member(client, watch))
-            tasks_add_dump(client, REASON_HANG, message, -1);
+        if (!hung->may_have_peers && is_running_member(client, watch)) {
+            tasks_add_order(client, &order, -1);
+            early_exits_save(client, -1);
+        }
         if (hung->may_have_peers && watch_of(client) && client->user == watch->user &&
             client->header.job == hung->job)
             watch_of(client)->has_fired = true;

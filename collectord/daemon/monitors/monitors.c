@@ -3,13 +3,22 @@
 #include "collectord/base/memory.h"
 
 extern const struct monitor kernel_log_monitor, oom_monitor, peer_monitor, hang_monitor,
-    process_tree_monitor, fault_watch_monitor, fault_count_monitor, fdstore_monitor;
+    early_exit_monitor, stop_monitor, process_tree_monitor, fault_watch_monitor,
+    fault_count_monitor, fdstore_monitor;
 
 const struct monitor *const monitors[] = {
-    &kernel_log_monitor,   &oom_monitor,         &peer_monitor, &hang_monitor,
-    &process_tree_monitor, &fault_watch_monitor, /* after the process tree, whose turn may read the
-                                                    kernel log */
-    &fault_count_monitor,  &fdstore_monitor,     NULL,
+    &kernel_log_monitor,
+    &oom_monitor,
+    &peer_monitor,
+    &early_exit_monitor,
+    &stop_monitor,
+    &hang_monitor,
+    &process_tree_monitor,
+    /* After the process tree, whose turn may read the kernel log. */
+    &fault_watch_monitor,
+    &fault_count_monitor,
+    &fdstore_monitor,
+    NULL,
 };
 
 enum hold monitors_hold(const struct client *client) {

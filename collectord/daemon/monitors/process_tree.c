@@ -278,7 +278,7 @@ static struct process_node *find_cause(const struct process_node *node) {
 static void save_chain(struct process_node *node) {
     for (; node && node->is_provisional; node = LIST_FIRST(&node->children)) {
         node->client->death.kind = DEATH_PASSED_UP;
-        tasks_add_final(node->client);
+        tasks_add_held_end(node->client, -1);
     }
 }
 
