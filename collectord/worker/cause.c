@@ -3,6 +3,7 @@
 #include <signal.h>
 #include <sys/wait.h>
 
+#include "shm/base/text.h"
 #include "shm/base/util.h"
 #include "shm/format/names.h"
 #include "shm/job/launch.h"
@@ -10,6 +11,7 @@
 /* A forked child that ends sooner than this, for no certain cause, is taken for a helper. */
 #define HELPER_LIFETIME_NS (2 * NS_PER_SECOND)
 #define OVERFLOW_MARGIN 4096
+#define EXIT_OF_LOADER 127
 
 static const struct cause no_incident = {.reason = REASON_NONE};
 
@@ -39,7 +41,8 @@ struct cause cause_of_evidence(const struct evidence *evidence) {
     return cause;
 }
 
-static bool is_early_exit(int code, const struct death *death, const struct segment_header *header) {
+static bool is_early_exit(int code, const struct death *death,
+                          const struct segment_header *header) {
     return death_deserts_peers(death, header->flags, header->exited) ||
            (code != 0 && flags_show_rank_joined(header->flags) &&
             !(header->flags & SEGMENT_FLAG_LEFT) && may_have_peers(&header->launch, header->rank));
@@ -100,8 +103,8 @@ static struct cause cause_of_status(const struct death *death, const struct segm
     if (may_be_helper && (status < 0 || !death->never_replaced))
         return no_incident;
     if (status >= 0 || header->exited)
-        return cause_of_exit(status >= 0 ? WEXITSTATUS(status) : header->exit_code & 0xff, death, header,
-                             provisional);
+        return cause_of_exit(status >= 0 ? WEXITSTATUS(status) : header->exit_code & 0xff, death,
+                             header, provisional);
     return (struct cause){.reason = REASON_UNKNOWN, .exit_code = -1, .needs_records = !provisional};
 }
 
@@ -121,8 +124,19 @@ struct cause cause_of_death(const struct death *death, const struct segment_head
     return cause;
 }
 
+void cause_add_loader_error(struct cause *cause, const struct evidence *final) {
+    if (cause->reason != REASON_EXIT || cause->exit_code != EXIT_OF_LOADER)
+        return;
+    if (final->state == EVIDENCE_FREE && starts_with(final->message, "symbol lookup error"))
+        cause->message = final->message;
+    else
+        cause->note = "it did not call exit(); the dynamic loader ends a program with this code "
+                      "when a symbol is missing, and names that on stderr";
+}
+
 bool cause_is_clean_exit(const struct cause *cause) {
-    return cause->reason == REASON_EXIT && cause->exit_code == 0 && !cause->uses_evidence && !cause->is_early_exit;
+    return cause->reason == REASON_EXIT && cause->exit_code == 0 && !cause->uses_evidence &&
+           !cause->is_early_exit;
 }
 
 bool cause_is_clearing_up(const struct cause *cause) {

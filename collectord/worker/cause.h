@@ -27,6 +27,10 @@ struct cause cause_of_evidence(const struct evidence *evidence);
 struct cause cause_of_death(const struct death *death, const struct segment_header *header,
                             const struct evidence *provisional);
 
+/* For a process that did not come to the client's exit handler. The cause then points into `final`.
+ */
+void cause_add_loader_error(struct cause *cause, const struct evidence *final);
+
 /* True for the ends that a launcher gives the other ranks once one has failed. */
 bool cause_is_clearing_up(const struct cause *cause);
 

@@ -21,9 +21,11 @@ static bool is_saved_as_peer(const struct worker *worker) {
 static bool save(struct worker *worker, struct capture_request request) {
     const struct work *work = worker->work;
     request.segment = &worker->segment;
-    if (request.is_ending && cause_is_clearing_up(&request.cause))
-        request.cause.is_stopped = work->was_stopped;
-    if (work->follows_failure && request.is_ending && cause_is_clearing_up(&request.cause)) {
+    bool is_imposed = request.is_ending && cause_is_clearing_up(&request.cause);
+    if (is_imposed && work->is_left_behind)
+        return true;
+    request.cause.is_stopped |= is_imposed && work->was_stopped;
+    if (is_imposed && work->follows_failure) {
         request.cause.reason = REASON_PEER;
         if (work->death && is_saved_as_peer(worker))
             return true;
@@ -68,12 +70,14 @@ static void save_evidence(struct worker *worker, const struct found_evidence *fo
 
 static bool save_death(struct worker *worker) {
     struct found_evidence final;
-    enum evidence_state state =
-        evidence_find_final(&worker->segment.reader, &final) ? final.evidence.state : EVIDENCE_FREE;
+    bool has_final = evidence_find_final(&worker->segment.reader, &final);
+    enum evidence_state state = has_final ? final.evidence.state : EVIDENCE_FREE;
     struct cause cause = cause_of_death(worker->work->death, &worker->segment.reader.header,
                                         state == EVIDENCE_PROVISIONAL ? &final.evidence : NULL);
     if (state == EVIDENCE_SAVED || cause.reason == REASON_NONE)
         return true;
+    if (has_final && !worker->segment.reader.header.exited)
+        cause_add_loader_error(&cause, &final.evidence);
     char id[INCIDENT_ID_SIZE];
     incident_id(id, worker->segment.id, 0);
     return save(worker,

@@ -66,6 +66,7 @@ struct work {
     const struct dump_order *dump; /* or NULL */
     bool only_probes;              /* for when it was last active */
     bool is_child_of_rank;
+    bool is_left_behind;                     /* by a rank that has ended well */
     bool was_stopped;                        /* a moment ago */
     bool follows_failure;                    /* of another rank */
     const struct gpu_fault_list *gpu_faults; /* or NULL */

@@ -23,6 +23,13 @@ static inline const void *object_table(const struct link_map *object, int64_t ta
     return (const void *)(address < object->l_addr ? address + object->l_addr : address);
 }
 
+/* Not strcmp(), which a sanitizer has yet to connect to libc's while it calls dlsym(). */
+static inline bool is_same_symbol(const char *a, const char *b) {
+    while (*a && *a == *b)
+        a++, b++;
+    return *a == *b;
+}
+
 /* The address of that entry of the symbol table, if it is the default definition of `name`. */
 static inline void *object_definition(const struct link_map *object, uint32_t index,
                                       const char *name) {
@@ -30,7 +37,7 @@ static inline void *object_definition(const struct link_map *object, uint32_t in
     const char *names = object_table(object, DT_STRTAB);
     const Elf64_Versym *versions = object_table(object, DT_VERSYM);
     if (symbol->st_shndx == SHN_UNDEF || (versions && (versions[index] & VERSION_IS_HIDDEN)) ||
-        strcmp(names + symbol->st_name, name) != 0)
+        !is_same_symbol(names + symbol->st_name, name))
         return NULL;
     return (void *)(object->l_addr + symbol->st_value);
 }

@@ -65,3 +65,21 @@ struct client *client_find(const struct collector *collector, pid_t pid) {
     }
     return NULL;
 }
+
+struct launch client_launch(const struct client *client) {
+    struct launch launch;
+    if (pread(client->segment.fd, &launch, sizeof launch,
+              offsetof(struct segment_header, launch)) != sizeof launch)
+        return (struct launch){0};
+    launch.launcher[sizeof launch.launcher - 1] = '\0';
+    launch.allocation[sizeof launch.allocation - 1] = '\0';
+    launch.step[sizeof launch.step - 1] = '\0';
+    return launch;
+}
+
+bool client_runs(const struct client *client, const char *program) {
+    char path[sizeof HEADER_FIELD(executable)] = "";
+    return pread(client->segment.fd, path, sizeof path - 1,
+                 offsetof(struct segment_header, executable)) > 0 &&
+           strcmp(path_base(path), program) == 0;
+}

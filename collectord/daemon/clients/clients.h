@@ -16,6 +16,10 @@ void client_free_if_done(struct client *client);
 /* The running process with this pid, or NULL. */
 struct client *client_find(const struct collector *collector, pid_t pid);
 
+/* What its header claims now. Zeros if that cannot be read. */
+struct launch client_launch(const struct client *client);
+bool client_runs(const struct client *client, const char *program);
+
 static inline bool client_has_ended(const struct client *client) {
     return client->state == CLIENT_ENDED;
 }

@@ -119,15 +119,6 @@ static void on_end(struct client *client) {
     }
 }
 
-/* 0: unknown. */
-static int32_t job_size(const struct client *rank) {
-    int32_t size = 0;
-    return pread(rank->segment.fd, &size, sizeof size,
-                 offsetof(struct segment_header, launch.size)) == sizeof size
-               ? size
-               : 0;
-}
-
 /* Once all ranks have ended well, what their launcher does next is its own business. */
 static bool job_goes_on(const struct client *rank) {
     int32_t ended_count = 0;
@@ -137,7 +128,7 @@ static bool job_goes_on(const struct client *rank) {
             return true;
         ended_count += client_is_in_job_of(other, rank) && held_of(other)->size;
     }
-    return held_of(rank)->launcher && ended_count < job_size(rank);
+    return held_of(rank)->launcher && ended_count < client_launch(rank).size;
 }
 
 static void on_timer(void *exits) {

@@ -3,13 +3,14 @@
 #include "collectord/base/memory.h"
 
 extern const struct monitor kernel_log_monitor, oom_monitor, peer_monitor, hang_monitor,
-    early_exit_monitor, stop_monitor, process_tree_monitor, fault_watch_monitor,
+    cleanup_monitor, early_exit_monitor, stop_monitor, process_tree_monitor, fault_watch_monitor,
     fault_count_monitor, fdstore_monitor;
 
 const struct monitor *const monitors[] = {
     &kernel_log_monitor,
     &oom_monitor,
     &peer_monitor,
+    &cleanup_monitor,
     &early_exit_monitor,
     &stop_monitor,
     &hang_monitor,

@@ -1,18 +1,20 @@
 /*
- * Notices ranks that are stopped. Slurm sends SIGCONT before the SIGTERM that ends a job, so at
- * that end nothing shows which rank held the others up.
+ * Notices ranks that are stopped. Slurm and Open MPI send SIGCONT before the SIGTERM that ends a
+ * job, so at that end nothing shows which rank held the others up.
  */
 #include "collectord/daemon/clients/clients.h"
 #include "collectord/daemon/monitors/monitors.h"
 #include "collectord/worker/stop.h"
 
 #define POLL_INTERVAL_NS NS_PER_SECOND
+/* That interval, and the second that Open MPI leaves between its two signals. */
+#define MEMORY_NS (3 * NS_PER_SECOND)
 
 extern const struct monitor stop_monitor;
 
-/* At the last poll. */
-static bool *was_stopped(const struct client *client) {
-    return MONITOR_STATE(client, stop_monitor, bool);
+/* On CLOCK_MONOTONIC, or 0. */
+static int64_t *last_stopped_ns(const struct client *client) {
+    return MONITOR_STATE(client, stop_monitor, int64_t);
 }
 
 static struct timer *timer_of(const struct collector *collector) {
@@ -29,8 +31,8 @@ static void on_timer(void *context) {
     const struct client *client;
     LIST_FOREACH (client, &collector->clients, link) {
         has_any |= !client_has_ended(client);
-        if (is_watched(client))
-            *was_stopped(client) = process_is_suspended(client->pid);
+        if (is_watched(client) && process_is_suspended(client->pid))
+            *last_stopped_ns(client) = clock_ns(CLOCK_MONOTONIC);
     }
     if (has_any)
         timer_arm(collector->event, timer_of(collector), POLL_INTERVAL_NS, on_timer, collector);
@@ -43,8 +45,15 @@ static void on_arrival(struct client *client) {
         timer_arm(collector->event, timer_of(collector), POLL_INTERVAL_NS, on_timer, collector);
 }
 
+/* The worker for its end may start much later. */
+static void on_end(struct client *client) {
+    if (!is_within(*last_stopped_ns(client), MEMORY_NS))
+        *last_stopped_ns(client) = 0;
+}
+
 static void prepare_work(const struct client *client, struct work *work) {
-    work->was_stopped = *was_stopped(client);
+    work->was_stopped = client_has_ended(client) ? *last_stopped_ns(client) != 0
+                                                 : is_within(*last_stopped_ns(client), MEMORY_NS);
 }
 
 static void done(struct collector *collector) {
@@ -54,5 +63,6 @@ static void done(struct collector *collector) {
 const struct monitor stop_monitor = {
     .done = done,
     .on_arrival = on_arrival,
+    .on_end = on_end,
     .prepare_work = prepare_work,
 };

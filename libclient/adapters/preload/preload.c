@@ -17,6 +17,7 @@
 #include "libclient/include/afterlog.h"
 #include "shm/base/util.h"
 #include "shm/format/names.h"
+#include "shm/job/launch.h"
 
 bool preload_is_on;
 bool preload_skips_stdout;
@@ -26,11 +27,20 @@ bool adapter_allows_start(void) {
     return !role_is_afterlog();
 }
 
+/* What a batch script starts last may find its parent gone, and so seem to be a rank. */
+static bool is_child_of_batch_script(void) {
+    struct placement place;
+    placement_read(&place);
+    int32_t script = rank_parse(variable("SLURM_TASK_PID"));
+    return strcmp(place.launch.step, "batch") == 0 && script > 0 && script != getpid() &&
+           !variable("AFTERLOG_RANK");
+}
+
 enum process_role adapter_role(void) {
-    return role_is_linked()                          ? ROLE_LINKED
-           : role_is_command()                       ? ROLE_COMMAND
-           : role_is_rank() || role_is_mpi_program() ? ROLE_RANK
-                                                     : ROLE_HELPER;
+    return role_is_linked()                                                           ? ROLE_LINKED
+           : role_is_command()                                                        ? ROLE_COMMAND
+           : (role_is_rank() && !is_child_of_batch_script()) || role_is_mpi_program() ? ROLE_RANK
+                                                                                      : ROLE_HELPER;
 }
 
 /* Never called in a program that exports a static copy of the client, which starts in our place. */
