@@ -228,6 +228,14 @@ TEST(plain_warnings_and_errors_get_their_level_and_are_neither_markers_nor_hidde
     assert_member(incident_at(incidents(), 0), "message", "ERROR: lost atoms");
 }
 
+TEST(a_line_that_follows_a_progress_bar_is_a_record_of_its_own) {
+    run(RUN "-- sh -c 'printf \"$0\"; exit 1' '\\r0/2 [00:00<?]\\r[a] 1/2 [1:00:03<00:09, 2it/s]  "
+            "ERROR:root:nan\\n\\r[10:15:02] up\\n'");
+    assert_string_equal(recorded_lines(),
+                        "stdout info [a] 1/2 [1:00:03<00:09, 2it/s]\n"
+                        "stdout error ERROR:root:nan\nstdout info [10:15:02] up\n");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         RIGGED(every_call_gives_the_same_bytes_and_its_line),
@@ -249,6 +257,7 @@ int main(void) {
         RIGGED(a_filters_data_is_recorded_only_if_it_is_the_command),
         RIGGED(error_on_adds_markers_within_the_usual_limit),
         RIGGED(plain_warnings_and_errors_get_their_level_and_are_neither_markers_nor_hidden),
+        RIGGED(a_line_that_follows_a_progress_bar_is_a_record_of_its_own),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

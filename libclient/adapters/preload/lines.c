@@ -210,6 +210,30 @@ void line_record_plain(enum origin origin, const char *text, size_t length) {
     record_plain(origin, (struct piece){text, length}, false);
 }
 
+/* Of tqdm's bar, which ends as "[00:03<00:09, 2it/s]" and has no newline, so that a line that is
+ * logged meanwhile follows it. The whole text if it is no such bar. */
+static size_t bar_length(struct piece text) {
+    const char *end = text.data + text.length;
+    for (const char *times = text.data; (times = memchr(times, '[', (size_t)(end - times)));) {
+        const char *start = ++times;
+        while (times < end && *times >= '0' && *times <= ':')
+            times++;
+        if (end - times < 2 || times - start < 5 || times[-3] != ':' ||
+            (*times != '<' && memcmp(times, ", ", 2) != 0))
+            continue;
+        const char *close = memchr(times, ']', (size_t)(end - times));
+        return close ? (size_t)(close + 1 - text.data) : text.length;
+    }
+    return text.length;
+}
+
+static void record_drawn(enum origin origin, struct piece text, bool is_cut) {
+    if (memchr(text.data, ESCAPE, text.length))
+        record_coloured(origin, text, is_cut);
+    else
+        record_plain(origin, text, is_cut);
+}
+
 void line_record(enum origin origin, const char *text, size_t length, bool is_cut) {
     if (find_control(text, text + length) == text + length) {
         record_plain(origin, (struct piece){text, length}, is_cut);
@@ -221,10 +245,13 @@ void line_record(enum origin origin, const char *text, size_t length, bool is_cu
     const char *rewind = memrchr(text, '\r', length);
     struct piece line = rewind ? (struct piece){rewind + 1, (size_t)(text + length - rewind - 1)}
                                : (struct piece){text, length};
-    if (memchr(line.data, ESCAPE, line.length))
-        record_coloured(origin, line, is_cut);
-    else
-        record_plain(origin, line, is_cut);
+    size_t bar = rewind ? bar_length(line) : line.length;
+    size_t rest = bar;
+    while (rest < line.length && line.data[rest] == ' ')
+        rest++;
+    record_drawn(origin, (struct piece){line.data, bar}, is_cut && rest == line.length);
+    if (rest < line.length)
+        record_drawn(origin, (struct piece){line.data + rest, line.length - rest}, is_cut);
 }
 
 bool line_is_hidden(const char *text, size_t length) {
