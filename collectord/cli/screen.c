@@ -10,6 +10,7 @@
 
 #define ELLIPSIS "..."
 #define ESCAPED_NEWLINE "\\x0a"
+#define TAB_WIDTH 8
 
 struct screen screen_on(FILE *out) {
     const char *no_colour = getenv("NO_COLOR");
@@ -62,7 +63,8 @@ size_t text_width(const char *text) {
     return width;
 }
 
-static void put_bytes(struct screen *screen, enum style style, const char *text, size_t length) {
+static void put_printable(struct screen *screen, enum style style, const char *text,
+                          size_t length) {
     static const char *const codes[] = {"",           "\033[1m",  "\033[2m",
                                         "\033[1;31m", "\033[33m", "\033[36m"};
     static char *buffer;
@@ -93,6 +95,32 @@ static void put_bytes(struct screen *screen, enum style style, const char *text,
     if (styled)
         fputs_unlocked("\033[0m", screen->out);
     screen->column += width;
+}
+
+static void put_tab(struct screen *screen) {
+    size_t width = TAB_WIDTH - screen->column % TAB_WIDTH;
+    /* At the margin it is blanks, which can be cut. */
+    if (screen->width_max && screen->column + width + strlen(ELLIPSIS) > screen->width_max) {
+        put_printable(screen, STYLE_PLAIN, &"        "[TAB_WIDTH - width], width);
+        return;
+    }
+    putc_unlocked('\t', screen->out);
+    screen->column += width;
+}
+
+static void put_bytes(struct screen *screen, enum style style, const char *text, size_t length) {
+    const char *end = text + length;
+    for (const char *tab;
+         (tab = memmem(text, (size_t)(end - text), ESCAPED_TAB, strlen(ESCAPED_TAB)));
+         text = tab + strlen(ESCAPED_TAB)) {
+        put_printable(screen, style, text, (size_t)(tab - text));
+        put_tab(screen);
+    }
+    put_printable(screen, style, text, (size_t)(end - text));
+}
+
+void screen_put_literally(struct screen *screen, enum style style, const char *text) {
+    put_printable(screen, style, text, strlen(text));
 }
 
 void screen_put(struct screen *screen, enum style style, const char *text) {

@@ -1,10 +1,13 @@
-/* Text for people. Whatever is printed is escaped, so a program's bytes cannot steer a terminal. */
+/* Text for people. Whatever is printed is escaped, so a program's bytes cannot steer a terminal.
+ * Of the escapes in stored text only the tab's is undone. */
 #pragma once
 
 #include <sys/ioctl.h>
 
 #include "collectord/base/files.h"
 #include "collectord/store/log_reader.h"
+
+#define ESCAPED_TAB "\\x09"
 
 enum style {
     STYLE_PLAIN,
@@ -31,6 +34,8 @@ struct winsize screen_terminal_size(const struct screen *screen);
 void screen_put(struct screen *screen, enum style style, const char *text);
 __attribute__((format(printf, 3, 4))) void screen_printf(struct screen *screen, enum style style,
                                                          const char *format, ...);
+/* For text that was never stored, in which ESCAPED_TAB is no tab. */
+void screen_put_literally(struct screen *screen, enum style style, const char *text);
 void screen_pad_to(struct screen *screen, size_t column);
 void screen_end_line(struct screen *screen);
 void screen_begin_section(struct screen *screen);

@@ -6,9 +6,10 @@
 #include "collectord/model/frames.h"
 
 #define GIST_FRAMES 3
+#define NAME_LENGTH_MAX 60
+#define ANONYMOUS "(anonymous namespace)"
 
-char *frame_short_function(const struct stack_frame *frame) {
-    const char *function = frame->function;
+static char *without_parameters(const char *function) {
     const char *close = strrchr(function, ')');
     if (!close)
         return xstrdup(*function ? function : "??");
@@ -20,6 +21,50 @@ char *frame_short_function(const struct stack_frame *frame) {
     return close - open > 1 && open > function
                ? string_printf("%.*s(...)", (int)(open - function), function)
                : xstrdup(function);
+}
+
+/* The length of the list in <> or () that starts at `start`. One with no end takes the rest. */
+static size_t list_length(const char *start) {
+    char close = *start == '<' ? '>' : ')';
+    size_t depth = 0;
+    for (const char *at = start; *at; at++) {
+        depth += *at == *start;
+        if (*at == close && at[-1] != '-' && --depth == 0)
+            return (size_t)(at + 1 - start);
+    }
+    return strlen(start);
+}
+
+static char *without_lists(const char *function) {
+    char *name = xmalloc(strlen(function) + 1);
+    char *out = name;
+    for (const char *at = function; *at;) {
+        size_t list = *at == '<' || *at == '(' ? list_length(at) : 0;
+        size_t kept = starts_with(at, "operator<<")  ? strlen("operator<<")
+                      : starts_with(at, "operator<") ? strlen("operator<")
+                      : starts_with(at, ANONYMOUS)   ? strlen(ANONYMOUS)
+                      : !list                        ? 1
+                      : list <= strlen("<...>")      ? list
+                                                     : 0;
+        out = kept ? mempcpy(out, at, kept) : stpcpy(out, *at == '<' ? "<...>" : "(...)");
+        at += kept ?: list;
+    }
+    *out = '\0';
+    return name;
+}
+
+char *frame_short_function(const struct stack_frame *frame) {
+    char *name = without_parameters(frame->function);
+    if (strlen(name) <= NAME_LENGTH_MAX)
+        return name;
+    auto_free char *longer = name;
+    return without_lists(longer);
+}
+
+char *function_display_name(const char *function) {
+    return strlen(function) <= NAME_LENGTH_MAX
+               ? xstrdup(function)
+               : frame_short_function(&(struct stack_frame){.function = function});
 }
 
 char *frame_label(const struct stack_frame *frame) {

@@ -1,4 +1,5 @@
 /* A job's page in Chromium. Each test appends its steps, in page_user.js's terms, to a copy. */
+#include "tests/support/ranks.h"
 #include "tests/support/staged_job.h"
 
 #define CHROMIUM                                                                          \
@@ -44,7 +45,7 @@ TEST(it_shows_the_verdict_the_suspect_and_each_ranks_state) {
     const json_t *seen =
         visit("user.read('verdict', '#verdict'); user.read('cause', '#cause p');"
               "user.read('stack', '#stack td'); user.read('legend', '#legend strong');"
-              "user.read('notes', '#log-notes li');"
+              "user.read('notes', '#log-notes li'); user.read('source', '#source .marked');"
               "user.note('cells', user.all('.cell').map((cell) => cell.ariaLabel).join(';'));"
               "const looks = user.all('.cell .mark').map((mark) => getComputedStyle(mark));"
               "user.note('colours', new Set(looks.map((look) => look.backgroundColor)).size);"
@@ -59,6 +60,8 @@ TEST(it_shows_the_verdict_the_suspect_and_each_ranks_state) {
     assert_saw(seen, "stack",
                format("#0;write_nowhere;scenario.h:%d;", marked_line("scenario.h", "segv")));
     assert_saw(seen, "stack", ";main;");
+    assert_saw(seen, "source", "line: segv");
+    assert_saw(seen, "notes", shell("printf %%s \" --dir '$(realpath store)' has all\""));
     assert_member(seen, "cells",
                   "rank 0, consequence;rank 1, consequence;rank 2, suspect;rank 3, consequence;"
                   "rank 4, unknown");
@@ -108,6 +111,64 @@ TEST(the_grid_answers_the_pointer_and_the_keyboard) {
     assert_saw(seen, "notes", "Each host has its own clock");
 }
 
+TEST(choosing_a_rank_clears_the_other_filters_and_keeps_the_focus) {
+    skip_without_chromium();
+    stage_job("7", "deaths segv");
+    const json_t *seen =
+        visit("user.enter('#text-filter', 'absent'); user.enter('#level-filter', 'fatal');"
+              "user.cell(2).focus(); user.press('Enter'); user.readRanks('first');"
+              "user.note('focus', document.activeElement.ariaLabel);"
+              "user.press('ArrowLeft'); user.press('Enter'); user.readRanks('second');");
+    assert_member(seen, "first", "rank 2");
+    assert_member(seen, "focus", "rank 2, suspect");
+    assert_member(seen, "second", "rank 1");
+}
+
+TEST(a_deep_stack_of_long_names_is_folded_until_asked) {
+    skip_without_chromium();
+    skip_unless(has_command("jq"), "needs jq");
+    stage_job("7", "deaths segv");
+    shell("jq -c '.threads[0].frames |= [range(30) | {function: (\"at::f\\(.)<\" + \"std::pair<a, "
+          "b>, \" * "
+          "200 + \"c>(int)\"), module: \"libtorch.so\"}] + .' %s/stacks.json >new; mv new "
+          "%s/stacks.json",
+          staged_folder(STAGED_SUSPECT), staged_folder(STAGED_SUSPECT));
+    const json_t *seen =
+        visit("user.read('folded', '#stack td'); user.read('text', '#verdict, #cause, #tree');"
+              "user.note('in view', user.isInView('#stack tr:last-child', '#stack-box'));"
+              "user.note('title', user.one('#stack .function').title);"
+              "user.one('#thread button').click(); user.read('unfolded', '#stack .function');");
+    assert_saw(seen, "folded", "#0;at::f0<...>(...);");
+    assert_saw(seen, "folded", " 25 frames in libraries;#29;");
+    assert_member(seen, "in view", "true");
+    assert_lacks(member_text(seen, "text"), "std::pair");
+    assert_saw(seen, "title", "at::f0<std::pair<a, b>");
+    assert_int_equal(count_in(member_text(seen, "unfolded"), "at::f"), 30);
+}
+
+/* Ranks 0 to 2 wait in one place, and only rank 0 has a timer. */
+static void stage_hang(const char *last_rank) {
+    start_collector();
+    await_ready(start("%s %s", as_rank("7", 0, 4, 3), last_rank));
+    for (int rank = 2; rank >= 0; rank--)
+        await_waiting(start("%s AFTERLOG_HANG_TIMEOUT=%s deaths waits", as_rank("7", 0, 4, rank),
+                            rank ? "off" : "1s"));
+    await_log("rank 0 recorded nothing");
+    settle();
+}
+
+TEST(a_hang_leads_with_where_its_suspect_was_and_shows_no_rank_as_running) {
+    skip_without_chromium();
+    stage_hang("deaths logs_forever");
+    const json_t *seen =
+        visit("user.read('title', '#suspect-title'); user.read('cause', '#cause p');"
+              "user.read('legend', '#legend strong');");
+    assert_member(seen, "title", "Rank 3, the suspect;");
+    assert_saw(seen, "cause", "Where rank 3 was when the hang was saved;in ");
+    assert_lacks(member_text(seen, "cause"), "rank 0");
+    assert_member(seen, "legend", "suspect;stuck;");
+}
+
 TEST(the_tree_parts_where_the_ranks_do_and_folds) {
     skip_without_chromium();
     stage_job("7", "deaths waits segv </dev/null");
@@ -138,7 +199,7 @@ TEST(hostile_text_stays_text) {
               "user.read('cause', '#cause p'); user.note('ran', window.ran);"
               "user.note('elements', user.all('img, b, i, script').map((e) => e.tagName));");
     assert_saw(seen, "rows", "<b> <i>:1 " MARKUP "&amp;\\x01\\xff;");
-    assert_saw(seen, "rows", "\\x1b[2Jtab\\x09line\\x0abad\\xff \\xc2\\x9b ok \xc3\xa9");
+    assert_saw(seen, "rows", "\\x1b[2Jtab\tline\\x0abad\\xff \\xc2\\x9b ok \xc3\xa9");
     assert_saw(seen, "host", "on " MARKUP "@SCRIPT@:");
     assert_saw(seen, "verdict", "on " MARKUP);
     assert_member(seen, "title", "Job " MARKUP ".0;");
@@ -235,6 +296,9 @@ int main(void) {
         RIGGED(it_shows_the_verdict_the_suspect_and_each_ranks_state),
         RIGGED(each_filter_changes_the_rows_and_the_address_keeps_them),
         RIGGED(the_grid_answers_the_pointer_and_the_keyboard),
+        RIGGED(choosing_a_rank_clears_the_other_filters_and_keeps_the_focus),
+        RIGGED(a_deep_stack_of_long_names_is_folded_until_asked),
+        RIGGED(a_hang_leads_with_where_its_suspect_was_and_shows_no_rank_as_running),
         RIGGED(the_tree_parts_where_the_ranks_do_and_folds),
         RIGGED(hostile_text_stays_text),
         RIGGED(its_policy_would_stop_markup_from_loading_or_running),

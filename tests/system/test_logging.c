@@ -173,7 +173,9 @@ TEST(a_programs_text_stays_text) {
     const char *safe = "\\x1b[2Jtab\\x09line\\x0abad\\xff \\xc2\\x9b ok \xc3\xa9 C:\\dir \\x5cx41";
     const struct process *process = run(
         "afterlog run --dir store -- logging logs_hostile_text \"$(printf 'it\\047s \\033[1m')\"");
-    assert_int_equal(count_in(process->err.text, safe), 2);
+    /* The library prints the error, and `run` its report. */
+    assert_contains(process->err.text, safe);
+    assert_contains(process->err.text, "\\x1b[2Jtab\tline\\x0abad");
     assert_lacks(process->err.text, "\033");
     assert_lacks(shell("for verb in list log 'show --all'; do afterlog $verb --dir store; done"),
                  "\033");

@@ -1,4 +1,5 @@
 /* Where `afterlog job --html` writes, and how much. tests/heavy/test_page.c looks at the page. */
+#include "tests/support/ranks.h"
 #include "tests/support/staged_job.h"
 
 #define JOB "afterlog job --dir store "
@@ -126,8 +127,62 @@ TEST(busy_threads_do_not_crowd_out_the_one_that_failed) {
                        shell("seq 0 20000 | awk '{ printf \"2026-01-01T00:00:00.%%09dZ\\tinfo\\t"
                              "%%d\\t\\t\\t\\t\\tstep %%d\\n\", $1, $1 ? 2 : 1, $1 }'"));
     const char *messages = messages_of(data_in(shell(JOB "--html")), STAGED_SUSPECT);
-    assert_contains(messages, "step 0;step 15001;");
-    assert_int_equal(count_in(messages, ";"), 5001);
+    assert_contains(messages, "step 0;step 10002;");
+    assert_int_equal(count_in(messages, ";"), 10000);
+}
+
+static const json_t *log_of(const json_t *data, int rank) {
+    const json_t *log = json_array_get(json_object_get(data, "logs"), (size_t)rank);
+    assert_number(log, "rank", rank);
+    return log;
+}
+
+TEST(what_is_logged_after_the_failure_does_not_push_out_what_came_before) {
+    stage_job("7", "deaths segv");
+    staged_replace_log(0,
+                       shell("seq 0 3999 | awk '{ printf \"%%d-01-01T00:00:00.%%09dZ\\tinfo\\t1\\t"
+                             "\\t\\t\\t\\tstep %%d\\n\", $1 < 2000 ? 2001 : 2201, $1, $1 }'"));
+    const json_t *data = data_in(shell(JOB "--html"));
+    assert_true(starts_with(messages_of(data, 0), "step 1200;"));
+    assert_contains(messages_of(data, 0), "step 1999;step 3800;");
+    assert_number(log_of(data, 0), "total", 4000);
+    assert_number(log_of(data, 0), "later_left_out", 1800);
+}
+
+TEST(a_rank_has_the_records_of_its_wrapper_and_of_each_incident_once) {
+    start_collector();
+    run("%s afterlog run -- sh -c 'echo from the wrapper; printing library_lines fails; "
+        "deaths segv; exit $?'",
+        as_rank("7", 0, 2, 0));
+    run("%s logging logs_hostile_text; %s deaths segv", as_rank("7", 0, 2, 1),
+        as_rank("7", 0, 2, 1));
+    settle();
+    const json_t *data = data_in(shell(JOB "--html"));
+    assert_contains(messages_of(data, 0), "from the wrapper;");
+    assert_contains(messages_of(data, 0), "record 999;");
+    for (int rank = 0; rank < 2; rank++)
+        assert_number(log_of(data, rank), "total",
+                      count_in(shell("afterlog log --dir store --job --rank %d", rank), "\n"));
+}
+
+static void assert_hint_finds_every_record(const char *options) {
+    const json_t *data = data_in(shell("afterlog job %s --html", options));
+    assert_string_equal(shell("cd /; afterlog log --job %s%s 2>/dev/null | wc -l",
+                              member_text(json_object_get(data, "moment"), "id"),
+                              member_text(data, "store_options")),
+                        "4000\n");
+    assert_in_range(count_in(member_text(data, "store_options"), " --dir "), 1, 3);
+}
+
+TEST(the_hint_for_the_whole_log_works_from_any_folder) {
+    stage_job("7", "deaths segv");
+    shell("afterlog export --dir store -o \"it's a.tar.zst\" 2>&1");
+    for (int rank = 0; rank < STAGED_SIZE - 1; rank++)
+        shell("mkdir -p nodes/n%d/%u; cp -r %s nodes/n%d/%u", rank, geteuid(), staged_folder(rank),
+              rank, geteuid());
+    assert_hint_finds_every_record("--dir store");
+    assert_hint_finds_every_record("--dir \"it's a.tar.zst\"");
+    assert_hint_finds_every_record("--dir nodes");
 }
 
 int main(void) {
@@ -140,6 +195,9 @@ int main(void) {
         RIGGED(a_large_job_has_the_suspects_records_and_the_last_few_of_the_others),
         RIGGED(long_messages_are_cut_and_cannot_swell_the_file),
         RIGGED(busy_threads_do_not_crowd_out_the_one_that_failed),
+        RIGGED(what_is_logged_after_the_failure_does_not_push_out_what_came_before),
+        RIGGED(a_rank_has_the_records_of_its_wrapper_and_of_each_incident_once),
+        RIGGED(the_hint_for_the_whole_log_works_from_any_folder),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -10,8 +10,9 @@ for (const group of job.groups)
   for (const [number, host, pid, cause, incident] of group.members)
     ranks.set(number, { group, host, pid, cause, incident });
 
-const stateOf = (rank) => ranks.get(rank)?.group.state ?? "unknown";
-const isSuspect = (rank) => stateOf(rank) === "suspect";
+const suspects = new Set(job.suspects);
+const isSuspect = (rank) => suspects.has(rank);
+const stateOf = (rank) => (isSuspect(rank) ? "suspect" : ranks.get(rank)?.group.state ?? "unknown");
 const ascending = (a, b) => a - b;
 const numberFormat = new Intl.NumberFormat("en-US");
 const counted = (count, noun) => `${numberFormat.format(count)} ${noun}${count === 1 ? "" : "s"}`;
@@ -63,7 +64,7 @@ function localTime(ns) {
 
 function describeRank(number) {
   const rank = ranks.get(number);
-  if (!rank) return `Rank ${number}: unknown; it left no incident that bears on the verdict`;
+  if (!rank) return `Rank ${number}: ${stateOf(number)}; it left no incident that bears on the verdict`;
   const { state, call, path } = rank.group;
   const where = call || job.frames[path.at(-1)]?.filter(Boolean).join(" at ");
   return (

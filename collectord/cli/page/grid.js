@@ -7,10 +7,11 @@ const ROW_LABEL_PX = 56;
 const PADDING_PX = 6;
 const STATE_MEANINGS = {
   suspect: "to blame",
-  failed: "too, but later",
+  failed: job.cause === "common" ? "all alike" : "too, but not to blame",
   consequence: "saved or ended because another failed",
   terminated: "from outside, with the job",
   waiting: "for other ranks",
+  stuck: "or busy, and not waiting for other ranks",
   running: "when it was saved",
   finished: "with exit code 0",
   unknown: "no incident",
@@ -25,13 +26,13 @@ function ranksOfCell(index) {
 }
 
 /* The states are listed most severe first, but for "unknown". */
-const gravity = (state) => (state === "unknown" ? 0 : job.states.length - job.states.indexOf(state));
+const severity = (state) => (state === "unknown" ? 0 : job.states.length - job.states.indexOf(state));
 
-const gravestRank = (index) =>
-  ranksOfCell(index).reduce((a, b) => (gravity(stateOf(b)) > gravity(stateOf(a)) ? b : a));
+const worstRank = (index) =>
+  ranksOfCell(index).reduce((a, b) => (severity(stateOf(b)) > severity(stateOf(a)) ? b : a));
 
 function makeCell(index) {
-  const rank = gravestRank(index);
+  const rank = worstRank(index);
   const state = stateOf(rank);
   const cell = job.size <= NUMBERED_CELLS_MAX
     ? element("div", `cell ${state}`, stateMark(state), String(rank))
@@ -59,12 +60,15 @@ function layOutGrid() {
     if (!isNumbered) row.dataset.first = first * ranksPerCell;
     rows.push(row);
   }
+  const hadFocus = document.activeElement === cells[grid.current];
   byId("grid").replaceChildren(...rows);
+  if (hadFocus) cells[grid.current].focus({ preventScroll: true });
   byId("grid").scrollTop = rows[Math.floor(grid.current / columns)].offsetTop - byId("grid").clientHeight / 2;
 }
 
 function makeCurrent(index) {
-  grid.cells[grid.current].removeAttribute("tabindex");
+  /* A cell that loses its tabindex loses the focus. */
+  if (index !== grid.current) grid.cells[grid.current].removeAttribute("tabindex");
   grid.current = index;
   grid.cells[index].tabIndex = 0;
 }
@@ -96,7 +100,7 @@ function markChosenCells(isChosen) {
 function showLegend() {
   const members = new Map(job.states.map((state) => [state, []]));
   for (let rank = 0; rank < job.size; rank++) members.get(stateOf(rank)).push(rank);
-  for (const [state, numbers] of [...members].sort(([a], [b]) => gravity(b) - gravity(a)))
+  for (const [state, numbers] of [...members].sort(([a], [b]) => severity(b) - severity(a)))
     if (numbers.length)
       byId("legend").append(element("li", "", stateMark(state), element("strong", "", state),
         span("faint", ` (${STATE_MEANINGS[state]}) `),
@@ -118,13 +122,14 @@ function showGrid() {
     if (cell) act(Number(cell.dataset.index));
   });
   const describe = (index) => {
-    byId("rank-detail").textContent = describeRank(gravestRank(index));
+    byId("rank-detail").textContent = describeRank(worstRank(index));
     byId("rank-detail").className = "describes";
   };
   onCell("mouseover", describe);
   onCell("focusin", describe);
   onCell("click", (index) => {
     makeCurrent(index);
+    grid.cells[index].focus({ preventScroll: true });
     showLogOf(ranksOfCell(index));
   });
   byId("grid").addEventListener("keydown", onGridKey);

@@ -40,8 +40,10 @@ function timeElement(ns) {
 
 function momentElement() {
   const who = job.focus?.rank >= 0 ? `rank ${job.focus.rank}` : null;
-  const what = job.moment.reason === "hang" ? "the hang was saved"
+  const what = job.moment.had_begun ? `${who ?? "the process"} began to fail`
+    : job.moment.reason === "hang" ? "the hang was saved"
     : job.moment.reason === "request" ? "the job was dumped"
+    : who && job.moment.reason === "peer" ? `${who} was saved`
     : who ? `${who} failed (${ranks.get(job.focus.rank).cause})`
     : `first incident (${job.moment.reason})`;
   const row = element("div", "", timeElement(0), " ", what);
@@ -82,11 +84,14 @@ function moveWindow(step) {
 
 function describeMatches(count, isChosen) {
   const logs = job.logs.filter(({ rank }) => !isChosen || isChosen(rank));
-  const leftOut = logs.reduce((sum, log) => sum + log.total - log.records.length, 0);
+  const later = logs.reduce((sum, log) => sum + (log.later_left_out ?? 0), 0);
+  const older = logs.reduce((sum, log) => sum + log.total - log.records.length, 0) - later;
+  const leftOut = [older && counted(older, "older record"),
+    later && `${counted(later, "record")} from after the marked moment`].filter(Boolean).join(" and ");
   const chosen = isChosen ? [...new Set(logs.map(({ rank }) => rank))] : [];
   byId("log-status").textContent =
     `${numberFormat.format(count)} of ${counted(records.length, "record")} in this page.` +
-    (leftOut ? ` It leaves out ${counted(leftOut, "older record")}${isChosen ? ` of ${ranksPhrase(chosen)}` : ""}.` : "");
+    (leftOut ? ` ${isChosen ? `Of ${ranksPhrase(chosen)} it` : "It"} leaves out ${leftOut}.` : "");
   const only = /^\d+$/.test(filters.rank.value.trim()) ? Number(filters.rank.value) : job.size;
   byId("log-rank").textContent = only < job.size ? describeRank(only) : "";
 }
@@ -130,9 +135,15 @@ function readFiltersFromAddress() {
   applyFilters();
 }
 
-function showLogOf(numbers) {
-  filters.rank.value = rangesText(numbers);
+/* Filters that were set for another rank would hide this one's records. */
+function resetFilters(rankText) {
+  for (const input of Object.values(filters)) input.value = "";
+  filters.rank.value = rankText;
   onFiltersChanged();
+}
+
+function showLogOf(numbers) {
+  resetFilters(rangesText(numbers));
   byId("log").scrollIntoView();
 }
 
@@ -143,8 +154,8 @@ function showLogNotes() {
   if (job.host_count > 1)
     note("Each host has its own clock. Records of different hosts are in order only as far as those agree.");
   if (damaged.length) note(`The stored log of ${ranksPhrase(damaged)} is damaged, so records are missing.`);
-  note("The page holds the last records of one incident for each rank, most for the suspects, and cuts long messages. ",
-    element("code", "", `afterlog log --job ${job.moment.id}`), " has all.");
+  note("The page holds the last records of each rank's processes, most for the suspects, and cuts long messages. ",
+    element("code", "", `afterlog log --job ${job.moment.id}${job.store_options}`), " has all.");
 }
 
 function showLog() {
@@ -154,11 +165,11 @@ function showLog() {
   byId("earlier").addEventListener("click", () => moveWindow(-STEP_ROWS));
   byId("later").addEventListener("click", () => moveWindow(STEP_ROWS));
   byId("only-suspects").hidden = !job.suspects.length;
-  byId("only-suspects").addEventListener("click", () => showLogOf(job.suspects));
-  byId("reset").addEventListener("click", () => {
-    for (const input of Object.values(filters)) input.value = "";
+  byId("only-suspects").addEventListener("click", () => {
+    filters.rank.value = rangesText(job.suspects);
     onFiltersChanged();
   });
+  byId("reset").addEventListener("click", () => resetFilters(""));
   addEventListener("hashchange", readFiltersFromAddress);
   byId("rows").style.setProperty("--rank-width", `${`rank ${job.size - 1}`.length}ch`);
   showLogNotes();

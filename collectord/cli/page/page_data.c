@@ -6,11 +6,15 @@
 #include "collectord/base/string_index.h"
 #include "collectord/cli/page/page_json.h"
 #include "collectord/cli/page/page_records.h"
+#include "collectord/cli/page/store_options.h"
+#include "collectord/cli/report/report.h"
 #include "collectord/cli/report/report_cause.h"
 #include "collectord/cli/report/report_faults.h"
 #include "collectord/cli/report/report_gpu.h"
+#include "collectord/cli/report/stack_rows.h"
 #include "collectord/cli/verdict/verdict_json.h"
 #include "collectord/model/codec.h"
+#include "collectord/model/frame_text.h"
 #include "collectord/model/frames.h"
 #include "collectord/store/secrets/redaction.h"
 #include "shm/base/clock.h"
@@ -24,10 +28,18 @@ static json_t *label(const char *stored) {
     return page_text(stored, LABEL_SIZE);
 }
 
-static json_t *states_json(void) {
+/* "running" would make a rank look healthy in a job that hangs. */
+static const char *state_name(const struct verdict *verdict, enum rank_state state) {
+    enum cause cause = verdict->finding.cause;
+    bool hangs = cause == CAUSE_HANG || cause == CAUSE_DEADLOCK || cause == CAUSE_MISMATCH ||
+                 cause == CAUSE_STOPPED;
+    return state == RANK_RUNNING && hangs ? "stuck" : rank_state_names[state];
+}
+
+static json_t *states_json(const struct verdict *verdict) {
     json_t *names = json_array();
-    for (size_t state = 0; state < RANK_STATE_COUNT; state++)
-        json_array_append_new(names, json_string(rank_state_names[state]));
+    for (enum rank_state state = 0; state < RANK_STATE_COUNT; state++)
+        json_array_append_new(names, json_string(state_name(verdict, state)));
     return names;
 }
 
@@ -47,52 +59,63 @@ static char *place_of(const struct stack_frame *frame) {
                                                    : xstrdup(path_base(frame->module));
 }
 
-/* As in the text report, what the C runtime does before main or a thread's function is left out. */
-static size_t frames_count_to_entry(const struct stack_thread *thread) {
-    size_t end = thread->frame_count;
-    while (end > 0 && !frame_is_own(thread->frames[end - 1]))
-        end--;
-    return end ? end : thread->frame_count;
+static json_t *short_label(const char *function) {
+    auto_free char *name = function_display_name(function);
+    return label(name);
 }
 
-static json_t *stack_json(const struct stack_thread *thread) {
-    json_t *frames = json_array();
-    json_int_t number = 0;
-    for (size_t i = 0, end = frames_count_to_entry(thread); i < end; i++, number++) {
-        const struct stack_frame *frame = thread->frames[i];
-        json_int_t omitted = (json_int_t)min_size(frame->omitted_before, INT32_MAX);
-        if (omitted)
-            json_array_append_new(frames, json_pack("{sI}", "omitted", omitted));
-        number += omitted;
-        auto_free char *place = place_of(frame);
-        if (!frame_is_hidden(frame))
-            json_array_append_new(frames,
-                                  json_pack("{sI so so so sb sb}", "number", number, "function",
-                                            label(frame->function), "place", label(place), "file",
-                                            label(frame->file), "inlined", frame->inlined, "own",
-                                            frame_is_own(frame)));
+static json_t *stack_json(const struct stack_thread *thread, enum stack_detail detail) {
+    auto_stack_rows struct stack_rows rows = stack_rows_of(thread, detail);
+    json_t *array = json_array();
+    for (size_t i = 0; i < rows.count; i++) {
+        const struct stack_frame *frame = rows.items[i].frame;
+        auto_free char *place = frame ? place_of(frame) : NULL;
+        json_array_append_new(
+            array,
+            !frame ? json_pack("{so}", "remark", label(rows.items[i].remark))
+                   : json_pack("{sI so so so so sb sb}", "number", (json_int_t)rows.items[i].number,
+                               "function", short_label(frame->function), "whole_function",
+                               page_text(frame->function, PAGE_TEXT_SIZE_MAX), "place",
+                               label(place), "file", label(frame->file), "inlined", frame->inlined,
+                               "own", !frame_is_runtime(frame)));
     }
-    return frames;
+    return array;
 }
 
-/* The head of `afterlog show`, a string for each line. */
-static json_t *cause_json(const struct incident *incident, const struct stack_thread *thread) {
-    auto_free char *text = NULL;
-    size_t size;
-    struct screen screen = {.out = open_memstream(&text, &size)};
-    if (!screen.out)
-        xmalloc_failed(BUFSIZ);
-    report_cause(&screen, incident->summary, thread_own_frame(thread));
-    report_faults(&screen, incident->summary);
+typedef void report_part(struct screen *screen, const struct incident *incident,
+                         const struct stack_frame *frame);
+
+static void put_cause(struct screen *screen, const struct incident *incident,
+                      const struct stack_frame *frame) {
+    report_cause(screen, incident->summary, frame, true);
+    report_faults(screen, incident->summary);
     auto_free char *problem = NULL;
     auto_trace struct trace *trace = incident_read_trace(incident, &problem);
-    screen.compact = true;
-    report_gpu(&screen, trace, LAUNCH_LINES);
+    screen->compact = true;
+    report_gpu(screen, trace, LAUNCH_LINES);
+}
+
+static void put_source(struct screen *screen, const struct incident *incident,
+                       const struct stack_frame *frame) {
+    report_source(screen, incident->summary, frame);
+}
+
+/* A part of `afterlog show`, as a string for each line that is not empty, without its indent. */
+static json_t *lines_json(report_part *put, const struct incident *incident,
+                          const struct stack_thread *thread) {
+    auto_free char *text = NULL;
+    size_t size;
+    struct screen screen = {.out = open_memstream(&text, &size), .width_max = PAGE_TEXT_SIZE_MAX};
+    if (!screen.out)
+        xmalloc_failed(BUFSIZ);
+    put(&screen, incident, thread_own_frame(thread));
     fclose(screen.out);
     json_t *lines = json_array();
-    for (char *rest = text; rest && *rest;) {
+    for (char *rest = text; rest;) {
         const char *line = strsep(&rest, "\n");
-        json_array_append_new(lines, page_text(line + strspn(line, " "), PAGE_TEXT_SIZE_MAX));
+        if (*line)
+            json_array_append_new(
+                lines, page_text(line + (starts_with(line, "  ") ? 2 : 0), PAGE_TEXT_SIZE_MAX));
     }
     return lines;
 }
@@ -100,18 +123,32 @@ static json_t *cause_json(const struct incident *incident, const struct stack_th
 static json_t *focus_json(const struct incident_facts *focus) {
     if (!focus || !incident_load(focus->incident))
         return json_null();
-    const struct mpi_position *call =
-        focus->incident->summary->tid ? NULL : facts_blocked_call(focus);
     /* Loading the ranks has complained of damage already. */
     auto_free char *problem = NULL;
-    auto_stacks struct stacks *stacks =
-        incident_read_thread(focus->incident, call ? call->tid : 0, &problem);
+    auto_stacks struct stacks *stacks = report_read_thread(focus->incident, &problem);
     const struct stack_thread *thread =
         stacks ? stacks->threads : &(struct stack_thread){.name = ""};
-    return json_pack("{si so sI so so sb}", "rank", focus->rank, "lines",
-                     cause_json(focus->incident, thread), "tid", (json_int_t)thread->tid, "thread",
-                     label(thread->name), "frames", stack_json(thread), "truncated",
-                     thread->truncated);
+    return json_pack("{si so so sI so so so}", "rank", focus->rank, "lines",
+                     lines_json(put_cause, focus->incident, thread), "source",
+                     lines_json(put_source, focus->incident, thread), "tid",
+                     (json_int_t)thread->tid, "thread", label(thread->name), "frames",
+                     stack_json(thread, STACK_VISIBLE), "folded_frames",
+                     stack_json(thread, STACK_FOLDED));
+}
+
+/* The incident that the page leads with, or NULL. */
+static const struct incident_facts *focus_of(const struct verdict *verdict) {
+    const struct job *job = verdict->job;
+    const struct finding *finding = &verdict->finding;
+    if (!job->size)
+        return &job->incidents[job->count - 1];
+    for (size_t i = 0; i < finding->suspects.count; i++)
+        if (finding->ranks[finding->suspects.ranks[i]].representative)
+            return finding->ranks[finding->suspects.ranks[i]].representative;
+    for (size_t i = 0; finding->cause == CAUSE_COMMON && i < job->size; i++)
+        if (finding->ranks[i].state == RANK_FAILED && finding->ranks[i].representative)
+            return finding->ranks[i].representative;
+    return NULL;
 }
 
 static json_t *brief_cause_json(const struct incident_facts *facts) {
@@ -156,7 +193,8 @@ static json_t *path_json(const struct stack_thread *thread, json_t *table,
         auto_free char *key = concat(frame->function, "\n", place, NULL);
         size_t number = string_index_add(index, key);
         if (number == json_array_size(table))
-            json_array_append_new(table, json_pack("[oo]", label(frame->function), label(place)));
+            json_array_append_new(table,
+                                  json_pack("[oo]", short_label(frame->function), label(place)));
         json_array_append_new(path, json_count(number));
     }
     return path;
@@ -169,7 +207,7 @@ static json_t *groups_json(const struct verdict *verdict, json_t *frame_table) {
          group < verdict->groups + verdict->group_count; group++) {
         const char *call = group->call;
         json_array_append_new(groups,
-                              json_pack("{ss so so so}", "state", rank_state_names[group->state],
+                              json_pack("{ss so so so}", "state", state_name(verdict, group->state),
                                         "call", label(call ? call : ""), "path",
                                         path_json(&group->first->stack.thread, frame_table, &index),
                                         "members", members_json(verdict, &group->members)));
@@ -189,25 +227,35 @@ static const struct incident_facts *moment_of(const struct verdict *verdict,
     return focus ? focus : first ? first : verdict->job->incidents;
 }
 
+/* A failure is dated from when it began. */
+static int64_t moment_time_ns(const struct incident_facts *moment) {
+    const struct summary *summary = moment->incident->summary;
+    return summary && summary->begun && summary->begun->time_ns > 0 ? summary->begun->time_ns
+                                                                    : moment->time_ns;
+}
+
 /* The page keeps the writer's time zone, so that both colleagues read the same times. */
 static json_t *moment_json(const struct incident_facts *moment) {
     struct tm local = {.tm_zone = "UTC"};
-    time_t seconds = moment->time_ns / NS_PER_SECOND;
+    int64_t time_ns = moment_time_ns(moment);
+    time_t seconds = time_ns / NS_PER_SECOND;
     localtime_r(&seconds, &local);
-    return json_pack("{sI sI so ss so}", "local_seconds", (json_int_t)seconds + local.tm_gmtoff,
-                     "ns", (json_int_t)(moment->time_ns % NS_PER_SECOND), "zone",
-                     label(local.tm_zone), "reason", reason_names[moment->reason], "id",
-                     label(moment->incident->id));
+    return json_pack("{sI sI so ss sb so}", "local_seconds", (json_int_t)seconds + local.tm_gmtoff,
+                     "ns", (json_int_t)(time_ns % NS_PER_SECOND), "zone", label(local.tm_zone),
+                     "reason", reason_names[moment->reason], "had_begun",
+                     time_ns != moment->time_ns, "id", label(moment->incident->id));
 }
 
 json_t *page_data(const struct verdict *verdict) {
     const struct job *job = verdict->job;
     const struct incident_facts *any = &job->incidents[job->count - 1];
-    const struct incident_facts *focus = job->size ? finding_suspect(&verdict->finding) : any;
+    const struct incident_facts *focus = focus_of(verdict);
     const struct incident_facts *moment = moment_of(verdict, focus);
-    /* First, since it loads the summary that page_records() reads. */
+    /* First, since it loads the summary that the moment and page_records() read. */
     json_t *of_focus = focus_json(focus);
     json_t *frame_table = json_array();
+    const struct finding *finding = &verdict->finding;
+    auto_free char *options = store_options_of(job);
     const struct keyed_value members[] = {
         {"version", json_string(AFTERLOG_VERSION)},
         {"name", label(job->name)},
@@ -216,17 +264,22 @@ json_t *page_data(const struct verdict *verdict) {
         {"size", json_integer((json_int_t)job->size)},
         {"size_is_known", json_boolean(any->launch.size > 0)},
         {"host_count", json_integer((json_int_t)job->host_count)},
-        {"cause", json_string(cause_name(verdict->finding.cause))},
-        {"headline", page_text(verdict->finding.headline, PAGE_TEXT_SIZE_MAX)},
-        {"notes", sentences_json(verdict->finding.notes, verdict->finding.note_count)},
-        {"suspects", rank_list_json(&verdict->finding.suspects)},
+        {"cause", json_string(cause_name(finding->cause))},
+        {"headline", page_text(finding->headline, PAGE_TEXT_SIZE_MAX)},
+        {"notes", sentences_json(finding->notes, finding->note_count)},
+        {"suspects", rank_list_json(&finding->suspects)},
+        {"suspect_hosts", suspect_hosts_json(finding)},
+        {"confidence", json_string(confidence_names[finding->confidence] ?: "")},
+        {"because", sentences_json(finding->because, finding->because_count)},
+        {"advice", json_string(advice_names[finding->advice] ?: "")},
+        {"store_options", json_text(options)},
         {"focus", of_focus},
         {"moment", moment_json(moment)},
-        {"states", states_json()},
+        {"states", states_json(verdict)},
         {"levels", levels_json()},
         {"groups", groups_json(verdict, frame_table)},
         {"frames", frame_table},
-        {"logs", page_records(verdict, focus, moment->time_ns)},
+        {"logs", page_records(verdict, focus, moment_time_ns(moment))},
     };
     json_t *data = json_object_of(members, ARRAY_SIZE(members));
     /* The cause's lines have been counted once already, on their way through a screen. */

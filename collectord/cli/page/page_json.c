@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "collectord/cli/screen.h"
 #include "shm/base/text.h"
 #include "shm/base/util.h"
 
@@ -11,6 +12,13 @@ json_t *page_text(const char *stored, size_t size) {
     struct text text = text_over(buffer, min_size(size + 1, sizeof buffer));
     text_append_printable(&text, stored, strlen(stored));
     text_mark_cut(&text);
+    char *out = buffer;
+    for (const char *at = buffer; *at;) {
+        bool is_tab = *at == '\\' && starts_with(at, ESCAPED_TAB);
+        *out++ = *(is_tab ? "\t" : at);
+        at += is_tab ? strlen(ESCAPED_TAB) : 1;
+    }
+    *out = '\0';
     return json_string(buffer);
 }
 

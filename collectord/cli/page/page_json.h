@@ -7,7 +7,7 @@
 #define PAGE_TEXT_SIZE_MAX 2000
 
 /* A JSON string of stored text, which a damaged file may have left unescaped. It is cut at `size`
- * bytes. */
+ * bytes, and its tabs are tabs again. */
 json_t *page_text(const char *stored, size_t size);
 
 /* Writes ASCII without "<". With NULL for `out` it only counts. Returns the number of bytes. */

@@ -6,8 +6,9 @@
 #include "collectord/analysis/verdict.h"
 
 /*
- * An array of {rank, total, damaged, records: [[time, level, tid, component, place, message]]}.
- * Times are nanoseconds after `origin_ns`. `focus` is the incident that gets most, or NULL.
+ * For each rank with incidents, {rank, total, later_left_out, damaged, records}. A record is
+ * [time, level, tid, component, place, message], and its time is nanoseconds after `origin_ns`, the
+ * time of the failure. The rank of `focus`, which may be NULL, gets most.
  */
 json_t *page_records(const struct verdict *verdict, const struct incident_facts *focus,
                      int64_t origin_ns);

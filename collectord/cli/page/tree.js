@@ -68,7 +68,7 @@ function appendInSteps(list, items, make) {
 function appendBranches(list, node, depth) {
   const children = [...node.children.values()].sort(
     (a, b) => b.hasSuspect - a.hasSuspect || b.ranks.length - a.ranks.length);
-  const groups = node.groups.slice().sort((a, b) => gravity(b.state) - gravity(a.state));
+  const groups = node.groups.slice().sort((a, b) => severity(b.state) - severity(a.state));
   appendInSteps(list, groups, (group) => element("li", "", groupElement(group, true)));
   appendInSteps(list, children, (child) => branchElement(child, depth));
 }

@@ -230,18 +230,24 @@ struct screen report_screen(FILE *out) {
 
 /* The cause, the driver's faults and the source line. `thread` may be NULL. */
 static void put_head(struct screen *screen, const struct summary *summary,
-                     const struct stack_thread *thread) {
-    report_cause(screen, summary, thread_own_frame(thread));
+                     const struct stack_thread *thread, bool is_in_verdict) {
+    report_cause(screen, summary, thread_own_frame(thread), is_in_verdict);
     report_faults(screen, summary);
     report_source(screen, summary, thread_own_frame(thread));
+}
+
+struct stacks *report_read_thread(const struct incident *incident, char **problem) {
+    const struct summary *summary = incident->summary;
+    const struct mpi_call *call = summary->mpi && !summary->tid ? summary->mpi->call : NULL;
+    return incident_read_thread(incident, call && !call->returned ? call->tid : 0, problem);
 }
 
 void report_briefly(struct screen *screen, const struct incident *incident,
                     const struct report_options *options, size_t records_max, size_t lines_below) {
     auto_free char *problem = NULL;
-    auto_stacks struct stacks *stacks = incident_read_thread(incident, 0, &problem);
+    auto_stacks struct stacks *stacks = report_read_thread(incident, &problem);
     const struct stack_thread *thread = stacks ? stacks->threads : NULL;
-    put_head(screen, incident->summary, thread);
+    put_head(screen, incident->summary, thread, true);
     auto_free char *trace_problem = NULL;
     auto_trace struct trace *trace = incident_read_trace(incident, &trace_problem);
     report_gpu(screen, trace, screen->compact ? LAUNCH_LINES_IF_SHORT : LAUNCH_LINES / 2);
@@ -262,7 +268,7 @@ bool report_print(FILE *out, const struct incident *incident,
     auto_stacks struct stacks *stacks = incident_read_stacks(incident, &stacks_problem);
     /* The collector puts the faulting thread first, and else the main one. */
     const struct stack_thread *focus = stacks && stacks->thread_count ? stacks->threads : NULL;
-    put_head(&screen, incident->summary, focus);
+    put_head(&screen, incident->summary, focus, false);
     if (options->all)
         put_environment(&screen, incident->summary);
     if (focus)

@@ -17,6 +17,8 @@ bool report_print(FILE *out, const struct incident *incident, const struct repor
 
 /* A screen that cuts lines and leaves out blank ones as the terminal requires. */
 struct screen report_screen(FILE *out);
+/* As incident_read_thread(), for the thread that failed, else the one in MPI, else the main one. */
+struct stacks *report_read_thread(const struct incident *incident, char **problem);
 /* Cause, source, one stack and last records, as part of a page that needs `lines_below` more. */
 void report_briefly(struct screen *screen, const struct incident *incident,
                     const struct report_options *options, size_t records_max, size_t lines_below);

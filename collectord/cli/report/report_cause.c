@@ -1,11 +1,13 @@
 #include "collectord/cli/report/report_cause.h"
 
+#include <ctype.h>
 #include <fcntl.h>
 #include <sys/stat.h>
 
 #include "collectord/base/files.h"
 #include "collectord/base/memory.h"
 #include "collectord/cli/times.h"
+#include "collectord/model/frame_text.h"
 #include "collectord/model/mpi_text.h"
 #include "collectord/store/secrets/redaction.h"
 #include "shm/base/clock.h"
@@ -32,6 +34,46 @@ static void put_signal_cause(struct screen *screen, const struct summary *summar
         screen_printf(screen, STYLE_PLAIN, "; exit code %ld", summary->exit_code.value);
 }
 
+static void put_exit(struct screen *screen, const struct summary *summary, const char *verb) {
+    enum job_library library = summary->launch ? summary->launch->joined : LIBRARY_NONE;
+    screen_printf(screen,
+                  summary->exit_code.value || summary->early_exit ? STYLE_ALARM : STYLE_STRONG,
+                  "%s with code %ld%s", verb, summary->exit_code.value,
+                  !summary->early_exit       ? ""
+                  : library == LIBRARY_MPI   ? " before MPI_Finalize"
+                  : library == LIBRARY_TORCH ? " while its process group still needed it"
+                                             : " while its peers still needed it");
+}
+
+/* The message of such an incident tells of whichever rank set it off, often a victim. */
+static bool is_saved_with_job(const struct summary *summary) {
+    return !summary->mpi_abort.known && (summary->reason == REASON_PEER ||
+                                         (summary->reason == REASON_HANG && summary->rank.known));
+}
+
+static void put_state_of_rank(struct screen *screen, const struct summary *summary) {
+    char signal[SIGNAL_TEXT_SIZE];
+    auto_free char *rank = summary->rank.known ? string_printf("rank %ld", summary->rank.value)
+                                               : xstrdup("the process");
+    if (summary->signal) {
+        screen_printf(screen, STYLE_STRONG, "%s ended %s", signal_text(summary->signal, signal),
+                      rank);
+    } else if (summary->exit_code.known) {
+        auto_free char *verb = string_printf("%c%s exited", toupper(*rank), rank + 1);
+        put_exit(screen, summary, verb);
+    } else {
+        screen_printf(screen, STYLE_STRONG, "Where %s was when %s was saved", rank,
+                      summary->reason == REASON_HANG ? "the hang" : "it");
+    }
+}
+
+static void put_trigger(struct screen *screen, const struct summary *summary) {
+    screen_printf(screen, STYLE_PLAIN, "  Saved %s %s",
+                  summary->reason == REASON_HANG ? "for a hang:" : "because",
+                  *summary->message ? summary->message : "another rank had failed");
+    screen_end_line(screen);
+}
+
 static void put_cause(struct screen *screen, const struct summary *summary) {
     const char *message = summary->message;
     char signal[SIGNAL_TEXT_SIZE];
@@ -51,16 +93,12 @@ static void put_cause(struct screen *screen, const struct summary *summary) {
     else if (summary->mpi_abort.known)
         screen_printf(screen, STYLE_ALARM, "Aborted the job with code %ld: %s",
                       summary->mpi_abort.value, *message ? message : "it called MPI_Abort");
+    else if (is_saved_with_job(summary))
+        put_state_of_rank(screen, summary);
     else if (reason == REASON_HANG)
         screen_printf(screen, STYLE_ALARM, "Saved for a hang: %s", message);
-    else if (reason == REASON_PEER && *message)
-        screen_printf(screen, STYLE_STRONG, "Saved because %s", message);
-    else if (reason == REASON_PEER)
-        screen_printf(screen, STYLE_STRONG, "Ended%s%s after another rank had failed",
-                      *signal ? " by " : "", signal);
     else if (reason == REASON_EXIT)
-        screen_printf(screen, summary->exit_code.value ? STYLE_ALARM : STYLE_STRONG,
-                      "Exited with code %ld", summary->exit_code.value);
+        put_exit(screen, summary, "Exited");
     else if (reason == REASON_OOM)
         screen_printf(screen, STYLE_ALARM, "Killed by SIGKILL: %sout of memory",
                       summary->inferred ? "probably " : "");
@@ -75,6 +113,10 @@ static void put_cause(struct screen *screen, const struct summary *summary) {
         screen_printf(screen, STYLE_ALARM, "Reason: %s", summary_reason_name(summary));
 }
 
+static bool is_same_line(const struct source_place *a, const struct source_place *b) {
+    return a->line == b->line && strcmp(path_base(a->file), path_base(b->file)) == 0;
+}
+
 /* Prefers the place of a log call, which is known even in stripped code. */
 static struct source_place best_place(const struct summary *summary,
                                       const struct stack_frame *frame) {
@@ -82,11 +124,57 @@ static struct source_place best_place(const struct summary *summary,
                                     .file = frame ? frame->file : "",
                                     .line = frame ? frame->line : 0};
     const struct source_place *logged = summary->place;
-    return logged && logged->line &&
-                   (logged->line != of_frame.line ||
-                    strcmp(path_base(logged->file), path_base(of_frame.file)) != 0)
-               ? *logged
-               : of_frame;
+    return logged && logged->line && !is_same_line(logged, &of_frame) ? *logged : of_frame;
+}
+
+/* NULL unless the failure began at a known line. */
+static const struct source_place *begun_place(const struct summary *summary) {
+    const struct source_place *place = summary->begun ? summary->begun->place : NULL;
+    return place && place->line ? place : NULL;
+}
+
+static void put_place(struct screen *screen, const struct source_place *place) {
+    if (!*place->function && !place->line)
+        return;
+    auto_free char *function =
+        screen->width_max ? function_display_name(place->function) : xstrdup(place->function);
+    screen_put(screen, STYLE_PLAIN, *function ? "  in " : " ");
+    screen_put(screen, STYLE_STRONG, function);
+    if (place->line) {
+        screen_put(screen, STYLE_PLAIN, " at ");
+        screen_printf(screen, STYLE_PLACE, "%s:%ld", place->file, place->line);
+    }
+    screen_end_line(screen);
+}
+
+static void put_begun(struct screen *screen, const struct summary *summary) {
+    const struct begun_failure *begun = summary->begun;
+    char time[LOCAL_TIME_SIZE];
+    local_clock_text(begun->time_ns, time);
+    if (begun->exit_code.known)
+        screen_printf(screen, STYLE_ALARM, "  At %s it had called sys.exit with code %ld", time,
+                      begun->exit_code.value);
+    else
+        screen_printf(screen, STYLE_ALARM, "  At %s it had begun to fail with %s exception", time,
+                      strcmp(begun->message, summary->message) == 0 ? "this" : "an");
+    if (*begun->message &&
+        (begun->exit_code.known || strcmp(begun->message, summary->message) != 0))
+        screen_printf(screen, STYLE_ALARM, ": %s", begun->message);
+    screen_end_line(screen);
+}
+
+/* Where the process was, and where its failure had begun. */
+static void put_places(struct screen *screen, const struct summary *summary,
+                       const struct stack_frame *frame) {
+    const struct source_place place = best_place(summary, frame);
+    const struct source_place *begun = begun_place(summary);
+    /* After sys.exit, the call of exit() is the interpreter's. */
+    if (!begun || (summary->end != END_EXIT && !is_same_line(begun, &place)))
+        put_place(screen, &place);
+    if (summary->begun)
+        put_begun(screen, summary);
+    if (begun)
+        put_place(screen, begun);
 }
 
 static void put_process(struct screen *screen, const struct summary *summary) {
@@ -163,7 +251,7 @@ static bool put_gpu_abort(struct screen *screen, const struct summary *summary) 
 }
 
 void report_cause(struct screen *screen, const struct summary *summary,
-                  const struct stack_frame *frame) {
+                  const struct stack_frame *frame, bool is_in_verdict) {
     /* The cause may wrap over a few lines rather than be cut. */
     size_t width_max = screen->width_max;
     screen->width_max *= 4;
@@ -180,16 +268,13 @@ void report_cause(struct screen *screen, const struct summary *summary,
                       signal_text(earlier->signal, signal));
         screen_end_line(screen);
     }
-    const struct source_place place = best_place(summary, frame);
-    if (*place.function || place.line) {
-        screen_put(screen, STYLE_PLAIN, *place.function ? "  in " : " ");
-        screen_put(screen, STYLE_STRONG, place.function);
-        if (place.line) {
-            screen_put(screen, STYLE_PLAIN, " at ");
-            screen_printf(screen, STYLE_PLACE, "%s:%ld", place.file, place.line);
-        }
+    put_places(screen, summary, frame);
+    if (summary->stopped) {
+        screen_put(screen, STYLE_ALARM, "  It had been stopped, by SIGSTOP or a debugger");
         screen_end_line(screen);
     }
+    if (is_saved_with_job(summary) && !is_in_verdict)
+        put_trigger(screen, summary);
     screen->width_max = width_max;
     put_process(screen, summary);
     put_annotations(screen, summary);
@@ -215,15 +300,18 @@ static void put_source_line(struct screen *screen, int64_t number, char *line, b
     screen_printf(screen, marked ? STYLE_ALARM : STYLE_FAINT, "  %c %5ld | ", marked ? '>' : ' ',
                   number);
     line[strcspn(line, "\r\n")] = '\0';
-    for (const char *piece; (piece = strsep(&line, "\t"));)
-        screen_printf(screen, marked ? STYLE_STRONG : STYLE_PLAIN, "%s%s", piece,
-                      line ? "    " : "");
+    for (const char *piece; (piece = strsep(&line, "\t"));) {
+        screen_put_literally(screen, marked ? STYLE_STRONG : STYLE_PLAIN, piece);
+        screen_put(screen, STYLE_PLAIN, line ? "    " : "");
+    }
     screen_end_line(screen);
 }
 
 void report_source(struct screen *screen, const struct summary *summary,
                    const struct stack_frame *frame) {
-    const struct source_place place = best_place(summary, frame);
+    const struct source_place place = begun_place(summary) && summary->reason != REASON_CRASH
+                                          ? *begun_place(summary)
+                                          : best_place(summary, frame);
     int64_t wanted = place.line;
     struct stat status;
     auto_fclose FILE *file =

@@ -1,137 +1,12 @@
 #include "collectord/cli/report/report_stack.h"
 
 #include "collectord/base/memory.h"
+#include "collectord/cli/report/stack_rows.h"
 #include "collectord/model/frame_text.h"
 #include "collectord/model/frames.h"
 
-#define CYCLE_LENGTH_MAX 8
-#define REPEATS_TO_FOLD 3
-#define INNER_ROWS 10
-#define OUTER_ROWS 2
-#define INNER_LIBRARY_ROWS 4
 #define THREAD_GROUPS_MAX 4
 #define FUNCTION_COLUMN_MAX 36
-
-struct row {
-    const struct stack_frame *frame; /* NULL: a remark */
-    int64_t number;
-    char *remark;
-};
-
-struct rows {
-    struct row *items;
-    size_t count;
-};
-
-static bool same_place(const struct stack_frame *a, const struct stack_frame *b) {
-    return strcmp(a->function, b->function) == 0 && a->line == b->line &&
-           (a->line ? strcmp(a->file, b->file) == 0 : a->address.value == b->address.value);
-}
-
-static void rows_done(struct rows *rows) {
-    for (size_t i = 0; i < rows->count; i++)
-        free(rows->items[i].remark);
-    free(rows->items);
-}
-
-static struct rows visible_rows(const struct stack_thread *thread, bool all) {
-    /* What the C runtime does before main or a thread's function is the same everywhere. */
-    size_t end = thread->frame_count;
-    while (!all && end > 0 && !frame_is_own(thread->frames[end - 1]))
-        end--;
-    struct rows rows = {0};
-    int64_t number = 0;
-    for (size_t i = 0; i < (end ? end : thread->frame_count); i++, number++) {
-        const struct stack_frame *frame = thread->frames[i];
-        int64_t omitted = (int64_t)min_size(frame->omitted_before, INT32_MAX);
-        if (omitted)
-            array_push(rows.items, rows.count)->remark =
-                string_printf("%ld frames not kept", omitted);
-        number += omitted;
-        if (all || !frame_is_hidden(frame))
-            *array_push(rows.items, rows.count) = (struct row){.frame = frame, .number = number};
-    }
-    return rows;
-}
-
-static size_t count_cycles(const struct rows *rows, size_t start, size_t length) {
-    size_t at = start + length;
-    while (at < rows->count && rows->items[at].frame && rows->items[at - length].frame &&
-           same_place(rows->items[at].frame, rows->items[at - length].frame))
-        at++;
-    return (at - start) / length;
-}
-
-static void fold_repeats(struct rows *rows) {
-    size_t kept = 0;
-    for (size_t at = 0; at < rows->count;) {
-        size_t length = 1;
-        while (length <= CYCLE_LENGTH_MAX && count_cycles(rows, at, length) < REPEATS_TO_FOLD)
-            length++;
-        if (length > CYCLE_LENGTH_MAX) {
-            rows->items[kept++] = rows->items[at++];
-            continue;
-        }
-        size_t cycles = count_cycles(rows, at, length);
-        memmove(rows->items + kept, rows->items + at, length * sizeof *rows->items);
-        int64_t first = rows->items[kept].number;
-        kept += length;
-        char *what = length == 1 ? string_printf("frame #%ld repeats", first)
-                                 : string_printf("frames #%ld-#%ld repeat", first,
-                                                 rows->items[kept - 1].number);
-        rows->items[kept++] =
-            (struct row){.remark = string_printf("%s %zu more times", what, cycles - 1)};
-        free(what);
-        at += cycles * length;
-    }
-    rows->count = kept;
-}
-
-static bool is_in_library(const struct row *row) {
-    return row->frame && !frame_is_script(row->frame) &&
-           (frame_is_python(row->frame) || !frame_is_own(row->frame) || !row->frame->line);
-}
-
-/* A framework's frames would bury the script's. The innermost run keeps both its ends. */
-static void fold_libraries(struct rows *rows) {
-    size_t kept = 0;
-    for (size_t at = 0; at < rows->count;) {
-        size_t length = 0;
-        while (at + length < rows->count && is_in_library(&rows->items[at + length]))
-            length++;
-        size_t head = at == 0 ? INNER_LIBRARY_ROWS : 0;
-        size_t tail = at == 0;
-        size_t folded = length > head + tail + 2 ? length - head - tail : 0;
-        size_t start = at + head;
-        for (size_t end = at + (length ? length : 1); at < end; at++) {
-            if (!folded || at < start || at >= start + folded)
-                rows->items[kept++] = rows->items[at];
-            else if (at == start)
-                rows->items[kept++] =
-                    (struct row){.remark = string_printf("%zu frames in libraries", folded)};
-        }
-    }
-    rows->count = kept;
-}
-
-/* How many rows come before the script's first frame; 0 if it has none. */
-static size_t rows_above_script(const struct rows *rows) {
-    for (size_t i = 0; i < rows->count; i++)
-        if (rows->items[i].frame && frame_is_script(rows->items[i].frame))
-            return i;
-    return 0;
-}
-
-static void shorten(struct rows *rows, size_t inner) {
-    if (rows->count <= inner + 1 + OUTER_ROWS)
-        return;
-    size_t outer = rows->count - OUTER_ROWS;
-    for (size_t i = inner; i < outer; i++)
-        free(rows->items[i].remark);
-    rows->items[inner] = (struct row){.remark = string_printf("%zu more lines", outer - inner)};
-    memmove(rows->items + inner + 1, rows->items + outer, OUTER_ROWS * sizeof *rows->items);
-    rows->count = inner + 1 + OUTER_ROWS;
-}
 
 /* The function's name, without its parameters if it is wider than `width`. The caller frees it. */
 static char *function_label(const struct stack_frame *frame, size_t width) {
@@ -153,7 +28,23 @@ static void put_location(struct screen *screen, const struct stack_frame *frame,
         screen_printf(screen, STYLE_PLACE, "0x%lx", frame->address.value);
 }
 
-static void put_rows(struct screen *screen, const struct rows *rows,
+/* Short of --all, once for each module but the runtimes, and only where there is room. */
+static void put_build_id(struct screen *screen, const struct stack_rows *rows,
+                         const struct stack_row *row, const struct report_options *options) {
+    const struct stack_frame *frame = row->frame;
+    if (frame->line || !*frame->build_id)
+        return;
+    auto_free char *text = string_printf(" (build id %s)", frame->build_id);
+    bool is_needed = !options->is_brief && !frame_is_runtime(frame) &&
+                     screen->column + strlen(text) <= screen->width_max;
+    for (const struct stack_row *inner = rows->items; is_needed && inner < row; inner++)
+        is_needed = !inner->frame || inner->frame->line ||
+                    strcmp(inner->frame->build_id, frame->build_id) != 0;
+    if (options->all || is_needed)
+        screen_put(screen, STYLE_FAINT, text);
+}
+
+static void put_rows(struct screen *screen, const struct stack_rows *rows,
                      const struct report_options *options) {
     size_t label_width = options->all ? SIZE_MAX : screen->width_max / 2;
     size_t number_width = 0;
@@ -167,7 +58,7 @@ static void put_rows(struct screen *screen, const struct rows *rows,
         number_width = (size_t)snprintf(NULL, 0, "  #%ld ", rows->items[i].number);
     }
     for (size_t i = 0; i < rows->count; i++) {
-        const struct row *row = &rows->items[options->reverse ? rows->count - 1 - i : i];
+        const struct stack_row *row = &rows->items[options->reverse ? rows->count - 1 - i : i];
         if (row->frame) {
             auto_free char *label = function_label(row->frame, label_width);
             screen_printf(screen, STYLE_FAINT, "  #%ld", row->number);
@@ -183,9 +74,7 @@ static void put_rows(struct screen *screen, const struct rows *rows,
             screen_put(screen, STYLE_PLAIN, "  ");
             put_location(screen, row->frame, options->all);
             screen_put(screen, STYLE_FAINT, row->frame->inlined ? " (inlined)" : "");
-            if (!row->frame->line && *row->frame->build_id &&
-                (options->all || !frame_is_c_runtime(row->frame)))
-                screen_printf(screen, STYLE_FAINT, " (build id %s)", row->frame->build_id);
+            put_build_id(screen, rows, row, options);
         } else {
             screen_printf(screen, STYLE_FAINT, "  ... %s", row->remark);
         }
@@ -201,26 +90,16 @@ static void put_thread_name(struct screen *screen, const struct stack_thread *th
 
 void report_stack(struct screen *screen, const struct stack_thread *thread,
                   const struct report_options *options) {
-    struct rows rows = visible_rows(thread, options->all);
-    if (!options->all) {
-        const struct stack_frame *own = thread_own_frame(thread);
-        if (own && frame_is_script(own))
-            fold_libraries(&rows);
-        fold_repeats(&rows);
-        size_t inner = screen->compact || options->is_brief ? INNER_ROWS / 2 : INNER_ROWS;
-        shorten(&rows, rows_above_script(&rows) < inner ? inner : rows_above_script(&rows) + 1);
-    }
-    if (thread->truncated)
-        array_push(rows.items, rows.count)->remark =
-            xstrdup(thread->frame_count ? "the callers could not be found"
-                                        : "no stack: the thread was busy in the kernel");
+    auto_stack_rows struct stack_rows rows =
+        stack_rows_of(thread, options->all                           ? STACK_WHOLE
+                              : screen->compact || options->is_brief ? STACK_BRIEF
+                                                                     : STACK_FOLDED);
     screen_begin_section(screen);
     screen_put(screen, STYLE_STRONG, "Stack of thread ");
     put_thread_name(screen, thread);
     screen_put(screen, STYLE_PLAIN, options->reverse ? ", innermost last" : ", innermost first");
     screen_end_line(screen);
     put_rows(screen, &rows, options);
-    rows_done(&rows);
 }
 
 /* Threads whose stacks have the same gist. */
