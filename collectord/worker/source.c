@@ -8,6 +8,7 @@
     row(annotations)     \
     row(attachments)     \
     row(python)          \
+    row(begun)           \
     row(environment)     \
     row(mpi)             \
     row(rocm_abort)      \

@@ -124,6 +124,7 @@ void process_start(void) {
     if (ours) {
         known_pid = getpid();
         fork_mark_set();
+        placement_read(&settings.place);
         role = adapter_role();
         console_start();
         settings_read();
@@ -201,6 +202,10 @@ bool process_begin_tracing(void) {
         store_relaxed(&header->flags,
                       (load_relaxed(&header->flags) & ~SEGMENT_FLAG_HELPER) | SEGMENT_FLAG_TRACED);
     return header;
+}
+
+void process_become_rank(void) {
+    role = role == ROLE_HELPER ? ROLE_RANK : role;
 }
 
 bool process_is_known(void) {

@@ -17,6 +17,9 @@ enum process_role {
 
 enum process_role process_role(void);
 
+/* For a helper that turns out to be one. */
+void process_become_rank(void);
+
 /* Reads the settings, takes the signals and makes the segment, once. */
 void process_start(void);
 

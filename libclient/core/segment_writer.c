@@ -139,20 +139,24 @@ static bool take_ownership(void) {
     return result == 0;
 }
 
+void segment_describe_place(struct segment_header *header) {
+    header->rank = settings.place.rank;
+    header->launch = settings.place.launch;
+    header->hang_group = settings.hang_group;
+    copy_string(header->job, sizeof header->job, settings.place.job);
+}
+
 static void describe_process(struct segment_header *header) {
     header->pid = getpid();
     header->parent_pid = getppid();
     pid_t ancestor = header->parent_pid;
     for (size_t i = 0; i < ARRAY_SIZE(header->ancestor_pids) && ancestor > 1; i++)
         header->ancestor_pids[i] = ancestor = process_parent_of(ancestor);
-    header->rank = settings.place.rank;
-    header->launch = settings.place.launch;
+    segment_describe_place(header);
     header->hang_timeout_ms = settings.hang_timeout_ms;
-    header->hang_group = settings.hang_group;
     struct stat pid_namespace;
     if (stat("/proc/self/ns/pid", &pid_namespace) == 0)
         header->pid_namespace = pid_namespace.st_ino;
-    copy_string(header->job, sizeof header->job, settings.place.job);
     copy_string(header->run, sizeof header->run, settings.run);
     memcpy(header->socket, settings.socket, sizeof settings.socket);
     read_small_file("/proc/self/cmdline", header->command, sizeof header->command);

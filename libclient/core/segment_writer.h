@@ -12,6 +12,8 @@ struct segment_header *segment_header(void);
 struct segment_header *segment_create(uint32_t flags, bool is_named);
 void segment_publish(void);
 void segment_abandon(void);
+/* Writes the job and rank that the settings have now. */
+void segment_describe_place(struct segment_header *header);
 
 /* The chunk is zeroed, then given to `prepare` (may be NULL), then published. NULL if no room. */
 void *segment_add_chunk(enum chunk_kind kind, size_t size, void (*prepare)(void *chunk));

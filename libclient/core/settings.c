@@ -110,6 +110,11 @@ static uint64_t choose_hang_group(void) {
     return *settings.run ? hash_string(settings.run) : random_id();
 }
 
+void settings_set_place(const struct placement *place) {
+    settings.place = *place;
+    settings.hang_group = settings.hang_timeout_ms ? choose_hang_group() : 0;
+}
+
 static bool add_signals(sigset_t *set, const char *list, bool allow_crashes) {
     for (size_t length; *(list += strspn(list, ", ")); list += length) {
         length = strcspn(list, ", ");
@@ -217,7 +222,6 @@ void settings_read(void) {
     settings.traced_types = read_trace_types("AFTERLOG_TRACE");
     store_relaxed(&afterlog_gates_v1[AFTERLOG_GATE_OF_TRACE_], settings.traced_types);
 
-    placement_read(&settings.place);
     settings.hang_timeout_ms = read_timeout_ms("AFTERLOG_HANG_TIMEOUT");
     settings.hang_group = settings.hang_timeout_ms ? choose_hang_group() : 0;
     if (variable("AFTERLOG_RANK") && rank_parse(variable("AFTERLOG_RANK")) < 0)

@@ -31,7 +31,10 @@ extern struct settings settings;
 
 #define TRACE_GATE_UNREAD UINT64_MAX
 
+/* All but `place`, which is read first. */
 void settings_read(void);
+/* The caller holds the lock. */
+void settings_set_place(const struct placement *place);
 /* Says so if the variable holds no level. */
 int settings_read_level(const char *name, int fallback);
 /* The caller holds the lock, or is starting the client. */

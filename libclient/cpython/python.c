@@ -15,8 +15,14 @@ static PyObject *(*init_thread_module)(void);
 static void (*on_streams_made)(void);
 static bool is_attached;
 static bool has_streams;
+static bool has_torch;
 static bool is_program;
+static struct python_layout layout;
 static __thread bool is_in_os_fork __attribute__((tls_model("initial-exec")));
+
+bool python_is_program(void) {
+    return is_program;
+}
 
 /* The streams are the last thing that the interpreter makes before it runs site.py. */
 static void look_for_streams(void) {
@@ -24,6 +30,9 @@ static void look_for_streams(void) {
         return;
     has_streams = true;
     python_watch_threads();
+    python_watch_sigterm();
+    if (layout.version)
+        python_watch_exits();
     if (on_streams_made)
         on_streams_made();
 }
@@ -36,12 +45,15 @@ static int afterlog_on_python_event(const char *event, PyObject *arguments, void
     } else if (*event == 'o' && starts_with(event, "os.fork")) {
         is_in_os_fork = true;
     } else if (*event == 's' && strcmp(event, "sys.excepthook") == 0) {
-        python_on_excepthook(py.PyTuple_GetItem(arguments, 2), py.PyTuple_GetItem(arguments, 3),
-                             is_program);
+        python_on_excepthook(py.PyTuple_GetItem(arguments, 2), py.PyTuple_GetItem(arguments, 3));
+    } else if (*event == 'i' && !has_torch && strcmp(event, "import") == 0) {
+        const char *name = py.PyUnicode_AsUTF8AndSize(py.PyTuple_GetItem(arguments, 0), NULL);
+        has_torch = name && starts_with(name, "torch") && python_watch_torch();
     } else if (*event == 'c' && starts_with(event, "cpython.run_")) {
         is_program = true;
     } else if (*event == 'c' && strcmp(event, "cpython._PySys_ClearAuditHooks") == 0) {
-        is_attached = has_streams = false; /* the program may start the interpreter again */
+        is_attached = has_streams = has_torch =
+            false; /* the program may start the interpreter again */
     }
     if (!has_streams && is_attached)
         look_for_streams();
@@ -61,7 +73,6 @@ static void forget_fork(void) {
 }
 
 static void attach(void) {
-    static struct python_layout layout;
     if (is_attached || !process_is_known())
         return;
     if (!layout.minor)
@@ -130,6 +141,7 @@ PyObject *afterlog_python_v1(void) {
         is_program = !words || py.PyObject_IsTrue(words) == 1;
         attach();
         look_for_streams();
+        has_torch = is_attached && python_watch_torch();
     }
     return py.PyCFunction_NewEx(&log, NULL, NULL);
 }

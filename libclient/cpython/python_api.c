@@ -48,6 +48,21 @@ PyObject *python_attribute(PyObject *object, const char *name) {
     return value;
 }
 
+PyObject *python_module(const char *name) {
+    PyObject *modules = py.PySys_GetObject("modules");
+    return modules ? py.PyDict_GetItemString(modules, name) : NULL;
+}
+
+PyObject *python_handled_exception(void) {
+    auto_release PyObject *class = NULL;
+    auto_release PyObject *traceback = NULL;
+    PyObject *exception = NULL;
+    py.PyErr_GetExcInfo(&class, &exception, &traceback);
+    if (exception == py._Py_NoneStruct)
+        python_release(&exception);
+    return exception;
+}
+
 ssize_t python_number(PyObject *object, const char *name) {
     auto_release PyObject *value = python_attribute(object, name);
     ssize_t number = value ? py.PyLong_AsSsize_t(value) : -1;

@@ -20,9 +20,14 @@ struct python_method {
 };
 enum {
     METH_VARARGS = 1,
+    METH_KEYWORDS = 2,
     METH_NOARGS = 4,
-    METH_O = 8
+    METH_O = 8,
+    METH_FASTCALL = 0x80
 };
+
+/* Python stores a function of any calling convention as a python_function. */
+#define CAST_FUNCTION(type, function) ((type *)(void (*)(void))(function))
 
 /* struct _inittab */
 struct python_builtin {
@@ -30,40 +35,46 @@ struct python_builtin {
     PyObject *(*init)(void);
 };
 
-#define PYTHON_FUNCTIONS(X)                                                         \
-    X(const char *, Py_GetVersion, (void))                                          \
-    X(int, Py_IsInitialized, (void))                                                \
-    X(void, Py_DecRef, (PyObject *))                                                \
-    X(PyObject *, Py_BuildValue, (const char *, ...))                               \
-    X(PyObject *, Py_CompileString, (const char *, const char *, int))              \
-    X(int, PyArg_ParseTuple, (PyObject *, const char *, ...))                       \
-    X(char *, PyBytes_AsString, (PyObject *))                                       \
-    X(PyObject *, PyCFunction_NewEx, (struct python_method *, void *, void *))      \
-    X(void, PyDict_Clear, (PyObject *))                                             \
-    X(PyObject *, PyDict_GetItemString, (PyObject *, const char *))                 \
-    X(void, PyErr_Clear, (void))                                                    \
-    X(void, PyErr_GetExcInfo, (PyObject **, PyObject **, PyObject **))              \
-    X(int, PyErr_GivenExceptionMatches, (PyObject *, PyObject *))                   \
-    X(PyObject *, PyEval_EvalCode, (PyObject *, PyObject *, PyObject *))            \
-    X(PyObject *, PyEval_GetBuiltins, (void))                                       \
-    X(PyObject *, PyEval_GetFrame, (void))                                          \
-    X(void *, PyInterpreterState_Main, (void))                                      \
-    X(ssize_t, PyLong_AsSsize_t, (PyObject *))                                      \
-    X(PyObject *, PyObject_GetAttrString, (PyObject *, const char *))               \
-    X(int, PyObject_IsTrue, (PyObject *))                                           \
-    X(ssize_t, PyObject_Size, (PyObject *))                                         \
-    X(PyObject *, PyObject_Str, (PyObject *))                                       \
-    X(PyObject *, PyObject_Type, (PyObject *))                                      \
-    X(int, PySys_AddAuditHook, (int (*)(const char *, PyObject *, void *), void *)) \
-    X(PyObject *, PySys_GetObject, (const char *))                                  \
-    X(void, PyThreadState_Clear, (void *))                                          \
-    X(void, PyThreadState_Delete, (void *))                                         \
-    X(void *, PyThreadState_Get, (void))                                            \
-    X(void *, PyThreadState_New, (void *))                                          \
-    X(PyObject *, PyTuple_GetItem, (PyObject *, ssize_t))                           \
-    X(const char *, PyUnicode_AsUTF8AndSize, (PyObject *, ssize_t *))               \
-    X(PyObject *, PyWeakref_NewRef, (PyObject *, PyObject *))                       \
-    X(PyObject *, PyBytes_FromObject, (PyObject *))                                 \
+#define PYTHON_FUNCTIONS(X)                                                           \
+    X(const char *, Py_GetVersion, (void))                                            \
+    X(int, Py_IsInitialized, (void))                                                  \
+    X(void, Py_DecRef, (PyObject *))                                                  \
+    X(PyObject *, Py_BuildValue, (const char *, ...))                                 \
+    X(PyObject *, Py_CompileString, (const char *, const char *, int))                \
+    X(int, PyArg_ParseTuple, (PyObject *, const char *, ...))                         \
+    X(char *, PyBytes_AsString, (PyObject *))                                         \
+    X(PyObject *, PyCFunction_NewEx, (struct python_method *, void *, void *))        \
+    X(void, PyDict_Clear, (PyObject *))                                               \
+    X(PyObject *, PyDict_GetItemString, (PyObject *, const char *))                   \
+    X(void, PyErr_Clear, (void))                                                      \
+    X(void, PyErr_GetExcInfo, (PyObject **, PyObject **, PyObject **))                \
+    X(int, PyErr_GivenExceptionMatches, (PyObject *, PyObject *))                     \
+    X(PyObject *, PyEval_EvalCode, (PyObject *, PyObject *, PyObject *))              \
+    X(PyObject *, PyEval_GetBuiltins, (void))                                         \
+    X(PyObject *, PyEval_GetFrame, (void))                                            \
+    X(void *, PyInterpreterState_Main, (void))                                        \
+    X(ssize_t, PyLong_AsSsize_t, (PyObject *))                                        \
+    X(PyObject *, PyObject_GetAttrString, (PyObject *, const char *))                 \
+    X(int, PyObject_IsTrue, (PyObject *))                                             \
+    X(ssize_t, PyObject_Size, (PyObject *))                                           \
+    X(PyObject *, PyObject_Str, (PyObject *))                                         \
+    X(PyObject *, PyObject_Type, (PyObject *))                                        \
+    X(int, PySys_AddAuditHook, (int (*)(const char *, PyObject *, void *), void *))   \
+    X(PyObject *, PySys_GetObject, (const char *))                                    \
+    X(void, PyThreadState_Clear, (void *))                                            \
+    X(void, PyThreadState_Delete, (void *))                                           \
+    X(void *, PyThreadState_Get, (void))                                              \
+    X(void *, PyThreadState_New, (void *))                                            \
+    X(PyObject *, PyTuple_GetItem, (PyObject *, ssize_t))                             \
+    X(const char *, PyUnicode_AsUTF8AndSize, (PyObject *, ssize_t *))                 \
+    X(PyObject *, PyWeakref_NewRef, (PyObject *, PyObject *))                         \
+    X(PyObject *, PyObject_Call, (PyObject *, PyObject *, PyObject *))                \
+    X(PyObject *, PyObject_CallMethod, (PyObject *, const char *, const char *, ...)) \
+    X(int, PyObject_SetAttrString, (PyObject *, const char *, PyObject *))            \
+    X(PyObject *, PyInstanceMethod_New, (PyObject *))                                 \
+    X(PyObject *, PyMapping_GetItemString, (PyObject *, const char *))                \
+    X(PyObject *, PyErr_Occurred, (void))                                             \
+    X(PyObject *, PyBytes_FromObject, (PyObject *))                                   \
     X(PyObject *, PyUnicode_AsEncodedString, (PyObject *, const char *, const char *))
 
 #define PYTHON_DATA(X)                            \
@@ -71,6 +82,8 @@ struct python_builtin {
     X(PyObject *, _Py_NoneStruct)                 \
     X(PyObject *, PyCode_Type)                    \
     X(PyObject *, PyTraceBack_Type)               \
+    X(PyObject **, PyExc_BaseException)           \
+    X(PyObject **, PyExc_Exception)               \
     X(PyObject **, PyExc_BrokenPipeError)         \
     X(PyObject **, PyExc_KeyboardInterrupt)       \
     X(PyObject **, PyExc_SyntaxError)             \
@@ -97,6 +110,11 @@ void python_release(PyObject **object);
 
 /* A new reference. NULL if it is missing or None. */
 PyObject *python_attribute(PyObject *object, const char *name);
+/* From sys.modules, so it imports nothing. A borrowed reference, or NULL. */
+PyObject *python_module(const char *name);
+/* The one that this thread's `except`, `finally` or `with` is handling. A new reference, or NULL.
+ */
+PyObject *python_handled_exception(void);
 /* -1 if it is missing. */
 ssize_t python_number(PyObject *object, const char *name);
 bool python_is_true(PyObject *object, const char *name);

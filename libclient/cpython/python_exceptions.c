@@ -6,6 +6,7 @@
 #include "libclient/core/guard.h"
 #include "libclient/core/process.h"
 #include "libclient/core/settings.h"
+#include "libclient/cpython/begun.h"
 #include "libclient/cpython/python.h"
 #include "libclient/log/marker.h"
 #include "shm/base/util.h"
@@ -14,7 +15,6 @@
 #define RELATED_MAX 16
 #define RECORDED_FRAMES 24
 #define DESCRIPTION_SIZE (16 << 10)
-#define HEADLINE_SIZE 1024
 
 struct place {
     struct site site;
@@ -180,8 +180,8 @@ static void record_related(struct report *report, PyObject *exception) {
     }
 }
 
-static struct text first_line(char out[HEADLINE_SIZE], const char *message) {
-    struct text line = text_over(out, HEADLINE_SIZE);
+static struct text first_line(char out[PYTHON_HEADLINE_SIZE], const char *message) {
+    struct text line = text_over(out, PYTHON_HEADLINE_SIZE);
     message += strspn(message, "\n");
     text_append_bytes(&line, message, strcspn(message, "\n"));
     text_mark_cut(&line);
@@ -190,7 +190,7 @@ static struct text first_line(char out[HEADLINE_SIZE], const char *message) {
 
 void python_raise_marker(const struct site *site, const char *message,
                          const struct python_frames *traceback) {
-    char buffer[HEADLINE_SIZE];
+    char buffer[PYTHON_HEADLINE_SIZE];
     struct site named = *site;
     named.format = COMPONENT;
     if (settings_reaches(AFTERLOG_THRESHOLD_RECORD, site->level) &&
@@ -202,8 +202,9 @@ void python_raise_marker(const struct site *site, const char *message,
 }
 
 /* Not in the slot for the end of the process, which may yet hang or crash while it shuts down. */
-static void save_ending(const struct report *report) {
-    char buffer[HEADLINE_SIZE];
+static void save_ending(const struct report *report, PyObject *exception) {
+    char buffer[PYTHON_HEADLINE_SIZE];
+    begun_on_uncaught(exception);
     struct guard guard;
     guard_begin(&guard);
     marker_request(&(struct trigger){.kind = EVIDENCE_PYTHON_EXCEPTION,
@@ -228,32 +229,65 @@ static void report_exception(PyObject *exception, PyObject *traceback, const cha
     if (prefix)
         python_raise_marker(&report->place.site, text.data, &report->frames);
     else
-        save_ending(report);
+        save_ending(report, exception);
     free(report);
 }
 
-void python_on_excepthook(PyObject *exception, PyObject *traceback, bool is_program) {
+size_t python_write_traceback(PyObject *exception, char *out) {
+    auto_release PyObject *traceback = python_attribute(exception, "__traceback__");
+    struct report *report = calloc(1, sizeof *report);
+    if (!report)
+        return 0;
+    write_frames(report, exception, traceback);
+    size_t size = report->frames.size;
+    memcpy(out, report->frame_bytes, size);
+    free(report);
+    return size;
+}
+
+void python_headline(char out[PYTHON_HEADLINE_SIZE], PyObject *object) {
+    char buffer[PYTHON_HEADLINE_SIZE];
+    struct text text = text_over(buffer, sizeof buffer);
+    if (object && is_a(object, py.PyExc_BaseException))
+        describe(&text, object);
+    else
+        python_append(&text, object);
+    text_mark_cut(&text);
+    first_line(out, buffer);
+}
+
+void python_on_excepthook(PyObject *exception, PyObject *traceback) {
     bool goes_to_prompt = python_is_true(py.PySys_GetObject("flags"), "inspect") && isatty(0);
     if (py.PySys_GetObject("ps1") || goes_to_prompt ||
         python_is_true(py.PySys_GetObject("flags"), "interactive"))
         return;
     /* C code also prints exceptions this way, and goes on. */
-    bool ends = is_program && !py.PyEval_GetFrame() && syscall(SYS_gettid) == getpid();
+    bool ends = python_is_program() && !py.PyEval_GetFrame() && syscall(SYS_gettid) == getpid();
     report_exception(exception, traceback, ends ? NULL : "uncaught ");
 }
 
+bool python_is_top_of_child(const struct site *frame) {
+    static const struct {
+        const char *file;
+        const char *function;
+    } tops[] = {{"/multiprocessing/process.py", "_bootstrap"},
+                {"/multiprocess/process.py", "_bootstrap"},
+                {"/torch/multiprocessing/spawn.py", "_wrap"}};
+    for (size_t i = 0; i < ARRAY_SIZE(tops); i++)
+        if (strcmp(frame->function, tops[i].function) == 0 && strstr(frame->file, tops[i].file))
+            return true;
+    return false;
+}
+
 static bool is_in_bootstrap_of_child(PyObject *traceback) {
-    static const char ending[] = "/multiprocessing/process.py";
-    static const char fork_ending[] = "/multiprocess/process.py";
     struct place place;
     place_of_entry(&place, traceback);
-    return strcmp(place.function, "_bootstrap") == 0 &&
-           (strstr(place.file, ending) || strstr(place.file, fork_ending));
+    return python_is_top_of_child(&place.site);
 }
 
 /*
  * multiprocessing catches whatever ends a child and prints it, with no hook. But to print a
- * traceback is to read it, and only that exception's starts in Process._bootstrap().
+ * traceback is to read it, and only that exception's starts at the top of the child.
  */
 void python_on_attribute_read(PyObject *object) {
     static __thread bool is_ours __attribute__((tls_model("initial-exec")));
@@ -291,8 +325,6 @@ static PyObject *afterlog_on_python_thread_failure(PyObject *module, PyObject *a
 
 /* The default threading.excepthook raises no audit event. */
 void python_watch_threads(void) {
-    PyObject *modules = py.PySys_GetObject("modules");
-    if (modules)
-        python_replace(py.PyDict_GetItemString(modules, "_thread"), "_excepthook", METH_O,
-                       afterlog_on_python_thread_failure, &thread_excepthook);
+    python_replace(python_module("_thread"), "_excepthook", METH_O,
+                   afterlog_on_python_thread_failure, &thread_excepthook);
 }

@@ -29,6 +29,7 @@ enum message_type {
     MESSAGE_RANK_ENDS, /* `value` has enum rank_end; answered once the job's ranks are copied */
     MESSAGE_DUMP_JOB,  /* save the job of process `value`; answered once for each process */
     MESSAGE_KEEPALIVE, /* answered; a collector of `afterlog run` then outlasts the connection */
+    MESSAGE_JOINED,    /* the sender's header has a new job, rank or role */
 };
 
 enum rank_end {

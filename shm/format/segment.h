@@ -61,14 +61,14 @@ struct region {
     char name[ATTACHMENT_NAME_SIZE];
 };
 
-#define SEGMENT_FLAG_FORKED 1U /* made in a child of fork, not by a program's start */
+#define SEGMENT_FLAG_FORKED 1U /* made in a child of fork, unless that has become a rank */
 #define SEGMENT_FLAG_HELPER 2U /* preloaded, and neither a rank nor what `afterlog run` started */
 #define SEGMENT_FLAG_IGNORE_END 4U /* its end is no incident, unless its parents pass it up */
 #define SEGMENT_FLAG_TRACED 8U     /* it has trace events, so any exit is an incident */
 #define SEGMENT_FLAG_WORKER 16U    /* a child of Python's multiprocessing, however it was started */
 #define SEGMENT_FLAG_HAS_RECORDS 32U
 #define SEGMENT_FLAG_JOINED_MPI 64U    /* it is known to have called MPI_Init */
-#define SEGMENT_FLAG_JOINED_TORCH 128U /* it has made torch.distributed's default process group */
+#define SEGMENT_FLAG_JOINED_TORCH 128U /* it has called torch.distributed's init_process_group */
 #define SEGMENT_FLAG_LEFT 256U         /* it has finalized MPI, or destroyed that group */
 
 /* Written by a collector, so that its successor knows it too. */
@@ -102,6 +102,9 @@ static inline uint64_t pci_address(uint32_t domain, uint8_t bus, uint8_t slot) {
 
 /* For this long after one rank has failed, the end of another counts as a consequence. */
 #define CONSEQUENCE_WINDOW_NS (60 * NS_PER_SECOND)
+
+/* For this long after a handler got SIGTERM, a failure may be part of the shutdown. */
+#define SHUTDOWN_WINDOW_NS (600 * NS_PER_SECOND)
 
 /* Written by the worker that saves the process because another rank has failed. */
 struct peer_note {
@@ -158,6 +161,7 @@ struct segment_header {
     struct region regions[REGION_COUNT];
     struct launch launch;
     uint64_t device_addresses[DEVICE_COUNT]; /* by pci_address(), in no order; 0: unused */
+    int64_t handled_sigterm_ns; /* when a Python handler got SIGTERM, on CLOCK_REALTIME; or 0 */
 };
 
 enum chunk_kind {
@@ -170,6 +174,7 @@ enum chunk_kind {
     CHUNK_MPI,
     CHUNK_TRACE,
     CHUNK_TOTALS,
+    CHUNK_BEGUN,
 };
 
 /* Chunks follow the header. A reader skips kinds that it does not know. */

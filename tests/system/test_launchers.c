@@ -7,6 +7,9 @@
     "OMPI_COMM_WORLD_LOCAL_RANK=1 "
 #define TORCHRUN \
     "TORCHELASTIC_RUN_ID=none MASTER_ADDR=n1 MASTER_PORT=29500 RANK=9 WORLD_SIZE=16 LOCAL_RANK=1 "
+#define TORCH "MASTER_ADDR=n1 MASTER_PORT=29500 RANK=6 WORLD_SIZE=8 "
+#define INTEL_MPI HYDRA "I_MPI_HYDRA_UUID=2b-4c HYDRA_BSTRAP_PGID=0 "
+#define ARRAY "SLURM_ARRAY_JOB_ID=78 SLURM_ARRAY_TASK_ID=3 "
 #define HYDRA "PMI_RANK=3 PMI_SIZE=4 MPI_LOCALRANKID=1 "
 
 static const json_t *crash_with(const char *variables, const char *control_port) {
@@ -34,6 +37,7 @@ TEST(each_launcher_is_known_alone_and_nested) {
         {OPEN_MPI, "openmpi job ns7 step  in , rank 5 of 8, local 1"},
         {SLURM OPEN_MPI, "openmpi job ns7 step  in 81, rank 5 of 8, local 1"},
         {HYDRA, "hydra job n1:4100 step n1:4100 in , rank 3 of 4, local 1"},
+        {SLURM INTEL_MPI, "hydra job 81 step 2b-4c in 81, rank 3 of 4, local 1"},
         {SLURM HYDRA, "hydra job 81 step n1:4100 in 81, rank 3 of 4, local 1"},
         {"PBS_JOBID=12.head " HYDRA,
          "hydra job 12.head step n1:4100 in 12.head, rank 3 of 4, local 1"},
@@ -44,7 +48,18 @@ TEST(each_launcher_is_known_alone_and_nested) {
         {"LSB_JOBID=55 JSM_NAMESPACE_RANK=1 JSM_NAMESPACE_SIZE=6 JSM_NAMESPACE_LOCAL_RANK=1",
          "lsf job 55 step  in 55, rank 1 of 6, local 1"},
         {"PBS_JOBID=12.head", "pbs job 12.head step  in 12.head, rank null of null, local null"},
-        {SLURM OPEN_MPI TORCHRUN, "torchrun job none step n1:29500 in 81, rank 9 of 16, local 1"},
+        {SLURM OPEN_MPI TORCHRUN, "torchrun job 81 step n1:29500 in 81, rank 9 of 16, local 1"},
+        {TORCHRUN, "torchrun job n1:29500 step n1:29500 in , rank 9 of 16, local 1"},
+        {SLURM TORCHRUN "TORCHELASTIC_RUN_ID=x",
+         "torchrun job x step n1:29500 in 81, rank 9 of 16, local 1"},
+        {TORCH, "torch job n1:29500 step n1:29500 in , rank 6 of 8, local null"},
+        {SLURM TORCH "LOCAL_RANK=2", "torch job 81 step n1:29500 in 81, rank 6 of 8, local 2"},
+        {"SLURM_JOB_ID=81 SLURM_PROCID=0 SLURM_NTASKS=8 ENVIRONMENT=BATCH " TORCH,
+         "torch job 81 step n1:29500 in 81, rank 6 of 8, local null"},
+        {SLURM TORCH "RANK=1 WORLD_SIZE=2", "slurm job 81 step 2 in 81, rank 1 of 2, local 0"},
+        {OPEN_MPI TORCH "RANK=0 WORLD_SIZE=2", "openmpi job ns7 step  in , rank 5 of 8, local 1"},
+        {SLURM ARRAY, "slurm job 78_3 step 2 in 81, rank 1 of 2, local 0"},
+        {SLURM ARRAY OPEN_MPI, "openmpi job 78_3 step  in 81, rank 5 of 8, local 1"},
         {OPEN_MPI "AFTERLOG_JOB=mine", "openmpi job mine step  in , rank 5 of 8, local 1"},
         {"AFTERLOG_JOB=mine AFTERLOG_RANK=4", " job mine step  in , rank 4 of null, local null"},
         {"RANK=3 WORLD_SIZE=4", " job  step  in , rank null of (nothing), local (nothing)"},
@@ -71,7 +86,12 @@ TEST(steps_restarts_and_launches_have_keys_of_their_own) {
                                            SLURM OPEN_MPI "SLURM_RESTART_COUNT=1",
                                            TORCHRUN,
                                            TORCHRUN "MASTER_PORT=29501",
-                                           TORCHRUN "TORCHELASTIC_RESTART_COUNT=1",
+                                           TORCH,
+                                           TORCH "WORLD_SIZE=16",
+                                           TORCH "MASTER_PORT=29501",
+                                           SLURM TORCH,
+                                           INTEL_MPI,
+                                           INTEL_MPI "HYDRA_BSTRAP_PGID=1",
                                            "LSB_JOBID=81 LSB_JOBINDEX=1",
                                            "LSB_JOBID=81 LSB_JOBINDEX=2",
                                            "AFTERLOG_JOB=81 AFTERLOG_RANK=1",
@@ -91,6 +111,24 @@ TEST(the_ranks_of_one_job_have_one_key_on_every_node) {
                         key_with(SLURM OPEN_MPI "OMPI_COMM_WORLD_RANK=0", "-"));
     assert_string_equal(key_with(SLURM "SLURM_RESTART_COUNT=0", "-"),
                         key_with(SLURM "SLURM_PROCID=0", "-"));
+    const json_t *restarted =
+        json_object_get(crash_with(TORCHRUN "TORCHELASTIC_RESTART_COUNT=1", "-"), "launch");
+    assert_number(restarted, "restart", 1);
+    assert_string_equal(member_text(restarted, "key"), key_with(TORCHRUN, "-"));
+}
+
+TEST(an_arrays_task_is_found_by_both_of_its_names) {
+    start_collector();
+    crash_with(SLURM ARRAY, "-");
+    assert_member(verdict_of("78_3"), "job", "78_3");
+    assert_member(verdict_of("81"), "job", "78_3");
+}
+
+TEST(a_rank_is_no_helper_of_a_launcher_whose_rank_counts_nodes) {
+    start_collector();
+    run(PRELOADED TORCH "RANK=0 WORLD_SIZE=2 sh -c 'WORLD_SIZE=8 sh -c \"exit 3\"; true'");
+    assert_string_equal(identity_of(only_incident()),
+                        "torch job n1:29500 step n1:29500 in , rank 0 of 8, local null");
 }
 
 int main(void) {
@@ -98,6 +136,8 @@ int main(void) {
         RIGGED(each_launcher_is_known_alone_and_nested),
         RIGGED(steps_restarts_and_launches_have_keys_of_their_own),
         RIGGED(the_ranks_of_one_job_have_one_key_on_every_node),
+        RIGGED(an_arrays_task_is_found_by_both_of_its_names),
+        RIGGED(a_rank_is_no_helper_of_a_launcher_whose_rank_counts_nodes),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -6,6 +6,7 @@
 
 #define SOURCES "$SOURCE/tests/programs/python"
 #define SCENE "$TEST_PYTHON -B " SOURCES "/scenes.py "
+#define EXITS "$TEST_PYTHON -B " SOURCES "/exits.py "
 #define PACKAGE "PYTHONPATH=$SOURCE/libclient/adapters/python "
 
 static void prepare(void) {
@@ -224,6 +225,122 @@ TEST(a_threads_uncaught_exception_is_an_error_marker) {
     assert_at(frame_in(faulting_thread(incident), "fail"), "raise");
 }
 
+static const json_t *assert_began_at(const json_t *incident, const char *mark) {
+    const json_t *begun = json_object_get(incident, "begun");
+    assert_non_null(begun);
+    assert_number(json_object_get(begun, "place"), "line", marked_line("python/exits.py", mark));
+    return begun;
+}
+
+static void assert_exited_at(const json_t *incident, const char *mark, int code,
+                             const char *message) {
+    const json_t *begun = assert_began_at(incident, mark);
+    assert_member(incident, "reason", "exit");
+    assert_number(incident, "exit_code", code);
+    assert_number(begun, "exit_code", code);
+    assert_member(incident, "message", message);
+    assert_member(begun, "message", message);
+    assert_true(json_equal(json_object_get(incident, "place"), json_object_get(begun, "place")));
+    assert_number(frame_in(faulting_thread(incident), "leave"), "line",
+                  marked_line("python/exits.py", mark));
+    assert_null(frame_in(faulting_thread(incident), "exit"));
+}
+
+TEST(an_exit_has_the_line_stack_and_message_of_its_raise) {
+    static const struct {
+        const char *scene;
+        const char *mark;
+        int code;
+        const char *message;
+    } cases[] = {
+        {"leave", "exit", 3, ""},
+        {"leave raise", "raise", 3, ""},
+        {"leave subclass", "subclass", 3, ""},
+        {"leave builtin", "builtin", 3, ""},
+        {"leave os", "os", 3, ""},
+        {"leave text", "text", 1, "no input"},
+        {"while_handling", "exit", 3, "ValueError: bad batch"},
+        {"passed_on", "exit", 3, ""},
+        {"after_catching", "exit", 3, ""},
+    };
+    prepare();
+    for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+        assert_exited(run("afterlog run -- " EXITS "%s", cases[i].scene), cases[i].code);
+        assert_exited_at(newest_incident(i + 1), cases[i].mark, cases[i].code, cases[i].message);
+    }
+}
+
+TEST(the_exit_of_a_multiprocessing_child_has_its_own_line) {
+    prepare();
+    static const char *const methods[] = {"fork", "spawn"};
+    for (size_t i = 0; i < ARRAY_SIZE(methods); i++) {
+        assert_exited(run("afterlog run -- " EXITS "in_child %s", methods[i]), 3);
+        assert_exited_at(incident_at(incidents(), 2 * i), "exit", 3, "");
+    }
+}
+
+TEST(with_the_package_alone_os_exit_has_its_stack) {
+    prepare();
+    assert_exited(run(PACKAGE "$TEST_PYTHON -Bc 'import afterlog, runpy; runpy.run_path(\"'" SOURCES
+                              "'/exits.py\")[\"leave\"](\"os\")'"),
+                  3);
+    assert_exited_at(only_incident(), "os", 3, "");
+}
+
+TEST(a_process_that_is_shutting_down_has_begun_to_fail_and_keeps_its_stack) {
+    prepare();
+    static const char *const scenes[] = {"slow_finally", "slow_atexit"};
+    for (size_t i = 0; i < ARRAY_SIZE(scenes); i++) {
+        struct process *process = await_ready(start(PRELOADED EXITS "%s", scenes[i]));
+        shell("afterlog dump %d", process->pid);
+        const json_t *dump = newest_incident(2 * i + 1);
+        assert_number(assert_began_at(dump, "exit"), "exit_code", 3);
+        assert_non_null(frame_in_any_thread(dump, "wait"));
+        end_with(process, SIGKILL);
+        assert_began_at(newest_incident(2 * i + 2), "exit");
+    }
+}
+
+TEST(an_exit_that_the_program_goes_on_from_begins_nothing) {
+    prepare();
+    static const char *const scenes[] = {"going_on ''", "going_on keep", "in_thread"};
+    for (size_t i = 0; i < ARRAY_SIZE(scenes); i++) {
+        struct process *process = await_ready(start(PRELOADED EXITS "%s", scenes[i]));
+        shell("afterlog dump %d", process->pid);
+        assert_exited(finish(process), 0);
+        assert_null(json_object_get(newest_incident(i + 1), "begun"));
+    }
+    end_with(await_ready(start(PRELOADED EXITS "going_on ''")), SIGKILL);
+    assert_null(json_object_get(newest_incident(ARRAY_SIZE(scenes) + 1), "begun"));
+}
+
+TEST(an_exit_has_the_sigterm_that_came_before_it) {
+    prepare();
+    static const char *const scenes[] = {"on_sigterm at_once", "on_sigterm later",
+                                         "sigterm_while_leaving"};
+    for (size_t i = 0; i < ARRAY_SIZE(scenes); i++) {
+        assert_exited(run("afterlog run -- " EXITS "%s", scenes[i]), 3);
+        const json_t *incident = newest_incident(i + 1);
+        assert_exited_at(incident, "exit", 3, "");
+        assert_member(json_object_get(incident, "earlier_signal"), "signal",
+                      i < 2 ? "SIGTERM" : "");
+    }
+}
+
+TEST(odd_exits_end_as_they_do_alone) {
+    prepare();
+    static const char *const calls[] = {
+        "sys.exit(())",    "sys.exit((4,))",     "sys.exit(1, 2)",         "sys.exit(1 << 70)",
+        "os._exit(\"x\")", "os._exit(status=5)", "sys.exit(SystemExit(6))"};
+    for (size_t i = 0; i < ARRAY_SIZE(calls); i++) {
+        const struct process *alone = run("$TEST_PYTHON -c 'import os, sys; %s'", calls[i]);
+        const struct process *ours =
+            run(PRELOADED "$TEST_PYTHON -c 'import os, sys; %s'", calls[i]);
+        assert_status(ours, alone->status);
+        assert_string_equal(ours->err.text, alone->err.text);
+    }
+}
+
 TEST(a_forked_child_that_never_printed_can_be_dumped_and_its_kill_is_saved) {
     prepare();
     struct process *parent = await_ready(start(PRELOADED SCENE "idle_child"));
@@ -360,6 +477,13 @@ int main(void) {
         RIGGED(an_exception_that_is_no_failure_is_no_incident),
         RIGGED(a_childs_uncaught_exception_is_its_incident),
         RIGGED(a_threads_uncaught_exception_is_an_error_marker),
+        RIGGED(an_exit_has_the_line_stack_and_message_of_its_raise),
+        RIGGED(the_exit_of_a_multiprocessing_child_has_its_own_line),
+        RIGGED(with_the_package_alone_os_exit_has_its_stack),
+        RIGGED(a_process_that_is_shutting_down_has_begun_to_fail_and_keeps_its_stack),
+        RIGGED(an_exit_that_the_program_goes_on_from_begins_nothing),
+        RIGGED(an_exit_has_the_sigterm_that_came_before_it),
+        RIGGED(odd_exits_end_as_they_do_alone),
         RIGGED(a_forked_child_that_never_printed_can_be_dumped_and_its_kill_is_saved),
         RIGGED(a_run_reports_the_killed_worker_and_not_its_parents_exception),
         RIGGED(lines_in_pythons_own_buffer_are_recorded_once),

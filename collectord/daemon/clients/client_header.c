@@ -48,3 +48,11 @@ struct client_header client_header_read(int segment_fd) {
     memcpy(header.devices, raw.device_addresses, sizeof header.devices);
     return header;
 }
+
+void client_header_take_place(struct client_header *header, const struct client_header *newer) {
+    header->flags = newer->flags;
+    header->job = newer->job;
+    header->rank = newer->rank;
+    header->may_have_peers = newer->may_have_peers;
+    header->hang_group = newer->hang_group;
+}

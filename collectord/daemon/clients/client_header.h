@@ -40,3 +40,6 @@ struct client_header {
 };
 
 struct client_header client_header_read(int segment_fd);
+
+/* Copies what changes when a process joins a job late: its job, rank, role and hang group. */
+void client_header_take_place(struct client_header *header, const struct client_header *newer);

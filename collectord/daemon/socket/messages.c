@@ -7,6 +7,7 @@
 #include "collectord/daemon/clients/clients.h"
 #include "collectord/daemon/clients/exit_watch.h"
 #include "collectord/daemon/clients/kills.h"
+#include "collectord/daemon/monitors/monitors.h"
 #include "collectord/daemon/monitors/peers.h"
 #include "collectord/daemon/outputs/status.h"
 #include "collectord/daemon/tasks.h"
@@ -29,6 +30,21 @@ static bool on_hello(struct connection *connection, int segment_fd) {
                         connection->fd) == 0;
 }
 
+/* The process has a job, rank or role other than it started with. */
+static void follow_new_place(struct client *client) {
+    extern const struct monitor hang_monitor;
+    const struct client_header now = client_header_read(client->segment.fd);
+    if (!now.has_magic || !(now.flags & SEGMENT_FLAG_JOINED_TORCH))
+        return;
+    /* A hang watch counts on its members to answer its probes, which are tasks. */
+    bool changes_watch = now.hang_group != client->header.hang_group && !client->task_count;
+    client_header_take_place(&client->header, &now);
+    if (changes_watch) {
+        hang_monitor.on_release(client);
+        hang_monitor.on_arrival(client);
+    }
+}
+
 static int on_dump(const struct connection *connection, pid_t pid, bool of_job) {
     struct client *client = pid > 0 ? client_find(connection->collector, pid) : NULL;
     /* Another user is not even told whether the process is a client. */
@@ -40,7 +56,11 @@ static int on_dump(const struct connection *connection, pid_t pid, bool of_job) 
 
 static int on_rank_ends(const struct connection *connection, int end) {
     struct client *client = client_find(connection->collector, connection->peer.pid);
-    if (!client || client->user != connection->user || !client->header.job)
+    if (!client || client->user != connection->user)
+        return -ESRCH;
+    /* This comes on a new connection, so it may overtake MESSAGE_JOINED. */
+    follow_new_place(client);
+    if (!client->header.job)
         return -ESRCH;
     peers_on_reported_end(client, end);
     return waiters_add_rank(client, peers_go_on(client) ? RANKS_GO_ON : 0, connection->fd);
@@ -61,6 +81,10 @@ static bool on_message(struct connection *connection, const struct message *mess
     case MESSAGE_HELD:
         if (client)
             tasks_add_evidence(client, message->type == MESSAGE_HELD);
+        return client;
+    case MESSAGE_JOINED:
+        if (client)
+            follow_new_place(client);
         return client;
     case MESSAGE_DUMP:
     case MESSAGE_DUMP_JOB:

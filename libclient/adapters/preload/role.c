@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "libclient/core/imports.h"
+#include "libclient/core/settings.h"
 #include "shm/base/procfs.h"
 #include "shm/base/text.h"
 #include "shm/base/util.h"
@@ -66,7 +67,11 @@ static bool parent_started_with(const char *name) {
 /* A process is a rank if it has a rank variable, such as SLURM_PROCID, that it did not inherit. */
 bool role_is_rank(void) {
     const char *name = launcher_rank_variable();
-    return name && !parent_started_with(name);
+    if (!name || settings.place.is_inherited)
+        return false;
+    /* A launcher's own RANK may count nodes, and so equal that of one of its ranks. */
+    return !parent_started_with(name) || (strcmp(name, "RANK") == 0 && variable("WORLD_SIZE") &&
+                                          !parent_started_with("WORLD_SIZE"));
 }
 
 bool role_is_mpi_program(void) {

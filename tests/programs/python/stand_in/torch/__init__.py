@@ -1,0 +1,1 @@
+"""As much of PyTorch's shape as afterlog hooks, with no network."""

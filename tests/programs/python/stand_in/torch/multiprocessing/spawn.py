@@ -1,0 +1,10 @@
+import sys
+import traceback
+
+
+def _wrap(function):
+    try:
+        function()
+    except Exception:
+        traceback.format_exc()
+        sys.exit(1)
