@@ -37,7 +37,7 @@ static int run_samples(__attribute__((unused)) void **state) {
         return -1;
     ssize_t length = getdelim(&printed, &(size_t){0}, '\0', driver);
     pclose(driver);
-    return length > 0 ? 0 : -1;
+    return length > 0 && fputs(printed, stdout) >= 0 ? 0 : -1;
 }
 
 static void gets_its_true_answer(void **state) {
@@ -48,9 +48,10 @@ static void gets_its_true_answer(void **state) {
     const char *line = strstr(printed, format("\n%s ", sample->name));
     char grade[16] = "";
     if (!line || sscanf(line, "%*s %15s", grade) != 1 || strcmp(grade, "right") != 0)
-        fail_msg("it is not right:\n%s", printed);
+        fail_msg("its grade in the table above is '%s'", grade);
     /* The jobs with another cause or text are listed last, indented. */
-    assert_lacks(printed, format("\n  %s\n", sample->name));
+    if (strstr(printed, format("\n  %s\n", sample->name)))
+        fail_msg("its cause or text is not the true one; see the table above");
 }
 
 int main(void) {
