@@ -1,21 +1,20 @@
-/* How each rank ended, and how suspicious that is: on one host by time, between hosts by kind. */
+/* How each rank ended: by a cause, by a symptom of another's trouble, or by an imposed end. */
 #pragma once
 
 #include "collectord/analysis/job.h"
-#include "collectord/model/reason.h"
-
-struct ending {
-    const struct incident_facts *facts;
-    enum suspicion suspicion;
-};
 
 /* Goes by the incident alone, so it never gives SUSPICION_STRUCK. */
 enum suspicion suspicion_of(const struct incident_facts *facts);
-/* The same, but none for a child's end that its rank outlived, or that says less than the rank's.
- */
-enum suspicion suspicion_in_rank(const struct rank *rank, const struct incident_facts *facts);
-/* The rank's first incident in which it gave up or had a fault, or NULL. */
-const struct incident_facts *rank_own_failure(const struct rank *rank);
 
-/* Each host's first ending, the most suspicious first. The caller frees them. */
-struct ending *job_first_endings(const struct job *job, size_t *count);
+/* Sets each rank's `ending`. Only times of one host are compared. */
+void job_find_endings(struct job *job);
+
+/* Whether the rank failed by itself, rather than by a signal from outside or with code 0. */
+static inline bool ending_is_failure(const struct ending *ending) {
+    return ending->suspicion >= SUSPICION_DOUBTFUL;
+}
+
+/* Of the ranks whose ending has that suspicion. */
+size_t job_count_endings(const struct job *job, enum suspicion suspicion);
+/* The lowest rank that ended with that symptom, or NULL. */
+const struct rank *job_find_symptom(const struct job *job, enum trouble trouble);

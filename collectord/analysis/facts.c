@@ -60,6 +60,17 @@ static pid_t sender_of(const struct summary *summary) {
                                                                      : (pid_t)fault->sender_pid;
 }
 
+static char *message_of(const struct summary *summary) {
+    const struct cxx_exception *exception = summary->exception;
+    if (summary->begun && *summary->begun->message)
+        return xstrdup(summary->begun->message);
+    if (exception && exception->uncaught)
+        return concat(exception->type, *exception->what ? ": " : "", exception->what, NULL);
+    /* A snapshot's message says why it was taken. */
+    return *summary->message && reason_traits(summary->reason)->is_end ? xstrdup(summary->message)
+                                                                       : NULL;
+}
+
 struct incident_facts incident_facts_of(struct incident *incident) {
     const struct summary *summary = incident->summary;
     const struct gpu_error *error = summary->gpu_error;
@@ -80,7 +91,17 @@ struct incident_facts incident_facts_of(struct incident *incident) {
         .is_clean_exit = summary->end == END_CLEAN_EXIT,
         .has_trace = summary->has_trace,
         .gpu_error = error ? xstrdup(*error->meaning ? error->meaning : error->name) : NULL,
-        .has_message = *summary->message,
+        .is_early_exit = summary->early_exit,
+        .was_asked_to_end =
+            summary->earlier_signal && !signal_is_crash(summary->earlier_signal->signal),
+        .is_stopped = summary->stopped,
+        .joined = summary->launch ? summary->launch->joined : LIBRARY_NONE,
+        .has_left = summary->launch && summary->launch->left,
+        .message = message_of(summary),
+        .begun_ns = summary->begun ? summary->begun->time_ns : 0,
+        .begun_code = summary->begun ? natural(summary->begun->exit_code) : -1,
+        .place = summary->begun ? record_copy(&source_place_record, summary->begun->place) : NULL,
+        .has_memory_error = summary->fault && starts_with(summary->fault->code, "BUS_MCEERR"),
         .sender = sender_of(summary),
         .started_ns = summary->started_ns,
         .time_ns = summary->time_ns,
@@ -105,6 +126,9 @@ void facts_done(struct incident_facts *facts) {
     }
     free(position);
     free(facts->gpu_error);
+    free(facts->message);
+    free(facts->words.text);
+    record_free(&source_place_record, facts->place);
     free(facts->job);
     free(facts->run);
     free(facts->host);
@@ -164,6 +188,15 @@ bool facts_is_same_process(const struct incident_facts *a, const struct incident
 bool facts_is_end(const struct incident_facts *facts) {
     return facts->reason == REASON_PEER ? facts->signal || facts->exit_code >= 0
                                         : reason_traits(facts->reason)->is_end;
+}
+
+bool facts_is_exception(const struct incident_facts *facts) {
+    return facts->reason == REASON_CRASH && !facts->signal;
+}
+
+const char *facts_message(const struct incident_facts *facts) {
+    bool says_more = !facts->is_mpi_abort || !facts->message || facts->words.signature;
+    return facts->words.text && says_more ? facts->words.text : facts->message;
 }
 
 const struct mpi_position *facts_blocked_call(const struct incident_facts *facts) {

@@ -1,6 +1,7 @@
 /* What a verdict needs of one incident. It is far smaller than the summary, so thousands fit. */
 #pragma once
 
+#include "collectord/analysis/signatures.h"
 #include "collectord/model/stacks.h"
 #include "collectord/store/reader.h"
 #include "config/reasons.h"
@@ -33,6 +34,24 @@ struct rank_stack {
     bool is_communicating;
     bool has_lines;
     bool waits_for_child;
+    bool is_blocked;   /* in a call of the C library that waits */
+    bool is_importing; /* a Python module */
+};
+
+/* When a process recorded anything, up to its incident. */
+struct rhythm {
+    size_t count;
+    int64_t first_ns;
+    int64_t last_ns;
+    int64_t longest_pause_ns;
+};
+
+struct last_words {
+    char *text;    /* the line that says why the process ended, if its summary does not; or NULL */
+    bool is_error; /* that line is more than the last on stderr */
+    const struct signature *signature; /* of the line or of the summary's message, or NULL */
+    bool failed_before_symptom;        /* `text` is an exception whose handling met a symptom */
+    struct rhythm rhythm;
 };
 
 struct incident_facts {
@@ -54,8 +73,16 @@ struct incident_facts {
     int exit_code;
     bool is_mpi_abort;
     bool is_clean_exit;
-    bool has_message;
-    pid_t sender; /* of the signal; 0: unknown, or an ancestor; -1: itself */
+    bool is_early_exit;
+    bool was_asked_to_end; /* and then ended by its own handler */
+    bool is_stopped;
+    enum job_library joined;
+    bool has_left;
+    char *message;              /* or NULL */
+    int64_t begun_ns;           /* of a failure that had begun before the incident, or 0 */
+    int begun_code;             /* -1: that was an exception */
+    struct source_place *place; /* of that, or NULL */
+    pid_t sender;               /* of the signal; 0: unknown, or an ancestor; -1: itself */
     bool has_stack;
     bool has_trace;
     char *gpu_error; /* or NULL */
@@ -64,7 +91,11 @@ struct incident_facts {
     int64_t last_record_ns;
     struct mpi_position *mpi;        /* or NULL */
     struct driver_fault *broken_gpu; /* its first fault that points at the hardware, or NULL */
-    struct rank_stack stack;         /* empty until jobs_load_ranks() */
+    bool has_memory_error;
+
+    /* Empty until jobs_load_ranks(). */
+    struct rank_stack stack;
+    struct last_words words;
 };
 
 /* The incident's summary must be loaded. */
@@ -83,6 +114,10 @@ bool facts_is_same_host(const struct incident_facts *a, const struct incident_fa
 bool facts_is_same_process(const struct incident_facts *a, const struct incident_facts *b);
 /* False for a process that went on. */
 bool facts_is_end(const struct incident_facts *facts);
+/* An uncaught one of Python's. */
+bool facts_is_exception(const struct incident_facts *facts);
+/* What best says why the process ended, or NULL. */
+const char *facts_message(const struct incident_facts *facts);
 
 /* NULL unless the process is inside an MPI call. `facts` may be NULL. */
 const struct mpi_position *facts_blocked_call(const struct incident_facts *facts);

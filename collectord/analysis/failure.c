@@ -36,6 +36,7 @@ static void find_job(struct failure *failure, const struct loader *loader,
     catalog_select_by_text(&failure->jobs.catalog, key);
     jobs_sort_out(&failure->jobs, loader);
     const struct job *job = jobs_find(&failure->jobs, member->incident->id);
+    job = job ? jobs_first_failed(&failure->jobs, job, NULL) : NULL;
     failure->job = job && job->size <= JOB_SIZE_MAX ? job : NULL;
     if (failure->job)
         jobs_load_ranks(&failure->jobs, job, loader);
@@ -122,7 +123,7 @@ static const struct incident *cause_of(const struct loader *loader, const struct
     __attribute__((cleanup(verdict_done))) struct verdict verdict = {0};
     if (failure.job)
         verdict_judge(&verdict, failure.job);
-    const struct incident_facts *cause = finding_suspect(&verdict.finding) ?: failure.cause;
+    const struct incident_facts *cause = finding_focus(&verdict.finding) ?: failure.cause;
     return (cause ? find_loaded(catalog, cause->incident->id, last->uid) : NULL) ?: last;
 }
 

@@ -2,6 +2,7 @@
 
 #include "collectord/analysis/endings.h"
 #include "collectord/base/memory.h"
+#include <signal.h>
 
 const char *const rank_state_names[RANK_STATE_COUNT] = {
     "unknown", "suspect", "failed", "consequence", "terminated", "waiting", "running", "finished"};
@@ -12,8 +13,8 @@ const char *const advice_names[ADVICE_COUNT] = {NULL, "fix", "retry", "drain"};
 const char *cause_name(enum cause cause) {
     static const char *const names[CAUSE_COUNT] = {
         [CAUSE_ABORT] = "abort",   [CAUSE_MISMATCH] = "mismatch", [CAUSE_DEADLOCK] = "deadlock",
-        [CAUSE_COMMON] = "common", [CAUSE_STOPPED] = "stopped",   [CAUSE_LOST] = "lost",
-        [CAUSE_NONE] = "none",
+        [CAUSE_COMMON] = "common", [CAUSE_STOPPED] = "stopped",   [CAUSE_HARDWARE] = "hardware",
+        [CAUSE_LOST] = "lost",     [CAUSE_NONE] = "none",
     };
     return (int)cause < REASON_COUNT ? reason_names[cause] : names[cause];
 }
@@ -25,10 +26,13 @@ static struct rank_finding rank_at(const struct rank *rank, enum moment moment) 
     if (moment == MOMENT_HANG)
         return (struct rank_finding){shown,
                                      shown->stack.is_communicating ? RANK_WAITING : RANK_RUNNING};
-    const struct incident_facts *failure = rank_own_failure(rank);
-    if (failure)
-        return (struct rank_finding){failure, RANK_FAILED};
-    return (struct rank_finding){shown, shown->is_clean_exit ? RANK_FINISHED : RANK_CONSEQUENCE};
+    if (ending_is_failure(&rank->ending))
+        return (struct rank_finding){rank->ending.facts, RANK_FAILED};
+    if (rank->ending.suspicion == SUSPICION_SYMPTOM && rank->ending.facts->stack.key)
+        shown = rank->ending.facts;
+    return (struct rank_finding){
+        shown, shown->is_clean_exit || rank->ending.suspicion == SUSPICION_LEFT ? RANK_FINISHED
+                                                                                : RANK_CONSEQUENCE};
 }
 
 struct finding finding_at(const struct job *job, enum moment moment) {
@@ -61,12 +65,19 @@ void finding_add_suspect(struct finding *finding, size_t rank) {
     finding->ranks[rank].state = RANK_SUSPECT;
 }
 
-void finding_add_failure(struct finding *finding, const struct incident_facts *failure) {
-    failure = facts_root_cause(failure);
+void finding_add_ending(struct finding *finding, const struct ending *ending) {
+    const struct incident_facts *facts = ending->facts;
+    enum reason reason = facts->reason;
+    if (facts->begun_ns && ending->suspicion >= SUSPICION_LEFT && reason != REASON_CRASH)
+        reason = facts->begun_code < 0 ? REASON_CRASH : REASON_EXIT;
+    else if (reason == REASON_PEER)
+        reason = facts->gpu_error           ? REASON_CRASH
+                 : facts->signal == SIGKILL ? REASON_KILLED
+                                            : REASON_UNKNOWN;
     if (!finding->suspects.count)
-        finding->cause = failure->is_mpi_abort ? CAUSE_ABORT : (enum cause)failure->reason;
-    finding->ranks[failure->rank].representative = failure;
-    finding_add_suspect(finding, (size_t)failure->rank);
+        finding->cause = facts->is_mpi_abort ? CAUSE_ABORT : (enum cause)reason;
+    finding->ranks[facts->rank].representative = facts;
+    finding_add_suspect(finding, (size_t)facts->rank);
 }
 
 struct sentence *finding_add_note(struct finding *finding, const char *format, ...) {
@@ -78,16 +89,15 @@ struct sentence *finding_add_note(struct finding *finding, const char *format, .
     return note;
 }
 
-bool finding_note_missing_rank(struct finding *finding, const struct job *job) {
-    for (size_t i = 0; i < job->size; i++)
-        if (!job->ranks[i].count) {
-            finding_add_note(
-                finding,
-                "a rank of which nothing is known may have ended first: its node's store may "
-                "be missing, or it may have exited with code 0 before MPI_Finalize");
-            return true;
-        }
-    return false;
+void finding_add_evidence(struct finding *finding, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    array_push(finding->because, finding->because_count)->text = string_vprintf(format, arguments);
+    va_end(arguments);
+}
+
+const struct incident_facts *finding_focus(const struct finding *finding) {
+    return finding_suspect(finding) ?: finding->example;
 }
 
 const struct incident_facts *finding_suspect(const struct finding *finding) {

@@ -17,7 +17,8 @@ enum cause {
     CAUSE_DEADLOCK,
     CAUSE_COMMON, /* most ranks failed alike */
     CAUSE_STOPPED,
-    CAUSE_LOST, /* the suspects left nothing */
+    CAUSE_HARDWARE, /* under a rank that did not fail by itself */
+    CAUSE_LOST,     /* the suspects left nothing */
     CAUSE_NONE,
     CAUSE_COUNT,
 };
@@ -74,6 +75,7 @@ struct finding {
     char *headline;            /* one sentence; a rule may leave it to headline_of_places() */
     struct rank_list suspects; /* the likeliest first */
     bool order_is_uncertain;
+    const struct incident_facts *example; /* to show where there is no suspect, or NULL */
     enum confidence confidence;
     enum advice advice;
     const char **suspect_hosts; /* the texts are the facts' */
@@ -90,12 +92,14 @@ struct finding finding_at(const struct job *job, enum moment moment);
 void finding_done(struct finding *finding);
 
 void finding_add_suspect(struct finding *finding, size_t rank);
-/* Adds the rank of `failure`, shown by the process that began it. The first gives the cause. */
-void finding_add_failure(struct finding *finding, const struct incident_facts *failure);
+/* Adds the rank, shown by the process in which its ending began. The first gives the cause. */
+void finding_add_ending(struct finding *finding, const struct ending *ending);
 __attribute__((format(printf, 2, 3))) struct sentence *finding_add_note(struct finding *finding,
                                                                         const char *format, ...);
-/* Notes that a rank with no incident may have ended first. False if there is no such rank. */
-bool finding_note_missing_rank(struct finding *finding, const struct job *job);
+__attribute__((format(printf, 2, 3))) void finding_add_evidence(struct finding *finding,
+                                                                const char *format, ...);
 
 /* The incident of the likeliest suspect, or NULL. */
 const struct incident_facts *finding_suspect(const struct finding *finding);
+/* That, or else the example. */
+const struct incident_facts *finding_focus(const struct finding *finding);

@@ -3,27 +3,24 @@
 #include "collectord/analysis/endings.h"
 
 /* Goes by the clock of the failure's host, if that host has saved the hang too. */
-static bool precedes_hang(const struct job *job, const struct incident_facts *failure,
+static bool precedes_hang(const struct job *job, const struct ending *failure,
                           const struct incident_facts *newest) {
     const struct incident_facts *local = NULL;
     for (const struct incident_facts *each = job->incidents; each < job->incidents + job->count;
          each++)
-        if (each->reason == newest->reason && facts_is_same_host(each, failure) &&
+        if (each->reason == newest->reason && facts_is_same_host(each, failure->facts) &&
             (!local || each->time_ns > local->time_ns))
             local = each;
-    return failure->time_ns < (local ? local : newest)->time_ns;
+    return failure->began_ns < (local ? local : newest)->time_ns;
 }
 
 const struct incident_facts *job_unexplained_hang(const struct job *job) {
     const struct incident_facts *hang = job_newest_at(job, MOMENT_HANG);
-    const struct incident_facts *first = NULL;
     for (const struct rank *rank = job->ranks; hang && rank < job->ranks + job->size; rank++)
-        for (const struct incident_facts *each = rank->incidents;
-             each < rank->incidents + rank->count; each++)
-            if (suspicion_in_rank(rank, each) >= SUSPICION_VANISHED &&
-                (!first || each->time_ns < first->time_ns))
-                first = each;
-    return first && precedes_hang(job, first, hang) ? NULL : hang;
+        if (rank->ending.suspicion >= SUSPICION_VANISHED &&
+            rank->ending.suspicion != SUSPICION_LEFT && precedes_hang(job, &rank->ending, hang))
+            return NULL;
+    return hang;
 }
 
 static bool has_moved_on(const struct rank *rank) {
@@ -38,14 +35,15 @@ static bool has_moved_on(const struct rank *rank) {
 }
 
 bool hang_explains_end(const struct job *job, const struct finding *finding) {
-    for (size_t i = 0; i < job->count; i++)
-        if (!job->incidents[i].is_child && suspicion_of(&job->incidents[i]) == SUSPICION_FAULT)
-            return false;
+    /* Ranks may have waited for one that was only slow, and that went on to fail. */
+    if (job_count_endings(job, SUSPICION_FAULT) || job_count_endings(job, SUSPICION_GAVE_UP))
+        return false;
     for (size_t i = 0; i < job->size; i++)
         if (job->ranks[i].at[MOMENT_HANG] &&
             (!finding->suspects.count || finding->ranks[i].state == RANK_SUSPECT) &&
             has_moved_on(&job->ranks[i]))
             return false;
     /* A dump in which nobody stood out shows no hang. */
-    return finding->suspects.count || finding->cause == CAUSE_HANG;
+    return finding->suspects.count ||
+           (finding->cause == CAUSE_HANG && !job_count_endings(job, SUSPICION_SYMPTOM));
 }

@@ -3,35 +3,89 @@
 #include "collectord/base/memory.h"
 #include "collectord/model/frame_text.h"
 #include "collectord/model/frames.h"
+#include <signal.h>
 
 #define CLAUSES_PER_SIDE 2
+#define MESSAGE_LENGTH_MAX 200
 
-/* "SIGSEGV", "exit code 3". The caller frees it. */
+/* "crashed by SIGSEGV", "exited with code 3". The caller frees it. */
 static char *describe_end(const struct incident_facts *facts) {
     char signal[SIGNAL_TEXT_SIZE];
+    signal_text(facts->signal, signal);
     if (facts->is_mpi_abort)
-        return xstrdup(facts->has_message ? "a fatal MPI error" : "MPI_Abort");
+        return xstrdup(facts->message ? "met a fatal MPI error" : "called MPI_Abort");
     if (facts->reason == REASON_OOM)
-        return xstrdup("out of memory");
-    if (facts->reason == REASON_EXIT)
-        return string_printf("exit code %d", facts->exit_code);
-    return xstrdup(facts->signal                   ? signal_text(facts->signal, signal)
-                   : facts->reason == REASON_CRASH ? "an uncaught exception"
-                   : facts->reason == REASON_ERROR ? "an error"
-                                                   : "cause unknown");
+        return xstrdup("ran out of memory");
+    if (facts->reason == REASON_CRASH && facts->signal)
+        return concat("crashed by ", signal, NULL);
+    if (facts->reason == REASON_CRASH || (facts->begun_ns && facts->begun_code < 0))
+        return xstrdup("raised an exception");
+    if (facts->reason == REASON_EXIT || facts->begun_ns) {
+        int code = facts->begun_ns ? facts->begun_code : facts->exit_code;
+        return string_printf("exited with code %d%s", code,
+                             code                           ? ""
+                             : facts->joined == LIBRARY_MPI ? " before MPI_Finalize"
+                                                            : " before its peers were done");
+    }
+    return facts->signal         ? concat("was ended by ", signal, NULL)
+           : facts_is_end(facts) ? xstrdup("ended for no known cause")
+                                 : xstrdup("was stuck");
+}
+
+/* A library without debug data names no line, and the line that called it says more. */
+const struct stack_frame *facts_program_frame(const struct incident_facts *facts) {
+    const struct stack_thread *thread = &facts->stack.thread;
+    const struct stack_frame *own = thread_own_frame(thread);
+    for (size_t i = 0; own && !own->line && i < thread->frame_count; i++)
+        if (thread->frames[i]->line && frame_is_own(thread->frames[i]) &&
+            !frame_is_transport(thread->frames[i]))
+            return thread->frames[i];
+    return own;
+}
+
+char *describe_line(const struct incident_facts *facts) {
+    const struct source_place *place = facts->place;
+    const struct stack_frame *frame = facts_program_frame(facts);
+    if (place && place->line && (!frame || !frame_is_script(frame) || facts->reason != REASON_EXIT))
+        return string_printf(" in %s (%s:%ld)", place->function, path_base(place->file),
+                             place->line);
+    auto_free char *label = frame ? frame_label(frame) : NULL;
+    return label ? concat(" in ", label, NULL) : xstrdup("");
+}
+
+char *describe_message(const char *message) {
+    if (!message)
+        return xstrdup("");
+    message += strspn(message, " ");
+    /* Gloo's messages start with the path of its source, and end with advice that fills a screen.
+     */
+    const char *path = strstr(message, "[/");
+    const char *after = path ? strstr(path, "] ") : NULL;
+    auto_free char *text = after
+                               ? string_printf("%.*s%s", (int)(path - message), message, after + 2)
+                               : xstrdup(message);
+    size_t length = min_size(strlen(text), MESSAGE_LENGTH_MAX);
+    while (length && (text[length] & 0xc0) == 0x80)
+        length--;
+    return string_printf(": %.*s%s", (int)length, text, text[length] ? "..." : "");
+}
+
+char *describe_failure(const struct incident_facts *facts, const char *message) {
+    auto_free char *end = describe_end(facts);
+    auto_free char *line = describe_line(facts);
+    auto_free char *words = describe_message(message);
+    return concat(end, line, facts->gpu_error ? ", after a GPU error: " : words, facts->gpu_error,
+                  NULL);
 }
 
 char *headline_of_failure(const struct finding *finding) {
     const struct incident_facts *suspect = finding_suspect(finding);
-    const struct stack_frame *frame = thread_own_frame(&suspect->stack.thread);
-    auto_free char *end = describe_end(suspect);
-    auto_free char *place = frame ? frame_label(frame) : NULL;
-    return string_printf(
-        "%srank %d on %s %s%s: %s%s%s%s%s", suspect->is_child ? "a process of " : "", suspect->rank,
-        suspect->host, finding->order_is_uncertain ? "may have " : "",
-        suspect->reason == REASON_ERROR ? "was the first to log" : "failed first", end,
-        place ? " in " : "", place ? place : "", suspect->gpu_error ? ", after a GPU error: " : "",
-        suspect->gpu_error ? suspect->gpu_error : "");
+    /* A signal comes whatever the program has said. */
+    bool has_said_why = !suspect->signal || suspect->signal == SIGABRT || suspect->begun_ns;
+    auto_free char *failure =
+        describe_failure(suspect, has_said_why ? facts_message(suspect) : NULL);
+    return string_printf("%srank %d on %s %s", suspect->is_child ? "a process of " : "",
+                         suspect->rank, suspect->host, failure);
 }
 
 static char *describe_place(const struct rank_group *group) {

@@ -1,5 +1,6 @@
 #include "collectord/analysis/job.h"
 
+#include "collectord/analysis/endings.h"
 #include "collectord/base/memory.h"
 #include "collectord/base/string_index.h"
 
@@ -51,8 +52,12 @@ static int interest(const struct incident_facts *facts) {
     const struct rank_stack *stack = &facts->stack;
     if (facts->is_clean_exit)
         return -1;
-    return 16 * (stack->key && (stack->is_communicating || facts->mpi)) + 8 * stack->has_lines +
-           4 * (stack->key && !stack->waits_for_child) + 2 * (stack->key != 0) + !facts->is_child;
+    bool has_joined = facts->joined || stack->is_communicating || facts->mpi;
+    bool is_at_work = stack->key && !stack->waits_for_child;
+    /* A worker has lines as its rank does, but a script only waits. */
+    return 32 * (stack->key && has_joined) +
+           16 * (is_at_work && stack->has_lines && !facts->is_child) + 8 * stack->has_lines +
+           4 * is_at_work + 2 * (stack->key != 0) + !facts->is_child;
 }
 
 void job_index_ranks(struct job *job) {
@@ -72,6 +77,7 @@ void job_index_ranks(struct job *job) {
                 rank->at[moment] = each;
     }
     job->host_count = hosts.count;
+    job_find_endings(job);
 }
 
 void job_done(struct job *job) {

@@ -12,10 +12,32 @@ enum moment {
     MOMENT_COUNT,
 };
 
+/* The higher, the less likely a rank's end is to be an answer to something else. */
+enum suspicion {
+    SUSPICION_NONE,
+    SUSPICION_TERMINATED, /* asked to end, as a launcher and a time limit do */
+    SUSPICION_VANISHED,   /* killed, perhaps with the whole job */
+    SUSPICION_LEFT,       /* exited with code 0, which does harm only if others needed it */
+    SUSPICION_SYMPTOM,    /* its words have the signature of another rank's trouble */
+    SUSPICION_STRUCK,     /* it alone was killed or terminated */
+    SUSPICION_DOUBTFUL,   /* failed inside MPI or its like, in words that have no signature */
+    SUSPICION_GAVE_UP,    /* by abort, exception or exit */
+    SUSPICION_FAULT,
+};
+
+struct ending {
+    const struct incident_facts *facts; /* of the process in which it began; NULL: none is known */
+    enum suspicion suspicion;
+    int64_t began_ns;
+    bool is_first;     /* on its host */
+    bool is_explained; /* by earlier trouble on its host */
+};
+
 struct rank {
     const struct incident_facts *incidents; /* all of its processes', by time */
     size_t count;
     const struct incident_facts *at[MOMENT_COUNT]; /* the one that shows it best, or NULL */
+    struct ending ending;
 };
 
 /* One launch: no two steps or restarts are the same job. */

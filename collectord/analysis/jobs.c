@@ -1,13 +1,16 @@
 #include "collectord/analysis/jobs.h"
 
+#include "collectord/analysis/last_words.h"
 #include "collectord/analysis/rank_stack.h"
 #include "collectord/base/memory.h"
 #include "collectord/base/string_index.h"
 #include "shm/format/names.h"
 #include "shm/job/launch.h"
+#include <sys/param.h>
 
 /* A shorter prefix of an id could be a job's number. */
 #define ID_PREFIX_MIN 6
+#define RESTART_PAUSE_MAX_NS (600 * NS_PER_SECOND)
 
 static void load_facts(void *context, size_t index) {
     struct jobs *jobs = context;
@@ -33,9 +36,18 @@ static int compare_jobs(const void *a, const void *b) {
     return COMPARE(((const struct job *)a)->time_ns, ((const struct job *)b)->time_ns);
 }
 
+/* A script and the program that it runs have the same rank at the same time. */
+static bool is_another_launch(const struct incident_facts *earlier,
+                              const struct incident_facts *later) {
+    return !facts_is_same_process(earlier, later) &&
+           (!facts_is_same_host(earlier, later) || later->started_ns >= earlier->time_ns ||
+            later->launch.restart != earlier->launch.restart);
+}
+
 /*
- * A launcher may use a name again. A second process with the same rank shows that, and the new job
- * begins at the longest pause between the two starts. Returns how many belong to the first job.
+ * A launcher may use a name again, as for a restart. A second process with the same rank shows
+ * that, and the new job begins at the longest pause between the two starts. Returns how many belong
+ * to the first job.
  */
 static size_t count_first_launch(const struct incident_facts *incidents, size_t count) {
     __attribute__((cleanup(string_index_done))) struct string_index ranks = {0};
@@ -51,7 +63,7 @@ static size_t count_first_launch(const struct incident_facts *incidents, size_t 
         if (number >= rank_count)
             *array_push(newest, rank_count) = end;
         size_t earlier = newest[number];
-        if (!facts_is_same_process(&incidents[earlier], each)) {
+        if (is_another_launch(&incidents[earlier], each)) {
             size_t split = earlier + 1;
             for (size_t i = split + 1; i <= end; i++)
                 if (incidents[i].started_ns - incidents[i - 1].started_ns >
@@ -59,7 +71,8 @@ static size_t count_first_launch(const struct incident_facts *incidents, size_t 
                     split = i;
             return split;
         }
-        newest[number] = end;
+        if (each->time_ns > incidents[earlier].time_ns)
+            newest[number] = end;
     }
     return end;
 }
@@ -94,13 +107,17 @@ static void load_stack(void *context, size_t index) {
     const struct stack_loading *loading = context;
     struct incident_facts *facts = &loading->job->incidents[index];
     /* A job may be dumped many times, and only each process's last dump counts. */
-    if (facts->rank < 0 || !facts->has_stack ||
+    if (facts->rank < 0 || facts->reason == REASON_ERROR ||
         (facts_is_at(facts, MOMENT_HANG) && job_has_newer(loading->job, facts, MOMENT_HANG)))
         return;
+    auto_free char *log_problem = NULL;
     auto_free char *problem = NULL;
-    facts->stack = rank_stack_read(facts, loading->pool, &problem);
-    if (problem)
-        loading->loader->on_damage(facts->incident, problem);
+    if (facts_is_at(facts, MOMENT_END))
+        facts->words = last_words_read(facts, &log_problem);
+    if (facts->has_stack)
+        facts->stack = rank_stack_read(facts, loading->pool, &problem);
+    if (problem || log_problem)
+        loading->loader->on_damage(facts->incident, problem ? problem : log_problem);
 }
 
 void jobs_load_ranks(struct jobs *jobs, const struct job *job, const struct loader *loader) {
@@ -161,23 +178,79 @@ bool job_is_related(const struct job *job, const struct job *other) {
 /* A script starts srun, which starts mpirun or torchrun, and each fails after what it started. */
 static int nesting_depth(const struct job *job) {
     const struct incident_facts *last = &job->incidents[job->count - 1];
-    if (!may_have_peers(&last->launch, last->rank))
-        return strcmp(last->launch.launcher, "torchrun") == 0 ? 3 : 0;
-    if (strcmp(last->launch.launcher, "torchrun") == 0)
+    if (starts_with(last->launch.launcher, "torch"))
         return 3;
-    return share(last->launch.allocation, last->job) && strcmp(last->launch.launcher, "hydra") != 0
+    if (!may_have_peers(&last->launch, last->rank))
+        return 0;
+    return strcmp(last->launch.launcher, "slurm") == 0 ||
+                   (share(last->launch.allocation, last->job) &&
+                    strcmp(last->launch.launcher, "hydra") != 0)
                ? 1
                : 2;
 }
 
-const struct job *jobs_find(const struct jobs *jobs, const char *name) {
-    const struct job *found = NULL;
-    for (size_t i = jobs->count; i-- > 0;) {
-        const struct job *each = &jobs->items[i];
-        if ((!name || job_is_named(each, name)) &&
-            (!found || (job_is_related(found, each) && nesting_depth(each) > nesting_depth(found) &&
-                        each->time_ns >= found->started_ns)))
-            found = each;
+/* A step such as `srun pgrep` exits with 1 as a matter of course, and a monitor is terminated. */
+static int failure_weight(const struct job *job) {
+    int weight = 0;
+    for (const struct incident_facts *each = job->incidents; each < job->incidents + job->count;
+         each++) {
+        if (each->is_child || each->is_clean_exit || !facts_is_end(each))
+            continue;
+        bool is_severe = each->joined || each->is_mpi_abort || each->reason == REASON_CRASH ||
+                         each->reason == REASON_OOM;
+        weight = MAX(weight, is_severe ? 2
+                                       : each->reason == REASON_EXIT &&
+                                             !exit_code_is_termination(each->exit_code) &&
+                                             strcmp(each->launch.step, "batch") != 0);
     }
+    return weight;
+}
+
+static bool is_restart_of(const struct job *job, const struct job *earlier) {
+    const struct launch *launch = &job->incidents->launch;
+    return launch->key == earlier->incidents->launch.key &&
+           launch->restart > earlier->incidents->launch.restart &&
+           job->started_ns - earlier->time_ns < RESTART_PAUSE_MAX_NS;
+}
+
+/* Jobs that only share a name are separate tries of the user's. */
+static bool is_of_same_submission(const struct job *job, const struct job *other) {
+    const struct incident_facts *a = job->incidents;
+    const struct incident_facts *b = other->incidents;
+    return a->incident->uid == b->incident->uid &&
+           (share(a->launch.allocation, b->launch.allocation) || share(a->run, b->run) ||
+            is_restart_of(job, other));
+}
+
+const struct job *jobs_first_failed(const struct jobs *jobs, const struct job *newest,
+                                    const char *name) {
+    const struct job *first = newest;
+    for (const struct job *each = jobs->items; each < jobs->items + jobs->count; each++) {
+        if ((name && !job_is_named(each, name)) || !is_of_same_submission(newest, each))
+            continue;
+        int order = COMPARE(failure_weight(each), failure_weight(first));
+        if (order > 0 ||
+            (order == 0 && failure_weight(each) && each->started_ns < first->started_ns))
+            first = each;
+    }
+    return first;
+}
+
+/* The innermost of the jobs that `outer` has started, and the first of those; or else itself. */
+static const struct job *innermost(const struct jobs *jobs, const struct job *outer,
+                                   const char *name) {
+    const struct job *found = outer;
+    for (const struct job *each = jobs->items; each < jobs->items + jobs->count; each++)
+        if ((!name || job_is_named(each, name)) && job_is_related(outer, each) &&
+            nesting_depth(each) > nesting_depth(found) && each->time_ns >= outer->started_ns &&
+            each->started_ns <= outer->time_ns)
+            found = each;
     return found;
+}
+
+const struct job *jobs_find(const struct jobs *jobs, const char *name) {
+    for (size_t i = jobs->count; i-- > 0;)
+        if (!name || job_is_named(&jobs->items[i], name))
+            return innermost(jobs, jobs_first_failed(jobs, &jobs->items[i], name), name);
+    return NULL;
 }

@@ -24,7 +24,11 @@ bool launch_is_named(const char *job, const struct launch *launch, const char *n
 /* The same, or by the id of one of its incidents. */
 bool job_is_named(const struct job *job, const char *name);
 
-/* The newest job of that name, or of any for NULL; or a job that it has started. NULL if none. */
+/* Of the steps and restarts that `newest` ends, the first that failed. `name` may be NULL. */
+const struct job *jobs_first_failed(const struct jobs *jobs, const struct job *newest,
+                                    const char *name);
+/* That of the newest job of that name, or of any for NULL; or a job that it has started. NULL if
+ * none. */
 const struct job *jobs_find(const struct jobs *jobs, const char *name);
 
 /* True for other steps and restarts of its allocation, and jobs of the same name. */

@@ -67,6 +67,40 @@ static bool waits_for_child(const struct stack_frame *callee) {
             strstr(function, "waitid") || strstr(function, "system"));
 }
 
+static bool is_blocking_call(const struct stack_frame *frame) {
+    static const char *const calls[] = {"read",   "write", "open", "recv",   "poll",
+                                        "select", "sleep", "wait", "futex",  "pause",
+                                        "lock",   "flock", "stat", "connect"};
+    for (size_t i = 0; frame_is_c_runtime(frame) && i < ARRAY_SIZE(calls); i++)
+        if (strstr(frame->function, calls[i]))
+            return true;
+    return false;
+}
+
+/* Python's frames tell what the native ones may not: an exception has no others. */
+static void read_python_frames(struct rank_stack *stack, const struct stack_frame *const *frames,
+                               size_t count, bool has_failed) {
+    bool is_innermost = true;
+    for (size_t i = 0; i < count; i++) {
+        if (!frame_is_python(frames[i]) || frame_is_hidden(frames[i]))
+            continue;
+        /* DDP waits for its gradients inside backward(), and on a GPU in another thread. */
+        stack->is_communicating |=
+            is_innermost && !has_failed && strcmp(frames[i]->function, "_engine_run_backward") == 0;
+        stack->is_importing |= starts_with(frames[i]->file, "<frozen importlib");
+        is_innermost = false;
+    }
+}
+
+/* A watchdog's thread may end a rank that waits in its main thread. */
+static int64_t thread_of_rank(const struct incident_facts *facts) {
+    const struct mpi_position *call = facts_blocked_call(facts);
+    const struct signature *signature = facts->words.signature;
+    return call                                                              ? call->tid
+           : signature && signature->trouble != TROUBLE_OWN && facts->signal ? facts->pid
+                                                                             : 0;
+}
+
 /* A rank is not in a handler that raises SIGTERM again, as LLVM's does in every MPICH program. */
 static size_t count_handler_frames(const struct stack_thread *thread) {
     size_t count = thread->frame_count;
@@ -81,7 +115,7 @@ struct rank_stack rank_stack_read(const struct incident_facts *facts, struct sta
     const struct mpi_position *call = facts_blocked_call(facts);
     struct rank_stack stack = {.is_communicating = call};
     auto_stacks struct stacks *stacks =
-        incident_read_thread(facts->incident, call ? call->tid : 0, problem);
+        incident_read_thread(facts->incident, thread_of_rank(facts), problem);
     if (!stacks)
         return stack;
     size_t skipped = facts->signal > 0 && !signal_is_crash(facts->signal)
@@ -91,6 +125,9 @@ struct rank_stack rank_stack_read(const struct incident_facts *facts, struct sta
     struct span span = span_of(frames, stacks->threads->frame_count - skipped);
     auto_free struct stack_frame *brief = NULL;
     size_t count = 0;
+    read_python_frames(&stack, frames, stacks->threads->frame_count - skipped,
+                       facts->reason == REASON_CRASH);
+    stack.is_blocked = stacks->threads->frame_count > skipped && is_blocking_call(frames[0]);
     if (span.callee) {
         *array_push(brief, count) = brief_frame(span.callee, false);
         stack.key = add_frame_to_key(0, span.callee, false);

@@ -1,5 +1,6 @@
 #include "collectord/analysis/verdict.h"
 
+#include "collectord/analysis/evidence.h"
 #include "collectord/analysis/gpu_notes.h"
 #include "collectord/analysis/hang.h"
 #include "collectord/analysis/headline.h"
@@ -53,6 +54,7 @@ void verdict_judge(struct verdict *verdict, const struct job *job) {
     *verdict = (struct verdict){.job = job};
     struct finding *finding = &verdict->finding;
     apply_rules(job, finding);
+    finding_conclude(finding, job);
     finding_note_gpus(finding, job);
     verdict->groups = groups_of(job, finding, &verdict->group_count);
     for (size_t i = 0; i < job->size; i++)

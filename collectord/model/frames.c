@@ -33,11 +33,17 @@ bool frame_is_hidden(const struct stack_frame *frame) {
 }
 
 bool frame_is_c_runtime(const struct stack_frame *frame) {
-    static const char *const modules[] = {"libc.so",     "libc-2.",  "libm.so",    "libpthread",
-                                          "libgcc_s.so", "ld-linux", "linux-vdso", "[vdso]"};
+    static const char *const modules[] = {"libc.so",     "libc-2.",   "libm.so",    "libpthread",
+                                          "libgcc_s.so", "ld-linux",  "linux-vdso", "[vdso]",
+                                          "libgfortran", "libifcore", "libpython3"};
     for (size_t i = 0; i < ARRAY_SIZE(modules); i++)
         if (is_in_module(frame, modules[i]))
             return true;
+    /* A shell's and an interpreter's own code is no place in the program. */
+    const char *module = path_base(frame->module);
+    if (!frame_is_python(frame) && (starts_with(module, "python3") || strcmp(module, "bash") == 0 ||
+                                    strcmp(module, "dash") == 0))
+        return true;
     return starts_with(frame->file, "/usr/include/") && strstr(frame->file, "/bits/");
 }
 
@@ -55,6 +61,9 @@ bool frame_is_transport(const struct stack_frame *frame) {
     for (size_t i = 0; i < ARRAY_SIZE(modules); i++)
         if (starts_with(module, modules[i]))
             return true;
+    if (frame_is_python(frame))
+        return strstr(frame->file, "/torch/distributed/distributed_c10d.py") ||
+               strstr(frame->file, "/torch/distributed/c10d_logger.py");
     /* They may be linked statically. */
     const char *function = frame->function;
     return starts_with(function, "PMPI_") || starts_with(function, "MPI_") ||
@@ -62,11 +71,12 @@ bool frame_is_transport(const struct stack_frame *frame) {
 }
 
 static int ownness(const struct stack_frame *frame) {
-    return !frame_is_own(frame)        ? 0
-           : frame_is_script(frame)    ? 4
-           : frame_is_python(frame)    ? 3
-           : frame_is_transport(frame) ? 1
-                                       : 2;
+    return !frame_is_own(frame)                      ? 0
+           : frame_is_script(frame)                  ? 5
+           : frame_is_transport(frame)               ? 1
+           : !frame_is_python(frame)                 ? 2
+           : strstr(frame->file, "-packages/torch/") ? 3
+                                                     : 4;
 }
 
 const struct stack_frame *thread_own_frame(const struct stack_thread *thread) {

@@ -13,16 +13,6 @@ enum severity {
     SEVERITY_FAILED,
 };
 
-/* The higher, the less likely a rank's end is to be an answer to something else. */
-enum suspicion {
-    SUSPICION_NONE,
-    SUSPICION_TERMINATED, /* asked to end, as a launcher and a time limit do */
-    SUSPICION_VANISHED,   /* killed with the rest of its host */
-    SUSPICION_GAVE_UP,    /* by abort, exception or exit, as a rank does that has lost a peer */
-    SUSPICION_STRUCK,     /* it alone was killed or terminated */
-    SUSPICION_FAULT,
-};
-
 struct reason_traits {
     bool is_end;     /* always; whether a peer ended is in its summary's `end` */
     bool is_routine; /* a healthy program has these too */
@@ -30,7 +20,6 @@ struct reason_traits {
     /* A report is of the heaviest: a fault explains more than the deaths that follow it, and those
      * more than an earlier error. */
     int weight;
-    enum suspicion suspicion; /* before the signal and the exit code are looked at */
 };
 
 /* REASON_NONE, which only a later release knows, has those of REASON_UNKNOWN. The names are

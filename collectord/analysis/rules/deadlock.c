@@ -21,6 +21,7 @@ bool rule_deadlock(const struct job *job, struct finding *finding) {
             if (is_awaited[i] && job_call_of(job, i) &&
                 callers[string_index_add(&names, job_call_of(job, i)->name)] < bound)
                 finding_add_suspect(finding, i);
+    finding->confidence = CONFIDENCE_LIKELY;
     /* A dump may catch a healthy job with every rank in a call. */
     if (finding->cause == CAUSE_HANG)
         finding->cause = CAUSE_DEADLOCK;

@@ -1,27 +1,35 @@
-/* The ranks were only asked to end, or killed together by a scheduler. */
+/* What is left: the ranks were asked to end, killed together, or only saved as peers. */
 #include "collectord/analysis/endings.h"
 #include "collectord/analysis/rules/rules.h"
 #include "collectord/base/memory.h"
 
 bool rule_ended_from_outside(const struct job *job, struct finding *finding) {
-    size_t count;
-    auto_free struct ending *firsts = job_first_endings(job, &count);
-    if (!count || firsts->suspicion > SUSPICION_VANISHED)
-        return false;
-    bool is_terminated = firsts[count - 1].suspicion == SUSPICION_TERMINATED;
-    /* Hydra answers the death of one rank by killing all at once. Under Slurm that takes a while.
-     */
-    if (!is_terminated && strcmp(firsts->facts->launch.launcher, "slurm") != 0)
-        return false;
-    for (size_t i = 0; i < job->size; i++)
+    size_t terminated = job_count_endings(job, SUSPICION_TERMINATED);
+    size_t killed = job_count_endings(job, SUSPICION_VANISHED);
+    bool has_unknown = job_count_unknown(job, MOMENT_END);
+    if (!terminated && !killed && !job_count_endings(job, SUSPICION_STRUCK)) {
+        finding->headline = xstrdup(
+            job->size
+                ? "no rank is known to have failed; the incident that explains these is missing"
+                : "none of its processes had a rank");
+        return true;
+    }
+    for (size_t i = 0; i < job->size; i++) {
         if (finding->ranks[i].state == RANK_CONSEQUENCE)
             finding->ranks[i].state = RANK_TERMINATED;
-    finding->cause = is_terminated ? CAUSE_TERMINATED : CAUSE_KILLED;
+        const struct ending *ending = &job->ranks[i].ending;
+        terminated +=
+            ending->suspicion == SUSPICION_STRUCK && ending->facts->reason == REASON_TERMINATED;
+    }
+    finding->cause = terminated ? CAUSE_TERMINATED : CAUSE_KILLED;
     finding->headline = string_printf(
-        job_count_unknown(job, MOMENT_END)
-            ? "no known rank is to blame: they were %s, by their launcher or from outside"
-            : "no rank is to blame: the job was %s from outside, as by a time limit or scancel",
+        has_unknown ? "no known rank is to blame: they were %s, by their launcher or from outside"
+        : terminated
+            ? "no rank is to blame: the job was %s from outside, as by a time limit or scancel"
+            : "no rank stands out: all were %s, from outside or by their launcher after the first",
         cause_name(finding->cause));
-    finding_note_missing_rank(finding, job);
+    if (has_unknown)
+        finding_add_note(finding, "a rank of which nothing is known may have ended first: its "
+                                  "node's store may be missing");
     return true;
 }

@@ -40,6 +40,7 @@ static void report(struct finding *finding, const struct callers *kinds, size_t 
     }
     auto_free char *first = describe_callers(commonest);
     finding->cause = CAUSE_MISMATCH;
+    finding->confidence = is_tied ? CONFIDENCE_LIKELY : CONFIDENCE_CERTAIN;
     finding->headline = string_printf("mismatched collectives at #%ld%s: %s", sequence,
                                       id == WORLD_ID ? "" : " of a communicator", first);
     size_t named = 1;

@@ -34,20 +34,16 @@ static void suspect_rarest(const struct job *job, struct finding *finding) {
 bool rule_odd_stack(const struct job *job, struct finding *finding) {
     size_t waiting = 0;
     size_t outside = 0;
-    bool has_adapter = false;
     for (size_t i = 0; i < job->size; i++) {
         const struct incident_facts *hung = job->ranks[i].at[MOMENT_HANG];
         waiting += hung && hung->stack.is_communicating;
         outside += is_outside(hung);
-        has_adapter |= hung && hung->mpi;
     }
     for (size_t i = 0; outside <= waiting && i < job->size; i++)
         if (is_outside(job->ranks[i].at[MOMENT_HANG]))
             finding_add_suspect(finding, i);
     if (!finding->suspects.count)
         suspect_rarest(job, finding);
-    if (!has_adapter)
-        finding_add_note(
-            finding, "this goes by the stacks alone; `afterlog run --mpi` also counts the calls");
+    finding->confidence = CONFIDENCE_LIKELY;
     return finding->suspects.count;
 }

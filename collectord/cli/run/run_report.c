@@ -23,24 +23,53 @@ static void complain_with_store(const struct run_report *report, const char *tex
              report->named_store ? report->named_store : "");
 }
 
-/* Where each rank has a `run` of its own, the suspect's prints, or else rank 0's. */
-static bool is_ours_to_print(const struct run_report *report, const struct verdict *verdict) {
-    const struct incident_facts *suspect = finding_suspect(&verdict->finding);
-    if (verdict->job->incidents->launch.key != report->place->launch.key)
+static const char *own_host(const struct run_report *report, const struct job *job) {
+    for (size_t i = 0; i < job->count; i++)
+        if (strcmp(job->incidents[i].run, report->token) == 0)
+            return job->incidents[i].host;
+    return "";
+}
+
+/*
+ * Where each rank has a `run` of its own, a node's first rank to fail prints: its launcher ends the
+ * others, and their `run` with them. If none failed there, the suspect's prints, or else rank 0's.
+ */
+static bool is_ours_to_print(const struct run_report *report, const struct verdict *verdict,
+                             const char *host) {
+    const struct job *job = verdict->job;
+    if (job->incidents->launch.key != report->place->launch.key)
         return true;
-    if (suspect)
-        return strcmp(suspect->run, report->token) == 0;
-    /* The failure may be on a node whose store we do not see, and is then told there. */
-    if (report->place->rank == 0 && verdict->unknown.count)
-        complain_with_store(report, "the job has ended, and no rank that is known here is to blame",
-                            "job");
-    return report->place->rank == 0 && !verdict->unknown.count;
+    const struct ending *first = NULL;
+    for (const struct rank *rank = job->ranks; rank < job->ranks + job->size; rank++) {
+        const struct ending *each = &rank->ending;
+        if (each->suspicion >= SUSPICION_SYMPTOM && facts_is_end(each->facts) &&
+            strcmp(each->facts->host, host) == 0 &&
+            (!first || each->facts->time_ns < first->facts->time_ns))
+            first = each;
+    }
+    const struct incident_facts *printer =
+        first ? first->facts : finding_suspect(&verdict->finding);
+    return printer ? strcmp(printer->run, report->token) == 0 : report->place->rank == 0;
 }
 
 static void print_verdict(const struct run_report *report, const struct failure *failure) {
     __attribute__((cleanup(verdict_done))) struct verdict verdict;
-    verdict_judge(&verdict, failure->job);
-    auto_fclose FILE *out = is_ours_to_print(report, &verdict) ? open_output() : NULL;
+    const struct job *job = failure->job;
+    verdict_judge(&verdict, job);
+    const char *host = own_host(report, job);
+    if (!is_ours_to_print(report, &verdict, host))
+        return;
+    /* The cause may be on a node whose store we do not see, and is then told there. */
+    const struct incident_facts *focus = finding_focus(&verdict.finding);
+    bool has_own_runs = job->incidents->launch.key == report->place->launch.key ||
+                        starts_with(job->incidents->launch.launcher, "torch");
+    bool is_elsewhere =
+        focus ? has_own_runs && verdict.finding.suspects.count && strcmp(focus->host, host) != 0
+              : verdict.unknown.count && verdict.finding.cause != CAUSE_NONE;
+    auto_fclose FILE *out = is_elsewhere ? NULL : open_output();
+    auto_free char *line = concat("the job has ended, and ", host, " holds only victims", NULL);
+    if (is_elsewhere)
+        complain_with_store(report, line, "job");
     if (out)
         verdict_print(
             out, &verdict, &failure->jobs,

@@ -11,8 +11,8 @@
 static const char help[] =
     "Usage: afterlog job [OPTION]... [JOB]\n"
     "\n"
-    "Prints the verdict on a job: the rank that failed first or that the others wait for, and\n"
-    "where those were.\n" HELP_ON_JOB "\n" HELP_ON_DIR
+    "Prints the verdict on a job: the rank that caused its failure or that the others wait for,\n"
+    "why, and where the others were.\n" HELP_ON_JOB "\n" HELP_ON_DIR
     "      --html          one self-contained page; from a terminal, to afterlog-job-JOB.html\n"
     "  -o, --output FILE   write that page to this file; - is standard output\n"
     "      --json          one object\n"

@@ -1,5 +1,6 @@
 #include "collectord/cli/verdict/verdict_json.h"
 
+#include "collectord/analysis/headline.h"
 #include "collectord/base/memory.h"
 #include "collectord/cli/json_output.h"
 #include "collectord/cli/stores.h"
@@ -49,10 +50,12 @@ static json_t *suspect_json(const struct incident_facts *suspect) {
     json_t *json = json_object();
     for (size_t i = 0; i < ARRAY_SIZE(members); i++)
         record_put_member(json, &summary_record, summary, members[i]);
-    const struct stack_frame *frame = thread_own_frame(&suspect->stack.thread);
+    const struct stack_frame *frame = facts_program_frame(suspect);
     struct source_place place = {0};
     if (summary->place && summary->place->line)
         place = *summary->place;
+    else if (suspect->place && suspect->place->line)
+        place = *suspect->place;
     else if (frame)
         place = (struct source_place){NULL, frame->function, frame->file, frame->line};
     record_put_member(json, &source_place_record, &place, &place.function);

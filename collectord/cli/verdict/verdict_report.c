@@ -23,6 +23,33 @@ char *sentence_text(const struct sentence *sentence) {
                          local_time_text(sentence->time_ns, time), mark + strlen(TIME_MARK));
 }
 
+static void put_evidence(struct screen *screen, const struct finding *finding) {
+    static const char *const advice[ADVICE_COUNT] = {[ADVICE_FIX] = "fix the program or its input",
+                                                     [ADVICE_RETRY] = "retry the job",
+                                                     [ADVICE_DRAIN] = "drain"};
+    for (size_t i = 0; i < finding->because_count; i++) {
+        screen_put(screen, STYLE_FAINT, i ? "; " : "Because: ");
+        screen_put(screen, STYLE_PLAIN, finding->because[i].text);
+    }
+    if (finding->because_count)
+        screen_end_line(screen);
+    if (finding->confidence)
+        screen_printf(screen, STYLE_PLAIN, "Confidence: %s. ",
+                      confidence_names[finding->confidence]);
+    if (finding->advice)
+        screen_printf(screen, STYLE_PLAIN, "Advice: %s", advice[finding->advice]);
+    for (size_t i = 0; i < finding->suspect_host_count &&
+                       (finding->advice == ADVICE_DRAIN || finding->suspect_host_count > 1);
+         i++)
+        screen_printf(screen, STYLE_PLAIN, "%s%s",
+                      i                                 ? ", "
+                      : finding->advice == ADVICE_DRAIN ? " "
+                                                        : ". Hosts: ",
+                      finding->suspect_hosts[i]);
+    if (finding->confidence || finding->advice)
+        screen_end_line(screen);
+}
+
 static void put_headline(struct screen *screen, const struct verdict *verdict) {
     const struct job *job = verdict->job;
     const struct incident_facts *any = &job->incidents[job->count - 1];
@@ -46,6 +73,7 @@ static void put_headline(struct screen *screen, const struct verdict *verdict) {
     screen_put(screen, verdict->finding.suspects.count ? STYLE_ALARM : STYLE_STRONG,
                verdict->finding.headline);
     screen_end_line(screen);
+    put_evidence(screen, &verdict->finding);
     screen->width_max = width_max;
 }
 
@@ -65,9 +93,9 @@ static void put_oldest_launch(struct screen *screen, const struct incident_facts
     }
 }
 
-static void put_group(struct screen *screen, const struct rank_group *group) {
-    static const char *const labels[RANK_STATE_COUNT] = {
-        [RANK_SUSPECT] = "also suspect", [RANK_FAILED] = "failed later"};
+static void put_group(struct screen *screen, const struct rank_group *group, bool has_suspect) {
+    const char *const labels[RANK_STATE_COUNT] = {
+        [RANK_SUSPECT] = "also suspect", [RANK_FAILED] = has_suspect ? "failed later" : NULL};
     const struct incident_facts *first = group->first;
     auto_free char *ranks = rank_list_text(&group->members, LIST_WIDTH);
     screen_printf(screen, STYLE_STRONG, "  %s", ranks);
@@ -129,7 +157,7 @@ static void put_groups(struct screen *screen, const struct verdict *verdict) {
                 continue;
             bool fits = shown < (suspects ? groups_max(screen) / 2 : groups_max(screen));
             if (fits)
-                put_group(screen, group);
+                put_group(screen, group, verdict->finding.suspects.count);
             /* A suspect has a whole section, and takes the room. */
             if (fits && !(screen->compact && finding_suspect(&verdict->finding)))
                 put_oldest_launch(screen, group->first);
@@ -178,7 +206,7 @@ static void put_remarks(struct screen *screen, const struct verdict *verdict,
     }
     screen_put_redaction_remark(screen);
     put_related(screen, verdict->job, jobs);
-    const struct incident_facts *suspect = finding_suspect(&verdict->finding);
+    const struct incident_facts *suspect = finding_focus(&verdict->finding);
     screen_printf(screen, STYLE_FAINT,
                   "More: `afterlog show`, `log --job` and `job --html`, with %s",
                   (suspect ? suspect : verdict->job->incidents)->incident->id);
@@ -192,7 +220,7 @@ void verdict_print(FILE *out, const struct verdict *verdict, const struct jobs *
     struct screen screen = report_screen(out);
     put_headline(&screen, verdict);
     const struct incident_facts *suspect = verdict->job->size
-                                               ? finding_suspect(&verdict->finding)
+                                               ? finding_focus(&verdict->finding)
                                                : &verdict->job->incidents[verdict->job->count - 1];
     if (suspect && incident_load(suspect->incident)) {
         size_t lines_below = min_size(count_other_groups(verdict), groups_max(&screen) + 1) + 2 +

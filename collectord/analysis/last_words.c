@@ -1,0 +1,175 @@
+#include "collectord/analysis/last_words.h"
+
+#include <sys/param.h>
+
+#include "collectord/base/memory.h"
+#include "collectord/store/secrets/redaction.h"
+#include "shm/job/job_output.h"
+
+/* Enough for a message and the backtrace that a library prints after it. */
+#define TAIL_LINES 96
+#define LINE_SIZE 4096
+/* PyTorch's watchdog ends a process a minute after its message. */
+#define SYMPTOM_AGE_MAX_NS (120 * NS_PER_SECOND)
+/* Lines on stdout after an error show that the program went on from it. */
+#define ORDINARY_LINES_MAX 4
+#define REMARK_AGE_MAX_NS (2 * NS_PER_SECOND)
+/* What is recorded this late may be a buffer that the end itself has flushed. */
+#define FLUSH_NS (50 * NS_PER_MS)
+#define SECOND_TEXT_LENGTH (sizeof "2026-01-02T03:04:05." - 1)
+
+enum line_kind {
+    LINE_ORDINARY,
+    LINE_WARNING,
+    LINE_STDERR,
+    LINE_ERROR,
+    LINE_EXCEPTION, /* of one that Python did not catch, or of its causes */
+};
+
+struct line {
+    enum line_kind kind;
+    int64_t time_ns;
+    char text[LINE_SIZE];
+};
+
+struct tail {
+    struct line lines[TAIL_LINES];
+    size_t count; /* of all that were added */
+    char second[SECOND_TEXT_LENGTH + 1];
+    int64_t second_ns;
+};
+
+/* Parses the date only when the second changes, since a job has millions of records. */
+static int64_t time_of(struct tail *tail, const char *text) {
+    if (strnlen(text, SECOND_TEXT_LENGTH) < SECOND_TEXT_LENGTH)
+        return 0;
+    if (memcmp(text, tail->second, SECOND_TEXT_LENGTH) != 0) {
+        memcpy(tail->second, text, SECOND_TEXT_LENGTH);
+        tail->second_ns = stored_time_ns(tail->second);
+    }
+    return tail->second_ns +
+           (int64_t)(strtoull(text + SECOND_TEXT_LENGTH, NULL, 10) % NS_PER_SECOND);
+}
+
+static enum line_kind kind_of(const struct log_record *record) {
+    const char *level = record->fields[LOG_LEVEL];
+    const char *component = record->fields[LOG_COMPONENT];
+    if (strcmp(level, "error") == 0 || strcmp(level, "fatal") == 0)
+        return strcmp(component, "python") == 0 ? LINE_EXCEPTION : LINE_ERROR;
+    return strcmp(level, "warn") == 0         ? LINE_WARNING
+           : strcmp(component, "stderr") == 0 ? LINE_STDERR
+                                              : LINE_ORDINARY;
+}
+
+static void add_line(struct tail *tail, const struct log_record *record, int64_t time_ns) {
+    const char *component = record->fields[LOG_COMPONENT];
+    /* A verdict goes into the job's log, and redirected output must stay out of that. */
+    bool is_redirected =
+        strstr(record->fields[LOG_FUNCTION], REDIRECTED_MARK) && strcmp(component, "stderr") != 0;
+    if (is_redirected || !*record->fields[LOG_MESSAGE] || strcmp(component, "mpi") == 0 ||
+        starts_with(component, "trace."))
+        return;
+    struct line *line = &tail->lines[tail->count++ % TAIL_LINES];
+    line->kind = kind_of(record);
+    line->time_ns = time_ns;
+    copy_string(line->text, sizeof line->text, record->fields[LOG_MESSAGE]);
+}
+
+/* Age 0 is the last. NULL past the oldest that is kept. */
+static const struct line *line_at(const struct tail *tail, size_t age) {
+    return age < min_size(tail->count, TAIL_LINES)
+               ? &tail->lines[(tail->count - 1 - age) % TAIL_LINES]
+               : NULL;
+}
+
+static void add_to_rhythm(struct rhythm *rhythm, int64_t time_ns) {
+    if (rhythm->count++)
+        rhythm->longest_pause_ns = MAX(rhythm->longest_pause_ns, time_ns - rhythm->last_ns);
+    else
+        rhythm->first_ns = time_ns;
+    rhythm->last_ns = time_ns;
+}
+
+static char *masked(const char *text) {
+    return redact_text(&(struct secret_scan){0}, text) ?: xstrdup(text);
+}
+
+/* The oldest exception of the chain that ended the process, if there was more than one. */
+static const char *first_exception(const struct tail *tail) {
+    const char *first = NULL;
+    const struct line *line;
+    size_t age = 0;
+    while ((line = line_at(tail, age)) && line->kind != LINE_EXCEPTION)
+        age++;
+    for (int64_t end_ns = line ? line->time_ns : 0;
+         (line = line_at(tail, age)) && end_ns - line->time_ns < REMARK_AGE_MAX_NS; age++)
+        if (line->kind == LINE_EXCEPTION &&
+            (starts_with(line->text, "cause: ") || starts_with(line->text, "while handling: ")))
+            first = strstr(line->text, ": ") + strlen(": ");
+    return first;
+}
+
+/* One that failed in its clean-up, as in `finally: barrier()`, has the symptom after its cause. */
+static void explain_exception(struct last_words *words, const struct tail *tail,
+                              const char *message) {
+    const char *first = first_exception(tail);
+    words->signature = signature_of(first ? first : message);
+    words->failed_before_symptom = !words->signature && signature_of(message);
+    if (first && (words->signature || words->failed_before_symptom))
+        words->text = masked(first);
+}
+
+static int worth(const struct line *line, const struct signature *signature, size_t age,
+                 int64_t age_ns) {
+    return signature ? 3 + (signature->trouble != TROUBLE_OWN)
+           : line->kind >= LINE_ERROR && !starts_with(line->text, "Error termination") ? 2
+           : line->kind == LINE_STDERR && age == 0 && age_ns < REMARK_AGE_MAX_NS       ? 1
+                                                                                       : 0;
+}
+
+static void explain_by_lines(struct last_words *words, const struct tail *tail, int64_t end_ns) {
+    const struct line *best = NULL;
+    int best_worth = 0;
+    size_t ordinary = 0;
+    const struct line *line;
+    for (size_t age = 0; (line = line_at(tail, age)) && ordinary <= ORDINARY_LINES_MAX &&
+                         end_ns - line->time_ns < SYMPTOM_AGE_MAX_NS;
+         age++) {
+        ordinary += line->kind == LINE_ORDINARY;
+        /* Libraries warn of connections that they go on to retry. */
+        const struct signature *signature =
+            line->kind == LINE_WARNING ? NULL : signature_of(line->text);
+        int line_worth = worth(line, signature, age, end_ns - line->time_ns);
+        if (line_worth <= best_worth)
+            continue;
+        best = line;
+        best_worth = line_worth;
+        words->signature = signature;
+    }
+    words->text = best ? masked(best->text) : NULL;
+    words->is_error = best_worth > 1;
+}
+
+struct last_words last_words_read(const struct incident_facts *facts, char **problem) {
+    struct last_words words = {0};
+    auto_free struct tail *tail = xmalloc(sizeof *tail);
+    tail->count = tail->second_ns = 0;
+    memset(tail->second, 0, sizeof tail->second);
+    struct log_reader *reader = log_reader_new(incident_open(facts->incident, LOG_FILE));
+    struct log_record record;
+    for (char *text; (text = log_reader_next_line(reader));) {
+        if (!log_record_split(text, &record))
+            continue;
+        int64_t time_ns = time_of(tail, record.fields[LOG_TIME]);
+        if (time_ns < facts->time_ns - FLUSH_NS)
+            add_to_rhythm(&words.rhythm, time_ns);
+        add_line(tail, &record, time_ns);
+    }
+    *problem = log_reader_close(reader);
+    if (facts_is_exception(facts))
+        explain_exception(&words, tail, facts->message);
+    else if (!(words.signature = signature_of(facts->message)) &&
+             (!facts->message || facts->is_mpi_abort))
+        explain_by_lines(&words, tail, facts->time_ns);
+    return words;
+}
