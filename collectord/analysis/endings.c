@@ -11,7 +11,7 @@
  * the caller's own arguments has the word "invalid". */
 static bool may_be_symptom(const struct incident_facts *facts) {
     const char *message = facts->message ? facts->message : "";
-    if (!facts->stack.is_communicating || facts->words.signature ||
+    if (!facts->stack.is_communicating || facts->begun_ns || facts->words.signature ||
         facts->words.failed_before_symptom || strcasestr(message, "invalid"))
         return false;
     if (facts_is_exception(facts))
@@ -73,24 +73,22 @@ static bool child_ends_rank(const struct job *job, const struct rank *rank,
         is_swept_away = later->time_ns - child->time_ns < CONSEQUENCE_WINDOW_NS &&
                         facts_is_end(later) && !later->is_clean_exit &&
                         later->reason != REASON_PEER && suspicion >= suspicion_of(later);
-        if (!is_swept_away)
+        if (!is_swept_away || (child->reason == REASON_KILLED && later->signal == SIGKILL))
             return false;
     }
-    for (size_t i = 0; !is_swept_away && i < job->count; i++)
+    for (size_t i = 0; !is_swept_away && child->reason != REASON_KILLED && i < job->count; i++)
         is_swept_away = job->incidents[i].rank >= 0 && !job->incidents[i].is_child &&
                         facts_is_end(&job->incidents[i]) && !job->incidents[i].is_clean_exit;
     return is_swept_away;
 }
 
 static struct ending ending_of(const struct incident_facts *facts) {
-    const struct incident_facts *root = facts_root_cause(facts);
+    const struct incident_facts *root = suspicion_of(facts) == SUSPICION_SYMPTOM ? facts : facts_root_cause(facts);
     enum suspicion suspicion = suspicion_of(root);
-    /* A child that its parent reports as killed was killed alone. */
-    if (root->reason == REASON_KILLED && suspicion == SUSPICION_VANISHED &&
-        (root->is_child || root != facts))
-        suspicion = root->failed_parent && suspicion_of(root->failed_parent) != SUSPICION_VANISHED
-                        ? SUSPICION_GAVE_UP
-                        : SUSPICION_STRUCK;
+    enum suspicion of_parent = root->failed_parent ? suspicion_of(root->failed_parent) : SUSPICION_NONE;
+    /* A child whose parent lived on was killed alone. */
+    if (suspicion == SUSPICION_VANISHED && root->reason == REASON_KILLED && (root->is_child || root->failed_parent) && of_parent != SUSPICION_VANISHED)
+        suspicion = of_parent >= SUSPICION_GAVE_UP ? SUSPICION_GAVE_UP : SUSPICION_STRUCK;
     return (struct ending){root, suspicion, .began_ns = root->begun_ns ?: root->time_ns};
 }
 

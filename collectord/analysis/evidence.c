@@ -28,7 +28,7 @@ static char *describe_other(const struct rank *rank, const struct rank_finding *
         return xstrdup("exited with code 0");
     if (found->representative->stack.is_communicating)
         return xstrdup("only waited for other ranks");
-    return xstrdup(ending->facts ? "ended by a signal from the launcher or from outside"
+    return xstrdup(ending->facts ? "got a signal from the launcher or from outside"
                                  : "had not failed");
 }
 

@@ -34,7 +34,7 @@ struct rank_stack {
     bool is_communicating;
     bool has_lines;
     bool waits_for_child;
-    bool is_blocked;   /* in a call of the C library that waits */
+    bool is_blocked;   /* in a call of the C library that may wait for long */
     bool is_importing; /* a Python module */
 };
 
@@ -44,6 +44,7 @@ struct rhythm {
     int64_t first_ns;
     int64_t last_ns;
     int64_t longest_pause_ns;
+    int64_t usual_pause_ns; /* the second longest, since one, as at the start, sets no pace */
 };
 
 struct last_words {

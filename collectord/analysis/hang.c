@@ -23,13 +23,22 @@ const struct incident_facts *job_unexplained_hang(const struct job *job) {
     return hang;
 }
 
+/* A scheduler continues a stopped process in order to end it, and it then runs for a moment. */
+static bool has_run_since_stop(const struct incident_facts *stopped,
+                               const struct incident_facts *later) {
+    const struct rhythm *rhythm = &later->words.rhythm;
+    return rhythm->last_ns > stopped->time_ns &&
+           later->time_ns - stopped->time_ns - rhythm->longest_pause_ns > NS_PER_SECOND;
+}
+
 static bool has_moved_on(const struct rank *rank) {
     const struct incident_facts *hung = rank->at[MOMENT_HANG];
     for (const struct incident_facts *later = hung + 1; later < rank->incidents + rank->count;
          later++)
         if (facts_is_same_process(later, hung) &&
-            (later->last_record_ns > hung->time_ns ||
-             (later->stack.key && later->stack.key != hung->stack.key)))
+            (hung->is_stopped ? has_run_since_stop(hung, later)
+                              : later->last_record_ns > hung->time_ns ||
+                                    (later->stack.key && later->stack.key != hung->stack.key)))
             return true;
     return false;
 }

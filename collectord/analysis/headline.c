@@ -49,6 +49,9 @@ char *describe_line(const struct incident_facts *facts) {
     if (place && place->line && (!frame || !frame_is_script(frame) || facts->reason != REASON_EXIT))
         return string_printf(" in %s (%s:%ld)", place->function, path_base(place->file),
                              place->line);
+    if (frame && !*frame->function && !frame->line)
+        return facts->reason == REASON_EXIT ? xstrdup("")
+                                            : concat(" in ", path_base(frame->module), NULL);
     auto_free char *label = frame ? frame_label(frame) : NULL;
     return label ? concat(" in ", label, NULL) : xstrdup("");
 }

@@ -83,10 +83,10 @@ static const struct line *line_at(const struct tail *tail, size_t age) {
 }
 
 static void add_to_rhythm(struct rhythm *rhythm, int64_t time_ns) {
-    if (rhythm->count++)
-        rhythm->longest_pause_ns = MAX(rhythm->longest_pause_ns, time_ns - rhythm->last_ns);
-    else
-        rhythm->first_ns = time_ns;
+    int64_t pause_ns = rhythm->count++ ? time_ns - rhythm->last_ns : 0;
+    rhythm->usual_pause_ns = MAX(rhythm->usual_pause_ns, MIN(pause_ns, rhythm->longest_pause_ns));
+    rhythm->longest_pause_ns = MAX(rhythm->longest_pause_ns, pause_ns);
+    rhythm->first_ns = rhythm->first_ns ?: time_ns;
     rhythm->last_ns = time_ns;
 }
 

@@ -129,6 +129,7 @@ struct rank_stack rank_stack_read(const struct incident_facts *facts, struct sta
                        facts->reason == REASON_CRASH);
     stack.is_blocked = stacks->threads->frame_count > skipped && is_blocking_call(frames[0]);
     if (span.callee) {
+        stack.is_blocked &= !strstr(span.callee->function, "usleep");
         *array_push(brief, count) = brief_frame(span.callee, false);
         stack.key = add_frame_to_key(0, span.callee, false);
         stack.is_communicating |= frame_is_transport(span.callee);

@@ -54,9 +54,9 @@ bool frame_is_own(const struct stack_frame *frame) {
 
 bool frame_is_transport(const struct stack_frame *frame) {
     static const char *const modules[] = {
-        "libmpi",  "libopen-pal", "libopen-rte", "libpmi",  "mca_",     "libucp.",
-        "libuct",  "libucs.",     "libfabric",   "libpsm",  "libnccl",  "librccl",
-        "libgloo", "libcuda",     "libamdhip",   "libhsa-", "libOpenCL"};
+        "libmpi",  "libopen-pal", "libopen-rte", "libpmi",  "mca_",      "libucp.",
+        "libuct",  "libucs.",     "libfabric",   "libpsm",  "libnccl",   "librccl",
+        "libgloo", "libcuda",     "libamdhip",   "libhsa-", "libOpenCL", "MPI.cpython"};
     const char *module = path_base(frame->module);
     for (size_t i = 0; i < ARRAY_SIZE(modules); i++)
         if (starts_with(module, modules[i]))

@@ -22,6 +22,7 @@ bool rule_deadlock(const struct job *job, struct finding *finding) {
                 callers[string_index_add(&names, job_call_of(job, i)->name)] < bound)
                 finding_add_suspect(finding, i);
     finding->confidence = CONFIDENCE_LIKELY;
+    finding_add_evidence(finding, "every rank waits for another, by the counts of their MPI calls");
     /* A dump may catch a healthy job with every rank in a call. */
     if (finding->cause == CAUSE_HANG)
         finding->cause = CAUSE_DEADLOCK;

@@ -24,13 +24,13 @@ static const struct ending *unexplained_kill(const struct job *job) {
         job_find_symptom(job, TROUBLE_TIMEOUT) || job_find_symptom(job, TROUBLE_MISMATCH))
         return NULL;
     const struct ending *alone = only_ending(job, SUSPICION_VANISHED, false);
-    if (alone)
-        return alone->is_first ? alone : NULL;
+    bool is_slurm = strcmp(job->incidents->launch.launcher, "slurm") == 0;
+    /* A process's sockets close before its death is known, so a victim may seem the earlier. */
+    if (alone && (job->size > 1 || !is_slurm))
+        return alone->is_first || job_find_symptom(job, TROUBLE_LOST) ? alone : NULL;
     /* Hydra answers a death by killing all at once, and one collector sees which came first. */
     const struct ending *first = only_ending(job, SUSPICION_VANISHED, true);
-    return first && job->host_count == 1 && strcmp(first->facts->launch.launcher, "slurm") != 0
-               ? first
-               : NULL;
+    return job->host_count == 1 && !is_slurm ? first : NULL;
 }
 
 bool rule_killed(const struct job *job, struct finding *finding) {

@@ -1,4 +1,4 @@
-/* No known rank has a cause. If a few left nothing they are the suspects, and else nobody is. */
+/* No known rank has a cause, so nobody is named. */
 #include "collectord/analysis/endings.h"
 #include "collectord/analysis/headline.h"
 #include "collectord/analysis/rules/rules.h"
@@ -22,20 +22,7 @@ bool rule_only_symptoms(const struct job *job, struct finding *finding) {
     size_t unknown = job_count_unknown(job, MOMENT_END);
     auto_free char *how = describe_failure(victim, facts_message(victim));
     finding->cause = job_find_symptom(job, TROUBLE_TIMEOUT) ? CAUSE_HANG : CAUSE_UNKNOWN;
-    /* Where most ranks are unknown, it is the stores that are missing. */
-    for (size_t i = 0;
-         2 * unknown <= job->size && job_count_endings(job, SUSPICION_SYMPTOM) && i < job->size;
-         i++)
-        if (!job->ranks[i].at[MOMENT_END])
-            finding_add_suspect(finding, i);
-    if (finding->suspects.count) {
-        auto_free char *who = rank_list_phrase(&finding->suspects);
-        finding->cause = CAUSE_LOST;
-        finding->confidence = CONFIDENCE_LIKELY;
-        finding->headline = string_printf("%s left nothing, and the others show only symptoms; a "
-                                          "node may have failed, or its store may be missing",
-                                          who);
-    } else if (unknown) {
+    if (unknown) {
         finding->headline = string_printf(
             "only victims are known here, and the cause is among the other ranks; rank %d %s",
             victim->rank, how);

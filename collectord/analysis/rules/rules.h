@@ -26,6 +26,7 @@
     RULE(MOMENT_END, rule_left_early)    \
     RULE(MOMENT_END, rule_stuck)         \
     RULE(MOMENT_END, rule_wrong_size)    \
+    RULE(MOMENT_END, rule_lost)          \
     RULE(MOMENT_END, rule_only_symptoms) \
     RULE(MOMENT_END, rule_ended_from_outside)
 

@@ -56,9 +56,11 @@ static struct silence silence_of(const struct job *job, enum position position) 
         int64_t silent_ns = facts->time_ns - rhythm->last_ns;
         silence.ranks++;
         silence.is_long &=
-            silent_ns >= SILENCE_MIN_NS && silent_ns / PAUSE_FACTOR >= rhythm->longest_pause_ns &&
+            silent_ns >= SILENCE_MIN_NS && silent_ns / PAUSE_FACTOR >= rhythm->usual_pause_ns &&
             silent_ns >= MIN(LONG_SILENCE_NS, (facts->time_ns - facts->started_ns) / 4);
-        silence.is_sustained |= facts->mpi || rhythm->last_ns - rhythm->first_ns >= SUSTAINED_NS;
+        silence.is_sustained |=
+            facts->mpi ||
+            rhythm->last_ns - rhythm->first_ns - rhythm->longest_pause_ns >= SUSTAINED_NS;
         silence.shortest_ns = MIN(silence.shortest_ns, silent_ns);
     }
     return silence;
@@ -75,7 +77,7 @@ static bool add_long_silence(const struct job *job, struct finding *finding) {
         return false;
     finding_add_evidence(finding,
                          "the job was ended from outside after %ld s without a record, far longer "
-                         "than any earlier pause",
+                         "than its usual pauses",
                          silence.shortest_ns / NS_PER_SECOND);
     return true;
 }
