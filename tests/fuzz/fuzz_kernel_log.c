@@ -1,4 +1,5 @@
 /* A line of the kernel log, through to an incident's summary. */
+#include "collectord/base/memory.h"
 #include "collectord/daemon/monitors/gpu_record.h"
 #include "collectord/daemon/monitors/kernel_record.h"
 #include "collectord/model/gpu_fault_list.h"

@@ -46,7 +46,7 @@ TEST(a_stored_job_has_its_verdict_log_page_and_archive) {
     static const char *const stores[] = {RELEASE "job", "job.tar"};
     for (size_t i = 0; i < ARRAY_SIZE(stores); i++) {
         const char *verdict = shell("afterlog job --dir %s", stores[i]);
-        assert_contains(verdict, "rank 2 on n1 failed first: SIGSEGV in misbehave (solver.c:50)");
+        assert_contains(verdict, "rank 2 on n1 crashed by SIGSEGV in misbehave (solver.c:50)");
         assert_contains(verdict, "  0-1,3: MPI_Allreduce #3 < reduce (solver.c:89)");
         assert_int_equal(count_in(shell("afterlog log --job --dir %s", stores[i]), " is up\n"), 4);
         assert_contains(shell("afterlog job --html --dir %s", stores[i]), "rank 2 reads shard 7");

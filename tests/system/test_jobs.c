@@ -118,9 +118,9 @@ TEST(a_rank_that_left_no_incident_may_be_why_the_others_were_ended) {
         if (signals[i] == SIGTERM)
             end_others(ranks, 0);
         const json_t *verdict = verdict_of("j");
-        assert_contains(member_json(verdict, "notes"), "code 0 before MPI_Finalize");
-        assert_contains(member_text(verdict, "summary"),
-                        signals[i] == SIGKILL ? "may have failed first" : "by their launcher");
+        assert_contains(member_json(verdict, "notes"), "may have ended first");
+        assert_contains(member_text(verdict, "summary"), "by their launcher");
+        assert_string_equal(member_json(verdict, "suspects"), "[]");
     }
 }
 

@@ -93,7 +93,7 @@ TEST(like_failures_on_two_nodes_leave_the_order_uncertain) {
     assert_verdict(verdict, "crash", "[1, 2]");
     assert_true(member_is_set(verdict, "uncertain"));
     const char *text = shell("afterlog job --dir store/early --dir store/late");
-    assert_contains(text, "may have failed first");
+    assert_contains(text, "Confidence: likely");
     assert_contains(text, "the order is uncertain");
 }
 
