@@ -1,6 +1,7 @@
 #include "tests/heavy/solver_job.h"
 
 #include "collectord/base/proc.h"
+#include "tests/support/rank_incidents.h"
 
 #define RANKS 4
 #define REPEATS_MAX 2
@@ -109,6 +110,27 @@ void assert_oom_is_named(const struct launcher *launcher, enum form form) {
                 "needs the kernel log, with this pid namespace's numbers");
     assert_named(launcher, form, (struct failure){"oom", "oom", false},
                  format("SMALL_CGROUP=%s/cgroup.procs", cgroup));
+}
+
+void assert_early_exit_is_saved(const struct launcher *launcher, enum form form,
+                                const char *scene) {
+    finish(start_solver(launcher, form, "", "", scene));
+    await_incidents("reason=peer", RANKS - 1);
+    const json_t *incident = incident_with("rank=2 reason=exit");
+    assert_left_early(incident, "mpi", 0);
+    assert_false(member_is_set(launch_of(incident), "left"));
+    assert_faulted_at(incident, "misbehave", SOLVER, scene);
+    if (form != FORM_LINKED)
+        assert_contains(as_text(records_of(incident)), "rank 2 reads shard 7");
+    for (int rank = 0; rank < RANKS; rank++) {
+        if (rank == 2)
+            continue;
+        const json_t *peer = incident_at(
+            json_lines(shell("afterlog list --json --dir store rank=%d reason=peer", rank)), 0);
+        assert_non_null(frame_in_any_thread(peer, "main"));
+        if (form != FORM_LINKED)
+            assert_member(launch_of(peer), "joined", "mpi");
+    }
 }
 
 void assert_nobody_is_blamed(const json_t *verdict) {

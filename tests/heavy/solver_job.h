@@ -31,5 +31,7 @@ int job_rounds(void);
 /* Each way for a rank to fail, that many times, with another rank each time. */
 void assert_failures_are_named(const struct launcher *launcher, enum form form);
 void assert_oom_is_named(const struct launcher *launcher, enum form form);
+/* Rank 2 exits with code 0 in that scene, before MPI_Finalize. */
+void assert_early_exit_is_saved(const struct launcher *launcher, enum form form, const char *scene);
 /* Of a job that was ended from outside in the scene "hang". */
 void assert_nobody_is_blamed(const json_t *verdict);

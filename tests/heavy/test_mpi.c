@@ -2,6 +2,7 @@
 #include <signal.h>
 
 #include "tests/heavy/solver_job.h"
+#include "tests/support/rank_incidents.h"
 
 #define OWN_NETWORK \
     "unshare --net --uts sh -c 'ip link set lo up; hostname localhost; exec \"$@\"' sh"
@@ -73,6 +74,97 @@ TEST(run_in_each_rank_names_the_rank_once) {
 TEST(a_linked_program_under_a_collector_has_its_rank_named) {
     build_solver(launcher->mpi);
     assert_failures_are_named(launcher, FORM_LINKED);
+}
+
+TEST(an_exit_with_code_0_before_mpi_finalize_is_saved_with_its_peers) {
+    build_solver(launcher->mpi);
+    assert_early_exit_is_saved(launcher, FORM_AROUND, "vanish");
+    for (enum form form = FORM_AROUND; form <= FORM_LINKED; form++)
+        assert_early_exit_is_saved(launcher, form, "quit");
+}
+
+TEST(finalizing_on_the_way_out_is_healthy_and_so_is_the_exit_of_a_fork) {
+    build_solver(launcher->mpi);
+    static const char *const scenes[] = {"atexit", "destructor", "fork"};
+    for (size_t i = 0; i < ARRAY_SIZE(scenes); i++) {
+        assert_exited(finish(start_solver(launcher, FORM_AROUND, "", "", scenes[i])), 0);
+        assert_string_equal(as_text(incidents()), "[]");
+    }
+    /* This client's exit handler runs before the destructors. */
+    shell("mpicc.%s $SOURCE/tests/programs/" SOLVER
+          " -o linked-solver -pthread -Wl,--whole-archive "
+          "$BUILD/lib/libafterlog.a -Wl,--no-whole-archive",
+          launcher->mpi);
+    assert_exited(finish(start_solver(launcher, FORM_LINKED, "", "", "destructor")), 0);
+    assert_string_equal(as_text(incidents()), "[]");
+}
+
+TEST(a_failure_after_mpi_finalize_is_no_early_exit) {
+    build_solver(launcher->mpi);
+    finish(start_solver(launcher, FORM_AROUND, "", "", "late"));
+    const json_t *incident = incident_with("rank=2");
+    assert_number(incident, "exit_code", 1);
+    assert_false(member_is_set(incident, "early_exit"));
+    assert_true(member_is_set(launch_of(incident), "left"));
+}
+
+/* Its script gives each rank a file, to which gfortran writes only once its buffer is full. */
+static struct process *run_behind_script(const char *command) {
+    shell("rm -rf store");
+    return run("%s afterlog run --dir store -- %s sh -c '%s >out.$$; true' </dev/null",
+               launcher->prefix, launcher->command, command);
+}
+
+TEST(fortrans_stop_is_saved_with_the_last_words) {
+    build_solver(launcher->mpi);
+    skip_unless(has_command("gfortran"), "gfortran is not installed");
+    static const char *const bindings[] = {"", "-DF08"};
+    for (size_t i = 0; i < ARRAY_SIZE(bindings); i++) {
+        shell("mpif90.%s -g %s $SOURCE/tests/programs/runtimes/stops.F90 -o stops", launcher->mpi,
+              bindings[i]);
+        run_behind_script("./stops");
+        const json_t *incident = incident_with("rank=2 reason=exit");
+        assert_left_early(incident, "mpi", 0);
+        assert_faulted_at(incident, "stops", "runtimes/stops.F90", "stop");
+        assert_contains(as_text(records_of(incident)), "density is -1");
+        assert_contains(as_text(records_of(incident)), "STOP negative density");
+    }
+    assert_exited(run_behind_script("./stops later"), 0);
+    assert_string_equal(as_text(incidents()), "[]");
+}
+
+TEST(a_program_that_loads_mpi_late_is_the_rank_behind_its_script) {
+    build_solver(launcher->mpi);
+    shell("mpicc.%s -g -shared -fPIC $SOURCE/tests/programs/" SOLVER " -Dmain=solve -o solver.so; "
+          "echo 'int main(int argc, char **argv) { return ((int (*)(int, char **))dlsym(dlopen("
+          "\"./solver.so\", RTLD_NOW | RTLD_GLOBAL), \"solve\"))(argc, argv); }' | "
+          "gcc -include dlfcn.h -x c - -ldl -o loader",
+          launcher->mpi);
+    assert_exited(run_behind_script("./loader atexit"), 0);
+    assert_string_equal(as_text(incidents()), "[]");
+    run_behind_script("./loader quit");
+    assert_left_early(incident_with("rank=2 reason=exit"), "mpi", 0);
+    const json_t *peer = incident_at(
+        json_lines(shell("afterlog list --json --dir store rank=0 | grep '\"./loader'")), 0);
+    assert_member(peer, "role", "main");
+    assert_member(launch_of(peer), "joined", "mpi");
+}
+
+TEST(a_stopped_rank_is_known_as_such_when_the_job_is_ended) {
+    build_solver(launcher->mpi);
+    struct process *job = await_stuck(start_solver(launcher, FORM_AROUND, "", "", "hang"));
+    /* The collector looks once a second. */
+    shell("kill -STOP %ld; sleep 1.5", stuck_pid(job));
+    end_with(job, SIGTERM);
+    const json_t *list = incidents();
+    size_t with_stack = 0;
+    for (size_t i = 0; i < json_array_size(list); i++) {
+        const json_t *incident = incident_at(list, i);
+        bool is_stuck = member_integer(incident, "pid") == stuck_pid(job);
+        assert_int_equal(member_is_set(incident, "stopped"), is_stuck);
+        with_stack += is_stuck && frame_in_any_thread(incident, "load_batch");
+    }
+    assert_true(with_stack);
 }
 
 TEST(a_rank_that_runs_out_of_memory_is_named) {
@@ -230,6 +322,12 @@ int main(void) {
         RIGGED(run_around_the_launcher_names_the_rank),
         RIGGED(run_in_each_rank_names_the_rank_once),
         RIGGED(a_linked_program_under_a_collector_has_its_rank_named),
+        RIGGED(an_exit_with_code_0_before_mpi_finalize_is_saved_with_its_peers),
+        RIGGED(finalizing_on_the_way_out_is_healthy_and_so_is_the_exit_of_a_fork),
+        RIGGED(a_failure_after_mpi_finalize_is_no_early_exit),
+        RIGGED(fortrans_stop_is_saved_with_the_last_words),
+        RIGGED(a_program_that_loads_mpi_late_is_the_rank_behind_its_script),
+        RIGGED(a_stopped_rank_is_known_as_such_when_the_job_is_ended),
         cmocka_unit_test_setup_teardown(a_rank_that_runs_out_of_memory_is_named, rig_setup,
                                         remove_cgroup),
         RIGGED(a_job_whose_launcher_is_terminated_has_no_suspect),

@@ -74,6 +74,36 @@ TEST(a_linked_program_under_the_nodes_collector_has_its_rank_named) {
     assert_failures_are_named(&slurm, FORM_LINKED);
 }
 
+TEST(a_task_that_exits_with_code_0_before_mpi_finalize_is_saved_with_its_peers) {
+    const struct launcher slurm = start_slurm("openmpi");
+    assert_early_exit_is_saved(&slurm, FORM_INSIDE, "quit");
+}
+
+/* Returns the job's output. */
+static const char *run_preloaded_script(const struct launcher *slurm, const char *lines) {
+    shell("rm -f up; cat >script <<'END'\n#!/bin/bash\n%s\nEND", lines);
+    long job = strtol(shell("%s LD_PRELOAD=/run/build/lib/libafterlog-preload.so sbatch --parsable "
+                            "-n 4 script",
+                            slurm->prefix),
+                      NULL, 10);
+    shell("while [ -n \"$(%s squeue -h)\" ]; do sleep 0.05; done", slurm->prefix);
+    return shell("cat slurm-%ld.out", job);
+}
+
+#define MONITOR_STEP "srun --overlap -n 1 sh -c 'touch up; exec sleep 100' &\n"
+#define AWAIT_MONITOR "until [ -e up ]; do sleep 0.05; done\n"
+
+TEST(a_step_that_the_script_ends_is_no_incident_unless_by_a_timeout) {
+    const struct launcher slurm = start_slurm("mpich");
+    start_collector();
+    assert_lacks(run_preloaded_script(&slurm, MONITOR_STEP AWAIT_MONITOR "kill $!; wait\n"
+                                                                         "sleep 100 &"),
+                 "afterlog");
+    assert_string_equal(reasons_by_rank(), "");
+    run_preloaded_script(&slurm, "timeout 100 " MONITOR_STEP AWAIT_MONITOR "kill -ALRM $!; wait");
+    assert_string_equal(reasons_by_rank(), "0:killed ");
+}
+
 TEST(a_task_that_runs_out_of_memory_is_named) {
     const struct launcher slurm = start_slurm("mpich");
     make_memory_cgroup();
@@ -172,6 +202,8 @@ int main(void) {
         RIGGED(tasks_with_a_private_tmp_and_shm_are_saved_with_job_rank_and_symbols),
         RIGGED(run_in_each_task_names_the_rank_once),
         RIGGED(a_linked_program_under_the_nodes_collector_has_its_rank_named),
+        RIGGED(a_task_that_exits_with_code_0_before_mpi_finalize_is_saved_with_its_peers),
+        RIGGED(a_step_that_the_script_ends_is_no_incident_unless_by_a_timeout),
         cmocka_unit_test_setup_teardown(a_task_that_runs_out_of_memory_is_named, rig_setup,
                                         remove_cgroup),
         RIGGED(scancel_blames_nobody_and_shows_where_the_ranks_were),

@@ -200,6 +200,34 @@ static void clones(void) {
     write_nowhere();
 }
 
+/* Until its parent ends. */
+NOINLINE static _Noreturn void idle_as_fork(int started, int lifeline) {
+    char byte;
+    require(write(started, "", 1) == 1);
+    returned = read(lifeline, &byte, 1) < 0;
+    _exit(EXIT_SUCCESS);
+}
+
+/* The first of them prints, and the second forks again. */
+static void keeps_forks(void) {
+    int started[2];
+    int lifeline[2];
+    require(pipe(started) == 0 && pipe(lifeline) == 0);
+    for (int i = 0; i < number_argument(); i++) {
+        if (fork() != 0)
+            continue;
+        close(lifeline[1]);
+        if (i == 0)
+            say("worker is up\n");
+        require(i != 1 || fork() >= 0);
+        idle_as_fork(started[1], lifeline[0]);
+    }
+    char byte;
+    for (int i = 0; i <= number_argument(); i++)
+        require(read(started[0], &byte, 1) == 1);
+    wait_for_test();
+}
+
 static void *report_like_rocm(void *unused) {
     fprintf(stderr, "%s\n", argument);
     abort();
@@ -215,4 +243,4 @@ SCENARIOS(SCENARIO(aborts_like_rocm), SCENARIO(segv), SCENARIO(waits), SCENARIO(
           SCENARIO(overflows_a_thread), SCENARIO(handles_later), SCENARIO(handles_termination),
           SCENARIO(resets), SCENARIO(shows_dispositions), SCENARIO(fixes_faults),
           SCENARIO(ends_its_child), SCENARIO(clones), SCENARIO(overflows_an_iso_thread),
-          SCENARIO(handles_in_silent_child), SCENARIO(frees_twice))
+          SCENARIO(handles_in_silent_child), SCENARIO(frees_twice), SCENARIO(keeps_forks))

@@ -58,6 +58,12 @@ NOINLINE static void misbehave(MPI_Comm team) {
         exhaust_memory();
     if (plays("exit"))
         exit(3); /* line: exit */
+    if (plays("quit"))
+        exit(0); /* line: quit */
+    if (plays("vanish"))
+        _exit(0); /* line: vanish */
+    if (plays("fork") && fork() == 0)
+        exit(0);
     if (plays("hang") || plays("team") || plays("pipeline"))
         load_batch();
     if (plays("mismatch") || plays("deadlock"))
@@ -89,11 +95,22 @@ NOINLINE static void reduce(MPI_Comm team) {
     returned = MPI_Allreduce(&one, &sum, 1, MPI_INT, MPI_SUM, team); /* line: reduce */
 }
 
+static void finalize(void) {
+    MPI_Finalize();
+}
+
+__attribute__((destructor)) static void finalize_last(void) {
+    if (plays("destructor"))
+        finalize();
+}
+
 int main(int argc, char **argv) {
+    scene = argc > 1 ? argv[1] : "";
+    if (plays("atexit"))
+        atexit(finalize);
     MPI_Init(&argc, &argv);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     MPI_Comm_size(MPI_COMM_WORLD, &size);
-    scene = argc > 1 ? argv[1] : "";
     bool is_odd_one = rank == (argc > 2 ? strtol(argv[2], NULL, 10) : 2);
     const char *steps = getenv("STEPS");
     long last_step = steps ? strtol(steps, NULL, 10) : 3;
@@ -109,5 +126,7 @@ int main(int argc, char **argv) {
             misbehave(team);
         reduce(team);
     }
-    return MPI_Finalize();
+    if (!plays("atexit") && !plays("destructor"))
+        finalize();
+    return plays("late") && is_odd_one;
 }
