@@ -3,6 +3,11 @@
 
 #include "tests/support/rig.h"
 
+/* `dump --job` finds every job of that name on the machine, also another test's. */
+static inline const char *own_job(void) {
+    return format("9%d", getpid());
+}
+
 /* Whole, with its threads. There must be exactly one for these `afterlog list` matches. */
 static inline const json_t *incident_with(const char *matches) {
     incidents();

@@ -8,8 +8,7 @@
 
 #define PYTHON_SOURCES "$SOURCE/tests/programs/python"
 #define RANKS_PY "python3 -B " PYTHON_SOURCES "/ranks.py "
-#define TORCH_JOB \
-    "PYTHONPATH=" PYTHON_SOURCES "/stand_in TORCHELASTIC_RUN_ID=7 MASTER_ADDR=n1 MASTER_PORT=1 "
+#define TORCH_JOB "PYTHONPATH=" PYTHON_SOURCES "/stand_in MASTER_ADDR=n1 MASTER_PORT=1 "
 
 static void prepare(void) {
     skip_unless(has_command("python3"), "Python is not installed");
@@ -17,9 +16,10 @@ static void prepare(void) {
 }
 
 static const char *as_torch_rank(int rank, int size, const char *statements) {
-    return format("env " TORCH_JOB "RANK=%1$d WORLD_SIZE=%2$d " PRELOADED RANKS_PY
+    return format("env " TORCH_JOB
+                  "TORCHELASTIC_RUN_ID=%4$s RANK=%1$d WORLD_SIZE=%2$d " PRELOADED RANKS_PY
                   "'join(%1$d, %2$d)' %3$s",
-                  rank, size, statements);
+                  rank, size, statements, own_job());
 }
 
 static struct process *start_waiting(int rank, const char *then) {
@@ -84,7 +84,7 @@ TEST(a_dump_of_the_job_names_it) {
     prepare();
     start_waiting(0, "");
     leave_as_rank_1("");
-    const char *ids = shell("afterlog dump --job");
+    const char *ids = shell("afterlog dump --job %s", own_job());
     assert_contains(ids, member_text(assert_rank_1_is_saved(), "id"));
 }
 

@@ -7,7 +7,7 @@
 #include "tests/support/ranks.h"
 
 static const char *in_job(int rank) {
-    return as_rank("7", 0, 4, rank);
+    return as_rank(own_job(), 0, 4, rank);
 }
 
 static struct process *start_with_forks(int rank, int count) {
@@ -53,7 +53,7 @@ TEST(a_peer_is_copied_with_its_forks_before_the_failing_rank_ends) {
 TEST(a_dump_of_a_job_has_the_forks_and_that_of_a_process_has_not) {
     start_collector();
     struct process *rank = start_with_forks(0, 2);
-    assert_int_equal(count_in(shell("afterlog dump --job 7"), "\n"), 4);
+    assert_int_equal(count_in(shell("afterlog dump --job %s", own_job()), "\n"), 4);
     assert_forks_are_saved(rank, "request");
     shell("afterlog dump %d", rank->pid);
     assert_int_equal(count_with(""), 5);
@@ -112,7 +112,7 @@ TEST(a_stopped_rank_is_marked_and_stays_stopped) {
     await_waiting(start("%s deaths waits", in_job(0)));
     struct process *stopped = await_waiting(start("%s deaths waits", in_job(1)));
     suspend(stopped);
-    shell("afterlog dump --job 7");
+    shell("afterlog dump --job %s", own_job());
     assert_false(member_is_set(incident_with("rank=0"), "stopped"));
     assert_true(member_is_set(incident_with("rank=1"), "stopped"));
     assert_non_null(frame_in_any_thread(incident_with("rank=1"), "wait_for_test"));
@@ -127,7 +127,7 @@ TEST(a_rank_that_a_debugger_holds_is_marked) {
     int status;
     assert_int_equal(ptrace(PTRACE_ATTACH, rank->pid, NULL, NULL), 0);
     assert_int_equal(waitpid(rank->pid, &status, 0), rank->pid);
-    shell("afterlog dump --job 7");
+    shell("afterlog dump --job %s", own_job());
     ptrace(PTRACE_DETACH, rank->pid, NULL, NULL);
     assert_true(member_is_set(only_incident(), "stopped"));
 }

@@ -13,11 +13,11 @@
 #include "libclient/adapters/preload/streams.h"
 #include "libclient/core/adapter.h"
 #include "libclient/core/process.h"
+#include "libclient/core/settings.h"
 #include "libclient/cpython/python.h"
 #include "libclient/include/afterlog.h"
 #include "shm/base/util.h"
 #include "shm/format/names.h"
-#include "shm/job/launch.h"
 
 bool preload_is_on;
 bool preload_skips_stdout;
@@ -29,18 +29,20 @@ bool adapter_allows_start(void) {
 
 /* What a batch script starts last may find its parent gone, and so seem to be a rank. */
 static bool is_child_of_batch_script(void) {
-    struct placement place;
-    placement_read(&place);
     int32_t script = rank_parse(variable("SLURM_TASK_PID"));
-    return strcmp(place.launch.step, "batch") == 0 && script > 0 && script != getpid() &&
+    return strcmp(settings.place.launch.step, "batch") == 0 && script > 0 && script != getpid() &&
            !variable("AFTERLOG_RANK");
 }
 
+static bool is_rank(void) {
+    return (role_is_rank() && !is_child_of_batch_script()) || role_is_mpi_program();
+}
+
 enum process_role adapter_role(void) {
-    return role_is_linked()                                                           ? ROLE_LINKED
-           : role_is_command()                                                        ? ROLE_COMMAND
-           : (role_is_rank() && !is_child_of_batch_script()) || role_is_mpi_program() ? ROLE_RANK
-                                                                                      : ROLE_HELPER;
+    return role_is_linked()    ? ROLE_LINKED
+           : role_is_command() ? ROLE_COMMAND
+           : is_rank()         ? ROLE_RANK
+                               : ROLE_HELPER;
 }
 
 /* Never called in a program that exports a static copy of the client, which starts in our place. */
