@@ -91,6 +91,7 @@ static bool publish(const struct begun_chunk *draft, enum begun_state state) {
     return chunk;
 }
 
+/* Its names are empty if no Python code is running. */
 static struct site innermost_frame(const char *frames, size_t size) {
     uint32_t kind;
     struct site place;
@@ -178,10 +179,9 @@ void begun_on_exit_freed(const PyObject *exception) {
                        : NULL;
     if (!frames)
         return;
-    size_t size = interpreter_write_frames(frames);
-    const struct site catcher = innermost_frame(frames, size);
+    const struct site catcher = innermost_frame(frames, interpreter_write_frames(frames));
     chunk->exception_address = 0;
-    if (size)
+    if (*catcher.function)
         set_state(python_is_top_of_child(&catcher) ? BEGUN_ENDING : BEGUN_NONE);
     else if (python_is_program() && syscall(SYS_gettid) == getpid())
         set_state(BEGUN_ENDING);

@@ -146,8 +146,7 @@ TEST(a_script_that_sets_the_variables_itself_makes_no_ranks_of_its_commands) {
 TEST(late_ranks_are_watched_for_a_hang_as_ranks) {
     prepare();
     await_ready(start(MASTER "AFTERLOG_HANG_TIMEOUT=3s " STAND_IN "afterlog run -- " SCRIPT
-                             "'child(\"fork\", \"join(1); print(\\\"ready\\\", flush=True); "
-                             "import time; time.sleep(60)\")'"));
+                             "'child(\"fork\", \"join(1); wait()\")'"));
     await_incidents("", 1);
     assert_contains(member_text(last_incident(), "message"), "rank 1 recorded nothing");
 }

@@ -15,7 +15,7 @@ def join(rank, size=4, backend="gloo", **options):
 
 def wait():
     print("ready", flush=True)
-    sys.stdin.readline()
+    os.read(0, 1)  # a child of multiprocessing has no sys.stdin
 
 
 def fail():
@@ -46,7 +46,7 @@ def child(method, *statements):
 
 def execute(*statements):
     for statement in statements:
-        exec(statement, {"os": os, **globals()})
+        exec(statement, globals())
 
 
 if __name__ == "__main__":
