@@ -74,6 +74,50 @@ TEST(it_shows_the_verdict_the_suspect_and_each_ranks_state) {
     assert_lacks(member_text(seen, "notes"), "clock");
 }
 
+TEST(it_gives_the_grounds_that_the_json_has) {
+    skip_without_chromium();
+    stage_job("7", "deaths segv");
+    const json_t *seen = visit("user.read('grounds', '#grounds > *');");
+    const json_t *verdict = json_array_get(json_lines(shell("afterlog job -D store --json")), 0);
+    assert_saw(seen, "grounds",
+               format("Confidence;%s;Because;%s;", member_text(verdict, "confidence"),
+                      json_string_value(json_array_get(json_object_get(verdict, "because"), 0))));
+    assert_saw(seen, "grounds",
+               format("Suspect host;%s;Advice;fix the program",
+                      member_text(json_object_get(verdict, "suspect"), "host")));
+}
+
+TEST(ranks_that_failed_alike_have_one_of_them_shown_and_none_blamed) {
+    skip_without_chromium();
+    start_collector();
+    for (int rank = 0; rank < 3; rank++)
+        run("%s deaths segv", as_rank("7", 0, 3, rank));
+    settle();
+    const json_t *seen =
+        visit("user.read('title', '#suspect-title'); user.read('cause', '#cause p');"
+              "user.read('legend', '#legend li'); user.read('terms', 'dt');");
+    assert_saw(seen, "title", "one of those that failed alike");
+    assert_saw(seen, "cause", "Crashed by SIGSEGV");
+    assert_member(seen, "legend", "failed (all alike) 3 ranks;");
+    assert_member(seen, "terms", "Because;Advice;");
+}
+
+TEST(a_suspect_that_left_nothing_is_marked_as_one) {
+    skip_without_chromium();
+    stage_job("7", "deaths exits 1");
+    for (int rank = 0; rank < STAGED_SIZE - 1; rank++) {
+        staged_set(rank, "reason", json_string("crash"));
+        staged_set(rank, "message",
+                   json_string("RuntimeError: [gloo/pair.cc:1] Connection closed by peer"));
+    }
+    const json_t *seen =
+        visit("user.read('grounds', '#grounds > *'); user.read('legend', '#legend strong');"
+              "user.one('#grid [tabindex]').focus(); user.read('detail', '#rank-detail');");
+    assert_saw(seen, "grounds", "Left nothing;rank 4;");
+    assert_member(seen, "legend", "suspect;consequence;");
+    assert_saw(seen, "detail", "Rank 4: suspect; it left no incident");
+}
+
 TEST(each_filter_changes_the_rows_and_the_address_keeps_them) {
     skip_without_chromium();
     stage_job("7", "logging each_level");
@@ -294,6 +338,9 @@ TEST(it_fits_a_narrow_window_and_follows_a_dark_scheme) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         RIGGED(it_shows_the_verdict_the_suspect_and_each_ranks_state),
+        RIGGED(it_gives_the_grounds_that_the_json_has),
+        RIGGED(ranks_that_failed_alike_have_one_of_them_shown_and_none_blamed),
+        RIGGED(a_suspect_that_left_nothing_is_marked_as_one),
         RIGGED(each_filter_changes_the_rows_and_the_address_keeps_them),
         RIGGED(the_grid_answers_the_pointer_and_the_keyboard),
         RIGGED(choosing_a_rank_clears_the_other_filters_and_keeps_the_focus),

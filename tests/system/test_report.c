@@ -135,6 +135,7 @@ TEST(a_rank_that_was_saved_with_its_job_is_headed_by_where_it_was) {
     assert_string_equal(head_of(HANG, true), "Where rank 1 was when the hang was saved\n" HERE);
     assert_string_equal(head_of(PEER ",\"signal\":\"SIGTERM\"", true),
                         "SIGTERM ended rank 1\n" HERE);
+    assert_contains(head_of(PEER ",\"role\":\"worker\"", true), "Where a worker of rank 1 was");
     assert_contains(head_of(PEER, false), HERE "  Saved because rank 0 failed\n");
     assert_contains(head_of(HANG, false),
                     HERE "  Saved for a hang: rank 0 recorded nothing for 2s\n");

@@ -77,7 +77,7 @@ static json_t *stack_json(const struct stack_thread *thread, enum stack_detail d
                                "function", short_label(frame->function), "whole_function",
                                page_text(frame->function, PAGE_TEXT_SIZE_MAX), "place",
                                label(place), "file", label(frame->file), "inlined", frame->inlined,
-                               "own", !frame_is_runtime(frame)));
+                               "own", frame_is_own(frame)));
     }
     return array;
 }
@@ -142,13 +142,11 @@ static const struct incident_facts *focus_of(const struct verdict *verdict) {
     const struct finding *finding = &verdict->finding;
     if (!job->size)
         return &job->incidents[job->count - 1];
+    /* Of a suspect nothing may be known. */
     for (size_t i = 0; i < finding->suspects.count; i++)
         if (finding->ranks[finding->suspects.ranks[i]].representative)
             return finding->ranks[finding->suspects.ranks[i]].representative;
-    for (size_t i = 0; finding->cause == CAUSE_COMMON && i < job->size; i++)
-        if (finding->ranks[i].state == RANK_FAILED && finding->ranks[i].representative)
-            return finding->ranks[i].representative;
-    return NULL;
+    return finding->example;
 }
 
 static json_t *brief_cause_json(const struct incident_facts *facts) {

@@ -3,7 +3,7 @@
 const HOSTS_NAMED_MAX = 16;
 const ADVICE = {
   fix: "fix the program or its input",
-  retry: "run the job again",
+  retry: "retry the job",
   drain: "drain the suspect hosts, and have them checked",
 };
 
@@ -81,7 +81,8 @@ function showStack() {
 function focusTitle() {
   const { rank } = job.focus;
   if (rank < 0) return "Newest incident";
-  if (!isSuspect(rank)) return `Rank ${rank}, one of those that failed`;
+  if (!isSuspect(rank))
+    return `Rank ${rank}, ${job.cause === "common" ? "one of those that failed alike" : "which is not to blame"}`;
   return job.suspects.length > 1 ? `Rank ${rank}, one of ${counted(job.suspects.length, "suspect")}`
     : `Rank ${rank}, the suspect`;
 }

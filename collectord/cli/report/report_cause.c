@@ -53,8 +53,10 @@ static bool is_saved_with_job(const struct summary *summary) {
 
 static void put_state_of_rank(struct screen *screen, const struct summary *summary) {
     char signal[SIGNAL_TEXT_SIZE];
-    auto_free char *rank = summary->rank.known ? string_printf("rank %ld", summary->rank.value)
-                                               : xstrdup("the process");
+    const char *part = summary->role == ROLE_WORKER ? "a worker of " : "";
+    auto_free char *rank = summary->rank.known
+                               ? string_printf("%srank %ld", part, summary->rank.value)
+                               : xstrdup("the process");
     if (summary->signal) {
         screen_printf(screen, STYLE_STRONG, "%s ended %s", signal_text(summary->signal, signal),
                       rank);

@@ -35,7 +35,7 @@ static void put_build_id(struct screen *screen, const struct stack_rows *rows,
     if (frame->line || !*frame->build_id)
         return;
     auto_free char *text = string_printf(" (build id %s)", frame->build_id);
-    bool is_needed = !options->is_brief && !frame_is_runtime(frame) &&
+    bool is_needed = !options->is_brief && frame_is_own(frame) &&
                      screen->column + strlen(text) <= screen->width_max;
     for (const struct stack_row *inner = rows->items; is_needed && inner < row; inner++)
         is_needed = !inner->frame || inner->frame->line ||

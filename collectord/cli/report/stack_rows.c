@@ -22,15 +22,11 @@ struct program {
     const char *module; /* of its outermost frame */
 };
 
-bool frame_is_runtime(const struct stack_frame *frame) {
-    return !frame_is_own(frame) || starts_with(path_base(frame->module), "libgfortran");
-}
-
 static struct program program_of(const struct stack_thread *thread) {
     const struct stack_frame *own = thread_own_frame(thread);
     struct program program = {own && frame_is_script(own), ""};
     for (size_t i = 0; i < thread->frame_count; i++)
-        if (!frame_is_runtime(thread->frames[i]))
+        if (frame_is_own(thread->frames[i]))
             program.module = thread->frames[i]->module;
     return program;
 }
@@ -40,7 +36,7 @@ static bool is_in_library(const struct stack_row *row, struct program program) {
     const struct stack_frame *frame = row->frame;
     if (!frame || frame_is_script(frame))
         return false;
-    return frame_is_runtime(frame) || frame_is_transport(frame) ||
+    return !frame_is_own(frame) || frame_is_transport(frame) ||
            (program.is_script && frame_is_python(frame)) ||
            (!frame->line && (program.is_script || strcmp(frame->module, program.module) != 0));
 }
@@ -119,8 +115,7 @@ static void append_folded(struct stack_rows *rows, const struct stack_row *run, 
     }
     const char *where = path_base(run->frame->module);
     for (size_t i = 0; i < count; i++)
-        if (!frame_is_runtime(run[i].frame) ||
-            strcmp(run[i].frame->module, run->frame->module) != 0)
+        if (frame_is_own(run[i].frame) || strcmp(run[i].frame->module, run->frame->module) != 0)
             where = "";
     rows->items[rows->count++] = (struct stack_row){
         .remark = string_printf("%zu frames in %s", count, *where ? where : "libraries")};
@@ -137,7 +132,7 @@ static void fold_libraries(struct stack_rows *rows, struct program program, enum
     for (size_t at = 0; at < count; at++) {
         const struct stack_row row = rows->items[at];
         bool stays = !is_in_library(&row, program) || at + 1 == innermost_count ||
-                     (!frame_is_runtime(row.frame) &&
+                     (frame_is_own(row.frame) &&
                       (folding == FOLD_RUNTIMES || (at < innermost_count && room)));
         if (!stays) {
             folded++;

@@ -24,6 +24,3 @@ struct stack_rows {
 struct stack_rows stack_rows_of(const struct stack_thread *thread, enum stack_detail detail);
 void stack_rows_done(struct stack_rows *rows);
 #define auto_stack_rows __attribute__((cleanup(stack_rows_done)))
-
-/* Of the C or Fortran runtime, or of no module. */
-bool frame_is_runtime(const struct stack_frame *frame);
