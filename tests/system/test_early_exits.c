@@ -1,6 +1,7 @@
 /* Exits that look harmless, or tell nothing, by their code. MPI's are in heavy/test_mpi.c. */
 #include <gnu/libc-version.h>
 #include <signal.h>
+#include <sys/ptrace.h>
 
 #include "shm/base/clock.h"
 #include "tests/support/jobs.h"
@@ -64,7 +65,30 @@ TEST(a_rank_that_has_left_is_saved_with_its_time_when_another_fails) {
     assert_nothing_is_held();
 }
 
-TEST(so_is_one_that_destroyed_its_group) {
+/* As a process is that takes long to free its memory. */
+TEST(so_is_one_that_is_not_yet_gone) {
+    prepare();
+    struct process *other = start_waiting(0, "'fail()'");
+    struct process *leaver = start_waiting(1, "'print(\"no more data\")'");
+    int status;
+    assert_int_equal(ptrace(PTRACE_SEIZE, leaver->pid, NULL, (long)PTRACE_O_TRACEEXIT), 0);
+    proceed(leaver);
+    assert_int_equal(waitpid(leaver->pid, &status, 0), leaver->pid);
+    assert_exited(finish(other), 1);
+    ptrace(PTRACE_DETACH, leaver->pid, NULL, NULL);
+    assert_exited(finish(leaver), 0);
+    assert_left_early(incident_with("rank=1 reason=exit"), "torch", 0);
+}
+
+TEST(one_that_ends_well_after_the_failure_is_only_a_peer) {
+    prepare();
+    struct process *survivor = start_waiting(1, "'import time; time.sleep(0.5)'");
+    assert_exited(finish(start_waiting(0, "'fail()'")), 1);
+    assert_exited(finish(survivor), 0);
+    assert_string_equal(reasons_by_rank(), "0:crash 1:peer ");
+}
+
+TEST(one_that_destroyed_its_group_is_saved_too) {
     prepare();
     struct process *other = start_waiting(0, "");
     leave_as_rank_1("'dist.destroy_process_group()'");
@@ -161,7 +185,9 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         RIGGED(ranks_that_never_destroy_their_group_leave_nothing),
         RIGGED(a_rank_that_has_left_is_saved_with_its_time_when_another_fails),
-        RIGGED(so_is_one_that_destroyed_its_group),
+        RIGGED(so_is_one_that_is_not_yet_gone),
+        RIGGED(one_that_ends_well_after_the_failure_is_only_a_peer),
+        RIGGED(one_that_destroyed_its_group_is_saved_too),
         RIGGED(it_is_saved_when_another_is_terminated),
         RIGGED(a_dump_of_the_job_names_it),
         RIGGED(it_is_saved_when_another_hangs),

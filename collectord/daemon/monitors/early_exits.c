@@ -11,6 +11,8 @@
 
 /* Twice the time that Gloo waits for a peer by default. */
 #define HOLD_NS (3600 * NS_PER_SECOND)
+/* A rank that exits this soon after a failure was already on its way, and is too quick to copy. */
+#define EXITING_NS (250 * NS_PER_MS)
 /* For each user. Each rank counts as at least the least, which bounds their descriptors too. */
 #define HELD_SIZE_MAX ((uint64_t)256 << 20)
 #define HELD_SIZE_LEAST ((uint64_t)1 << 20)
@@ -94,21 +96,32 @@ static void hold_exit(struct client *client) {
         (struct held_exit){size, clock_ns(CLOCK_MONOTONIC) + HOLD_NS, find_launcher(client)};
 }
 
-static void on_end(struct client *client) {
-    const struct death *death = &client->death;
-    const struct client_header header = client_header_read(client->segment.fd);
-    bool has_ended_well = death->wait_status == 0 ||
-                          (death->wait_status < 0 && header.exited && header.exit_code == 0);
-    /* As at Ctrl-C. A helper's exit code is ignored too, but a launcher may be a helper. */
-    bool is_harmless = death->kind == DEATH_EXEC || death->wait_status == SIGINT ||
-                       death->wait_status == SIGPIPE ||
-                       (death->wait_status < 0 && !header.exited && death_is_ignored(death));
-    if (!has_ended_well && !is_harmless)
-        early_exits_save(client, -1);
-    else if (has_ended_well && death->kind == DEATH_PLAIN && header.may_have_peers &&
-             (header.flags & SEGMENT_FLAG_JOINED_TORCH) && !peers_have_failed(client) &&
-             !was_told_to_end(client))
+/* Its peers may fail as soon as its sockets close, which is before we see its end. */
+static void on_clean_exit(struct client *client, const struct client_header *header) {
+    if (client->death.kind != DEATH_PLAIN || !header->may_have_peers ||
+        !(header->flags & SEGMENT_FLAG_JOINED_TORCH) || was_told_to_end(client))
+        return;
+    if (!peers_have_failed(client))
         hold_exit(client);
+    else if (header->ended_ns > 0 && clock_ns(CLOCK_REALTIME) - header->ended_ns + EXITING_NS >
+                                         peers_failure_age_ns(client))
+        client->death.kind = DEATH_MISSED;
+}
+
+/* As at Ctrl-C. A helper's exit code does count, since a launcher may be a helper. */
+static bool is_harmless(const struct death *death, const struct client_header *header) {
+    int status = death->wait_status;
+    return death->kind == DEATH_EXEC || status == SIGINT || status == SIGPIPE ||
+           (status < 0 && !header->exited && death_is_ignored(death));
+}
+
+static void on_end(struct client *client) {
+    int status = client->death.wait_status;
+    const struct client_header header = client_header_read(client->segment.fd);
+    if (status == 0 || (status < 0 && header.exited && header.exit_code == 0))
+        on_clean_exit(client, &header);
+    else if (!is_harmless(&client->death, &header))
+        early_exits_save(client, -1);
     if (!*held_size(client->user))
         return;
     exits_of(client->collector)->needs_review = true;

@@ -65,6 +65,10 @@ bool peers_have_failed(const struct client *client) {
     return is_within(membership_of(client)->peer_failed_ns, CONSEQUENCE_WINDOW_NS);
 }
 
+int64_t peers_failure_age_ns(const struct client *client) {
+    return clock_ns(CLOCK_MONOTONIC) - membership_of(client)->peer_failed_ns;
+}
+
 /* Not the children of fork, such as a data loader's workers. */
 static bool stands_for_rank(const struct client *client) {
     return !client_has_ended(client) && (!client_is_forked(client) || !peers_is_child(client));

@@ -10,6 +10,8 @@ bool peers_go_on(const struct client *client);
 
 /* True if another rank has just failed, so that the launcher may be ending this one. */
 bool peers_have_failed(const struct client *client);
+/* How long ago that was, if it is so. */
+int64_t peers_failure_age_ns(const struct client *client);
 /* It has only inherited its rank. */
 bool peers_is_child(const struct client *client);
 
