@@ -10,7 +10,7 @@ while sleep 5; do uptime; done &
 monitor=$!
 srun --overlap --nodes=1 --ntasks=1 sleep 100 &
 monitor_step=$!
-timeout 100 srun --overlap --mpi=pmi2 ./heat-mpich healthy
+timeout 100 srun --overlap --mpi=pmix ./heat-openmpi healthy
 # Status 1 is the good answer.
 [ "$1" != looks-for-leftovers ] || srun --overlap pgrep --exact leftover
 kill "$monitor" "$monitor_step"
