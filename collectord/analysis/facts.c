@@ -82,6 +82,7 @@ struct incident_facts incident_facts_of(struct incident *incident) {
         .host = xstrdup(summary->host),
         .rank = natural(summary->rank),
         .pid = natural(optional_if(summary->pid, summary->pid)),
+        .main_tid = summary->inner_pid ?: summary->pid,
         .is_child = summary->launch && summary->launch->child,
         .is_helper = summary->role == ROLE_HELPER,
         .reason = summary->reason == REASON_NONE ? REASON_UNKNOWN : summary->reason,

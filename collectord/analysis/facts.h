@@ -63,6 +63,7 @@ struct incident_facts {
     char *host;
     int32_t rank; /* -1: none */
     pid_t pid;
+    int64_t main_tid;
     bool is_child;
     bool is_helper;
     char failed_child_id[INCIDENT_ID_SIZE];

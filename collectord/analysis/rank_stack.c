@@ -97,7 +97,7 @@ static int64_t thread_of_rank(const struct incident_facts *facts) {
     const struct mpi_position *call = facts_blocked_call(facts);
     const struct signature *signature = facts->words.signature;
     return call                                                              ? call->tid
-           : signature && signature->trouble != TROUBLE_OWN && facts->signal ? facts->pid
+           : signature && signature->trouble != TROUBLE_OWN && facts->signal ? facts->main_tid
                                                                              : 0;
 }
 

@@ -32,7 +32,7 @@ static const char help[] =
     "Read:\n"
     "  list [MATCH]...    incidents, oldest first (the default verb)\n"
     "  show [ID]          the report: cause, stack, last records\n"
-    "  job [JOB]          the verdict on a job: which rank failed first, or holds up the rest\n"
+    "  job [JOB]          the verdict on a job: which rank is to blame, on which line, and why\n"
     "  log [ID]           every record, or with --job those of all ranks by time\n"
     "  trace [ID]         time by call, kernel and span, or with --timeline for Perfetto\n"
     "  tail [-f] PID      the last records of a running process\n"

@@ -94,13 +94,13 @@ static const struct row {
      {{AT(0, "a", 2), SEGV}, {AT(1, "a", 1), EXIT(3)}}},
     {"out of memory", "oom", "0", "Sc", "ran out of memory",
      {{AT(0, "a", 1), OOM}, {AT(1, "a", 2), TERM(7)}}},
-    {"an exception", "crash", "0", "S?", "raised an exception: ValueError: no label",
+    {"an exception", "crash", "0?", "S?", "raised an exception: ValueError: no label",
      {{AT(0, "a", 1), RAISES("ValueError: no label")}}},
     {"the program's own timeout is a cause", "crash", "0", "Sc", "Timed out waiting for S3",
      {{AT(0, "a", 1), RAISES("OSError: Timed out waiting for S3")}, {AT(1, "a", 2), PEER, LOADING}}},
     {"MPI_Abort", "abort", "0", "S", "called MPI_Abort: ERROR: no mesh",
      {{AT(0, "a", 1), MPI_ABORT, SAYS("ERROR: no mesh")}}},
-    {"a wrong argument to MPI", "abort", "0", "S?", "met a fatal MPI error",
+    {"a wrong argument to MPI", "abort", "0?", "S?", "met a fatal MPI error",
      {{AT(0, "a", 1), MPI_ABORT, WAITING, .message = "MPI_ERR_RANK: invalid rank"}}},
     {"a clean exit beside a crash", "crash", "1", "fS", "rank 1",
      {{AT(0, "a", 1), CLEAN_EXIT}, {AT(1, "a", 2), SEGV}}},
@@ -335,7 +335,7 @@ static const struct row {
      {{AT(0, "a", 1), DUMP, RECEIVE(1)}, {AT(1, "a", 1), DUMP, RECEIVE(0)}}},
 
     /* A hang and an end. */
-    {"a failure explains the hang after it", "crash", "1", "?S", "rank 1 on a",
+    {"a failure explains the hang after it", "crash", "1?", "?S", "rank 1 on a",
      {{AT(0, "a", 9), HANG, WAITING}, {AT(1, "a", 1), SEGV}}},
     {"the first of two failures precedes the hang", "exit", "1", "FS", "rank 1 on a",
      {{AT(0, "a", 5), HANG, WAITING}, {AT(0, "a", 9), ABORT}, {AT(1, "a", 1), EXIT(1)}}},
@@ -356,7 +356,7 @@ static const struct row {
      {"may have ended first"}},
     {"a dump in which nobody stood out", "terminated", "", "t", "from outside",
      {{AT(0, "a", 1), DUMP, WAITING}, {AT(0, "a", 9), TERM(0), WAITING}}},
-    {"a fault after a hang", "crash", "0", "S?", "rank 0 on a crashed",
+    {"a fault after a hang", "crash", "0?", "S?", "rank 0 on a crashed",
      {{AT(0, "a", 1), HANG, WAITING}, {AT(0, "a", 9), SEGV}, {AT(1, "a", 1), HANG, LOADING}},
      {"it does not explain the end"}},
 

@@ -36,6 +36,8 @@ bool rule_own_failure(const struct job *job, struct finding *finding) {
     for (size_t i = 0; i < count; i++)
         finding_add_ending(finding, &causes[i]);
     finding->order_is_uncertain = count > 1;
+    /* With no other rank to compare, all may have failed alike. */
+    others_may_follow |= job->size > 1 && job_count_unknown(job, MOMENT_END) >= job->size - 1;
     if (highest == SUSPICION_DOUBTFUL || others_may_follow)
         finding->confidence = CONFIDENCE_LIKELY;
     finding->headline = headline_of_failure(finding);
