@@ -95,12 +95,18 @@ void redact_record(struct log_redaction *redaction, struct log_record *record) {
     static const enum log_field fields[] = {LOG_COMPONENT, LOG_FUNCTION, LOG_FILE_NAME,
                                             LOG_MESSAGE};
     for (const enum log_field *field = fields; field < fields + ARRAY_SIZE(fields); field++) {
+        const char *text = record->fields[*field];
+        char *clean = redaction->clean[*field];
+        if (*field != LOG_MESSAGE && strcmp(text, clean) == 0)
+            continue;
         struct secret_scan alone = {0};
         free(redaction->masked[*field]);
         redaction->masked[*field] =
-            redact_text(*field == LOG_MESSAGE ? &redaction->scan : &alone, record->fields[*field]);
+            redact_text(*field == LOG_MESSAGE ? &redaction->scan : &alone, text);
         if (redaction->masked[*field])
             record->fields[*field] = redaction->masked[*field];
+        else if (*field != LOG_MESSAGE && strlen(text) < sizeof redaction->clean[0])
+            memcpy(clean, text, strlen(text) + 1);
     }
 }
 

@@ -23,6 +23,7 @@ void redact_summary(json_t *summary);
 struct log_redaction {
     struct secret_scan scan;
     char *masked[LOG_FIELD_COUNT];
+    char clean[LOG_FIELD_COUNT][256]; /* the last that held no secret, since places repeat */
 };
 /* The record's fields are then valid until the next call. */
 void redact_record(struct log_redaction *redaction, struct log_record *record);
