@@ -83,7 +83,9 @@ struct incident_facts incident_facts_of(struct incident *incident) {
         .rank = natural(summary->rank),
         .pid = natural(optional_if(summary->pid, summary->pid)),
         .main_tid = summary->inner_pid ?: summary->pid,
-        .is_child = summary->launch && summary->launch->child,
+        /* The process that joins its peers speaks for the rank, whoever started it. */
+        .is_child = summary->launch && summary->launch->child &&
+                    !(summary->launch->joined && summary->role == ROLE_MAIN),
         .is_helper = summary->role == ROLE_HELPER,
         .reason = summary->reason == REASON_NONE ? REASON_UNKNOWN : summary->reason,
         .signal = summary->signal,

@@ -59,7 +59,8 @@ char *describe_line(const struct incident_facts *facts) {
 char *describe_message(const char *message) {
     if (!message)
         return xstrdup("");
-    message += strspn(message, " ");
+    size_t date_length = strspn(message, "0123456789-:,./ ");
+    message += date_length >= sizeof "2026-01-02 03:04" ? date_length : strspn(message, " ");
     /* Gloo's messages start with the path of its source, and end with advice that fills a screen.
      */
     const char *path = strstr(message, "[/");

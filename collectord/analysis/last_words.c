@@ -94,29 +94,45 @@ static char *masked(const char *text) {
     return redact_text(&(struct secret_scan){0}, text) ?: xstrdup(text);
 }
 
-/* The oldest exception of the chain that ended the process, if there was more than one. */
-static const char *first_exception(const struct tail *tail) {
-    const char *first = NULL;
+/* What the records of an uncaught exception say beyond its first line. Each may be NULL. */
+struct exception_lines {
+    const char *oldest_cause;
+    const char *last;
+    const char *last_place; /* of a traceback in its text, as a DataLoader passes on a worker's */
+};
+
+static struct exception_lines exception_lines_of(const struct tail *tail) {
+    struct exception_lines lines = {0};
     const struct line *line;
     size_t age = 0;
     while ((line = line_at(tail, age)) && line->kind != LINE_EXCEPTION)
         age++;
+    lines.last = line ? line->text : NULL;
     for (int64_t end_ns = line ? line->time_ns : 0;
-         (line = line_at(tail, age)) && end_ns - line->time_ns < REMARK_AGE_MAX_NS; age++)
-        if (line->kind == LINE_EXCEPTION &&
-            (starts_with(line->text, "cause: ") || starts_with(line->text, "while handling: ")))
-            first = strstr(line->text, ": ") + strlen(": ");
-    return first;
+         (line = line_at(tail, age)) && end_ns - line->time_ns < REMARK_AGE_MAX_NS; age++) {
+        if (line->kind != LINE_EXCEPTION)
+            continue;
+        if (starts_with(line->text, "cause: ") || starts_with(line->text, "while handling: "))
+            lines.oldest_cause = strstr(line->text, ": ") + strlen(": ");
+        if (!lines.last_place && !lines.oldest_cause && starts_with(line->text, "  File \""))
+            lines.last_place = line->text + strlen("  ");
+    }
+    return lines;
 }
 
-/* One that failed in its clean-up, as in `finally: barrier()`, has the symptom after its cause. */
 static void explain_exception(struct last_words *words, const struct tail *tail,
                               const char *message) {
-    const char *first = first_exception(tail);
-    words->signature = signature_of(first ? first : message);
+    struct exception_lines lines = exception_lines_of(tail);
+    words->signature = signature_of(lines.oldest_cause ? lines.oldest_cause : message);
+    /* One that failed in its clean-up, as in `finally: barrier()`, has the symptom after its cause.
+     */
     words->failed_before_symptom = !words->signature && signature_of(message);
-    if (first && (words->signature || words->failed_before_symptom))
-        words->text = masked(first);
+    if (lines.oldest_cause && (words->signature || words->failed_before_symptom)) {
+        words->text = masked(lines.oldest_cause);
+    } else if (lines.last_place && !words->signature) {
+        auto_free char *text = concat(lines.last, " (", lines.last_place, ")", NULL);
+        words->text = masked(text);
+    }
 }
 
 static int worth(const struct line *line, const struct signature *signature, size_t age,

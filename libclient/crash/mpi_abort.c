@@ -9,6 +9,28 @@
 
 #pragma weak dlsym
 
+/* The numbers are those of Open MPI's mpi.h. It also aborts with 1 when it has no class. */
+const char *mpi_abort_describe(int error_class) {
+    static const char *const texts[] = {[2] = "MPI_ERR_COUNT: invalid count",
+                                        [3] = "MPI_ERR_TYPE: invalid datatype",
+                                        [4] = "MPI_ERR_TAG: invalid tag",
+                                        [5] = "MPI_ERR_COMM: invalid communicator",
+                                        [6] = "MPI_ERR_RANK: invalid rank",
+                                        [7] = "MPI_ERR_REQUEST: invalid request",
+                                        [8] = "MPI_ERR_ROOT: invalid root",
+                                        [9] = "MPI_ERR_GROUP: invalid group",
+                                        [10] = "MPI_ERR_OP: invalid operation",
+                                        [11] = "MPI_ERR_TOPOLOGY: invalid topology",
+                                        [12] = "MPI_ERR_DIMS: invalid dimension",
+                                        [13] = "MPI_ERR_ARG: invalid argument",
+                                        [15] = "MPI_ERR_TRUNCATE: message truncated",
+                                        [74] = "MPI_ERR_PROC_ABORTED: a peer has aborted",
+                                        [75] = "MPI_ERR_PROC_FAILED: a peer has failed"};
+    return (size_t)error_class < ARRAY_SIZE(texts) && texts[error_class]
+               ? texts[error_class]
+               : "a fatal error in an MPI call";
+}
+
 /* The collector knows the prefix: these frames are ours. */
 #define DEFINE_HOOK(name, message)                                                    \
     static void *real_##name;                                                         \

@@ -9,7 +9,10 @@ typedef int mpi_abort_function(uintptr_t communicator, int code, uintptr_t more)
 
 /* With the incident's message. Fortran comes by the second, and Open MPI's own by the third. */
 #define EACH_MPI_ABORT(X) \
-    X(MPI_Abort, NULL) X(PMPI_Abort, NULL) X(ompi_mpi_abort, "a fatal error in an MPI call")
+    X(MPI_Abort, NULL) X(PMPI_Abort, NULL) X(ompi_mpi_abort, mpi_abort_describe(code))
+
+/* Open MPI prints its error through its launcher, and hands only the class to its abort. */
+const char *mpi_abort_describe(int error_class);
 
 /* In a rank, points the loaded code's calls of those at us, as libafterlog exports none of them. */
 void mpi_abort_redirect(void);

@@ -264,8 +264,7 @@ void report_cause(struct screen *screen, const struct summary *summary,
     if (earlier) {
         char signal[SIGNAL_TEXT_SIZE];
         char time[LOCAL_TIME_SIZE];
-        screen_printf(screen, STYLE_WARNING,
-                      "  Earlier, at %s, its own handler took a %s and did not return from it",
+        screen_printf(screen, STYLE_WARNING, "  Earlier, at %s, its own handler took a %s",
                       local_time_text(earlier->time_ns, time),
                       signal_text(earlier->signal, signal));
         screen_end_line(screen);
