@@ -83,11 +83,14 @@ static bool child_ends_rank(const struct job *job, const struct rank *rank,
 }
 
 static struct ending ending_of(const struct incident_facts *facts) {
-    const struct incident_facts *root = suspicion_of(facts) == SUSPICION_SYMPTOM ? facts : facts_root_cause(facts);
+    const struct incident_facts *root =
+        suspicion_of(facts) == SUSPICION_SYMPTOM ? facts : facts_root_cause(facts);
     enum suspicion suspicion = suspicion_of(root);
-    enum suspicion of_parent = root->failed_parent ? suspicion_of(root->failed_parent) : SUSPICION_NONE;
+    enum suspicion of_parent =
+        root->failed_parent ? suspicion_of(root->failed_parent) : SUSPICION_NONE;
     /* A child whose parent lived on was killed alone. */
-    if (suspicion == SUSPICION_VANISHED && root->reason == REASON_KILLED && (root->is_child || root->failed_parent) && of_parent != SUSPICION_VANISHED)
+    if (suspicion == SUSPICION_VANISHED && root->reason == REASON_KILLED &&
+        (root->is_child || root->failed_parent) && of_parent != SUSPICION_VANISHED)
         suspicion = of_parent >= SUSPICION_GAVE_UP ? SUSPICION_GAVE_UP : SUSPICION_STRUCK;
     return (struct ending){root, suspicion, .began_ns = root->begun_ns ?: root->time_ns};
 }

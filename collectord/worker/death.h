@@ -31,7 +31,8 @@ static inline bool flags_show_rank_joined(uint32_t flags) {
     return flags & (SEGMENT_FLAG_JOINED_MPI | SEGMENT_FLAG_JOINED_TORCH);
 }
 
-/* Then an exit with code 0 is an incident. Only at an exit does the client ask MPI for its state. */
+/* Then an exit with code 0 is an incident. Only at an exit does the client ask MPI for its state.
+ */
 static inline bool death_deserts_peers(const struct death *death, uint32_t flags, bool exited) {
     return death->kind == DEATH_MISSED ||
            (exited &&

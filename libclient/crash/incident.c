@@ -33,7 +33,8 @@ void incident_submit(struct evidence *evidence, const char *cause) {
 static bool is_exception_of_rank(const struct evidence *evidence) {
     uint32_t flags = segment_header()->flags;
     return evidence->kind == EVIDENCE_PYTHON_EXCEPTION &&
-           (!(flags & SEGMENT_FLAG_HELPER) || (flags & (SEGMENT_FLAG_FORKED | SEGMENT_FLAG_WORKER)));
+           (!(flags & SEGMENT_FLAG_HELPER) ||
+            (flags & (SEGMENT_FLAG_FORKED | SEGMENT_FLAG_WORKER)));
 }
 
 static int rank_end_of(const struct evidence *evidence) {

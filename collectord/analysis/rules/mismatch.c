@@ -40,7 +40,8 @@ static void report(struct finding *finding, const struct callers *kinds, size_t 
     }
     auto_free char *first = describe_callers(commonest);
     finding->cause = CAUSE_MISMATCH;
-    finding_add_evidence(finding, is_tied ? "no call has a majority" : "most ranks made another call than the suspect");
+    finding_add_evidence(finding, is_tied ? "no call has a majority"
+                                          : "most ranks made another call than the suspect");
     finding->confidence = is_tied ? CONFIDENCE_LIKELY : CONFIDENCE_CERTAIN;
     finding->headline = string_printf("mismatched collectives at #%ld%s: %s", sequence,
                                       id == WORLD_ID ? "" : " of a communicator", first);

@@ -42,7 +42,8 @@ bool rule_odd_stack(const struct job *job, struct finding *finding) {
     for (size_t i = 0; outside <= waiting && i < job->size; i++)
         if (is_outside(job->ranks[i].at[MOMENT_HANG]))
             finding_add_suspect(finding, i);
-    finding_add_evidence(finding, finding->suspects.count ? "the suspect waited for no other rank" : "the suspect has the rarest stack");
+    finding_add_evidence(finding, finding->suspects.count ? "the suspect waited for no other rank"
+                                                          : "the suspect has the rarest stack");
     if (!finding->suspects.count)
         suspect_rarest(job, finding);
     finding->confidence = CONFIDENCE_LIKELY;
