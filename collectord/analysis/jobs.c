@@ -176,17 +176,25 @@ bool job_is_related(const struct job *job, const struct job *other) {
 }
 
 /* A script starts srun, which starts mpirun or torchrun, and each fails after what it started. */
-static int nesting_depth(const struct job *job) {
+static int launcher_depth(const struct job *job) {
     const struct incident_facts *last = &job->incidents[job->count - 1];
-    if (starts_with(last->launch.launcher, "torch"))
+    const char *launcher = last->launch.launcher;
+    if (starts_with(launcher, "torch"))
         return 3;
     if (!may_have_peers(&last->launch, last->rank))
         return 0;
-    return strcmp(last->launch.launcher, "slurm") == 0 ||
-                   (share(last->launch.allocation, last->job) &&
-                    strcmp(last->launch.launcher, "hydra") != 0)
-               ? 1
-               : 2;
+    bool is_scheduler =
+        strcmp(launcher, "slurm") == 0 ||
+        (share(last->launch.allocation, last->job) && strcmp(launcher, "hydra") != 0);
+    return is_scheduler ? 1 : 2;
+}
+
+/* A launcher on each node may have rank variables of the same kind as the ranks that it starts. */
+static int nesting_depth(const struct job *job) {
+    bool has_joined = false;
+    for (size_t i = 0; i < job->count; i++)
+        has_joined |= job->incidents[i].joined != LIBRARY_NONE;
+    return 2 * launcher_depth(job) + has_joined;
 }
 
 /* A step such as `srun pgrep` exits with 1 as a matter of course, and a monitor is terminated. */

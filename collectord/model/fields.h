@@ -42,11 +42,11 @@ struct field {
     enum value_kind kind;
     enum if_empty if_empty;
     enum field_shape shape;
+    int unnamed;                    /* an enum's value for any other name */
     size_t count_offset;            /* of a list */
     const struct record_type *type; /* of KIND_RECORD */
     const char *const *names;       /* of KIND_ENUM; they may have gaps */
     size_t name_count;
-    int unnamed;                            /* the enum's value for any other name */
     bool (*is_written)(const void *record); /* NULL: always */
 };
 

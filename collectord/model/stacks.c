@@ -72,6 +72,7 @@ const struct stack_frame *stack_pool_frame(struct stack_pool *pool,
     if (!*slot) {
         struct pooled_frame *copy = xrealloc(record_copy(&stack_frame_record, frame), sizeof *copy);
         copy->index = pool->frame_count;
+        /* NOLINTNEXTLINE(bugprone-sizeof-expression): a list of pointers */
         *slot = *array_push(pool->frames, pool->frame_count) = copy;
     }
     return *slot;
@@ -84,6 +85,7 @@ const struct pooled_stack *stack_pool_stack(struct stack_pool *pool,
     if (*slot)
         free(frames);
     else
+        /* NOLINTNEXTLINE(bugprone-sizeof-expression): a list of pointers */
         *slot = *array_push(pool->stacks, pool->stack_count) =
             xmemdup(&wanted, sizeof wanted, sizeof wanted);
     return *slot;

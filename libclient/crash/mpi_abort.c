@@ -53,11 +53,14 @@ void mpi_abort_redirect(void) {
     imports_redirect(redirections, count);
 }
 
-/* "Abort(CODE) on node RANK (rank 2 in comm 0): Fatal error in ..." */
-void mpi_abort_notice_line(const char *line, size_t length) {
-    char buffer[256];
+/* "Abort(CODE) on node RANK (rank 2 in comm 0): Fatal error in ...", and then its error stack. */
+void mpi_abort_notice_text(const char *data, size_t size) {
+    char buffer[512];
     struct text text = text_over(buffer, sizeof buffer);
-    text_append_bytes(&text, line, length);
+    size -= size && data[size - 1] == '\n';
+    const char *first_end = memchr(data, '\n', size) ?: data + size;
+    const char *last = memrchr(data, '\n', size);
+    text_append_bytes(&text, data, (size_t)(first_end - data));
     if (settings.place.rank < 0 || !starts_with(buffer, "Abort("))
         return;
     char *rest;
@@ -66,5 +69,10 @@ void mpi_abort_notice_line(const char *line, size_t length) {
         strtol(rest + strlen(") on node "), &rest, 10) != settings.place.rank)
         return;
     const char *reason = strstr(rest, ": ");
+    /* The innermost entry tells a lost peer from the rank's own mistake. */
+    if (last) {
+        text_append(&text, " ");
+        text_append_bytes(&text, last + 1, (size_t)(data + size - last - 1));
+    }
     ending_by_mpi_abort(code, reason ? reason + 2 : NULL);
 }

@@ -17,5 +17,5 @@ const char *mpi_abort_describe(int error_class);
 /* In a rank, points the loaded code's calls of those at us, as libafterlog exports none of them. */
 void mpi_abort_redirect(void);
 
-/* MPICH's fatal error handler makes no such call, and shows itself only by a line on stderr. */
-void mpi_abort_notice_line(const char *line, size_t length);
+/* MPICH's fatal error handler makes no such call, and shows itself only by this on stderr. */
+void mpi_abort_notice_text(const char *data, size_t size);

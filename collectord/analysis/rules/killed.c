@@ -23,6 +23,10 @@ static const struct ending *unexplained_kill(const struct job *job) {
     if (job_count_unknown(job, MOMENT_END) || job_count_endings(job, SUSPICION_LEFT) ||
         job_find_symptom(job, TROUBLE_TIMEOUT) || job_find_symptom(job, TROUBLE_MISMATCH))
         return NULL;
+    /* A doubtful failure may be why the launcher killed, unless that asks ranks to end first. */
+    if (job_count_endings(job, SUSPICION_DOUBTFUL) &&
+        !job_count_endings(job, SUSPICION_TERMINATED) && !job_find_symptom(job, TROUBLE_LOST))
+        return NULL;
     const struct ending *alone = only_ending(job, SUSPICION_VANISHED, false);
     bool is_slurm = strcmp(job->incidents->launch.launcher, "slurm") == 0;
     /* A process's sockets close before its death is known, so a victim may seem the earlier. */

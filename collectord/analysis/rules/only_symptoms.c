@@ -37,7 +37,7 @@ bool rule_only_symptoms(const struct job *job, struct finding *finding) {
             job_count_endings(job, SUSPICION_LEFT)
                 ? "most ranks had finished, so the others may have made a call too many"
             : job_count_endings(job, SUSPICION_VANISHED)
-                ? "several ranks were killed, and one of them may have been the first"
+                ? "a rank that was killed may have been the first"
                 : "the ranks may have called different collectives; if not, look at the network "
                   "and the GPUs");
     }

@@ -11,6 +11,11 @@ static int compare_times(const void *a, const void *b) {
 
 /* A failure inside MPI or its like may be a symptom, and is one if anything else could cause it. */
 static bool has_other_explanation(const struct job *job) {
+    /* A rank that was killed with no stack was not seen alive after the failure. */
+    for (const struct rank *rank = job->ranks; rank < job->ranks + job->size; rank++)
+        if (rank->ending.suspicion == SUSPICION_VANISHED &&
+            !(rank->at[MOMENT_END] && rank->at[MOMENT_END]->stack.key))
+            return true;
     return job_count_unknown(job, MOMENT_END) || job_count_endings(job, SUSPICION_DOUBTFUL) > 1 ||
            job_count_endings(job, SUSPICION_STRUCK) || job_count_endings(job, SUSPICION_LEFT) ||
            job_find_symptom(job, TROUBLE_TIMEOUT) || job_find_symptom(job, TROUBLE_MISMATCH);

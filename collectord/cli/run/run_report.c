@@ -1,5 +1,6 @@
 #include "collectord/cli/run/run_report.h"
 
+#include "collectord/analysis/endings.h"
 #include "collectord/analysis/failure.h"
 #include "collectord/base/diagnostics.h"
 #include "collectord/base/files.h"
@@ -67,7 +68,11 @@ static void print_verdict(const struct run_report *report, const struct failure 
         focus ? has_own_runs && verdict.finding.suspects.count && strcmp(focus->host, host) != 0
               : verdict.unknown.count && verdict.finding.cause != CAUSE_NONE;
     auto_fclose FILE *out = is_elsewhere ? NULL : open_output();
-    auto_free char *line = concat("the job has ended, and ", host, " holds only victims", NULL);
+    auto_free char *line = concat("the job has ended, and ", host,
+                                  focus || job_count_endings(job, SUSPICION_SYMPTOM)
+                                      ? " holds only victims"
+                                      : " holds no rank that is known to be to blame",
+                                  NULL);
     if (is_elsewhere)
         complain_with_store(report, line, "job");
     if (out)

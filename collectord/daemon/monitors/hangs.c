@@ -31,9 +31,17 @@ LIST_HEAD(hang_watches, hang_watch);
 
 extern const struct monitor hang_monitor;
 
-/* NULL for a client with no timeout. */
+struct watch_member {
+    struct hang_watch *watch; /* NULL for a client with no timeout */
+    bool owes_probe;
+};
+
+static struct watch_member *member_of(const struct client *client) {
+    return MONITOR_STATE(client, hang_monitor, struct watch_member);
+}
+
 static struct hang_watch *watch_of(const struct client *client) {
-    return *MONITOR_STATE(client, hang_monitor, struct hang_watch *);
+    return member_of(client)->watch;
 }
 
 static int64_t deadline_ns(const struct hang_watch *watch) {
@@ -127,8 +135,11 @@ static void on_timer(void *context) {
         watch->probed_ns = now_ns;
         struct client *client;
         LIST_FOREACH (client, &watch->collector->clients, link) {
-            if (is_running_member(client, watch) && ++watch->probes_due)
-                tasks_add_probe(client, on_probed);
+            if (!is_running_member(client, watch))
+                continue;
+            watch->probes_due++;
+            member_of(client)->owes_probe = true;
+            tasks_add_probe(client, on_probed);
         }
     }
 }
@@ -137,6 +148,9 @@ static void on_timer(void *context) {
 static void on_probed(const struct client *client, int64_t active_ns) {
     struct hang_watch *watch = watch_of(client);
     int64_t now_ns = clock_ns(CLOCK_MONOTONIC);
+    if (!member_of(client)->owes_probe)
+        return;
+    member_of(client)->owes_probe = false;
     if (active_ns <= 0 || active_ns > now_ns)
         active_ns = now_ns;
     if (active_ns > watch->active_ns)
@@ -169,7 +183,7 @@ static void on_arrival(struct client *client) {
     /* The start and the end of a process are signs of life too. */
     watch->active_ns = clock_ns(CLOCK_MONOTONIC);
     watch->member_count++;
-    *MONITOR_STATE(client, hang_monitor, struct hang_watch *) = watch;
+    member_of(client)->watch = watch;
 }
 
 static void on_end(struct client *client) {
@@ -192,7 +206,17 @@ static void on_release(struct client *client) {
     free(watch);
 }
 
+static void on_join(struct client *client) {
+    if (!watch_of(client) || watch_of(client)->group == client->header.hang_group)
+        return;
+    on_probed(client, 0);
+    on_release(client);
+    member_of(client)->watch = NULL;
+    on_arrival(client);
+}
+
 const struct monitor hang_monitor = {
+    .on_join = on_join,
     .on_arrival = on_arrival,
     .on_end = on_end,
     .on_release = on_release,

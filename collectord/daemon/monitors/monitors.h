@@ -33,6 +33,8 @@ struct monitor {
 
     /* Before the client is in the collector's list. */
     void (*on_arrival)(struct client *client);
+    /* It may have a new job, rank or role. */
+    void (*on_join)(struct client *client);
     /* Its process has died, and the monitor may add to `client->death`. */
     void (*explain_death)(struct client *client);
     /* It has entered CLIENT_ENDED, and its final task comes next. */

@@ -32,17 +32,11 @@ static bool on_hello(struct connection *connection, int segment_fd) {
 
 /* The process has a job, rank or role other than it started with. */
 static void follow_new_place(struct client *client) {
-    extern const struct monitor hang_monitor;
     const struct client_header now = client_header_read(client->segment.fd);
     if (!now.has_magic || !(now.flags & SEGMENT_FLAG_JOINED_TORCH))
         return;
-    /* A hang watch counts on its members to answer its probes, which are tasks. */
-    bool changes_watch = now.hang_group != client->header.hang_group && !client->task_count;
     client_header_take_place(&client->header, &now);
-    if (changes_watch) {
-        hang_monitor.on_release(client);
-        hang_monitor.on_arrival(client);
-    }
+    MONITORS_TELL(on_join, client);
 }
 
 static int on_dump(const struct connection *connection, pid_t pid, bool of_job) {

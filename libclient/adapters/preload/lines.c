@@ -151,14 +151,18 @@ __attribute__((noinline)) static bool record_rocm_fault(struct piece text, bool 
     return true;
 }
 
+void lines_notice_abort(enum origin origin, const char *data, size_t size) {
+    if (origin == FROM_STDERR && *data == 'A' && raises_markers)
+        mpi_abort_notice_text(data, size);
+}
+
 static void record_plain(enum origin origin, struct piece text, bool is_cut) {
     /* A record's text ends at a NUL. */
     while (text.length && !*text.data)
         text = (struct piece){text.data + 1, text.length - 1};
     if (!text.length)
         return;
-    if (origin == FROM_STDERR && *text.data == 'A' && raises_markers)
-        mpi_abort_notice_line(text.data, text.length);
+    lines_notice_abort(origin, text.data, text.length);
     if (origin == FROM_STDERR && (*text.data == 'M' || *text.data == 'H') && raises_markers &&
         record_rocm_fault(text, is_cut))
         return;

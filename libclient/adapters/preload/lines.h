@@ -16,6 +16,9 @@ void line_record(enum origin origin, const char *text, size_t length, bool is_cu
 /* The same for a whole line with no control character. */
 void line_record_plain(enum origin origin, const char *text, size_t length);
 
+/* Saves the rank if `data`, which may be several lines, is MPICH's fatal error. */
+void lines_notice_abort(enum origin origin, const char *data, size_t size);
+
 extern int lines_quiet_below;
 
 static inline bool lines_may_be_hidden(void) {

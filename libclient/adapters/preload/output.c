@@ -175,6 +175,8 @@ __attribute__((noinline)) static void add_any(enum channel channel, const char *
     if (!size || (channel == CHANNEL_FD_1 && output_fd_1_is_muted) || !may_record())
         return;
     struct unfinished *line = &unfinished[channel];
+    if (*data == 'A' && memchr(data, '\n', size))
+        lines_notice_abort(origin_of(channel), data, size);
     if (size >= BINARY_PROBE_SIZE && memchr(data, '\0', BINARY_PROBE_SIZE)) {
         note_bytes(channel, size, " bytes of binary data]");
     } else if ((data[size - 1] == '\n' && !load_relaxed(&line->length)) || !try_lock(line)) {
