@@ -63,7 +63,6 @@ struct incident_facts {
     char *host;
     int32_t rank; /* -1: none */
     pid_t pid;
-    int64_t main_tid;
     bool is_child;
     bool is_helper;
     char failed_child_id[INCIDENT_ID_SIZE];
@@ -80,20 +79,21 @@ struct incident_facts {
     bool is_stopped;
     enum job_library joined;
     bool has_left;
+    int begun_code;             /* of the failure at `begun_ns`; -1: that was an exception */
     char *message;              /* or NULL */
     int64_t begun_ns;           /* of a failure that had begun before the incident, or 0 */
-    int begun_code;             /* -1: that was an exception */
     struct source_place *place; /* of that, or NULL */
     pid_t sender;               /* of the signal; 0: unknown, or an ancestor; -1: itself */
     bool has_stack;
     bool has_trace;
+    bool has_memory_error;
     char *gpu_error; /* or NULL */
+    int64_t main_tid;
     int64_t started_ns;
     int64_t time_ns;
     int64_t last_record_ns;
     struct mpi_position *mpi;        /* or NULL */
     struct driver_fault *broken_gpu; /* its first fault that points at the hardware, or NULL */
-    bool has_memory_error;
 
     /* Empty until jobs_load_ranks(). */
     struct rank_stack stack;

@@ -227,7 +227,7 @@ int live_process_stop(struct live_process *process, live_action *action, void *c
     int result = process_stop(process->pid, run_action, &stopped);
     if (stopped.snapshot)
         name_threads(&stopped);
-    if (stopped.mapping_count)
+    if (stopped.snapshot && stopped.mapping_count)
         list_modules(&stopped);
     for (size_t i = 0; i < stopped.mapping_count; i++)
         free(stopped.mappings[i].path);

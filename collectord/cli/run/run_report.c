@@ -120,7 +120,7 @@ bool run_report_print(const struct run_report *report) {
         print_verdict(report, &failure);
     else if (failure.cause)
         print_cause(report, &failure);
-    if (failure.launcher_has_crashed)
+    if (failure.cause && failure.launcher_has_crashed)
         mention_launcher(report, failure.cause);
     return failure.cause;
 }
