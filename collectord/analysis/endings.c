@@ -22,13 +22,11 @@ static bool may_be_symptom(const struct incident_facts *facts) {
 
 static enum suspicion suspicion_of_end(const struct incident_facts *facts) {
     enum reason reason = facts->reason;
-    if (facts->is_mpi_abort)
-        return SUSPICION_GAVE_UP;
     if (reason == REASON_OOM || (signal_is_crash(facts->signal) && facts->signal != SIGABRT))
         return SUSPICION_FAULT;
     if (facts->was_asked_to_end)
         return SUSPICION_TERMINATED;
-    if (reason == REASON_CRASH)
+    if (reason == REASON_CRASH || facts->is_mpi_abort || facts->signal == SIGPIPE)
         return SUSPICION_GAVE_UP;
     if (facts->signal == SIGKILL || reason == REASON_KILLED || reason == REASON_UNKNOWN)
         return SUSPICION_VANISHED;

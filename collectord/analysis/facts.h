@@ -34,8 +34,9 @@ struct rank_stack {
     bool is_communicating;
     bool has_lines;
     bool waits_for_child;
-    bool is_blocked;   /* in a call of the C library that may wait for long */
-    bool is_importing; /* a Python module */
+    bool is_blocked;              /* in a call of the C library that may wait for long */
+    bool was_interrupted_in_wait; /* by a signal handler, which then ended the process */
+    bool is_importing;            /* a Python module */
 };
 
 /* When a process recorded anything, up to its incident. */

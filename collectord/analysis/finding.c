@@ -36,7 +36,8 @@ static struct rank_finding rank_at(const struct rank *rank, enum moment moment) 
 }
 
 struct finding finding_at(const struct job *job, enum moment moment) {
-    struct finding finding = {.cause = moment == MOMENT_HANG ? CAUSE_REQUEST : CAUSE_UNKNOWN,
+    struct finding finding = {.moment = moment,
+                              .cause = moment == MOMENT_HANG ? CAUSE_REQUEST : CAUSE_UNKNOWN,
                               .ranks = xcalloc(job->size + 1, sizeof *finding.ranks)};
     for (size_t i = 0; i < job->size; i++) {
         finding.ranks[i] = rank_at(&job->ranks[i], moment);

@@ -71,6 +71,7 @@ struct sentence {
 };
 
 struct finding {
+    enum moment moment;
     enum cause cause;
     char *headline;            /* one sentence; a rule may leave it to headline_of_places() */
     struct rank_list suspects; /* the likeliest first */

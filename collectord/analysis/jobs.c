@@ -116,6 +116,8 @@ static void load_stack(void *context, size_t index) {
         facts->words = last_words_read(facts, &log_problem);
     if (facts->has_stack)
         facts->stack = rank_stack_read(facts, loading->pool, &problem);
+    if (facts->stack.was_interrupted_in_wait && !facts->words.signature && !facts->was_asked_to_end)
+        facts->words.signature = signature_of_watchdog(facts_message(facts));
     if (problem || log_problem)
         loading->loader->on_damage(facts->incident, problem ? problem : log_problem);
 }
@@ -214,6 +216,10 @@ static int failure_weight(const struct job *job) {
     return weight;
 }
 
+bool job_has_failure(const struct job *job) {
+    return failure_weight(job) > 0;
+}
+
 static bool is_restart_of(const struct job *job, const struct job *earlier) {
     const struct launch *launch = &job->incidents->launch;
     return launch->key == earlier->incidents->launch.key &&
@@ -237,8 +243,7 @@ const struct job *jobs_first_failed(const struct jobs *jobs, const struct job *n
         if ((name && !job_is_named(each, name)) || !is_of_same_submission(newest, each))
             continue;
         int order = COMPARE(failure_weight(each), failure_weight(first));
-        if (order > 0 ||
-            (order == 0 && failure_weight(each) && each->started_ns < first->started_ns))
+        if (order > 0 || (order == 0 && failure_weight(each) && each->time_ns < first->time_ns))
             first = each;
     }
     return first;

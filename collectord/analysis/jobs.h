@@ -24,6 +24,8 @@ bool launch_is_named(const char *job, const struct launch *launch, const char *n
 /* The same, or by the id of one of its incidents. */
 bool job_is_named(const struct job *job, const char *name);
 
+/* False for a job that was only terminated before its ranks had joined, as a monitor is. */
+bool job_has_failure(const struct job *job);
 /* Of the steps and restarts that `newest` ends, the first that failed. `name` may be NULL. */
 const struct job *jobs_first_failed(const struct jobs *jobs, const struct job *newest,
                                     const char *name);

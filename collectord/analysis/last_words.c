@@ -179,13 +179,25 @@ struct last_words last_words_read(const struct incident_facts *facts, char **pro
         int64_t time_ns = time_of(tail, record.fields[LOG_TIME]);
         if (time_ns < facts->time_ns - FLUSH_NS)
             add_to_rhythm(&words.rhythm, time_ns);
-        add_line(tail, &record, time_ns);
+        /* A crash handler's backtrace is not the program's last word. */
+        if (time_ns <= facts->time_ns || facts->signal != SIGABRT)
+            add_line(tail, &record, time_ns);
     }
     *problem = log_reader_close(reader);
     if (facts_is_exception(facts))
         explain_exception(&words, tail, facts->message);
-    else if (!(words.signature = signature_of(facts->message)) &&
-             (!facts->message || facts->is_mpi_abort))
-        explain_by_lines(&words, tail, facts->time_ns);
+    else
+        words.signature = signature_of(facts->message);
+    if (words.signature || words.failed_before_symptom)
+        return words;
+    /* A victim may log its library's error, and then end with a message of its own. */
+    struct last_words printed = words;
+    explain_by_lines(&printed, tail, facts->time_ns);
+    bool is_symptom = printed.signature && printed.signature->trouble != TROUBLE_OWN;
+    if (is_symptom || !facts->message || facts->is_mpi_abort) {
+        free(words.text);
+        return printed;
+    }
+    free(printed.text);
     return words;
 }

@@ -5,6 +5,7 @@
 #include "collectord/base/memory.h"
 #include "collectord/model/frames.h"
 #include "shm/format/names.h"
+#include <signal.h>
 
 static uint64_t add_to_key(uint64_t key, const char *text, uint64_t number) {
     return ((key * 31 + hash_string(text)) * 31 + 2 * number) | 1;
@@ -28,7 +29,7 @@ static uint64_t add_frame_to_key(uint64_t key, const struct stack_frame *frame, 
 static struct stack_frame brief_frame(const struct stack_frame *frame, bool with_place) {
     return (struct stack_frame){
         .function = frame->function + (starts_with(frame->function, "PMPI_") ? strlen("P") : 0),
-        .file = with_place ? frame->file : "",
+        .file = with_place || frame_is_python(frame) ? frame->file : "",
         .line = with_place ? frame->line : 0,
         .module = frame->module,
         .language = frame->language,
@@ -128,6 +129,10 @@ struct rank_stack rank_stack_read(const struct incident_facts *facts, struct sta
     read_python_frames(&stack, frames, stacks->threads->frame_count - skipped,
                        facts->reason == REASON_CRASH);
     stack.is_blocked = stacks->threads->frame_count > skipped && is_blocking_call(frames[0]);
+    for (size_t i = 0; facts_is_end(facts) && i < span.inner; i++)
+        stack.was_interrupted_in_wait |= frames[i]->interrupted && span.callee &&
+                                         frame_is_transport(span.callee) &&
+                                         (!facts->signal || facts->signal == SIGABRT);
     if (span.callee) {
         stack.is_blocked &= !strstr(span.callee->function, "usleep");
         *array_push(brief, count) = brief_frame(span.callee, false);

@@ -81,3 +81,12 @@ const struct signature *signature_of(const char *line) {
             return &signatures[i];
     return NULL;
 }
+
+const struct signature *signature_of_watchdog(const char *line) {
+    static const struct signature watchdog = {TROUBLE_TIMEOUT, "its own watchdog", {NULL}};
+    static const char *const words[] = {"watchdog", "timeout", "timed out", "no progress"};
+    for (size_t i = 0; line && i < ARRAY_SIZE(words); i++)
+        if (strcasestr(line, words[i]))
+            return &watchdog;
+    return NULL;
+}

@@ -18,3 +18,5 @@ struct signature {
 
 /* The first that `line` matches, or NULL. `line` may be NULL. */
 const struct signature *signature_of(const char *line);
+/* For the words of a rank that was inside a wait, as the program's own watchdog prints them. */
+const struct signature *signature_of_watchdog(const char *line);

@@ -14,14 +14,14 @@ static int compare_members(const void *left, const void *right) {
                                         : COMPARE(a->rank, b->rank);
 }
 
-bool job_visit_communicators(const struct job *job,
+bool job_visit_communicators(const struct job *job, enum moment moment,
                              bool (*visit)(const struct job *job, const struct member *members,
                                            size_t count, void *context),
                              void *context) {
     auto_free struct member *members = NULL;
     size_t count = 0;
     for (size_t rank = 0; rank < job->size; rank++) {
-        const struct incident_facts *hung = job->ranks[rank].at[MOMENT_HANG];
+        const struct incident_facts *hung = job->ranks[rank].at[moment];
         for (size_t i = 0; hung && hung->mpi && i < hung->mpi->communicator_count; i++)
             *array_push(members, count) = (struct member){rank, &hung->mpi->communicators[i]};
     }
@@ -64,7 +64,7 @@ static bool await_laggards(const struct job *job, const struct member *members, 
 
 bool *job_awaited_ranks(const struct job *job) {
     bool *is_awaited = xcalloc(job->size + 1, sizeof *is_awaited);
-    job_visit_communicators(job, await_laggards, is_awaited);
+    job_visit_communicators(job, MOMENT_HANG, await_laggards, is_awaited);
     for (size_t i = 0; i < job->size; i++) {
         const struct mpi_position *call = job_call_of(job, i);
         if (call && call->awaited >= 0 && (size_t)call->awaited < job->size)

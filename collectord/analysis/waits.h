@@ -9,7 +9,7 @@ struct member {
 };
 
 /* Calls `visit` with the known members of each communicator, by rank, until it returns true. */
-bool job_visit_communicators(const struct job *job,
+bool job_visit_communicators(const struct job *job, enum moment moment,
                              bool (*visit)(const struct job *job, const struct member *members,
                                            size_t count, void *context),
                              void *context);

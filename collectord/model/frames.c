@@ -28,7 +28,8 @@ bool frame_is_script(const struct stack_frame *frame) {
 
 bool frame_is_hidden(const struct stack_frame *frame) {
     if (frame_is_python(frame))
-        return strstr(frame->file, "/afterlog/__init__.py");
+        return strstr(frame->file, "/afterlog/__init__.py") ||
+               strstr(frame->file, "/torch/distributed/c10d_logger.py");
     return frame->internal || frame->interpreter || is_standard_cxx(frame);
 }
 
@@ -62,8 +63,7 @@ bool frame_is_transport(const struct stack_frame *frame) {
         if (starts_with(module, modules[i]))
             return true;
     if (frame_is_python(frame))
-        return strstr(frame->file, "/torch/distributed/distributed_c10d.py") ||
-               strstr(frame->file, "/torch/distributed/c10d_logger.py");
+        return strstr(frame->file, "/torch/distributed/distributed_c10d.py");
     /* They may be linked statically. */
     const char *function = frame->function;
     return starts_with(function, "PMPI_") || starts_with(function, "MPI_") ||

@@ -7,7 +7,8 @@ bool frame_is_python(const struct stack_frame *frame);
 /* Python code that is in neither the standard library nor an installed package. */
 bool frame_is_script(const struct stack_frame *frame);
 
-/* afterlog's, the C++ standard library's, or the Python interpreter's. */
+/* afterlog's, the C++ standard library's, the Python interpreter's, or PyTorch's wrapper round each
+ * collective. */
 bool frame_is_hidden(const struct stack_frame *frame);
 /* Of libc and its kin, of Fortran, of a shell or of the native side of Python. */
 bool frame_is_c_runtime(const struct stack_frame *frame);

@@ -67,12 +67,13 @@ static struct cause cause_of_exit(int code, const struct death *death,
     return cause;
 }
 
-static struct cause cause_of_signal(int signal, const struct death *death,
+static struct cause cause_of_signal(int signal, const struct death *death, uint32_t flags,
                                     const struct evidence *provisional) {
     if (provisional && (provisional->kind == EVIDENCE_FATAL || provisional->signal == signal))
         return cause_of_evidence(provisional);
-    /* Ctrl-C and a closed pipe are how users end programs. */
-    if ((signal == SIGINT || signal == SIGPIPE) && death->kind != DEATH_PASSED_UP)
+    /* Ctrl-C and a closed pipe are how users end programs, but one rank's pipe ends a job. */
+    if ((signal == SIGINT || (signal == SIGPIPE && !flags_show_rank_needed(flags))) &&
+        death->kind != DEATH_PASSED_UP)
         return no_incident;
     struct cause cause = {.reason = death->oom ? REASON_OOM : reason_of_signal(signal),
                           .signal = signal,
@@ -90,7 +91,7 @@ static struct cause cause_of_status(const struct death *death, const struct segm
                                     const struct evidence *provisional) {
     int status = death->wait_status;
     if (status >= 0 && WIFSIGNALED(status))
-        return cause_of_signal(WTERMSIG(status), death, provisional);
+        return cause_of_signal(WTERMSIG(status), death, header->flags, provisional);
     /* The exception is the incident, and the exit only follows from it. */
     if (header->exception_sequence && (status >= 0 || header->exited))
         return no_incident;

@@ -124,6 +124,18 @@ static int exit_code_of(PyObject *status, bool *is_text) {
     return *is_text ? 1 : (int)(number & 0xff);
 }
 
+/* The program's own text may hide the timeout that makes its rank a victim. */
+static void append_handled(char message[PYTHON_HEADLINE_SIZE], PyObject *handled) {
+    char headline[PYTHON_HEADLINE_SIZE];
+    python_headline(headline, handled);
+    size_t length = strlen(message);
+    struct text rest = text_over(message + length, PYTHON_HEADLINE_SIZE - length);
+    if (strstr(message, strstr(headline, ": ") ? strstr(headline, ": ") + 2 : headline))
+        return;
+    text_append(&rest, ", while handling ");
+    text_append(&rest, headline);
+}
+
 static bool note_exit(PyObject *status, PyObject *exception) {
     bool is_text;
     int code = exit_code_of(status, &is_text);
@@ -142,6 +154,8 @@ static bool note_exit(PyObject *status, PyObject *exception) {
     bool is_noted = draft->frames_size && !is_from_multiprocessing(draft);
     if (is_noted && (is_text || !is_a(handled, py.PyExc_SystemExit)))
         python_headline(draft->message, is_text ? status : handled);
+    if (is_noted && is_text && handled && !is_a(handled, py.PyExc_SystemExit))
+        append_handled(draft->message, handled);
     is_noted = is_noted && publish(draft, BEGUN_RAISED);
     free(draft);
     return is_noted;

@@ -170,7 +170,9 @@ static void record_related(struct report *report, PyObject *exception) {
     auto_release PyObject *context = python_attribute(exception, "__context__");
     if (cause)
         record_one_related(report, cause, "cause: ");
-    else if (!python_is_true(exception, "__suppress_context__"))
+    /* What a rank hides may be the timeout that makes it a victim. */
+    else if (!python_is_true(exception, "__suppress_context__") ||
+             may_have_peers(&settings.place.launch, settings.place.rank))
         record_one_related(report, context, "while handling: ");
     auto_release PyObject *members = python_attribute(exception, "exceptions");
     for (ssize_t i = 0; members && i < RELATED_MAX; i++) {

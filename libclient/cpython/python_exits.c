@@ -8,10 +8,9 @@
 
 #include "libclient/core/adapter.h"
 #include "libclient/core/memory.h"
-#include "libclient/core/process.h"
-#include "libclient/core/segment_writer.h"
 #include "libclient/cpython/begun.h"
 #include "libclient/cpython/python.h"
+#include "libclient/crash/signals.h"
 #include "shm/base/util.h"
 
 /* Words of a PyTypeObject, from tp_name. Extensions fill types by position, so these never move. */
@@ -127,10 +126,7 @@ void python_watch_exits(void) {
 }
 
 static void note_sigterm(int number) {
-    struct segment_header *header = process_is_known() ? segment_header() : NULL;
-    int64_t now_ns = clock_ns(CLOCK_REALTIME);
-    if (header && now_ns - load_relaxed(&header->handled_sigterm_ns) > SHUTDOWN_WINDOW_NS)
-        store_relaxed(&header->handled_sigterm_ns, now_ns);
+    signals_note_sigterm();
     load_relaxed (&sigterm_handler)(number);
 }
 

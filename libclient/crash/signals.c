@@ -8,6 +8,7 @@
 #include "libclient/core/guard.h"
 #include "libclient/core/memory.h"
 #include "libclient/core/process.h"
+#include "libclient/core/segment_writer.h"
 #include "libclient/core/settings.h"
 #include "libclient/crash/ending.h"
 #include "libclient/log/marker.h"
@@ -23,6 +24,8 @@ static struct {
 static bool restored;
 /* Taken only to note that the end is no failure. */
 static sigset_t harmless_signals;
+/* The program set its handler of SIGTERM after our start, and we only note the signal. */
+static bool only_notes_sigterm;
 
 extern int Py_IsInitialized(void) __attribute__((weak));
 
@@ -80,13 +83,24 @@ __attribute__((noinline)) static void afterlog_call_program(const struct sigacti
     pthread_sigmask(SIG_BLOCK, &ours, NULL);
 }
 
+void signals_note_sigterm(void) {
+    struct segment_header *header = process_is_known() ? segment_header() : NULL;
+    int64_t now_ns = clock_ns(CLOCK_REALTIME);
+    if (header && now_ns - load_relaxed(&header->handled_sigterm_ns) > SHUTDOWN_WINDOW_NS)
+        store_relaxed(&header->handled_sigterm_ns, now_ns);
+}
+
 /* `saved_errno` is what the handler would have found, and what it leaves is what the program gets.
  */
 static void let_program_handle(int number, siginfo_t *info, ucontext_t *context, int saved_errno) {
     struct sigaction action = *programs_action(number);
     if (action.sa_flags & SA_RESETHAND)
         remember(number, &(struct sigaction){.sa_handler = SIG_DFL});
-    ending_suspect(info, context);
+    if (number == SIGTERM)
+        signals_note_sigterm();
+    bool is_suspect = number != SIGTERM || !load_relaxed(&only_notes_sigterm);
+    if (is_suspect)
+        ending_suspect(info, context);
     errno = saved_errno;
     afterlog_call_program(&action, number, info, context);
     saved_errno = errno;
@@ -97,7 +111,8 @@ static void let_program_handle(int number, siginfo_t *info, ucontext_t *context,
         !load_relaxed(&restored))
         take(number, &now);
     /* abort() goes on to end the process whatever the handler did. */
-    if (is_function(programs_action(number)) && !(number == SIGABRT && info->si_code == SI_TKILL))
+    if (is_suspect && is_function(programs_action(number)) &&
+        !(number == SIGABRT && info->si_code == SI_TKILL))
         ending_withdraw_suspicion();
     errno = saved_errno;
 }
@@ -120,6 +135,11 @@ static void dump_and_go_on(siginfo_t *info, const ucontext_t *context) {
             &(struct trigger){.kind = EVIDENCE_REQUEST, .signal = info, .context = context}, name);
 }
 
+static bool is_needed_by_peers(void) {
+    const struct segment_header *header = process_is_known() ? segment_header() : NULL;
+    return header && flags_show_rank_needed(load_relaxed(&header->flags));
+}
+
 static void afterlog_on_signal(int number, siginfo_t *info, void *context) {
     int saved_errno = errno;
     struct sigaction now = {0};
@@ -138,7 +158,8 @@ static void afterlog_on_signal(int number, siginfo_t *info, void *context) {
     } else if (is_function(programs_action(number))) {
         let_program_handle(number, info, context, saved_errno);
         return;
-    } else if (sigismember(&harmless_signals, number)) {
+    } else if (sigismember(&harmless_signals, number) &&
+               !(number == SIGPIPE && is_needed_by_peers())) {
         if (!by_successor)
             ending_by_harmless_signal(info, context);
     } else if (signal_is_crash(number) || !by_successor) {
@@ -231,9 +252,15 @@ int signals_exchange(int number, const struct sigaction *action, struct sigactio
     if (is_ours(&before))
         before = *programs_action(number);
     int result = 0;
+    /* Whatever a rank does after SIGTERM was imposed on it, and a verdict must know that. */
+    bool is_noted = number == SIGTERM &&
+                    may_have_peers(&settings.place.launch, settings.place.rank) &&
+                    !sigismember(&settings.dump_signals, number);
+    if (action && is_noted && process_is_known())
+        store_relaxed(&only_notes_sigterm, true);
     /* A child of vfork has dispositions of its own, but shares our memory. */
     if (action && (is_ours(action) || is_ignored(number, action) ||
-                   (is_function(action) && !is_fault(number)) || !process_is_known()))
+                   (is_function(action) && !is_fault(number) && !is_noted) || !process_is_known()))
         result = adapter_sigaction(number, action, NULL);
     else if (action)
         result = take(number, action);

@@ -17,3 +17,6 @@ bool signals_program_handles(int number);
 uint32_t signals_step_aside(void);
 /* Takes them again, in front of any fault handler that was installed meanwhile. */
 void signals_step_back_in(uint32_t numbers);
+
+/* A handler of the program's has got SIGTERM. */
+void signals_note_sigterm(void);

@@ -1,6 +1,7 @@
 /* The layout of a segment. docs/formats.md is the specification; this file follows it. */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -70,6 +71,11 @@ struct region {
 #define SEGMENT_FLAG_JOINED_MPI 64U    /* it is known to have called MPI_Init */
 #define SEGMENT_FLAG_JOINED_TORCH 128U /* it has called torch.distributed's init_process_group */
 #define SEGMENT_FLAG_LEFT 256U         /* it has finalized MPI, or destroyed that group */
+
+static inline bool flags_show_rank_needed(uint32_t flags) {
+    return (flags & (SEGMENT_FLAG_JOINED_MPI | SEGMENT_FLAG_JOINED_TORCH)) &&
+           !(flags & (SEGMENT_FLAG_LEFT | SEGMENT_FLAG_FORKED));
+}
 
 /* Written by a collector, so that its successor knows it too. */
 struct noted_death {
@@ -161,7 +167,7 @@ struct segment_header {
     struct region regions[REGION_COUNT];
     struct launch launch;
     uint64_t device_addresses[DEVICE_COUNT]; /* by pci_address(), in no order; 0: unused */
-    int64_t handled_sigterm_ns; /* when a Python handler got SIGTERM, on CLOCK_REALTIME; or 0 */
+    int64_t handled_sigterm_ns; /* when a handler got SIGTERM, on CLOCK_REALTIME; or 0 */
 };
 
 enum chunk_kind {

@@ -3,7 +3,7 @@
 .PHONY: corpus corpus-fixtures test-corpus corpus-programs
 
 CORPUS_SOURCES := tests/corpus/programs
-CORPUS_PROGRAMS := $(addprefix $(BUILD)/corpus/,heat-openmpi heat-mpich waves-openmpi waves-mpich librestart.so)
+CORPUS_PROGRAMS := $(addprefix $(BUILD)/corpus/,heat-openmpi heat-mpich guarded-openmpi guarded-mpich waves-openmpi waves-mpich librestart.so)
 # The cluster has the sources in /job. The table names lines in them, so the flags are fixed.
 CORPUS_FLAGS := -O0 -g -ffile-prefix-map=$(realpath $(CORPUS_SOURCES))=/job
 IN_CORPUS_SOURCES := cd -P $(CORPUS_SOURCES) &&
@@ -17,6 +17,10 @@ $(BUILD)/corpus/heat-%: $(CORPUS_SOURCES)/heat.c $(BUILD)/corpus/new/librestart.
 	$(call say,CC)
 	$(Q)$(IN_CORPUS_SOURCES) mpicc.$* $(WARNINGS) $(CORPUS_FLAGS) heat.c -L$(abspath $(@D))/new -lrestart \
 		-Wl,-z,lazy,-rpath,/job -o $(abspath $@)
+
+$(BUILD)/corpus/guarded-%: $(CORPUS_SOURCES)/guarded.c
+	$(call say,CC)
+	$(Q)$(IN_CORPUS_SOURCES) mpicc.$* $(WARNINGS) $(CORPUS_FLAGS) guarded.c -o $(abspath $@)
 
 $(BUILD)/corpus/waves-%: $(CORPUS_SOURCES)/waves.f90
 	$(call say,FC)

@@ -35,7 +35,7 @@ def parse_job(line):
 
 
 def check_line(job):
-    """A FILE:LINE in the table must be the line that is marked with the job's scene."""
+    """A FILE:LINE in the table must be the line that is marked with the job's scene, or its start."""
     place = re.fullmatch(r"(\w+\.\w+):(\d+)", job.text)
     if not place:
         return
@@ -43,7 +43,7 @@ def check_line(job):
     marked = [
         number
         for number, line in enumerate(lines, 1)
-        if set(line.partition(" line: ")[2].split()) & set(job.command.split())
+        if any(f" {scene}" in job.command for scene in line.partition(" line: ")[2].split())
     ]
     if int(place[2]) not in marked:
         raise SystemExit(f"jobs.tsv: {job.name} names {job.text}, but its mark is at {marked}")

@@ -138,10 +138,11 @@ TEST(other_jobs_steps_and_users_are_not_touched) {
     assert_contains(shell("afterlog job --dir store"), "Nothing is known of ranks 0-1,3\n");
 
     finish(others[0]);
-    assert_verdict(verdict_of(job_number()), "crash", "[0]");
-    assert_verdict(verdict_of(format("%s.0", job_number())), "crash", "[2]");
-    assert_contains(shell("afterlog job --dir store %s", job_number()),
-                    format("Other steps or restarts with incidents: %s.0\n", job_number()));
+    assert_verdict(verdict_of(job_number()), "crash", "[2]");
+    assert_verdict(verdict_of(format("%s.1", job_number())), "crash", "[0]");
+    assert_contains(
+        shell("afterlog job --dir store %s", job_number()),
+        format("Other steps or restarts with incidents: %s.1 (failed)\n", job_number()));
 }
 
 TEST(two_launches_of_one_name_are_two_jobs) {

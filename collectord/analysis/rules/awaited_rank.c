@@ -11,8 +11,8 @@ bool rule_awaited_rank(const struct job *job, struct finding *finding) {
             if (is_awaited[i] && !job_call_of(job, i) &&
                 (job->ranks[i].at[MOMENT_HANG] != NULL) == known)
                 finding_add_suspect(finding, i);
-    finding_add_evidence(finding,
-                         "by the counts of their MPI calls, the others wait for the suspect");
+    auto_free char *who = rank_list_phrase(&finding->suspects);
+    finding_add_evidence(finding, "by the counts of their MPI calls, others wait for %s", who);
     /* A dump may catch a healthy job, in which some ranks always wait. */
     if (finding->cause != CAUSE_HANG || !finding_suspect(finding))
         finding->confidence = CONFIDENCE_LIKELY;

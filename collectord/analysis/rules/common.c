@@ -114,7 +114,12 @@ bool rule_common(const struct job *job, struct finding *finding) {
     for (size_t i = 0; i < alike.count; i++)
         finding->ranks[alike.ranks[i]].state = RANK_FAILED;
     finding->cause = CAUSE_COMMON;
-    finding->advice = ADVICE_FIX;
+    /* Ranks also abort inside MPI when their launcher is gone. */
+    finding->advice = suspicion_of(failure) == SUSPICION_DOUBTFUL ? ADVICE_NONE : ADVICE_FIX;
+    failure = teller == job->ranks[teller->rank].ending.facts &&
+                      ending_is_failure(&job->ranks[teller->rank].ending)
+                  ? teller
+                  : failure;
     finding->example = teller;
     auto_free char *who = rank_list_phrase(&alike);
     auto_free char *how = describe_failure(

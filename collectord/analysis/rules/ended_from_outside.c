@@ -2,6 +2,7 @@
 #include "collectord/analysis/endings.h"
 #include "collectord/analysis/rules/rules.h"
 #include "collectord/base/memory.h"
+#include <signal.h>
 
 bool rule_ended_from_outside(const struct job *job, struct finding *finding) {
     size_t terminated = job_count_endings(job, SUSPICION_TERMINATED);
@@ -28,6 +29,16 @@ bool rule_ended_from_outside(const struct job *job, struct finding *finding) {
             ? "no rank is to blame: the job was %s from outside, as by a time limit or scancel"
             : "no rank stands out: all were %s, from outside or by their launcher after the first",
         cause_name(finding->cause));
+    for (const struct rank *rank = job->ranks; rank < job->ranks + job->size; rank++) {
+        char name[SIGNAL_TEXT_SIZE];
+        int signal = rank->ending.facts ? rank->ending.facts->signal : 0;
+        if (signal == SIGALRM || signal == SIGVTALRM || signal == SIGPROF) {
+            finding_add_note(finding,
+                             "rank %d was ended by %s, which the program may have asked for itself",
+                             rank->ending.facts->rank, signal_text(signal, name));
+            break;
+        }
+    }
     if (has_unknown)
         finding_add_note(finding, "a rank of which nothing is known may have ended first: its "
                                   "node's store may be missing");

@@ -92,5 +92,5 @@ static bool has_mismatch(__attribute__((unused)) const struct job *job,
 }
 
 bool rule_mismatch(const struct job *job, struct finding *finding) {
-    return job_visit_communicators(job, has_mismatch, finding);
+    return job_visit_communicators(job, finding->moment, has_mismatch, finding);
 }

@@ -42,10 +42,12 @@ bool rule_odd_stack(const struct job *job, struct finding *finding) {
     for (size_t i = 0; outside <= waiting && i < job->size; i++)
         if (is_outside(job->ranks[i].at[MOMENT_HANG]))
             finding_add_suspect(finding, i);
-    finding_add_evidence(finding, finding->suspects.count ? "the suspect waited for no other rank"
-                                                          : "the suspect has the rarest stack");
-    if (!finding->suspects.count)
+    bool is_by_rarity = !finding->suspects.count;
+    if (is_by_rarity)
         suspect_rarest(job, finding);
+    auto_free char *who = rank_list_phrase(&finding->suspects);
+    finding_add_evidence(finding, "%s %s", who,
+                         is_by_rarity ? "had the rarest stack" : "waited for no other rank");
     finding->confidence = CONFIDENCE_LIKELY;
     return finding->suspects.count;
 }

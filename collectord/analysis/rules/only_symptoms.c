@@ -15,6 +15,17 @@ static const struct incident_facts *first_victim(const struct job *job) {
     return found ? found->facts : NULL;
 }
 
+static bool are_all_at(const struct job *job, const struct finding *finding,
+                       const struct incident_facts *victim) {
+    auto_free char *line = describe_line(victim);
+    for (size_t i = 0; i < job->size; i++) {
+        auto_free char *other = describe_line(finding->ranks[i].representative);
+        if (*other && strcmp(line, other) != 0)
+            return false;
+    }
+    return true;
+}
+
 bool rule_only_symptoms(const struct job *job, struct finding *finding) {
     const struct incident_facts *victim = first_victim(job);
     if (!victim)
@@ -28,18 +39,22 @@ bool rule_only_symptoms(const struct job *job, struct finding *finding) {
             victim->rank, how);
     } else {
         finding->example = victim;
-        finding->advice = job_count_endings(job, SUSPICION_LEFT) ? ADVICE_FIX : ADVICE_RETRY;
         finding->headline =
             string_printf("no rank stands out, and all that failed show only symptoms; rank %d %s",
                           victim->rank, how);
-        finding_add_note(
-            finding, "%s",
-            job_count_endings(job, SUSPICION_LEFT)
-                ? "most ranks had finished, so the others may have made a call too many"
-            : job_count_endings(job, SUSPICION_VANISHED)
-                ? "a rank that was killed may have been the first"
-                : "the ranks may have called different collectives; if not, look at the network "
-                  "and the GPUs");
+        const char *note = "all were in the same call, so look at the network and the GPUs";
+        finding->advice = ADVICE_RETRY;
+        if (job_count_endings(job, SUSPICION_LEFT)) {
+            note = "most ranks had finished, so the others may have made a call too many";
+            finding->advice = ADVICE_FIX;
+        } else if (job_count_endings(job, SUSPICION_VANISHED)) {
+            note = "a rank that was killed may have been the first";
+        } else if (!are_all_at(job, finding, victim)) {
+            note =
+                "the ranks were on different lines, so they may have called different collectives";
+            finding->advice = ADVICE_NONE;
+        }
+        finding_add_note(finding, "%s", note);
     }
     return true;
 }

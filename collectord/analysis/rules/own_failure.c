@@ -21,6 +21,20 @@ static bool has_other_explanation(const struct job *job) {
            job_find_symptom(job, TROUBLE_TIMEOUT) || job_find_symptom(job, TROUBLE_MISMATCH);
 }
 
+/* A master may end the job for an error that a worker has reported to it. */
+static void add_error_of_another(const struct job *job, struct finding *finding) {
+    const struct incident_facts *suspect = finding_suspect(finding);
+    for (size_t i = 0; suspect->reason == REASON_EXIT && i < job->size; i++) {
+        const struct incident_facts *other = job->ranks[i].at[MOMENT_END];
+        if (!other || job->ranks[i].ending.suspicion >= SUSPICION_SYMPTOM || !other->words.is_error)
+            continue;
+        auto_free char *message = describe_message(other->words.text);
+        finding_add_evidence(finding, "but rank %zu had printed an error%s", i, message);
+        finding->confidence = CONFIDENCE_LIKELY;
+        return;
+    }
+}
+
 bool rule_own_failure(const struct job *job, struct finding *finding) {
     enum suspicion highest = has_other_explanation(job) ? SUSPICION_GAVE_UP : SUSPICION_DOUBTFUL;
     auto_free struct ending *causes = xcalloc(job->size + 1, sizeof *causes);
@@ -45,6 +59,7 @@ bool rule_own_failure(const struct job *job, struct finding *finding) {
     others_may_follow |= job->size > 1 && job_count_unknown(job, MOMENT_END) >= job->size - 1;
     if (highest == SUSPICION_DOUBTFUL || others_may_follow)
         finding->confidence = CONFIDENCE_LIKELY;
+    finding->advice = ADVICE_FIX;
     finding->headline = headline_of_failure(finding);
     if (count > 1)
         finding_add_evidence(finding,
@@ -55,5 +70,6 @@ bool rule_own_failure(const struct job *job, struct finding *finding) {
         finding_add_evidence(finding,
                              "rank %d failed by itself, and no earlier trouble explains that",
                              causes->facts->rank);
+    add_error_of_another(job, finding);
     return true;
 }

@@ -24,6 +24,7 @@
     RULE(MOMENT_END, rule_stopped)       \
     RULE(MOMENT_END, rule_killed)        \
     RULE(MOMENT_END, rule_left_early)    \
+    RULE(MOMENT_END, rule_mismatch)      \
     RULE(MOMENT_END, rule_stuck)         \
     RULE(MOMENT_END, rule_wrong_size)    \
     RULE(MOMENT_END, rule_lost)          \

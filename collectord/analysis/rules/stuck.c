@@ -144,5 +144,9 @@ bool rule_stuck(const struct job *job, struct finding *finding) {
                          counts[POSITION_OUTSIDE] ? "%s waited for no other rank"
                                                   : "only %s reported no timeout",
                          who);
+    const struct last_words *words = &finding_suspect(finding)->words;
+    auto_free char *message = describe_message(words->text);
+    if (words->is_error)
+        finding_add_evidence(finding, "its last error was%s", message);
     return true;
 }

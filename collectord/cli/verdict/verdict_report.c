@@ -180,6 +180,8 @@ static void put_related(struct screen *screen, const struct job *job, const stru
             continue;
         screen_printf(screen, STYLE_PLAIN, "%s%s",
                       count == 1 ? "Other steps or restarts with incidents: " : ", ", other->name);
+        if (job_has_failure(other))
+            screen_put(screen, STYLE_PLAIN, " (failed)");
         if (strcmp(other->name, job->name) == 0 || other->incidents->launch.restart)
             screen_printf(screen, STYLE_PLAIN, " (as %s)", other->incidents->incident->id);
     }
