@@ -57,7 +57,8 @@ TEST(a_parallel_make) {
     assert_exited(alone, 2);
     assert_exited(watched, 2);
     assert_contains(watched->err.text, alone->err.text);
-    assert_member(only_incident(), "reason", "exit");
+    /* The linker fails, and the compiler and make pass that up. */
+    assert_contains(shell("afterlog show --dir store"), "undefined reference to `main'");
 }
 
 TEST(python_with_multiprocessing_and_subprocess) {

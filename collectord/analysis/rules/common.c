@@ -57,7 +57,10 @@ static bool is_in_same_error_routine(const struct incident_facts *failure,
 static bool is_on_the_way(const struct incident_facts *failure,
                           const struct incident_facts *other) {
     bool is_starting = other->stack.is_importing && !other->joined && !failure->joined;
-    return is_starting || is_in_same_error_routine(failure, other) ||
+    /* Ranks that agree on an error finalize together, and most then exit without a word. */
+    bool is_agreed = failure->joined == LIBRARY_MPI && failure->has_left &&
+                     failure->reason == REASON_EXIT && !facts_message(failure);
+    return is_starting || is_agreed || is_in_same_error_routine(failure, other) ||
            (other->words.is_error && failure->words.is_error &&
             say_the_same(failure->words.text, other->words.text));
 }
