@@ -159,7 +159,7 @@ static bool was_singled_out(struct rank *const *ranks, size_t count) {
     if (is_killed)
         return is_outlived;
     return first->reason == REASON_TERMINATED && first->sender && !has_company &&
-           (first->sender > 0 || is_outlived);
+           ((first->sender > 0 && count > 1) || is_outlived);
 }
 
 /* A failure follows from an earlier one, and from any trouble that found its rank waiting. */

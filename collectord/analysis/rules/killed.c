@@ -23,6 +23,10 @@ static const struct ending *unexplained_kill(const struct job *job) {
     if (job_count_unknown(job, MOMENT_END) || job_count_endings(job, SUSPICION_LEFT) ||
         job_find_symptom(job, TROUBLE_TIMEOUT) || job_find_symptom(job, TROUBLE_MISMATCH))
         return NULL;
+    /* A request to end that did not come from a rank's launcher was for the whole job. */
+    for (const struct rank *rank = job->ranks; rank < job->ranks + job->size; rank++)
+        if (rank->ending.suspicion == SUSPICION_TERMINATED && rank->ending.facts->sender > 0)
+            return NULL;
     /* A doubtful failure may be why the launcher killed, unless that asks ranks to end first. */
     if (job_count_endings(job, SUSPICION_DOUBTFUL) &&
         !job_count_endings(job, SUSPICION_TERMINATED) && !job_find_symptom(job, TROUBLE_LOST))
