@@ -8,7 +8,9 @@
 #define BATCH 8
 /* The collector may fall this far behind; a longer outage is test_outages' subject. */
 #define BATCHES_BETWEEN_SETTLING 6
-#define MEMORY_SLACK_KB 256
+/* For the longest queue of clients so far, and for each incident in the index of the store. */
+#define MEMORY_SLACK_KB 320
+#define INDEX_BYTES_PER_INCIDENT 512
 
 static const struct fate {
     const char *command;
@@ -110,6 +112,7 @@ static void check_incident(struct soak *soak, const struct incident *incident,
 
 static size_t check_store(struct soak *soak) {
     struct catalog catalog = {0};
+    catalog_add(&catalog, "under-fire");
     catalog_add(&catalog, "store");
     catalog_load(&catalog);
     auto_free uint8_t *seen = xcalloc(soak->started, 1);
@@ -154,7 +157,12 @@ TEST(no_incident_is_lost_doubled_or_torn) {
         run_batch(&soak, true);
     size_t under_fire = soak.started;
 
-    /* Memory can only be seen to grow in a collector that is left to live. */
+    /* Memory can only be seen to grow in a collector that is left to live. It gets an empty store,
+     * since its index of a large one grows by doubling, and that would hide a leak or seem one. */
+    assert_int_equal(settle(), 0);
+    end_with(rig.collector, SIGTERM);
+    shell("mv store under-fire");
+    start_collector();
     for (int i = 0; i < BATCHES_BETWEEN_SETTLING; i++)
         run_batch(&soak, false);
     struct footprint before = collector_footprint();
@@ -165,9 +173,11 @@ TEST(no_incident_is_lost_doubled_or_torn) {
 
     size_t stored = check_store(&soak);
     assert_int_equal(count_segments(), 0);
-    assert_string_equal(shell("find store -path '*/.partial/*'"), "");
+    assert_string_equal(shell("find store under-fire -path '*/.partial/*'"), "");
     assert_int_equal(after.descriptors, before.descriptors);
-    assert_in_range(after.kilobytes, 0, before.kilobytes + MEMORY_SLACK_KB);
+    assert_in_range(after.kilobytes, 0,
+                    before.kilobytes + MEMORY_SLACK_KB +
+                        (soak.started - calm_from) * INDEX_BYTES_PER_INCIDENT / 1024);
     print_message("result: %zu client deaths among %zu kills of the collector, then %zu more\n"
                   "result: %zu incidents, %zu of them SIGKILLs of unknown cause; none lost, "
                   "doubled or torn; no segment left\n"
