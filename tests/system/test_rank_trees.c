@@ -167,14 +167,14 @@ TEST(a_rank_that_is_continued_only_to_be_terminated_is_marked) {
     }
 }
 
-/* The script has ended when this returns. */
+/* The script has ended when this returns. A program that starts as an orphan takes itself for the
+ * rank, so the script waits for it. */
 static pid_t leave_monitor(int code) {
-    const struct process *script = run(
-        "%s " PRELOADED "sh -c 'mkfifo up; sh -c \"echo >up; exec sleep 100\" >/dev/null 2>&1 & "
-        "read line <up; rm up; echo $!; exit %d'",
-        in_job(0), code);
+    const struct process *script =
+        run("%s " PRELOADED "sh -c 'sleep 100 >/dev/null 2>&1 & "
+            "until grep -q \"(sleep) S\" /proc/$!/stat; do :; done; echo $!; exit %d'",
+            in_job(0), code);
     pid_t pid = (pid_t)strtol(script->out.text, NULL, 10);
-    shell("until grep -q '(sleep) S' /proc/%d/stat; do sleep 0.01; done", pid);
     settle();
     return pid;
 }
