@@ -35,7 +35,7 @@ def parse_job(line):
 
 
 def check_line(job):
-    """A FILE:LINE in the table must be the line that is marked with the job's scene, or its start."""
+    """A FILE:LINE in the table must be marked with the job's scene, or with its start."""
     place = re.fullmatch(r"(\w+\.\w+):(\d+)", job.text)
     if not place:
         return
