@@ -66,6 +66,8 @@ struct incident_facts {
     pid_t pid;
     bool is_child;
     bool is_helper;
+    bool is_stopped;
+    bool has_left;
     char failed_child_id[INCIDENT_ID_SIZE];
     const struct incident_facts *failed_child; /* whose failure it passed up, or NULL */
     const struct incident_facts *failed_parent;
@@ -73,13 +75,11 @@ struct incident_facts {
     enum reason reason;
     int signal;
     int exit_code;
+    enum job_library joined;
     bool is_mpi_abort;
     bool is_clean_exit;
     bool is_early_exit;
-    bool was_asked_to_end; /* and then ended by its own handler */
-    bool is_stopped;
-    enum job_library joined;
-    bool has_left;
+    bool was_asked_to_end;      /* and then ended by its own handler */
     int begun_code;             /* of the failure at `begun_ns`; -1: that was an exception */
     char *message;              /* or NULL */
     int64_t begun_ns;           /* of a failure that had begun before the incident, or 0 */
