@@ -21,8 +21,8 @@ static struct timer *timer_of(const struct collector *collector) {
     return MONITOR_STATE(collector, stop_monitor, struct timer);
 }
 
-static bool is_watched(const struct client *client) {
-    return client->header.may_have_peers && client->pid && !client_has_ended(client);
+static bool is_running_rank(const struct client *client) {
+    return client->header.may_have_peers && !client_has_ended(client);
 }
 
 static void on_timer(void *context) {
@@ -30,18 +30,19 @@ static void on_timer(void *context) {
     bool has_any = false;
     const struct client *client;
     LIST_FOREACH (client, &collector->clients, link) {
-        has_any |= !client_has_ended(client);
-        if (is_watched(client) && process_is_suspended(client->pid))
+        if (!is_running_rank(client))
+            continue;
+        has_any = true;
+        if (client->pid && process_is_suspended(client->pid))
             *last_stopped_ns(client) = clock_ns(CLOCK_MONOTONIC);
     }
     if (has_any)
         timer_arm(collector->event, timer_of(collector), POLL_INTERVAL_NS, on_timer, collector);
 }
 
-/* Any client may become a rank later. */
-static void on_arrival(struct client *client) {
+static void start_polling(struct client *client) {
     struct collector *collector = client->collector;
-    if (!timer_of(collector)->source)
+    if (is_running_rank(client) && !timer_of(collector)->source)
         timer_arm(collector->event, timer_of(collector), POLL_INTERVAL_NS, on_timer, collector);
 }
 
@@ -62,7 +63,8 @@ static void done(struct collector *collector) {
 
 const struct monitor stop_monitor = {
     .done = done,
-    .on_arrival = on_arrival,
+    .on_arrival = start_polling,
+    .on_join = start_polling,
     .on_end = on_end,
     .prepare_work = prepare_work,
 };
