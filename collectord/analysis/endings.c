@@ -22,7 +22,7 @@ static bool may_be_symptom(const struct incident_facts *facts) {
 
 static enum suspicion suspicion_of_end(const struct incident_facts *facts) {
     enum reason reason = facts->reason;
-    if (reason == REASON_OOM || (signal_is_crash(facts->signal) && facts->signal != SIGABRT))
+    if (signal_is_crash(facts->signal) && facts->signal != SIGABRT)
         return SUSPICION_FAULT;
     if (facts->was_asked_to_end)
         return SUSPICION_TERMINATED;

@@ -9,8 +9,7 @@
 
 static int weight(const struct incident_facts *facts) {
     /* An uncaught exception is as often a parent's answer to the death of a worker. */
-    bool is_exception = facts->reason == REASON_CRASH && !facts->signal;
-    return reason_traits(is_exception ? REASON_EXIT : facts->reason)->weight;
+    return reason_traits(facts_is_exception(facts) ? REASON_EXIT : facts->reason)->weight;
 }
 
 static bool is_of_rank(const struct incident_facts *facts) {
