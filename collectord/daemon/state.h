@@ -121,6 +121,7 @@ struct collector {
     sd_event_source *listener_watch;
     struct timer accept_timer;
     struct timer retry_timer;
+    struct timer waiter_timer;
     int disconnect_order_fd;
     size_t keepalive_count; /* connections that have asked us to stay */
     size_t clients_per_user;

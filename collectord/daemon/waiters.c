@@ -41,19 +41,17 @@ int waiters_add_rank(const struct client *client, int answer, int socket) {
 }
 
 void waiters_catch_up(struct collector *collector) {
-    /* New waiters are at the head. Catching up may add more, so a flood gets only a few rounds. */
-    for (int round = 0; round < 4; round++) {
-        struct waiter *newest = LIST_FIRST(&collector->waiters);
-        while (newest && newest->job)
-            newest = LIST_NEXT(newest, link);
-        if (!newest || newest->caught_up)
-            return;
-        exit_watch_catch_up(collector);
-        for (struct waiter *waiter = newest; waiter && !waiter->caught_up;
-             waiter = LIST_NEXT(waiter, link)) {
-            waiter->caught_up = true;
-            waiter->ticket = collector->last_ticket;
-        }
+    /* New waiters are at the head. Those that catching up adds come before `newest`. */
+    struct waiter *newest = LIST_FIRST(&collector->waiters);
+    while (newest && newest->job)
+        newest = LIST_NEXT(newest, link);
+    if (!newest || newest->caught_up)
+        return;
+    exit_watch_catch_up(collector);
+    for (struct waiter *waiter = newest; waiter && !waiter->caught_up;
+         waiter = LIST_NEXT(waiter, link)) {
+        waiter->caught_up = true;
+        waiter->ticket = collector->last_ticket;
     }
 }
 
@@ -70,8 +68,11 @@ void waiters_answer(struct collector *collector) {
                 answer(waiter, waiter->result);
             continue;
         }
-        if (!waiter->caught_up)
-            waiter->ticket = collector->last_ticket;
+        /* Its request was read during this turn, and a death before it may still be unseen. */
+        if (!waiter->caught_up) {
+            timer_wake(collector->event, &collector->waiter_timer, 0);
+            continue;
+        }
         if (!waiter->tasks_are_done) {
             waiter->result = tasks_outstanding(collector, waiter->user, waiter->ticket);
             waiter->tasks_are_done = waiter->result != -EINPROGRESS;
@@ -87,4 +88,5 @@ void waiters_done(struct collector *collector) {
     FOREACH_SAFE(waiter, LIST_FIRST(&collector->waiters), LIST_NEXT) {
         answer(waiter, -ESHUTDOWN);
     }
+    timer_cancel(&collector->waiter_timer);
 }
