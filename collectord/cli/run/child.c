@@ -97,7 +97,7 @@ struct child child_run(char **command, const struct child_setup *setup) {
 
     struct child child = {.pid = -1, .exit_code = EXIT_CANNOT_RUN};
     struct relay relay;
-    if (!relay_init(&relay)) {
+    if (!relay_init(&relay, command)) {
         complain("cannot run %s: %s", command[0], strerror(errno));
         return child;
     }

@@ -139,13 +139,13 @@ static void deliver_until(struct relay *relay, int64_t time_ns) {
         memmove(relay->items, relay->items + due, relay->count * sizeof *relay->items);
 }
 
-bool relay_init(struct relay *relay) {
+bool relay_init(struct relay *relay, char **command) {
     sigset_t all;
     sigfillset(&all);
     *relay = (struct relay){.parent = getppid(),
                             .signals = signalfd(-1, &all, SFD_NONBLOCK | SFD_CLOEXEC)};
     for (enum witness_kind kind = 0; relay->signals >= 0 && kind < WITNESS_COUNT; kind++)
-        witness_start(&relay->witnesses[kind], kind);
+        witness_start(&relay->witnesses[kind], kind, command);
     return relay->signals >= 0;
 }
 

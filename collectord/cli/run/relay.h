@@ -19,7 +19,7 @@ struct relay {
 };
 
 /* The caller has blocked every signal. False, with errno, if signals cannot be read. */
-bool relay_init(struct relay *relay);
+bool relay_init(struct relay *relay, char **command);
 /* Call it once the command is forked. The command must wait until this returns. */
 void relay_begin(struct relay *relay, pid_t command);
 /* Call it after the command has ended. */

@@ -13,11 +13,15 @@
 
 #define ANSWER_TIMEOUT_MS 1000
 
-static _Noreturn void become_witness(int socket, enum witness_kind kind) {
+static _Noreturn void become_witness(int socket, enum witness_kind kind, char **command) {
     if (kind == WITNESS_OF_JOB)
         setpgid(0, 0);
     auto_free char *path = installed_path(WITNESS_NAME);
-    auto_free char *title = string_printf("%-*s", WITNESS_TITLE_SIZE - 1, WITNESS_NAME);
+    auto_free char *words = xstrdup(WITNESS_NAME);
+    for (; kind == WITNESS_OF_JOB && *command && strlen(words) < WITNESS_TITLE_SIZE; command++)
+        words = reconcat(words, words, " ", *command, NULL);
+    auto_free char *title =
+        string_printf("%-*.*s", WITNESS_TITLE_SIZE - 1, WITNESS_TITLE_SIZE - 1, words);
     dup2(socket, STDIN_FILENO);
     close_all_but(NULL, 0);
     close(STDOUT_FILENO);
@@ -26,14 +30,14 @@ static _Noreturn void become_witness(int socket, enum witness_kind kind) {
     _exit(EXIT_FAILURE);
 }
 
-void witness_start(struct witness *witness, enum witness_kind kind) {
+void witness_start(struct witness *witness, enum witness_kind kind, char **command) {
     *witness = (struct witness){.socket = -1};
     int ends[2];
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
         return;
     *witness = (struct witness){.pid = fork(), .socket = ends[0]};
     if (witness->pid == 0)
-        become_witness(ends[1], kind);
+        become_witness(ends[1], kind, command);
     close(ends[1]);
 }
 

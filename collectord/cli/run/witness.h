@@ -32,7 +32,7 @@ struct witness {
 };
 
 /* The caller has blocked every signal. */
-void witness_start(struct witness *witness, enum witness_kind kind);
+void witness_start(struct witness *witness, enum witness_kind kind, char **command);
 void witness_stop(struct witness *witness);
 
 /*

@@ -13,16 +13,19 @@
 #define STOP_POLL_MS 50
 #define TITLE_POLL_MAX_MS 10000
 
-/* Sets the title to WITNESS_NAME, and the arguments that `command` has now, unless it is 0. */
-static void title_set(char *title, pid_t command) {
+/* Sets the title to WITNESS_NAME, and the arguments that `command` has now. Until its exec those
+ * are `run`'s, and a `pkill -f` for `run` alone must not reach the witness. */
+static void title_follow(char *title, pid_t command, pid_t run) {
     char text[WITNESS_TITLE_SIZE] = WITNESS_NAME " ";
-    size_t length = strlen(WITNESS_NAME);
-    if (command)
-        length += process_file_read(command, "cmdline", text + sizeof WITNESS_NAME,
-                                    WITNESS_TITLE_SIZE - sizeof WITNESS_NAME);
-    for (size_t i = 0; i < length; i++)
-        text[i] = text[i] ? text[i] : ' ';
-    text[length] = '\0';
+    char of_run[WITNESS_TITLE_SIZE - sizeof WITNESS_NAME];
+    char *arguments = text + sizeof WITNESS_NAME;
+    size_t length = process_file_read(command, "cmdline", arguments, sizeof of_run);
+    if (!length || (process_file_read(run, "cmdline", of_run, sizeof of_run) == length &&
+                    memcmp(arguments, of_run, length) == 0))
+        return;
+    for (size_t i = 0; i + 1 < length; i++)
+        arguments[i] = arguments[i] ? arguments[i] : ' ';
+    arguments[length - 1] = '\0';
     memcpy(title, text, sizeof text);
 }
 
@@ -49,7 +52,8 @@ int main(int argc, char **argv) {
     const enum witness_kind kind = (enum witness_kind)(argv[1][0] - '0');
     char *title = argv[0];
     argv[1][0] = '\0';
-    title_set(title, 0);
+    for (size_t end = strlen(title); end && title[end - 1] == ' ';)
+        title[--end] = '\0';
     sigset_t all;
     sigfillset(&all);
     int signals = signalfd(-1, &all, SFD_NONBLOCK);
@@ -68,8 +72,8 @@ int main(int argc, char **argv) {
         if (events[0].revents)
             send(socket, &(struct signalfd_siginfo){0}, sizeof(struct signalfd_siginfo),
                  MSG_NOSIGNAL);
-        if (kind == WITNESS_OF_JOB)
-            title_set(title, asked.command);
+        if (kind == WITNESS_OF_JOB && asked.command > 0)
+            title_follow(title, asked.command, run);
         if (asked.will_stop && is_stopped(run) && !is_stopped(asked.command))
             kill(run, SIGCONT);
     }
