@@ -81,6 +81,16 @@ TEST(records_are_salvaged_from_a_scribbled_segment) {
     assert_numbered_records(only_incident(), 1000);
 }
 
+TEST(a_header_that_is_scribbled_over_before_the_collector_reads_it_hides_nothing) {
+    start_collector();
+    suspend(rig.collector);
+    struct process *process = await_ready(start("host scribbles_on_segment 0"));
+    kill(rig.collector->pid, SIGCONT);
+    settle();
+    finish(process);
+    assert_numbered_records(only_incident(), 1000);
+}
+
 TEST(a_program_that_reuses_every_descriptor_keeps_its_files) {
     start_collector();
     shell("mkdir data");
@@ -244,6 +254,7 @@ int main(void) {
         RIGGED(the_first_failure_is_the_exit_status),
         RIGGED(a_fault_in_the_handler_keeps_the_first_signal),
         RIGGED(records_are_salvaged_from_a_scribbled_segment),
+        RIGGED(a_header_that_is_scribbled_over_before_the_collector_reads_it_hides_nothing),
         RIGGED(a_program_that_reuses_every_descriptor_keeps_its_files),
         RIGGED(the_lowest_descriptor_stays_the_programs),
         RIGGED(constructors_handlers_and_destructors_are_recorded),

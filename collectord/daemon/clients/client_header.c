@@ -17,13 +17,13 @@ static bool read_range(int fd, struct segment_header *raw, size_t from, size_t t
 
 struct client_header client_header_read(int segment_fd) {
     struct segment_header raw;
-    if (!read_range(segment_fd, &raw, 0, offsetof(struct segment_header, executable)))
+    if (!read_range(segment_fd, &raw, 0, offsetof(struct segment_header, executable)) ||
+        raw.magic != SEGMENT_MAGIC)
         return (struct client_header){0};
     read_range(segment_fd, &raw, offsetof(struct segment_header, launch), sizeof raw);
     raw.run[sizeof raw.run - 1] = '\0';
     struct client_header header = {
         .is_readable = true,
-        .has_magic = raw.magic == SEGMENT_MAGIC,
         .flags = raw.flags,
         .has_python = raw.python_layout_address,
         .pid = raw.pid,

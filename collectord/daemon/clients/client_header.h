@@ -12,8 +12,7 @@
 #define HEADER_FIELD(name) (((struct segment_header *)0)->name)
 
 struct client_header {
-    bool is_readable; /* else the rest is zero */
-    bool has_magic;
+    bool is_readable; /* else it is cut or scribbled over, and the rest is zero */
     uint32_t flags;
     bool has_python;
     char socket[sizeof HEADER_FIELD(socket)];

@@ -43,9 +43,6 @@ static bool parent_has_said(const struct client *client, const struct client_hea
 
 /* By the process's own word, or as a helper that its parent has ended. */
 static bool is_end_ignored(const struct client *client, const struct client_header *header) {
-    /* A program that scribbles over its header must not hide its end. */
-    if (!header->has_magic)
-        return false;
     if (header->flags & SEGMENT_FLAG_IGNORE_END)
         return true;
     int signal = WTERMSIG(client->death.wait_status);

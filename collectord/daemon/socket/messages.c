@@ -33,7 +33,7 @@ static bool on_hello(struct connection *connection, int segment_fd) {
 /* The process has a job, rank or role other than it started with. */
 static void follow_new_place(struct client *client) {
     const struct client_header now = client_header_read(client->segment.fd);
-    if (!now.has_magic || !(now.flags & SEGMENT_FLAG_JOINED_TORCH))
+    if (!(now.flags & SEGMENT_FLAG_JOINED_TORCH))
         return;
     client_header_take_place(&client->header, &now);
     MONITORS_TELL(on_join, client);
