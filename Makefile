@@ -25,7 +25,8 @@ LIBRARY_LDLIBS = -Wl,--as-needed $(shell pkg-config --libs $(LIBRARIES)) -libert
 # The client does not read rings, so it leaves that part of shm/ out.
 SHM_SOURCES := $(wildcard shm/*/*.c)
 CLIENT_SOURCES := $(filter-out libclient/examples/%,$(wildcard libclient/*/*.c)) $(filter-out shm/read/history.c shm/read/ring_reader.c,$(SHM_SOURCES))
-PRELOAD_SOURCES := $(wildcard libclient/adapters/preload/*.c libclient/adapters/preload/*/*.c)
+PRELOAD_SOURCES := $(wildcard libclient/adapters/preload/*.c libclient/adapters/preload/*/*.c \
+	libclient/adapters/recorder/*.c libclient/adapters/torch/*.c)
 CORE_SOURCES := $(SHM_SOURCES) $(filter-out %main.c,$(wildcard config/*.c collectord/*/*.c collectord/*/*/*.c))
 CLIENT_OBJECTS := $(CLIENT_SOURCES:%.c=$(BUILD)/client/%.o)
 PRELOAD_OBJECTS := $(PRELOAD_SOURCES:%.c=$(BUILD)/client/%.o)

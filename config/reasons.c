@@ -9,6 +9,7 @@ const char *const reason_names[REASON_COUNT] = {
     [REASON_EXIT] = "exit",     [REASON_ERROR] = "error",
     [REASON_HANG] = "hang",     [REASON_REQUEST] = "request",
     [REASON_PEER] = "peer",     [REASON_UNKNOWN] = "unknown",
+    [REASON_STALL] = "stall",
 };
 
 int reason_parse(const char *name) {

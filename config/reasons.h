@@ -13,6 +13,7 @@ enum reason {
     REASON_REQUEST,
     REASON_PEER,
     REASON_UNKNOWN,
+    REASON_STALL,
     REASON_COUNT,
 };
 

@@ -36,7 +36,7 @@ $(BUILD)/programs/gpu_kernels: tests/programs/cuda/kernels.cu
 
 test-gpu:
 	@$(NEEDS) install client build test
-	+@$(SUBMAKE) all $(BUILD)/tests/test_gpu $(if $(and $(CUDA_ROOT),$(NVCC)),$(BUILD)/programs/gpu_kernels)
+	+@$(SUBMAKE) all $(BUILD)/tests/test_gpu $(BUILD)/programs/nccl_ranks $(if $(and $(CUDA_ROOT),$(NVCC)),$(BUILD)/programs/gpu_kernels)
 	@tests/run $(BUILD)/tests/test_gpu
 
 # Prints a folder for CUDA_HOME, if no toolkit is found and micromamba can install the headers.

@@ -62,6 +62,7 @@ $(BUILD)/programs/undisturbed-bare: tests/programs/undisturbed.c tests/programs/
 	$(Q)$(BUILD_PROGRAM) -Ilibclient/include -DBARE -o $@
 
 include tests/cxx.mk
+include tests/nccl.mk
 include tests/cuda.mk
 
 $(BUILD)/programs/skewed_clock.so: tests/programs/skewed_clock.c
@@ -155,12 +156,14 @@ test-all:
 	@$(NEEDS) install client build test runtimes mpi browser cxx aarch64 fuzz deb rpm service slurm corpus
 	+@$(SUBMAKE) all $(TEST_PROGRAMS) $(SUPPORT)
 	+@$(SUBMAKE) --output-sync=recurse test-service test-sanitized fuzz test-runtimes test-python soak \
-		test-cxx test-aarch64 test-slurm test-mpi test-corpus test-browser SOAK_DEATHS=300 FUZZ_OPTIONS='-seed=1 -runs=4000'
+		test-cxx test-aarch64 test-slurm test-mpi test-corpus test-torch test-browser SOAK_DEATHS=300 FUZZ_OPTIONS='-seed=1 -runs=4000'
 
 include tests/bench/bench.mk
 
 C_FILES = $(shell find shm libclient collectord config tests -name '*.[ch]' -o -name '*.[ch]pp' -o -name '*.cu')
 TIDY_STAMPS = $(patsubst %,$(BUILD)/tidy/%.ok,$(filter-out $(UNTIDIED) $(ABSENT_LOGGERS),$(filter %.c %.cpp,$(C_FILES))))
+
+MPI_INCLUDES = $(patsubst -I%,-isystem %,$(filter -I%,$(shell mpicc.mpich -show 2>/dev/null)))
 
 # At its default of 225,000 steps a function, the analyzer alone would take a third of CI's time.
 ANALYZER_EFFORT := -Xclang -analyzer-config -Xclang max-nodes=20000
@@ -168,7 +171,7 @@ ANALYZER_EFFORT := -Xclang -analyzer-config -Xclang max-nodes=20000
 $(BUILD)/tidy/%.ok: % .clang-tidy $(filter %.h %.hpp,$(C_FILES))
 	@mkdir -p $(@D)
 	@clang-tidy --quiet $< -- $(if $(filter %.cpp,$<),-std=c++17 -I.,$(LANGUAGE)) -O2 $(TEST_FLAGS) \
-		$(LIBRARY_CFLAGS) $(QUILL_FLAGS) $(MPI_INCLUDES_$(firstword $(MPI_KINDS))) $(CUDA_FLAGS) $(ANALYZER_EFFORT) >$@ 2>&1 || { cat $@; exit 1; }
+		$(LIBRARY_CFLAGS) $(QUILL_FLAGS) $(MPI_INCLUDES) $(CUDA_FLAGS) $(ANALYZER_EFFORT) >$@ 2>&1 || { cat $@; exit 1; }
 
 lint:
 	@$(NEEDS) install client build test cxx mpi lint

@@ -1,6 +1,7 @@
 #include "collectord/analysis/evidence.h"
 
 #include "collectord/analysis/endings.h"
+#include "collectord/analysis/waits.h"
 #include "collectord/base/memory.h"
 #include "collectord/base/string_index.h"
 
@@ -26,7 +27,7 @@ static char *describe_other(const struct rank *rank, const struct rank_finding *
                            : "failed too");
     if (found->state == RANK_FINISHED)
         return xstrdup("exited with code 0");
-    if (found->representative->stack.is_communicating)
+    if (found->representative->stack.is_communicating || facts_awaited_call(found->representative))
         return xstrdup("only waited for other ranks");
     return xstrdup(ending->facts ? "got a signal from the launcher or from outside"
                                  : "had not failed");
@@ -76,24 +77,33 @@ static enum advice advice_for(enum cause cause) {
     case CAUSE_LOST:
         return ADVICE_RETRY;
     case CAUSE_REQUEST:
+    case CAUSE_SLOW:
         return ADVICE_NONE;
     default:
         return ADVICE_FIX;
     }
 }
 
-/* The adapter tells who waits for whom, so it helps only where ranks wait in MPI. */
-static bool would_gain_by_adapter(const struct finding *finding, const struct job *job) {
+/* Says so where ranks wait in a library whose calls are not recorded. */
+static void note_missing_calls(struct finding *finding, const struct job *job) {
+    const struct waits *waits = job->waits[finding->moment];
+    if (finding->cause != CAUSE_HANG && finding->cause != CAUSE_REQUEST)
+        return;
     bool is_in_mpi = false;
     for (size_t i = 0; i < job->size; i++) {
         const struct incident_facts *each = finding->ranks[i].representative;
-        if (each && each->mpi)
-            return false;
+        if (each && each->calls && each->calls->problem) {
+            finding_add_note(finding, "in rank %zu, %s", i, each->calls->problem);
+            return;
+        }
+        const char *function =
+            each && each->stack.thread.frame_count ? each->stack.thread.frames[0]->function : "";
         is_in_mpi |=
-            each && each->stack.is_communicating && each->stack.thread.frame_count &&
-            strncasecmp(each->stack.thread.frames[0]->function, "MPI_", strlen("MPI_")) == 0;
+            strncasecmp(function, "MPI_", strlen("MPI_")) == 0 && !strcasestr(function, "init");
     }
-    return is_in_mpi && (finding->cause == CAUSE_HANG || finding->cause == CAUSE_REQUEST);
+    if (is_in_mpi && !waits->has_calls)
+        finding_add_note(finding,
+                         "this goes by the stacks alone, since MPI's calls were not recorded");
 }
 
 void finding_conclude(struct finding *finding, const struct job *job) {
@@ -107,7 +117,8 @@ void finding_conclude(struct finding *finding, const struct job *job) {
     if (finding->cause != CAUSE_COMMON && finding->cause != CAUSE_NONE)
         add_others(finding, job);
     add_hosts(finding);
-    if (would_gain_by_adapter(finding, job))
-        finding_add_note(
-            finding, "this goes by the stacks alone; `afterlog run --mpi` also counts the calls");
+    note_missing_calls(finding, job);
+    if (finding->moment == MOMENT_HANG && job->stale_count)
+        finding_add_note(finding, "%zu rank%s saved at another time than these, and left out",
+                         job->stale_count, job->stale_count == 1 ? " was" : "s were");
 }

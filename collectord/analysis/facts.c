@@ -1,12 +1,8 @@
 #include "collectord/analysis/facts.h"
 
-#include <sys/param.h>
-
 #include "collectord/base/memory.h"
-#include "collectord/model/mpi_text.h"
 #include "collectord/model/reason.h"
 
-#define COMMUNICATORS_MAX 64
 /* A parent that ends sooner after a crash may have ended of it, though no collector saw both. */
 #define GOING_ON_NS (2 * NS_PER_SECOND)
 
@@ -14,28 +10,6 @@
 static int32_t natural(struct optional number) {
     return !number.known || number.value < 0 || number.value > INT32_MAX ? -1
                                                                          : (int32_t)number.value;
-}
-
-static struct mpi_position *position_of(const struct mpi_state *mpi) {
-    if (!mpi)
-        return NULL;
-    const struct mpi_call *call =
-        mpi->call ? mpi->call : &(struct mpi_call){.name = "", .returned = true};
-    struct mpi_position *position = xmalloc(sizeof *position);
-    *position = (struct mpi_position){
-        .name = xstrdup(call->name),
-        .text = mpi_call_text(call),
-        .is_blocked = !call->returned,
-        .communicator = call->communicator,
-        .sequence = MAX(call->sequence, 0),
-        .awaited = natural(call->direction == DIRECTION_SENDS ? call->to : call->from),
-        .tid = call->tid};
-    for (size_t i = 0; i < min_size(mpi->communicator_count, COMMUNICATORS_MAX); i++) {
-        const struct mpi_communicator *each = &mpi->communicators[i];
-        *array_push(position->communicators, position->communicator_count) =
-            (struct communicator_count){each->id, MAX(each->sequence, 0), xstrdup(each->recent)};
-    }
-    return position;
 }
 
 static struct launch launch_of(const struct job_launch *stored) {
@@ -109,7 +83,9 @@ struct incident_facts incident_facts_of(struct incident *incident) {
         .started_ns = summary->started_ns,
         .time_ns = summary->time_ns,
         .last_record_ns = summary->last_record_ns,
-        .mpi = position_of(summary->mpi)};
+        .is_outlived = summary->outlived,
+        .calls = call_facts_new(summary)};
+    facts.asked_ns = facts.was_asked_to_end ? summary->earlier_signal->time_ns : 0;
     copy_string(facts.failed_child_id, sizeof facts.failed_child_id, summary->failed_child);
     for (size_t i = 0; !facts.broken_gpu && i < summary->gpu_fault_count; i++)
         if (summary->gpu_faults[i].blame == BLAME_HARDWARE)
@@ -119,15 +95,7 @@ struct incident_facts incident_facts_of(struct incident *incident) {
 }
 
 void facts_done(struct incident_facts *facts) {
-    struct mpi_position *position = facts->mpi;
-    for (size_t i = 0; position && i < position->communicator_count; i++)
-        free(position->communicators[i].recent);
-    if (position) {
-        free(position->communicators);
-        free(position->name);
-        free(position->text);
-    }
-    free(position);
+    call_facts_free(facts->calls);
     free(facts->gpu_error);
     free(facts->message);
     free(facts->words.text);
@@ -202,13 +170,7 @@ const char *facts_message(const struct incident_facts *facts) {
     return facts->words.text && says_more ? facts->words.text : facts->message;
 }
 
-const struct mpi_position *facts_blocked_call(const struct incident_facts *facts) {
-    return facts && facts->mpi && facts->mpi->is_blocked ? facts->mpi : NULL;
-}
-
-const struct communicator_count *mpi_position_on(const struct mpi_position *position, uint64_t id) {
-    for (size_t i = 0; position && i < position->communicator_count; i++)
-        if (position->communicators[i].id == id)
-            return &position->communicators[i];
-    return NULL;
+const struct library_call *facts_awaited_call(const struct incident_facts *facts) {
+    const struct library_call *call = facts->calls ? &facts->calls->current.call : NULL;
+    return call && call->state >= CALL_RUNNING ? call : NULL;
 }

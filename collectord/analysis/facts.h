@@ -1,31 +1,13 @@
 /* What a verdict needs of one incident. It is far smaller than the summary, so thousands fit. */
 #pragma once
 
+#include "collectord/analysis/call_facts.h"
 #include "collectord/analysis/signatures.h"
 #include "collectord/model/stacks.h"
 #include "collectord/store/reader.h"
 #include "config/reasons.h"
 #include "shm/format/names.h"
 #include "shm/format/segment.h"
-
-struct communicator_count {
-    uint64_t id;
-    int64_t sequence;
-    char *recent; /* its last collectives, newest first, between blanks */
-};
-
-/* Where a rank stands among its MPI calls, as the adapter has counted them. */
-struct mpi_position {
-    char *name; /* of the call that the rank is in, or made last; "" if none */
-    char *text;
-    bool is_blocked;
-    uint64_t communicator;
-    int64_t sequence; /* 0: it is no collective */
-    int32_t awaited;  /* the other end of a send or receive; negative: any, or none */
-    int64_t tid;
-    struct communicator_count *communicators;
-    size_t communicator_count;
-};
 
 /* Where a process is, in the form in which ranks are compared. */
 struct rank_stack {
@@ -68,6 +50,7 @@ struct incident_facts {
     bool is_helper;
     bool is_stopped;
     bool has_left;
+    bool is_outlived;
     char failed_child_id[INCIDENT_ID_SIZE];
     const struct incident_facts *failed_child; /* whose failure it passed up, or NULL */
     const struct incident_facts *failed_parent;
@@ -93,7 +76,8 @@ struct incident_facts {
     int64_t started_ns;
     int64_t time_ns;
     int64_t last_record_ns;
-    struct mpi_position *mpi;        /* or NULL */
+    int64_t asked_ns;                /* to end, if it was; else 0 */
+    struct call_facts *calls;        /* or NULL */
     struct driver_fault *broken_gpu; /* its first fault that points at the hardware, or NULL */
 
     /* Empty until jobs_load_ranks(). */
@@ -122,7 +106,5 @@ bool facts_is_exception(const struct incident_facts *facts);
 /* What best says why the process ended, or NULL. */
 const char *facts_message(const struct incident_facts *facts);
 
-/* NULL unless the process is inside an MPI call. `facts` may be NULL. */
-const struct mpi_position *facts_blocked_call(const struct incident_facts *facts);
-/* NULL if the rank's adapter does not know that communicator. */
-const struct communicator_count *mpi_position_on(const struct mpi_position *position, uint64_t id);
+/* The call that the process waits for, if a recorder shows one; else NULL. */
+const struct library_call *facts_awaited_call(const struct incident_facts *facts);

@@ -1,6 +1,7 @@
 #include "collectord/analysis/finding.h"
 
 #include "collectord/analysis/endings.h"
+#include "collectord/analysis/waits.h"
 #include "collectord/base/memory.h"
 #include <signal.h>
 
@@ -14,7 +15,7 @@ const char *cause_name(enum cause cause) {
     static const char *const names[CAUSE_COUNT] = {
         [CAUSE_ABORT] = "abort",   [CAUSE_MISMATCH] = "mismatch", [CAUSE_DEADLOCK] = "deadlock",
         [CAUSE_COMMON] = "common", [CAUSE_STOPPED] = "stopped",   [CAUSE_HARDWARE] = "hardware",
-        [CAUSE_LOST] = "lost",     [CAUSE_NONE] = "none",
+        [CAUSE_LOST] = "lost",     [CAUSE_SLOW] = "slow",         [CAUSE_NONE] = "none",
     };
     return (int)cause < REASON_COUNT ? reason_names[cause] : names[cause];
 }
@@ -41,6 +42,9 @@ struct finding finding_at(const struct job *job, enum moment moment) {
                               .ranks = xcalloc(job->size + 1, sizeof *finding.ranks)};
     for (size_t i = 0; i < job->size; i++) {
         finding.ranks[i] = rank_at(&job->ranks[i], moment);
+        const struct rank_waits *waits = &job->waits[moment]->ranks[i];
+        if (finding.ranks[i].state == RANK_RUNNING && waits->count && !waits->is_elsewhere)
+            finding.ranks[i].state = RANK_WAITING;
         if (job->ranks[i].at[moment] && job->ranks[i].at[moment]->reason == REASON_HANG)
             finding.cause = CAUSE_HANG;
     }

@@ -19,6 +19,7 @@ enum cause {
     CAUSE_STOPPED,
     CAUSE_HARDWARE, /* under a rank that did not fail by itself */
     CAUSE_LOST,     /* the suspects left nothing */
+    CAUSE_SLOW,
     CAUSE_NONE,
     CAUSE_COUNT,
 };

@@ -3,7 +3,7 @@
 #include "collectord/base/memory.h"
 
 static int64_t collective_of(const struct rank_finding *rank) {
-    const struct mpi_position *call = facts_blocked_call(rank->representative);
+    const struct library_call *call = facts_awaited_call(rank->representative);
     return call ? call->sequence : 0;
 }
 
@@ -34,13 +34,13 @@ static int compare_groups(const void *left, const void *right) {
 }
 
 static void fill_group(struct rank_group *group, const struct rank_finding *ranks, size_t count) {
-    const struct mpi_position *first = facts_blocked_call(ranks->representative);
-    *group = (struct rank_group){
-        .state = ranks->state, .first = ranks->representative, .call = first ? first->text : NULL};
+    const struct incident_facts *first = ranks->representative;
+    const char *text = facts_awaited_call(first) ? first->calls->text : NULL;
+    *group = (struct rank_group){.state = ranks->state, .first = first, .call = text};
     for (const struct rank_finding *rank = ranks; rank < ranks + count; rank++) {
-        const struct mpi_position *call = facts_blocked_call(rank->representative);
-        if (first && strcmp(first->text, call ? call->text : "") != 0)
-            group->call = first->name;
+        const struct incident_facts *each = rank->representative;
+        if (text && (!facts_awaited_call(each) || strcmp(text, each->calls->text) != 0))
+            group->call = first->calls->current.call.name;
         rank_list_add(&group->members, rank->representative->rank);
     }
 }

@@ -7,7 +7,7 @@ struct rank_group {
     struct rank_list members;
     enum rank_state state;
     const struct incident_facts *first; /* the representative of its lowest rank */
-    /* "MPI_Allreduce #1042" if the adapter shows them all in it, else its name alone, or NULL. */
+    /* "MPI_Allreduce #1042" if a recorder shows them all in it, else its name alone, or NULL. */
     const char *call;
 };
 

@@ -56,6 +56,28 @@ char *describe_line(const struct incident_facts *facts) {
     return label ? concat(" in ", label, NULL) : xstrdup("");
 }
 
+/* A forked worker that is idle has no line of the program's but those that it inherited. */
+static const struct incident_facts *busy_child(const struct rank *rank, enum moment moment) {
+    const struct incident_facts *parent = rank->at[moment];
+    for (const struct incident_facts *each = rank->incidents; each < rank->incidents + rank->count;
+         each++) {
+        const struct stack_frame *own = facts_program_frame(each);
+        if (each->is_child && each->pid != parent->pid && facts_is_at(each, moment) && own &&
+            own->line && frame_is_script(own) == frame_is_python(own) &&
+            !thread_has_function(&parent->stack.thread, own->function))
+            return each;
+    }
+    return NULL;
+}
+
+char *describe_stuck_line(const struct rank *rank, enum moment moment) {
+    const struct incident_facts *child = busy_child(rank, moment);
+    auto_free char *line = describe_line(rank->at[moment]);
+    auto_free char *child_line = child ? describe_line(child) : NULL;
+    return child ? string_printf("%s, and its child, pid %d,%s", line, child->pid, child_line)
+                 : xstrdup(line);
+}
+
 char *describe_message(const char *message) {
     if (!message)
         return xstrdup("");
@@ -103,18 +125,6 @@ static char *describe_place(const struct rank_group *group) {
     return frame_label(frame_is_transport(callee) || !own ? callee : own);
 }
 
-/* How far a rank outside MPI has come, in the terms of the call that most others are in. */
-static char *describe_progress(const struct rank_group *group, const struct rank_group *largest) {
-    const struct mpi_position *own = group->first->mpi;
-    const struct mpi_position *others = facts_blocked_call(largest->first);
-    if (!own || own->is_blocked || !*own->name)
-        return xstrdup("");
-    const struct communicator_count *count =
-        others && others->sequence ? mpi_position_on(own, others->communicator) : NULL;
-    return count && count->sequence ? string_printf("finished #%ld and ", count->sequence)
-                                    : string_printf("finished %s and ", own->text);
-}
-
 static char *add_clauses(char *headline, const struct rank_group *groups, size_t count,
                          bool of_suspects) {
     size_t clauses = 0;
@@ -127,9 +137,8 @@ static char *add_clauses(char *headline, const struct rank_group *groups, size_t
             continue;
         }
         auto_free char *who = rank_list_phrase(&group->members);
-        auto_free char *progress = of_suspects ? describe_progress(group, groups) : xstrdup("");
         auto_free char *place = describe_place(group);
-        headline = reconcat(headline, headline, *headline ? "; " : "", who, " ", progress,
+        headline = reconcat(headline, headline, *headline ? "; " : "", who, " ",
                             group->members.count == 1 ? "is in " : "are in ", place, NULL);
     }
     auto_free char *rest =
@@ -141,10 +150,5 @@ char *headline_of_places(const struct finding *finding, const struct rank_group 
                          size_t count) {
     auto_free char *clauses =
         add_clauses(add_clauses(xstrdup(""), groups, count, false), groups, count, true);
-    if (!finding->suspects.count)
-        return concat(clauses, "; no rank stands out", NULL);
-    auto_free char *who = rank_list_phrase(&finding->suspects);
-    if (!finding_suspect(finding))
-        return concat(clauses, "; nothing is known of ", who, ", which they wait for", NULL);
-    return concat(finding->cause == CAUSE_DEADLOCK ? "deadlock: " : "", clauses, NULL);
+    return concat(clauses, finding->suspects.count ? "" : "; no rank stands out", NULL);
 }

@@ -7,6 +7,8 @@
 const struct stack_frame *facts_program_frame(const struct incident_facts *facts);
 /* " in main (solver.c:12)", or "". */
 char *describe_line(const struct incident_facts *facts);
+/* The same for a rank that is known at that moment, with the line of a child that is at work. */
+char *describe_stuck_line(const struct rank *rank, enum moment moment);
 /* ": MESSAGE", shortened, or "" for NULL. */
 char *describe_message(const char *message);
 /* "exited with code 3 in main (solver.c:12): MESSAGE" */

@@ -1,8 +1,13 @@
 #include "collectord/analysis/job.h"
 
 #include "collectord/analysis/endings.h"
+#include "collectord/analysis/waits.h"
 #include "collectord/base/memory.h"
 #include "collectord/base/string_index.h"
+#include <sys/param.h>
+
+/* For hosts' clocks to differ, and for a user to dump one node after another. */
+#define SAME_MOMENT_NS (60 * NS_PER_SECOND)
 
 static int compare_ranks(const void *left, const void *right) {
     const struct incident_facts *a = left;
@@ -34,8 +39,10 @@ struct job job_of(struct incident_facts *incidents, size_t count) {
 }
 
 bool facts_is_at(const struct incident_facts *facts, enum moment moment) {
-    return moment == MOMENT_HANG ? facts->reason == REASON_HANG || facts->reason == REASON_REQUEST
-                                 : facts_is_end(facts) || facts->reason == REASON_PEER;
+    return moment == MOMENT_HANG
+               ? facts->reason == REASON_HANG || facts->reason == REASON_REQUEST ||
+                     (facts->reason == REASON_STALL && !facts->is_outlived)
+               : facts_is_end(facts) || facts->reason == REASON_PEER;
 }
 
 bool job_has_newer(const struct job *job, const struct incident_facts *facts, enum moment moment) {
@@ -52,12 +59,30 @@ static int interest(const struct incident_facts *facts) {
     const struct rank_stack *stack = &facts->stack;
     if (facts->is_clean_exit)
         return -1;
-    bool has_joined = facts->joined || stack->is_communicating || facts->mpi;
+    bool has_joined = facts->joined || stack->is_communicating || facts->calls;
     bool is_at_work = stack->key && !stack->waits_for_child;
     /* A worker has lines as its rank does, but a script only waits. */
     return 32 * (stack->key && has_joined) +
            16 * (is_at_work && stack->has_lines && !facts->is_child) + 8 * stack->has_lines +
            4 * is_at_work + 2 * (stack->key != 0) + !facts->is_child;
+}
+
+/* Older snapshots show the same moment as the newest only if its ranks have stood still since. */
+static void drop_stale_snapshots(struct job *job) {
+    const struct incident_facts *newest = job_newest_at(job, MOMENT_HANG);
+    int64_t still_since_ns = 0;
+    for (const struct rank *rank = job->ranks; rank < job->ranks + job->size; rank++) {
+        const struct incident_facts *each = rank->at[MOMENT_HANG];
+        if (each && newest->time_ns - each->time_ns <= SAME_MOMENT_NS)
+            still_since_ns =
+                MAX(still_since_ns, each->calls ? each->calls->progress_ns : each->time_ns);
+    }
+    for (struct rank *rank = job->ranks; rank < job->ranks + job->size; rank++)
+        if (rank->at[MOMENT_HANG] && rank->at[MOMENT_HANG]->time_ns <
+                                         MIN(still_since_ns, newest->time_ns) - SAME_MOMENT_NS) {
+            rank->at[MOMENT_HANG] = NULL;
+            job->stale_count++;
+        }
 }
 
 void job_index_ranks(struct job *job) {
@@ -77,12 +102,17 @@ void job_index_ranks(struct job *job) {
                 rank->at[moment] = each;
     }
     job->host_count = hosts.count;
+    drop_stale_snapshots(job);
     job_find_endings(job);
+    for (enum moment moment = 0; moment < MOMENT_COUNT; moment++)
+        job->waits[moment] = waits_new(job, moment);
 }
 
 void job_done(struct job *job) {
     free(job->name);
     free(job->ranks);
+    for (enum moment moment = 0; moment < MOMENT_COUNT; moment++)
+        waits_free(job->waits[moment]);
 }
 
 const struct incident_facts *job_newest_at(const struct job *job, enum moment moment) {

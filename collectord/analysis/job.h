@@ -52,6 +52,8 @@ struct job {
     /* Set by job_index_ranks(), and only for a job that is to be judged. */
     struct rank *ranks; /* `size` of them */
     size_t host_count;
+    size_t stale_count; /* of ranks whose hang or dump is from another time than the newest */
+    struct waits *waits[MOMENT_COUNT];
 };
 
 /* Sorts `incidents`, of which the first has started first, and keeps pointing at them. */

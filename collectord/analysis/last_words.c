@@ -3,6 +3,7 @@
 #include <sys/param.h>
 
 #include "collectord/base/memory.h"
+#include "collectord/model/call_text.h"
 #include "collectord/store/secrets/redaction.h"
 #include "shm/job/job_output.h"
 
@@ -66,7 +67,7 @@ static void add_line(struct tail *tail, const struct log_record *record, int64_t
     /* A verdict goes into the job's log, and redirected output must stay out of that. */
     bool is_redirected =
         strstr(record->fields[LOG_FUNCTION], REDIRECTED_MARK) && strcmp(component, "stderr") != 0;
-    if (is_redirected || !*record->fields[LOG_MESSAGE] || strcmp(component, "mpi") == 0 ||
+    if (is_redirected || !*record->fields[LOG_MESSAGE] || record_is_call(record) ||
         starts_with(component, "trace."))
         return;
     struct line *line = &tail->lines[tail->count++ % TAIL_LINES];
@@ -177,7 +178,7 @@ struct last_words last_words_read(const struct incident_facts *facts, char **pro
         if (!log_record_split(text, &record))
             continue;
         int64_t time_ns = time_of(tail, record.fields[LOG_TIME]);
-        if (time_ns < facts->time_ns - FLUSH_NS)
+        if (time_ns < facts->time_ns - FLUSH_NS && !record_is_call(&record))
             add_to_rhythm(&words.rhythm, time_ns);
         /* A crash handler's backtrace is not the program's last word. */
         if (time_ns <= facts->time_ns || facts->signal != SIGABRT)

@@ -93,9 +93,16 @@ static void read_python_frames(struct rank_stack *stack, const struct stack_fram
     }
 }
 
+/* NULL for a failure of the process's own, which may be in another thread. */
+static const struct library_call *blocking_call(const struct incident_facts *facts) {
+    const struct library_call *call = facts_awaited_call(facts);
+    bool has_failed = facts->reason == REASON_CRASH || facts->reason == REASON_EXIT;
+    return call && call->state == CALL_AWAITED && !has_failed ? call : NULL;
+}
+
 /* A watchdog's thread may end a rank that waits in its main thread. */
 static int64_t thread_of_rank(const struct incident_facts *facts) {
-    const struct mpi_position *call = facts_blocked_call(facts);
+    const struct library_call *call = blocking_call(facts);
     const struct signature *signature = facts->words.signature;
     return call                                                              ? call->tid
            : signature && signature->trouble != TROUBLE_OWN && facts->signal ? facts->main_tid
@@ -113,8 +120,7 @@ static size_t count_handler_frames(const struct stack_thread *thread) {
 struct rank_stack rank_stack_read(const struct incident_facts *facts, struct stacks *pool,
                                   char **problem) {
     static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-    const struct mpi_position *call = facts_blocked_call(facts);
-    struct rank_stack stack = {.is_communicating = call};
+    struct rank_stack stack = {.is_communicating = blocking_call(facts)};
     auto_stacks struct stacks *stacks =
         incident_read_thread(facts->incident, thread_of_rank(facts), problem);
     if (!stacks)

@@ -42,7 +42,8 @@ static void apply_rules(const struct job *job, struct finding *finding) {
     }
     finding_done(finding);
     match(job, false, finding);
-    if (hang->reason != REASON_HANG)
+    if (hang->reason != REASON_HANG || finding->cause == CAUSE_HANG ||
+        finding->cause == CAUSE_DEADLOCK || finding->cause == CAUSE_MISMATCH)
         return;
     struct sentence note = *finding_add_note(finding, "a hang was saved at " TIME_MARK
                                                       ", but it does not explain the end");

@@ -39,6 +39,13 @@ void identity_from_status(struct identity *identity, const char *status) {
     }
 }
 
+struct identity identity_copy(const struct identity *identity) {
+    struct identity copy = *identity;
+    size_t size = copy.group_count * sizeof *copy.groups;
+    copy.groups = size ? xmemdup(copy.groups, size, size) : NULL;
+    return copy;
+}
+
 void identity_done(struct identity *identity) {
     free(identity->groups);
     identity->groups = NULL;

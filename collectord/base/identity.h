@@ -14,6 +14,7 @@ struct identity {
 void identity_add_peer_groups(struct identity *identity, int socket);
 /* From the text of /proc/PID/status. */
 void identity_from_status(struct identity *identity, const char *status);
+struct identity identity_copy(const struct identity *identity);
 void identity_done(struct identity *identity);
 
 /* Irrevocable. Returns 0 or a negative errno. */

@@ -1,7 +1,5 @@
 #include "collectord/cli/values.h"
 
-#include <stdio.h>
-
 #include "collectord/base/diagnostics.h"
 #include "config/units.h"
 
@@ -26,15 +24,4 @@ bool expect_no_arguments(char **arguments) {
     if (*arguments)
         complain("unexpected argument '%s'; see --help", *arguments);
     return !*arguments;
-}
-
-const char *size_text(uint64_t bytes, char out[SIZE_TEXT_SIZE]) {
-    static const char *const units[] = {"KiB", "MiB", "GiB", "TiB", "PiB", "EiB"};
-    double number = (double)bytes / 1024;
-    size_t unit = 0;
-    for (; number >= 1024; unit++)
-        number /= 1024;
-    snprintf(out, SIZE_TEXT_SIZE, "%.*f %s", number < 10 && number != (int)number, number,
-             units[unit]);
-    return out;
 }

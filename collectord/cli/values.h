@@ -8,7 +8,3 @@
 bool option_count(const char *option, const char *text, uint64_t *count);
 bool expect_one_pid(char **arguments, pid_t *pid);
 bool expect_no_arguments(char **arguments);
-
-#define SIZE_TEXT_SIZE 16
-/* "1.5 GiB". Returns `out`. */
-const char *size_text(uint64_t bytes, char out[SIZE_TEXT_SIZE]);

@@ -48,7 +48,7 @@ struct task {
     struct dump_order dump;
     int64_t ordered_ns; /* of a dump, on CLOCK_MONOTONIC */
     probe_handler *on_probed;
-    int64_t active_ns; /* what a probe has found; 0: nothing */
+    struct activity activity; /* what a probe has found */
 
     struct supervisor *worker; /* in TASK_RUNNING */
     struct job_cache *cache;   /* that the worker uses, or NULL */
@@ -105,7 +105,7 @@ static void task_finish(struct task *task, int result) {
     TAILQ_REMOVE(&client->collector->tasks, task, link);
     client->task_count--;
     if (task->kind == TASK_PROBE)
-        task->on_probed(client, task->active_ns);
+        task->on_probed(client, &task->activity);
     free(task);
     client_free_if_done(client);
 }
@@ -338,7 +338,7 @@ static void settle(struct task *task, const struct outcome *outcome) {
 
     bool again = outcome->error || outcome->more ||
                  (outcome->crashed && task->crashes <= CRASHES_BEFORE_DISCARDING);
-    task->active_ns = outcome->active_ns;
+    task->activity = outcome->activity;
     if (task->kind == TASK_DUMP && outcome->error && !task->has_spool)
         account_count_refusal(client->collector, user, REFUSED_UNSAVED);
     if (task->kind == TASK_DUMP && again && has_spooled(client)) {
@@ -361,6 +361,8 @@ static void on_worker_end(void *context, const struct outcome *outcome) {
     task_enter(task, outcome->error ? TASK_DEFERRED : TASK_QUEUED);
     if (outcome->saved && !task->dump.fork_pid)
         MONITORS_TELL(on_saved, task->client, worker->info.id);
+    if (outcome->saved && task->kind == TASK_DUMP)
+        MONITORS_TELL(on_dumped, task->client, &task->dump);
     settle(task, outcome);
 }
 

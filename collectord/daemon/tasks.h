@@ -18,8 +18,8 @@ void tasks_add_held_end(struct client *client, int socket);
 int tasks_add_dump(struct client *client, enum reason reason, const char *message, int socket);
 /* The same, for an order that lacks only its id. */
 int tasks_add_order(struct client *client, const struct dump_order *order, int socket);
-/* `active_ns` is when the process was last active, or 0 if the probe has found out nothing. */
-typedef void probe_handler(const struct client *client, int64_t active_ns);
+/* `activity` is zero if the probe has found out nothing. */
+typedef void probe_handler(const struct client *client, const struct activity *activity);
 void tasks_add_probe(struct client *client, probe_handler *on_probed);
 
 /* True while a process of this job is to be copied. Children count only for a short while. */

@@ -3,9 +3,9 @@
 #include <inttypes.h>
 
 #include "collectord/base/memory.h"
+#include "collectord/model/call_text.h"
 #include "collectord/model/fields.h"
-#include "collectord/model/mpi_text.h"
-#include "shm/format/mpi.h"
+#include "shm/format/collectives.h"
 #include "shm/format/names.h"
 
 json_t *json_text(const char *text) {

@@ -87,3 +87,10 @@ const struct stack_frame *thread_own_frame(const struct stack_thread *thread) {
             best_ownness = ownness(best = thread->frames[i]);
     return best;
 }
+
+bool thread_has_function(const struct stack_thread *thread, const char *function) {
+    for (size_t i = 0; i < thread->frame_count; i++)
+        if (strcmp(thread->frames[i]->function, function) == 0)
+            return true;
+    return false;
+}

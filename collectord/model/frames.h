@@ -21,3 +21,4 @@ bool frame_is_transport(const struct stack_frame *frame);
 /* The innermost frame of a script, else of a package, PyTorch last, else own frame outside such a
  * library, else inside one, or NULL. `thread` may be NULL. */
 const struct stack_frame *thread_own_frame(const struct stack_thread *thread);
+bool thread_has_function(const struct stack_thread *thread, const char *function);

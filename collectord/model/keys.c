@@ -33,8 +33,9 @@
                                                         .name_count = ARRAY_SIZE(list)
 #define EMBEDDED(member, tag) \
     VALUE(#member, member, struct tag, KIND_RECORD, WRITTEN), .type = &tag##_record
-#define PART(member, tag)                                                               \
-    .key = #member, .offset = OFFSET(member, struct tag *), .size = sizeof(struct tag), \
+#define PART(member, tag) NAMED_PART(#member, member, tag)
+#define NAMED_PART(name, member, tag)                                                \
+    .key = name, .offset = OFFSET(member, struct tag *), .size = sizeof(struct tag), \
     .kind = KIND_RECORD, .shape = SHAPE_POINTER, .type = &tag##_record
 #define LIST(member, count, tag) \
     ITEMS(#member, member, struct tag, count, KIND_RECORD), .type = &tag##_record
@@ -91,8 +92,6 @@ static const struct field begun_failure_fields[] = {
 const struct record_type begun_failure_record = {TABLE(begun_failure_fields)};
 #undef RECORD
 
-static const char *const library_names[] = {[LIBRARY_MPI] = "mpi", [LIBRARY_TORCH] = "torch"};
-
 #define RECORD struct job_launch
 static const struct field job_launch_fields[] = {
     {HEX(key)},
@@ -110,11 +109,11 @@ const struct record_type job_launch_record = {TABLE(job_launch_fields)};
 #undef RECORD
 
 static bool call_sends(const void *call) {
-    return ((const struct mpi_call *)call)->direction == DIRECTION_SENDS;
+    return ((const struct library_call *)call)->direction == DIRECTION_SENDS;
 }
 
 static bool call_receives(const void *call) {
-    return ((const struct mpi_call *)call)->direction == DIRECTION_RECEIVES;
+    return ((const struct library_call *)call)->direction == DIRECTION_RECEIVES;
 }
 
 static bool call_is_pairwise(const void *call) {
@@ -122,13 +121,18 @@ static bool call_is_pairwise(const void *call) {
 }
 
 static void set_direction(void *call, const json_t *json) {
-    ((struct mpi_call *)call)->direction = json_object_get(json, "to")     ? DIRECTION_SENDS
-                                           : json_object_get(json, "from") ? DIRECTION_RECEIVES
-                                                                           : DIRECTION_NONE;
+    ((struct library_call *)call)->direction = json_object_get(json, "to")     ? DIRECTION_SENDS
+                                               : json_object_get(json, "from") ? DIRECTION_RECEIVES
+                                                                               : DIRECTION_NONE;
 }
 
-#define RECORD struct mpi_call
-static const struct field mpi_call_fields[] = {
+static const char *const call_state_names[CALL_STATE_COUNT] = {
+    [CALL_FINISHED] = "finished", [CALL_FAILED] = "failed",   [CALL_QUEUED] = "queued",
+    [CALL_POSTED] = "posted",     [CALL_RUNNING] = "running", [CALL_POLLED] = "polled",
+    [CALL_AWAITED] = "awaited"};
+
+#define RECORD struct library_call
+static const struct field library_call_fields[] = {
     {TEXT(name, AS_NULL)},
     {COMMUNICATOR(communicator)},
     {INTEGER(sequence, AS_NULL)},
@@ -139,27 +143,59 @@ static const struct field mpi_call_fields[] = {
     {OPTIONAL(from, AS_NULL), .is_written = call_receives},
     {OPTIONAL(tag, AS_NULL), .is_written = call_is_pairwise},
     {TIME(time, WRITTEN)},
+    {ENUM(state, call_state, call_state_names, LEFT_OUT)},
+    {TIME(started, LEFT_OUT)},
+    {TIME(finished, LEFT_OUT)},
+    {OPTIONAL(bytes, LEFT_OUT)},
+    {INTEGER(nth, LEFT_OUT)},
 };
-const struct record_type mpi_call_record = {TABLE(mpi_call_fields),
-                                            .after_decoding = set_direction};
+const struct record_type library_call_record = {TABLE(library_call_fields),
+                                                .after_decoding = set_direction};
 #undef RECORD
 
-#define RECORD struct mpi_communicator
-static const struct field mpi_communicator_fields[] = {
-    {COMMUNICATOR(id)},
-    {INTEGER(size, WRITTEN)},
-    {INTEGER(sequence, WRITTEN)},
-    {TEXT(recent, WRITTEN)},
+#define RECORD struct library_group
+static const struct field library_group_fields[] = {
+    {COMMUNICATOR(id)},         {INTEGER(size, WRITTEN)}, {INTEGER(sequence, WRITTEN)},
+    {TEXT(recent, WRITTEN)},    {TEXT(sizes, LEFT_OUT)},  {TEXT(name, LEFT_OUT)},
+    {OPTIONAL(rank, LEFT_OUT)}, {BOOL(queued, LEFT_OUT)},
 };
-const struct record_type mpi_communicator_record = {TABLE(mpi_communicator_fields)};
+const struct record_type library_group_record = {TABLE(library_group_fields)};
 #undef RECORD
 
-#define RECORD struct mpi_state
-static const struct field mpi_state_fields[] = {
-    {PART(call, mpi_call)},
-    {LIST(communicators, communicator_count, mpi_communicator)},
+#define RECORD struct library_channel
+static const struct field library_channel_fields[] = {
+    {COMMUNICATOR(communicator)},
+    {INTEGER(peer, WRITTEN)},
+    {TEXT(sent, WRITTEN)},
+    {TEXT(received, WRITTEN)},
 };
-const struct record_type mpi_state_record = {TABLE(mpi_state_fields)};
+const struct record_type library_channel_record = {TABLE(library_channel_fields)};
+#undef RECORD
+
+#define RECORD struct library_wait
+static const struct field library_wait_fields[] = {
+    {COMMUNICATOR(communicator)},
+    {INTEGER(sequence, AS_NULL)},
+    {INTEGER(ns, WRITTEN)},
+};
+const struct record_type library_wait_record = {TABLE(library_wait_fields)};
+#undef RECORD
+
+#define RECORD struct library_state
+static const struct field library_state_fields[] = {
+    {PART(call, library_call)},
+    {LIST(communicators, communicator_count, library_group)},
+    {LIST(pending, pending_count, library_call), .if_empty = EMPTY_LEFT_OUT},
+    {LIST(channels, channel_count, library_channel), .if_empty = EMPTY_LEFT_OUT},
+    {BOOL(lacks_channels, LEFT_OUT)},
+    {TIME(progress, LEFT_OUT)},
+    {INTEGER(usual_wait_ns, LEFT_OUT)},
+    {INTEGER(waited_ns, LEFT_OUT)},
+    {INTEGER(span_ns, LEFT_OUT)},
+    {LIST(long_waits, long_wait_count, library_wait), .if_empty = EMPTY_LEFT_OUT},
+    {TEXT(problem, LEFT_OUT)},
+};
+const struct record_type library_state_record = {TABLE(library_state_fields)};
 #undef RECORD
 
 #define RECORD struct driver_fault
@@ -287,9 +323,12 @@ static const struct field summary_fields[] = {
     {OPTIONAL(mpi_abort, AS_NULL)},
     {BOOL(early_exit, LEFT_OUT)},
     {BOOL(stopped, LEFT_OUT)},
+    {BOOL(outlived, LEFT_OUT)},
     {PART(begun, begun_failure), .if_empty = EMPTY_LEFT_OUT},
     {PART(launch, job_launch)},
-    {PART(mpi, mpi_state)},
+    {NAMED_PART("mpi", libraries[LIBRARY_MPI], library_state)},
+    {NAMED_PART("torch", libraries[LIBRARY_TORCH], library_state), .if_empty = EMPTY_LEFT_OUT},
+    {NAMED_PART("nccl", libraries[LIBRARY_NCCL], library_state), .if_empty = EMPTY_LEFT_OUT},
     {BOOL(has_trace, WRITTEN)},
     {BOOL(inferred, WRITTEN)},
     {PART(earlier_signal, earlier_signal)},

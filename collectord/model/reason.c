@@ -11,6 +11,7 @@ static const struct reason_traits traits[REASON_COUNT] = {
     [REASON_UNKNOWN] = {true, false, SEVERITY_STOPPED, 2},
     [REASON_ERROR] = {false, true, SEVERITY_HARMLESS, 1},
     [REASON_REQUEST] = {false, true, SEVERITY_HARMLESS, 0},
+    [REASON_STALL] = {false, true, SEVERITY_HARMLESS, 0},
     [REASON_PEER] = {false, false, SEVERITY_PEER, 0},
 };
 

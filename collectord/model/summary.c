@@ -30,6 +30,28 @@ void summary_set_end(struct summary *summary) {
     summary->end = end_of(summary);
 }
 
+const char *const library_names[LIBRARY_COUNT] = {
+    [LIBRARY_MPI] = "mpi", [LIBRARY_TORCH] = "torch", [LIBRARY_NCCL] = "nccl"};
+
+static int urgency(const struct library_call *call) {
+    enum call_state state = library_call_state(call);
+    return state >= CALL_POLLED ? 2 : state == CALL_RUNNING || state == CALL_FAILED;
+}
+
+const struct library_call *summary_call(const struct summary *summary, enum job_library *library) {
+    const struct library_call *best = NULL;
+    for (enum job_library i = 0; i < LIBRARY_COUNT; i++) {
+        const struct library_call *call =
+            summary->libraries[i] ? summary->libraries[i]->call : NULL;
+        if (call && (!best || (COMPARE(urgency(call), urgency(best))
+                                   ?: COMPARE(call->time_ns, best->time_ns)) > 0)) {
+            best = call;
+            *library = i;
+        }
+    }
+    return best;
+}
+
 void summary_note(struct summary *summary, const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);

@@ -5,6 +5,7 @@
 #include "collectord/model/gpu_fault.h"
 #include "collectord/model/record.h"
 #include "config/reasons.h"
+#include "shm/format/collectives.h"
 
 enum role {
     ROLE_MAIN,
@@ -68,12 +69,6 @@ struct begun_failure {
     struct source_place *place;
 };
 
-enum job_library {
-    LIBRARY_NONE,
-    LIBRARY_MPI,
-    LIBRARY_TORCH,
-};
-
 struct job_launch {
     void *stored;
     uint64_t key;
@@ -94,35 +89,77 @@ enum call_direction {
     DIRECTION_RECEIVES, /* it has `from` and `tag`; unknown then means any */
 };
 
-struct mpi_call {
+/* A call of MPI, PyTorch or NCCL. shm/format/collectives.h says what its ranks count in. */
+struct library_call {
     void *stored;
     const char *name;
     uint64_t communicator; /* WORLD_ID for the world */
     int64_t sequence;      /* 0: it is no collective */
+    int64_t nth;           /* of a message, among those of its channel and tag class; 0: unknown */
     int64_t tid;
     bool returned;
+    enum call_state state; /* 0 in release 0.1.0; see library_call_state() */
     enum call_direction direction;
     struct optional root;
     struct optional to;
     struct optional from;
     struct optional tag;
+    struct optional bytes;
     int64_t time_ns;
+    int64_t started_ns;
+    int64_t finished_ns;
 };
 
-struct mpi_communicator {
+static inline enum call_state library_call_state(const struct library_call *call) {
+    return call->state ? call->state : call->returned ? CALL_FINISHED : CALL_AWAITED;
+}
+
+struct library_group {
     void *stored;
     uint64_t id;
+    const char *name;
     int64_t size;
+    struct optional rank; /* the process's own, where peers are ranks of the group */
     int64_t sequence;
+    bool queued;        /* its newest call is not known to have finished */
     const char *recent; /* its last collectives, newest first, between blanks */
+    const char *sizes;  /* of those, likewise; "-" where the members' may differ */
 };
 
-/* Where a rank stands among its collectives. */
-struct mpi_state {
+/* The counts are by tag class, between blanks. */
+struct library_channel {
     void *stored;
-    struct mpi_call *call;
-    struct mpi_communicator *communicators;
+    uint64_t communicator;
+    int64_t peer;
+    const char *sent;
+    const char *received;
+};
+
+struct library_wait {
+    void *stored;
+    uint64_t communicator;
+    int64_t sequence;
+    int64_t ns;
+};
+
+/* Where a rank stands among one library's calls. */
+struct library_state {
+    void *stored;
+    const char *problem; /* what is not recorded, and why */
+    struct library_call *call;
+    struct library_call *pending; /* those that it waits for, oldest first */
+    size_t pending_count;
+    struct library_group *communicators;
     size_t communicator_count;
+    struct library_channel *channels;
+    size_t channel_count;
+    bool lacks_channels;
+    int64_t progress_ns;
+    int64_t usual_wait_ns; /* the second longest that has ended */
+    int64_t waited_ns;     /* within the last `span_ns`, without a wait that goes on */
+    int64_t span_ns;
+    struct library_wait *long_waits; /* the longest of those */
+    size_t long_wait_count;
 };
 
 /* What a GPU's driver logged. */
@@ -191,6 +228,7 @@ struct summary {
     bool inferred;
     bool early_exit; /* it exited, with any code, while its peers still needed it */
     bool stopped;    /* by SIGSTOP or a debugger, before afterlog came to copy it */
+    bool outlived;   /* a stall, after which the job went on */
     struct begun_failure *begun;
 
     int64_t pid;
@@ -209,7 +247,7 @@ struct summary {
     struct optional rank;
     const char *run;
     struct job_launch *launch;
-    struct mpi_state *mpi;
+    struct library_state *libraries[LIBRARY_COUNT]; /* NULL for one that is not recorded */
 
     const char *message;
     struct source_place *place;
@@ -244,8 +282,9 @@ struct summary {
 
 extern const struct record_type summary_record, source_place_record, signal_fault_record,
     cxx_exception_record, earlier_signal_record, begun_failure_record, job_launch_record,
-    mpi_call_record, mpi_communicator_record, mpi_state_record, driver_fault_record,
-    gpu_error_record, attachment_entry_record, repeated_error_record;
+    library_call_record, library_group_record, library_channel_record, library_wait_record,
+    library_state_record, driver_fault_record, gpu_error_record, attachment_entry_record,
+    repeated_error_record;
 
 void summary_free(struct summary *summary);
 static inline void summary_free_pointer(struct summary **summary) {
@@ -258,6 +297,10 @@ static inline void summary_free_pointer(struct summary **summary) {
 void summary_set_end(struct summary *summary);
 /* Also of a reason that only a later release knows. */
 const char *summary_reason_name(const struct summary *summary);
+
+extern const char *const library_names[LIBRARY_COUNT];
+/* The call that best says where the process is, or NULL. Its library is put in *library. */
+const struct library_call *summary_call(const struct summary *summary, enum job_library *library);
 
 __attribute__((format(printf, 2, 3))) void summary_note(struct summary *summary, const char *format,
                                                         ...);

@@ -12,7 +12,8 @@
 #include "collectord/store/secrets/redaction.h"
 #include "shm/format/trace.h"
 
-#define SUMMARY_SIZE_MAX ((off_t)1 << 20)
+/* Room for every group of every library. */
+#define SUMMARY_SIZE_MAX ((off_t)4 << 20)
 /* Every name at its longest, with each byte escaped as \\xNN, and the row's other keys. */
 #define TRACE_SIZE_MAX \
     ((off_t)(TRACE_NAME_COUNT_MAX + SLOT_COUNT) * (5 * TRACE_NAME_LENGTH_MAX + 512))

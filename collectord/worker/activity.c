@@ -1,6 +1,7 @@
 #include "collectord/worker/activity.h"
 
 #include "collectord/base/memory.h"
+#include "collectord/worker/calls.h"
 #include "collectord/worker/source.h"
 
 static uint64_t later(uint64_t a, uint64_t b) {
@@ -29,10 +30,46 @@ uint64_t activity_newest_ticks(const struct segment_reader *reader) {
     return later(newest, sources_newest_ticks(reader));
 }
 
-int64_t activity_newest_ns(const struct segment_reader *reader) {
+static int64_t monotonic_ns(const struct clock_scale *scale, uint64_t ticks) {
+    const struct clock_anchor *now = &scale->origin;
+    return !ticks ? 0
+                  : now->monotonic_ns - now->realtime_ns +
+                        clock_scale_realtime_ns(scale, min_size(ticks, now->ticks));
+}
+
+static uint64_t earlier(uint64_t a, uint64_t b) {
+    return a && (a < b || !b) ? a : b;
+}
+
+struct activity activity_read(const struct segment_reader *reader) {
+    struct calls libraries[LIBRARY_COUNT];
+    struct activity activity = {.may_rest =
+                                    reader->header.flags & SEGMENT_FLAG_LEFT ? true : false};
     uint64_t newest = activity_newest_ticks(reader);
-    struct clock_anchor now = clock_anchor_now(reader->header.clock);
-    struct clock_scale scale = clock_scale_between(reader->header.started, now);
-    return now.monotonic_ns -
-           (now.realtime_ns - clock_scale_realtime_ns(&scale, min_size(newest, now.ticks)));
+    uint64_t waiting = 0;
+    uint64_t first = 0;
+    uint64_t progress = 0;
+    calls_read(reader, libraries);
+    for (const struct calls *calls = libraries; calls < libraries + LIBRARY_COUNT; calls++) {
+        const struct collectives_chunk *chunk = calls->chunk;
+        if (!calls->count)
+            continue;
+        for (const struct recorded_call *call = chunk->calls; call < chunk->calls + calls->count;
+             call++)
+            if (call->state != CALL_FAILED && calls_is_wait(calls, call))
+                waiting = earlier(waiting, call->started_ticks);
+        for (size_t i = 0; i < chunk->group_count; i++)
+            activity.has_queued_calls |= chunk->groups[i].queued_ticks != 0;
+        activity.may_rest |= (chunk->flags & (COLLECTIVES_LEFT | COLLECTIVES_REPLAYED)) != 0;
+        first = earlier(first, chunk->started_ticks);
+        progress = later(progress, chunk->progress_ticks);
+    }
+    calls_done(libraries);
+    struct clock_scale scale =
+        clock_scale_between(reader->header.started, clock_anchor_now(reader->header.clock));
+    activity.active_ns = monotonic_ns(&scale, newest);
+    activity.waiting_ns = monotonic_ns(&scale, waiting);
+    activity.first_call_ns = monotonic_ns(&scale, first);
+    activity.progress_ns = monotonic_ns(&scale, progress);
+    return activity;
 }

@@ -155,7 +155,7 @@ static void save_what_is_due(struct worker *worker) {
 void worker_do_work(struct worker *worker) {
     const struct work *work = worker->work;
     if (work->only_probes)
-        worker->outcome.active_ns = activity_newest_ns(&worker->segment.reader);
+        worker->outcome.activity = activity_read(&worker->segment.reader);
     else if (work->dump)
         save_dump(worker, work->dump);
     else

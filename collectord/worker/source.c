@@ -10,7 +10,7 @@
     row(python)          \
     row(begun)           \
     row(environment)     \
-    row(mpi)             \
+    row(collectives)     \
     row(rocm_abort)      \
     row(trace)           \
     row(exception)       \

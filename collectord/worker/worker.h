@@ -8,6 +8,7 @@
 #include "collectord/model/gpu_fault_list.h"
 #include "collectord/store/incident_info.h"
 #include "collectord/symbols/symbol_cache.h"
+#include "collectord/worker/activity.h"
 #include "collectord/worker/death.h"
 #include "collectord/worker/notice.h"
 #include "config/config.h"
@@ -64,7 +65,7 @@ struct work {
     pid_t pid;
     const struct death *death;     /* NULL while the process lives */
     const struct dump_order *dump; /* or NULL */
-    bool only_probes;              /* for when it was last active */
+    bool only_probes;              /* for its activity */
     bool is_child_of_rank;
     bool is_left_behind;                     /* by a rank that has ended well */
     bool was_stopped;                        /* a moment ago */
@@ -99,8 +100,8 @@ struct outcome {
     uint8_t more;    /* another worker has something to do */
     uint8_t crashed; /* set in its place, if none comes */
     uint32_t discard;
-    int32_t error;     /* a negative errno; the work may be tried again */
-    int64_t active_ns; /* from a probe, on CLOCK_MONOTONIC */
+    int32_t error;            /* a negative errno; the work may be tried again */
+    struct activity activity; /* from a probe */
     struct notice notice;
 };
 

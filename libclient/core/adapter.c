@@ -20,6 +20,10 @@ REPLACEABLE void adapter_add_last_words(int signal) {
     (void)signal;
 }
 
+REPLACEABLE void adapter_add_backend(const struct torch_backend *backend) {
+    (void)backend;
+}
+
 REPLACEABLE int adapter_sigaction(int number, const struct sigaction *action,
                                   struct sigaction *old) {
     return sigaction(number, action, old);

@@ -16,6 +16,8 @@ struct request {
     const struct redirection *redirections;
     size_t count;
     bool stops_at_first;
+    const void *inside; /* the only object to change holds this address, unless it is NULL */
+    uint64_t found;     /* a bit for each of the first redirections that had a slot */
 };
 
 static int has_prefix(struct dl_phdr_info *object, size_t size, void *prefix) {
@@ -50,7 +52,7 @@ static const void *dynamic_address(const struct dl_phdr_info *object, int64_t ta
 }
 
 /* The loader has made the whole pages of the PT_GNU_RELRO segment read-only. */
-static void write_slot(const struct dl_phdr_info *object, uintptr_t slot, void *function) {
+static bool write_slot(const struct dl_phdr_info *object, uintptr_t slot, void *function) {
     const Elf64_Phdr *relro = find_segment(object, PT_GNU_RELRO);
     size_t page_size = (size_t)getpagesize();
     uintptr_t page = slot / page_size * page_size;
@@ -58,13 +60,23 @@ static void write_slot(const struct dl_phdr_info *object, uintptr_t slot, void *
     bool is_protected =
         relro && page + page_size > start && page + page_size <= start + relro->p_memsz;
     if (is_protected && mprotect((void *)page, page_size, PROT_READ | PROT_WRITE) < 0)
-        return;
+        return false;
     store_relaxed((void **)slot, function);
     if (is_protected)
         mprotect((void *)page, page_size, PROT_READ);
+    return true;
 }
 
-static void redirect_table(const struct dl_phdr_info *object, const struct request *request,
+static bool holds(const struct dl_phdr_info *object, const void *address) {
+    for (const Elf64_Phdr *each = object->dlpi_phdr; each < object->dlpi_phdr + object->dlpi_phnum;
+         each++)
+        if (each->p_type == PT_LOAD &&
+            (uintptr_t)address - object->dlpi_addr - each->p_vaddr < each->p_memsz)
+            return true;
+    return false;
+}
+
+static void redirect_table(const struct dl_phdr_info *object, struct request *request,
                            int64_t table_tag, int64_t size_tag, size_t skipped) {
     const Elf64_Rela *table = dynamic_address(object, table_tag);
     const Elf64_Sym *symbols = dynamic_address(object, DT_SYMTAB);
@@ -78,23 +90,55 @@ static void redirect_table(const struct dl_phdr_info *object, const struct reque
         if (!IS_FUNCTION_SLOT(ELF64_R_TYPE(table[i].r_info)) || is_stub)
             continue;
         for (size_t j = 0; j < request->count; j++)
-            if (strcmp(names + symbol->st_name, request->redirections[j].name) == 0)
+            if (strcmp(names + symbol->st_name, request->redirections[j].name) == 0 &&
                 write_slot(object, object->dlpi_addr + table[i].r_offset,
-                           request->redirections[j].function);
+                           request->redirections[j].function))
+                request->found |= UINT64_C(1) << j % 64;
     }
 }
 
-static int redirect_object(struct dl_phdr_info *object, size_t size, void *request) {
+static int redirect_object(struct dl_phdr_info *object, size_t size, void *context) {
     (void)size;
+    struct request *request = context;
+    if (request->inside && !holds(object, request->inside))
+        return false;
     redirect_table(object, request, DT_JMPREL, DT_PLTRELSZ, 0);
     redirect_table(object, request, DT_RELA, DT_RELASZ, dynamic_value(object, DT_RELACOUNT));
-    return ((const struct request *)request)->stops_at_first;
+    return request->stops_at_first;
 }
 
 void imports_redirect(const struct redirection *redirections, size_t count) {
-    dl_iterate_phdr(redirect_object, &(struct request){redirections, count, false});
+    dl_iterate_phdr(redirect_object, &(struct request){redirections, count, false, NULL, 0});
 }
 
 void imports_redirect_executable(const struct redirection *redirections, size_t count) {
-    dl_iterate_phdr(redirect_object, &(struct request){redirections, count, true});
+    dl_iterate_phdr(redirect_object, &(struct request){redirections, count, true, NULL, 0});
+}
+
+bool imports_redirect_object(const void *address, const struct redirection *redirections,
+                             size_t count) {
+    struct request request = {redirections, count, true, address, 0};
+    dl_iterate_phdr(redirect_object, &request);
+    return (size_t)__builtin_popcountll(request.found) == count;
+}
+
+struct slot_change {
+    void **slot;
+    void *function;
+    bool is_done;
+};
+
+static int write_if_held(struct dl_phdr_info *object, size_t size, void *context) {
+    (void)size;
+    struct slot_change *change = context;
+    if (!holds(object, change->slot))
+        return false;
+    change->is_done = write_slot(object, (uintptr_t)change->slot, change->function);
+    return true;
+}
+
+bool imports_write_slot(void **slot, void *function) {
+    struct slot_change change = {slot, function, false};
+    dl_iterate_phdr(write_if_held, &change);
+    return change.is_done;
 }

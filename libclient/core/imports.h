@@ -15,3 +15,9 @@ bool imports_include(const char *prefix);
 void imports_redirect(const struct redirection *redirections, size_t count);
 /* Only those of the executable, which is quick however large its libraries are. */
 void imports_redirect_executable(const struct redirection *redirections, size_t count);
+/* Only those of the object that holds `address`. False unless it had a slot for each. */
+bool imports_redirect_object(const void *address, const struct redirection *redirections,
+                             size_t count);
+
+/* Sets a pointer that the loader has filled in, such as one in a table of virtual functions. */
+bool imports_write_slot(void **slot, void *function);

@@ -50,7 +50,7 @@ bool membership_join(const struct torch_world *world) {
     if (!placement_join(&place, world, launched.is_spawned) || !guard_lock(&guard))
         return false;
     process_become_rank();
-    settings_set_place(&place);
+    settings.place = place;
     segment_describe_place(header);
     uint32_t former = SEGMENT_FLAG_FORKED | SEGMENT_FLAG_HELPER | SEGMENT_FLAG_LEFT;
     __atomic_fetch_or(&header->flags, SEGMENT_FLAG_JOINED_TORCH, __ATOMIC_RELAXED);

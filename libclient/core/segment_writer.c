@@ -142,7 +142,6 @@ static bool take_ownership(void) {
 void segment_describe_place(struct segment_header *header) {
     header->rank = settings.place.rank;
     header->launch = settings.place.launch;
-    header->hang_group = settings.hang_group;
     copy_string(header->job, sizeof header->job, settings.place.job);
 }
 
@@ -154,6 +153,8 @@ static void describe_process(struct segment_header *header) {
         header->ancestor_pids[i] = ancestor = process_parent_of(ancestor);
     segment_describe_place(header);
     header->hang_timeout_ms = settings.hang_timeout_ms;
+    header->hang_group = settings.hang_group;
+    header->flags |= settings.is_unwatched ? SEGMENT_FLAG_UNWATCHED : 0;
     struct stat pid_namespace;
     if (stat("/proc/self/ns/pid", &pid_namespace) == 0)
         header->pid_namespace = pid_namespace.st_ino;

@@ -15,6 +15,7 @@
 #define RING_SIZE_MIN ((size_t)16 << 10)
 #define RING_SIZE_MAX ((size_t)256 << 20)
 #define HANG_TIMEOUT_MIN_MS 100
+#define HANG_TIMEOUT_OFF UINT32_MAX
 #define HANG_TIMEOUT_MAX_MS (720 * 3600e3)
 #define DEFAULT_SIGNALS "SEGV,BUS,ILL,FPE,ABRT,TRAP,SYS,TERM,XCPU"
 #define CLOCK_SOURCES "/sys/devices/system/clocksource/clocksource0/available_clocksource"
@@ -88,31 +89,40 @@ static uint32_t read_timeout_ms(const char *name) {
     } units[] = {{"", 1e3},   {"ms", 1},     {"s", 1e3},   {"sec", 1e3},
                  {"m", 60e3}, {"min", 60e3}, {"h", 3600e3}};
     const char *value = variable(name);
-    if (!value || strcasecmp(value, "off") == 0 || strcasecmp(value, "none") == 0)
+    if (!value)
         return 0;
+    if (strcasecmp(value, "off") == 0 || strcasecmp(value, "none") == 0)
+        return HANG_TIMEOUT_OFF;
     char *unit;
     double number = strtod(value, &unit);
     for (size_t i = 0; unit != value && i < ARRAY_SIZE(units); i++) {
         double ms = number * units[i].ms;
         if (strcasecmp(unit + strspn(unit, " "), units[i].name) == 0 &&
             (ms == 0 || (ms >= HANG_TIMEOUT_MIN_MS && ms <= HANG_TIMEOUT_MAX_MS)))
-            return (uint32_t)ms;
+            return ms == 0 ? HANG_TIMEOUT_OFF : (uint32_t)ms;
     }
     complain(name, "a time from 100ms to 720h, such as 90s or 10min");
     return 0;
 }
 
-/* A script that waits for a busy child is not hung, so a rank or a run is watched as a whole. */
-static uint64_t choose_hang_group(void) {
-    const struct placement *place = &settings.place;
-    if (may_have_peers(&place->launch, place->rank))
-        return place->launch.key + (uint64_t)place->rank;
-    return *settings.run ? hash_string(settings.run) : random_id();
+static void read_hang_timeout(void) {
+    uint32_t ms = read_timeout_ms("AFTERLOG_HANG_TIMEOUT");
+    settings.is_unwatched = ms == HANG_TIMEOUT_OFF;
+    settings.hang_timeout_ms = settings.is_unwatched ? 0 : ms;
+    /* A script that waits for a busy child is not hung, so a run is watched as a whole. */
+    if (settings.hang_timeout_ms)
+        settings.hang_group = *settings.run ? hash_string(settings.run) : random_id();
 }
 
-void settings_set_place(const struct placement *place) {
-    settings.place = *place;
-    settings.hang_group = settings.hang_timeout_ms ? choose_hang_group() : 0;
+static bool read_switch(const char *name) {
+    static const char *const words[] = {"off", "on", "0", "1", "no", "yes", "false", "true"};
+    const char *value = variable(name);
+    for (size_t i = 0; value && i < ARRAY_SIZE(words); i++)
+        if (strcasecmp(value, words[i]) == 0)
+            return i % 2;
+    if (value)
+        complain(name, "on or off");
+    return true;
 }
 
 static bool add_signals(sigset_t *set, const char *list, bool allow_crashes) {
@@ -222,8 +232,8 @@ void settings_read(void) {
     settings.traced_types = read_trace_types("AFTERLOG_TRACE");
     store_relaxed(&afterlog_gates_v1[AFTERLOG_GATE_OF_TRACE_], settings.traced_types);
 
-    settings.hang_timeout_ms = read_timeout_ms("AFTERLOG_HANG_TIMEOUT");
-    settings.hang_group = settings.hang_timeout_ms ? choose_hang_group() : 0;
+    read_hang_timeout();
+    settings.records_collectives = read_switch("AFTERLOG_COLLECTIVES");
     if (variable("AFTERLOG_RANK") && rank_parse(variable("AFTERLOG_RANK")) < 0)
         complain("AFTERLOG_RANK", "a number from 0");
 

@@ -22,6 +22,8 @@ struct settings {
     struct placement place;
     uint32_t hang_timeout_ms;
     uint64_t hang_group;
+    bool is_unwatched;
+    bool records_collectives;
     char run[32];
     char socket[SOCKET_PATH_SIZE];
     char file[PATH_MAX];
@@ -33,8 +35,6 @@ extern struct settings settings;
 
 /* All but `place`, which is read first. */
 void settings_read(void);
-/* The caller holds the lock. */
-void settings_set_place(const struct placement *place);
 /* Says so if the variable holds no level. */
 int settings_read_level(const char *name, int fallback);
 /* The caller holds the lock, or is starting the client. */

@@ -80,6 +80,7 @@ struct python_builtin {
 #define PYTHON_DATA(X)                            \
     X(struct python_builtin **, PyImport_Inittab) \
     X(PyObject *, _Py_NoneStruct)                 \
+    X(PyObject *, PyBaseObject_Type)              \
     X(PyObject *, PyCode_Type)                    \
     X(PyObject *, PyTraceBack_Type)               \
     X(PyObject **, PyExc_BaseException)           \

@@ -1,11 +1,13 @@
 /*
- * Follows torch.distributed's default process group. Its public functions stay as they are, since
+ * Follows torch.distributed's process groups. Its public functions stay as they are, since
  * programs inspect, pickle and compile them. The hooks are on small private functions that they
  * call, and are written in C, so no traceback shows them.
  */
 #include <stdlib.h>
 
+#include "libclient/core/adapter.h"
 #include "libclient/core/membership.h"
+#include "libclient/core/memory.h"
 #include "libclient/cpython/begun.h"
 #include "libclient/cpython/python.h"
 #include "shm/base/util.h"
@@ -13,6 +15,7 @@
 #define C10D_MODULE "torch.distributed.distributed_c10d"
 #define STORE_DEPTH_MAX 8
 #define NAME_SIZE 64
+#define BACKEND_COUNT_MAX 4
 
 /* The frame of the Python function that called the hook, if it has that name. Borrowed. */
 static PyObject *caller_named(const char *name) {
@@ -124,8 +127,60 @@ static PyObject *on_default_group(PyObject *original, PyObject *arguments, PyObj
         take_number(&world.size, py.PyObject_CallMethod(group, "size", NULL));
         if (membership_join(&world))
             begun_on_joining();
+        /* If no backend has been found by now, the incidents are to say so. */
+        adapter_add_backend(&(struct torch_backend){0});
     }
     return py.PyObject_Call(original, arguments, keywords);
+}
+
+/* pybind11 keeps the address of a C++ object straight after the header of its Python object. */
+static const void *cxx_object_of(PyObject *object) {
+    ssize_t header_size = python_number(py.PyBaseObject_Type, "__basicsize__");
+    const void *address = NULL;
+    if (object && header_size > 0)
+        memory_copy((uintptr_t)object + (size_t)header_size, &address, sizeof address);
+    return address;
+}
+
+static void add_backends(PyObject *name, PyObject *group) {
+    char name_buffer[NAME_SIZE];
+    char label[NAME_SIZE];
+    struct text name_text = text_over(name_buffer, sizeof name_buffer);
+    struct text label_text = text_over(label, sizeof label);
+    python_append(&name_text, name);
+    python_append_attribute(&label_text, group, "group_desc");
+    bool has_label = *label && strcmp(label, "undefined") != 0;
+    struct torch_backend found = {
+        .name = name_buffer, .label = has_label ? label : name_buffer, .size = -1, .rank = -1};
+    take_number(&found.size, py.PyObject_CallMethod(group, "size", NULL));
+    take_number(&found.rank, py.PyObject_CallMethod(group, "rank", NULL));
+    const void *seen[BACKEND_COUNT_MAX];
+    auto_release PyObject *devices =
+        found.rank < 0 ? NULL : python_attribute(group, "_device_types");
+    for (ssize_t i = 0, count = devices ? py.PyObject_Size(devices) : 0; i < count; i++) {
+        auto_release PyObject *device = py.PyObject_CallMethod(devices, "__getitem__", "n", i);
+        auto_release PyObject *backend =
+            device ? py.PyObject_CallMethod(group, "_get_backend", "O", device) : NULL;
+        py.PyErr_Clear();
+        /* Several devices may share a backend. */
+        found.object = cxx_object_of(backend);
+        bool is_new = found.object && found.place < ARRAY_SIZE(seen);
+        for (size_t j = 0; j < found.place; j++)
+            is_new &= seen[j] != found.object;
+        if (is_new) {
+            adapter_add_backend(&found);
+            seen[found.place++] = found.object;
+        }
+    }
+    py.PyErr_Clear();
+}
+
+/* Every way to make a group registers it, before its first call. */
+static PyObject *on_new_group(PyObject *original, PyObject *arguments, PyObject *keywords) {
+    PyObject *result = py.PyObject_Call(original, arguments, keywords);
+    if (result && py.PyObject_Size(arguments) == 2)
+        add_backends(py.PyTuple_GetItem(arguments, 0), py.PyTuple_GetItem(arguments, 1));
+    return result;
 }
 
 /* destroy_process_group() asks this before it shuts anything down, which may wait for peers. */
@@ -155,6 +210,7 @@ bool python_watch_torch(void) {
     static struct python_method timeout_check = HOOK("_check_valid_timeout", on_timeout_check);
     static struct python_method default_group = HOOK("_update_default_pg", on_default_group);
     static struct python_method hooks_check = HOOK("_has_hooks", on_hooks_check);
+    static struct python_method new_group = HOOK("_register_process_group", on_new_group);
     /* The module may be half imported. It defines this function after those that we need. */
     PyObject *module = python_module(C10D_MODULE);
     auto_release PyObject *destroy = python_attribute(module, "destroy_process_group");
@@ -164,6 +220,7 @@ bool python_watch_torch(void) {
     if (destroy && update) {
         hook(module, &timeout_check, false);
         hook(module, &default_group, false);
+        hook(module, &new_group, false);
         hook(class, &hooks_check, true);
     }
     return destroy;

@@ -61,8 +61,8 @@ static inline const char *path_base(const char *path) {
 }
 
 /* An index of `bits` bits. Handles are aligned addresses, so their low bits alone would not do. */
-static inline size_t hash_word(uint64_t word, unsigned bits) {
-    return word * UINT64_C(0x9e3779b97f4a7c15) >> (64 - bits);
+static inline size_t hash_word(uint64_t value, unsigned bits) {
+    return value * UINT64_C(0x9e3779b97f4a7c15) >> (64 - bits);
 }
 
 /* FNV-1a. Segment names depend on it, so it never changes. */

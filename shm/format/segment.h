@@ -71,6 +71,8 @@ struct region {
 #define SEGMENT_FLAG_JOINED_MPI 64U    /* it is known to have called MPI_Init */
 #define SEGMENT_FLAG_JOINED_TORCH 128U /* it has called torch.distributed's init_process_group */
 #define SEGMENT_FLAG_LEFT 256U         /* it has finalized MPI, or destroyed that group */
+#define SEGMENT_FLAG_HAS_CALLS 512U    /* it has a chunk of collectives */
+#define SEGMENT_FLAG_UNWATCHED 1024U   /* AFTERLOG_HANG_TIMEOUT is off, rather than unset */
 
 static inline bool flags_show_rank_needed(uint32_t flags) {
     return (flags & (SEGMENT_FLAG_JOINED_MPI | SEGMENT_FLAG_JOINED_TORCH)) &&
@@ -148,8 +150,8 @@ struct segment_header {
     struct noted_death noted_death;
     uint64_t python_layout_address; /* of a struct python_layout in the process, or 0 */
     int32_t parent_pid;             /* as the process saw it at its start; 0: unknown */
-    uint32_t hang_timeout_ms;       /* 0: none */
-    uint64_t hang_group;            /* it hangs only if all with this number are silent */
+    uint32_t hang_timeout_ms;       /* 0: the user has set none */
+    uint64_t hang_group;            /* outside a job, all with this number are watched together */
     struct peer_note peer_note;
     int32_t ancestor_pids[3]; /* above the parent, nearest first; 0: unknown */
     int32_t fatal_signal;     /* that the client has passed on to end the process, or 0 */
@@ -177,10 +179,11 @@ enum chunk_kind {
     CHUNK_ATTACHMENT,
     CHUNK_ENVIRONMENT,
     CHUNK_BACKTRACE,
-    CHUNK_MPI,
+    CHUNK_MPI, /* only release 0.1.0 writes it */
     CHUNK_TRACE,
     CHUNK_TOTALS,
     CHUNK_BEGUN,
+    CHUNK_COLLECTIVES,
 };
 
 /* Chunks follow the header. A reader skips kinds that it does not know. */

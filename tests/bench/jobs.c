@@ -1,4 +1,4 @@
-/* What it takes to save a node's ranks, to judge a large job, and to follow MPI's calls. */
+/* What it takes to save a node's ranks, and to judge a large job. */
 #include <fcntl.h>
 #include <sys/resource.h>
 
@@ -89,17 +89,6 @@ static void measure_verdict(void) {
            peak, met_if(peak < 256));
 }
 
-static void measure_adapter(const char *mpi, const char *launcher) {
-    printf("\nThe adapter under %s\n", mpi);
-    if (!has_command(format("mpicc.%s", mpi))) {
-        printf("  skipped: it is not installed\n");
-        return;
-    }
-    printf("%s", shell("mpicc.%s -O2 $SOURCE/tests/bench/mpi_calls.c -o calls; afterlog run "
-                       "--mpi=%s -- %s -n 1 ./calls",
-                       mpi, mpi, launcher));
-}
-
 int main(void) {
     bench_start();
     start_collector();
@@ -112,7 +101,5 @@ int main(void) {
         measure_saving("Open MPI ranks that spin", "solver", crash_among_mpi_ranks);
     }
     measure_verdict();
-    measure_adapter("openmpi", OPEN_MPI);
-    measure_adapter("mpich", "mpiexec.mpich -launcher fork");
     return EXIT_SUCCESS;
 }

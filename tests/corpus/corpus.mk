@@ -3,7 +3,7 @@
 .PHONY: corpus corpus-fixtures test-corpus corpus-programs
 
 CORPUS_SOURCES := tests/corpus/programs
-CORPUS_PROGRAMS := $(addprefix $(BUILD)/corpus/,heat-openmpi heat-mpich guarded-openmpi guarded-mpich waves-openmpi waves-mpich librestart.so)
+CORPUS_PROGRAMS := $(addprefix $(BUILD)/corpus/,heat-openmpi heat-mpich guarded-openmpi guarded-mpich ring-openmpi ring-mpich waves-openmpi waves-mpich librestart.so)
 # The cluster has the sources in /job. The table names lines in them, so the flags are fixed.
 CORPUS_FLAGS := -O0 -g -ffile-prefix-map=$(realpath $(CORPUS_SOURCES))=/job
 IN_CORPUS_SOURCES := cd -P $(CORPUS_SOURCES) &&
@@ -21,6 +21,10 @@ $(BUILD)/corpus/heat-%: $(CORPUS_SOURCES)/heat.c $(BUILD)/corpus/new/librestart.
 $(BUILD)/corpus/guarded-%: $(CORPUS_SOURCES)/guarded.c
 	$(call say,CC)
 	$(Q)$(IN_CORPUS_SOURCES) mpicc.$* $(WARNINGS) $(CORPUS_FLAGS) guarded.c -o $(abspath $@)
+
+$(BUILD)/corpus/ring-%: $(CORPUS_SOURCES)/ring.c
+	$(call say,CC)
+	$(Q)$(IN_CORPUS_SOURCES) mpicc.$* $(WARNINGS) $(CORPUS_FLAGS) ring.c -o $(abspath $@)
 
 $(BUILD)/corpus/waves-%: $(CORPUS_SOURCES)/waves.f90
 	$(call say,FC)

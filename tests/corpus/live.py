@@ -79,9 +79,9 @@ class Run:
     def has_left_slurm(self):
         return not slurm("squeue", "--noheader", "--user", str(self.uid))
 
-    def processes(self):
+    def processes(self, *pattern):
         """The job's processes on all nodes, as the head numbers them."""
-        found = subprocess.run(["pgrep", "--uid", str(self.uid)], stdout=subprocess.PIPE)
+        found = subprocess.run(["pgrep", "--uid", str(self.uid), *pattern], stdout=subprocess.PIPE)
         return [int(pid) for pid in found.stdout.split()]
 
     def step_in(self, action, operand=None):
@@ -95,13 +95,21 @@ class Run:
         # Hydra, for one, only sometimes ends a job of which a rank has left.
         if waited(self.has_left_slurm, STUCK_S):
             return
-        if action in ("dump", "stop"):
+        if action in ("dump", "look", "stop"):
             for host in HOSTS:
                 self.ssh(host, f"afterlog dump --job {self.number}")
         if action == "time-limit":
             slurm("scontrol", "update", f"JobId={self.number}", "EndTime=now+1")
-        else:
+        elif action == "kill":
+            # Only the ranks, which torchrun starts so.
+            self.kill("--full", "python -u ")
+        elif action != "look":
             slurm("scancel", self.number)
+
+    def kill(self, *pattern):
+        for pid in self.processes(*pattern):
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(pid, signal.SIGKILL)
 
     def play(self):
         action = self.job.action
@@ -133,9 +141,7 @@ class Run:
 
     def clear_up(self):
         slurm("scancel", "--user", str(self.uid))
-        for pid in self.processes():
-            with contextlib.suppress(ProcessLookupError):
-                os.kill(pid, signal.SIGKILL)
+        self.kill()
 
     def run(self, archive):
         try:

@@ -9,14 +9,10 @@ static const struct sample {
     const char *name;
     bool needs_torch;
 } samples[] = {
-    {"openmpi-nodes-exit3", false},
-    {"mpich-nodes-abort", false},
-    {"mpich-stuck-dumped", false},
-    {"srun-mpich-abort", false},
-    {"srun-mpich-healthy-scancel", false},
-    {"lammps-srun-lost-atoms", false},
-    {"torchrun-lock", true},
-    {"torchrun-nodes-kill-lost", true},
+    {"openmpi-nodes-exit3", false},        {"mpich-nodes-abort", false},
+    {"mpich-stuck-dumped", false},         {"srun-mpich-abort", false},
+    {"srun-mpich-healthy-scancel", false}, {"lammps-srun-lost-atoms", false},
+    {"torchrun-mesh-stuck", true},         {"torchrun-nodes-kill-lost", true},
 };
 
 static const char *torch;

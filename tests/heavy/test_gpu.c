@@ -1,4 +1,5 @@
-/* The CUDA adapter on a real NVIDIA GPU. */
+/* The CUDA adapter and the NCCL plugin on a real NVIDIA GPU. */
+#include "tests/support/nccl_jobs.h"
 #include "tests/support/traced.h"
 
 #define RUN_GPU "afterlog run --quiet --gpu --dir store -- "
@@ -99,6 +100,27 @@ TEST(the_cost_of_a_launch) {
     assert_int_equal(total_of("kernel,empty", 3), 200001);
 }
 
+static void need_nccl(void) {
+    const struct process *probe = run("nccl_ranks trains");
+    skip_unless(probe->status == 0, "no usable GPU, or no libnccl.so.2 on LD_LIBRARY_PATH");
+}
+
+TEST(a_stuck_nccl_rank_is_named) {
+    need_nccl();
+    assert_stuck_nccl_rank_is_named("");
+    assert_stuck_nccl_rank_is_named("AFTERLOG_NCCL_KERNELS=on");
+}
+
+TEST(a_skipped_nccl_collective_is_named) {
+    need_nccl();
+    assert_skipped_nccl_collective_is_named("");
+}
+
+TEST(a_killed_nccl_rank_is_named) {
+    need_nccl();
+    assert_killed_nccl_rank_is_named("");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         RIGGED(a_clean_run_has_its_result_its_times_and_no_failure),
@@ -107,6 +129,9 @@ int main(void) {
         RIGGED(a_host_segfault_shows_the_work_in_flight),
         RIGGED(a_refused_launch_is_the_first_failed_call),
         RIGGED(the_cost_of_a_launch),
+        RIGGED(a_stuck_nccl_rank_is_named),
+        RIGGED(a_skipped_nccl_collective_is_named),
+        RIGGED(a_killed_nccl_rank_is_named),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -113,7 +113,7 @@ TEST(a_task_that_runs_out_of_memory_is_named) {
 TEST(scancel_blames_nobody_and_shows_where_the_ranks_were) {
     const struct launcher slurm = start_slurm("mpich");
     for (int round = 0; round < job_rounds(); round++) {
-        struct process *job = start_solver(&slurm, FORM_INSIDE, "", "", "hang");
+        struct process *job = start_solver(&slurm, FORM_INSIDE, "", "", "endless");
         await_text(job, &job->out, "stuck ");
         shell("%s scancel --user root", slurm.prefix);
         assert_int_equal(count_in(finish(job)->err.text, "Verdict: no rank is to blame"), 1);

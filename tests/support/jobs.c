@@ -1,5 +1,6 @@
 #include "tests/support/jobs.h"
 
+#include "shm/base/clock.h"
 #include <sys/inotify.h>
 
 const json_t *verdict_of(const char *job) {
@@ -61,4 +62,25 @@ const char *reasons_by_rank(void) {
     return shell(
         "afterlog list --dir store --json | sed -E "
         "'s/.*\"reason\":\"([a-z]*)\".*\"rank\":([0-9a-z]*).*/\\2:\\1/' | sort | tr '\\n' ' '");
+}
+
+const json_t *dump_until(pid_t rank, const char *text) {
+    /* As a user would learn its name. Other tests' jobs may be running too. */
+    const char *id = shell("afterlog dump %d | tr -d '\\n'", rank);
+    const char *name = member_text(
+        json_array_get(json_lines(shell("afterlog show --json --dir store %s", id)), 0), "job");
+    shell("rm -r store/*/%s", id);
+    for (int64_t deadline_ns = clock_ns(CLOCK_MONOTONIC) + DEADLINE_MS * NS_PER_MS;;) {
+        shell("afterlog dump --job '%s'", name);
+        const json_t *verdict = verdict_of("");
+        if (strstr(member_text(verdict, "summary"), text) && member_is_set(verdict, "confidence"))
+            return verdict;
+        if (clock_ns(CLOCK_MONOTONIC) > deadline_ns)
+            fail_msg("\"%s\" is not in: %s", text, member_text(verdict, "summary"));
+    }
+}
+
+pid_t await_stuck_pid(struct process *process) {
+    await_text(process, &process->out, "stuck ");
+    return (pid_t)strtol(strstr(process->out.text, "stuck ") + strlen("stuck "), NULL, 10);
 }

@@ -23,3 +23,9 @@ size_t count_readings(int watch);
 
 /* Of every incident: "0:peer 1:peer 2:crash ", sorted. */
 const char *reasons_by_rank(void);
+
+/* Dumps a rank's job until the verdict has a suspect and that text, since a wait must last to
+ * count. */
+const json_t *dump_until(pid_t rank, const char *text);
+/* Waits until a process has printed "stuck PID". */
+pid_t await_stuck_pid(struct process *process);

@@ -99,6 +99,20 @@ static void skew(int64_t *time_ns, const struct host *host) {
     *time_ns += *time_ns ? host->skew_ns : 0;
 }
 
+static void skew_call(struct library_call *call, const struct host *host) {
+    skew(&call->time_ns, host);
+    skew(&call->started_ns, host);
+    skew(&call->finished_ns, host);
+}
+
+static void skew_calls(struct library_state *state, const struct host *host) {
+    skew(&state->progress_ns, host);
+    if (state->call)
+        skew_call(state->call, host);
+    for (size_t i = 0; i < state->pending_count; i++)
+        skew_call(&state->pending[i], host);
+}
+
 static void copy_log(const struct incident *incident, const char *folder, const struct host *host) {
     auto_free char *lines = NULL;
     size_t size;
@@ -123,6 +137,11 @@ static void copy_incident(const struct incident *incident, const char *store,
     skew(&summary->last_record_ns, host);
     if (summary->begun)
         skew(&summary->begun->time_ns, host);
+    if (summary->earlier_signal)
+        skew(&summary->earlier_signal->time_ns, host);
+    for (size_t i = 0; i < LIBRARY_COUNT; i++)
+        if (summary->libraries[i])
+            skew_calls(summary->libraries[i], host);
     json_auto_t *json = summary_encode(summary);
     assert_int_equal(json_dump_file(json, format("%s/" SUMMARY_FILE, folder), SUMMARY_JSON_FLAGS),
                      0);

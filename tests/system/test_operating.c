@@ -53,7 +53,7 @@ TEST(status_shows_the_node_to_all_and_each_share_to_its_owner) {
     const char *text = shell("afterlog status | tr -s ' '");
     assert_contains(text, "1 of 10000 incidents");
     assert_contains(text, "Saved 1 crash\n");
-    assert_contains(text, format("%d 1 0 0 KiB 0\n", ALICE));
+    assert_contains(text, format("%d 1 0 0 B 0\n", ALICE));
     assert_contains(text, format("%d 0 1 ", BOB));
 }
 

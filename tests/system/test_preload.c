@@ -184,13 +184,22 @@ TEST(run_says_what_it_cannot_record_and_runs_it_all_the_same) {
     assert_lacks(run("afterlog run --no-preload -- env")->out.text, "LD_PRELOAD");
     assert_contains(
         run("ASAN_OPTIONS=verify_asan_link_order=0 LD_PRELOAD=libm.so.6 " RUN RUN "env")->out.text,
-        "LD_PRELOAD=libm.so.6:" BUILD_DIR "/lib/libafterlog-preload.so\n");
+        "LD_PRELOAD=libm.so.6:" BUILD_DIR "/lib/libafterlog-preload.so:" BUILD_DIR
+        "/libexec/afterlog/libafterlog-mpi.so\n");
     skip_unless_root();
     shell("cp $BUILD/programs/unmodified privileged; chown %d privileged; chmod u+s privileged",
           ALICE);
     process = run(RUN "./privileged exits 6");
     assert_exited(process, 6);
     assert_contains(process->err.text, "it is set-id");
+}
+
+TEST(a_program_that_looks_for_mpi_finds_none) {
+    shell("echo 'int MPI_Init(void) __attribute__((weak)); int main(void) { return MPI_Init || "
+          "dlsym(0, \"MPI_Init\") || dlsym(0, \"PMPI_Allreduce\"); }' | "
+          "gcc -w -fPIC -include dlfcn.h -x c - -ldl -o probe");
+    assert_contains(shell("afterlog run --dir store -- sh -c './probe && echo $LD_PRELOAD'"),
+                    "libafterlog-mpi.so");
 }
 
 int main(void) {
@@ -213,6 +222,7 @@ int main(void) {
         RIGGED(a_linked_program_has_one_recorder_and_one_copy_of_each_line),
         RIGGED(a_child_of_a_raw_clone_leaves_its_parents_records_alone),
         RIGGED(run_says_what_it_cannot_record_and_runs_it_all_the_same),
+        RIGGED(a_program_that_looks_for_mpi_finds_none),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

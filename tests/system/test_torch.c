@@ -148,7 +148,8 @@ TEST(late_ranks_are_watched_for_a_hang_as_ranks) {
     await_ready(start(MASTER "AFTERLOG_HANG_TIMEOUT=3s " STAND_IN "afterlog run -- " SCRIPT
                              "'child(\"fork\", \"join(1); wait()\")'"));
     await_incidents("", 1);
-    assert_contains(member_text(last_incident(), "message"), "rank 1 recorded nothing");
+    assert_contains(member_text(last_incident(), "message"), "ranks on this node recorded nothing");
+    assert_number(last_incident(), "rank", 1);
 }
 
 static void assert_began_with_exception(const json_t *incident) {

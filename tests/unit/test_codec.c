@@ -142,8 +142,8 @@ static void fill_value(const struct field *field, void *value, size_t index, uin
 
 static void fill_record(const struct record_type *type, void *record, uint64_t *seed) {
     memset(record, 0, type->size);
-    if (type == &mpi_call_record)
-        ((struct mpi_call *)record)->direction = random_below(seed, 3);
+    if (type == &library_call_record)
+        ((struct library_call *)record)->direction = random_below(seed, 3);
     for (const struct field *field = type->fields; field < type->fields + type->field_count;
          field++) {
         if (field->is_written && !field->is_written(record))

@@ -3,7 +3,7 @@
 
 #include "collectord/analysis/verdict.h"
 #include "collectord/base/memory.h"
-#include "shm/format/mpi.h"
+#include "shm/format/collectives.h"
 #include "tests/support/check.h"
 
 /* An incident is {AT(...), what happened, where it was}. A rank's pid is 100 + rank. */
@@ -53,21 +53,62 @@
 #define IMPORTING IN(5, "_find_and_load"), .stack.is_importing = true
 #define WAITING IN(3, "reduce"), .stack.is_communicating = true
 
-/* What the MPI adapter has counted. `recent` is the rank's last collectives, newest first. */
-#define POSITION(name_, id, count, recent, ...)                                                    \
-    .mpi = &(struct mpi_position) {                                                                \
-        .name = (name_), .text = (name_), .communicator = (id),                                    \
-        .communicators = &(struct communicator_count){id, count, recent}, .communicator_count = 1, \
-        __VA_ARGS__                                                                                \
+/*
+ * What the recorders have counted: CALLS(groups, perhaps waits, perhaps more). Each wait began, and
+ * the last call finished, at 1 ms. A group's `recent` is its last collectives, newest first.
+ */
+#define LIST(type, name, ...)                \
+    .name##s = (struct type[]){__VA_ARGS__}, \
+    .name##_count = sizeof((struct type[]){__VA_ARGS__}) / sizeof(struct type)
+#define CALLS(...) .calls = (&(struct call_facts){.progress_ns = NS_PER_MS, __VA_ARGS__})
+#define GROUPS(...) LIST(group_count, group, __VA_ARGS__)
+#define WAITS(...) LIST(rank_call, wait, __VA_ARGS__)
+#define CHANNELS(...) LIST(channel_count, channel, __VA_ARGS__)
+#define USUALLY(ms) .usual_wait_ns = (ms)*NS_PER_MS
+#define WORLD(size, count, recent) \
+    { LIBRARY_MPI, WORLD_ID, count, size, -1, false, "", recent, "" }
+#define SIZED(size, count, recent, sizes) \
+    { LIBRARY_MPI, WORLD_ID, count, size, -1, false, "", recent, sizes }
+#define PAIR(id, name, rank, count, sizes) \
+    { LIBRARY_TORCH, id, count, 2, rank, false, name, "all_reduce", sizes }
+#define ON_GPU(id, size, rank, count) \
+    { LIBRARY_NCCL, id, count, size, rank, true, "", "AllReduce AllReduce AllReduce", "8 8 8" }
+#define CALL(library, id, name_, state_, ...)                              \
+    {                                                                      \
+        LIBRARY_##library, {                                               \
+            .name = (name_), .communicator = (id), .state = CALL_##state_, \
+            .started_ns = NS_PER_MS, __VA_ARGS__                           \
+        }                                                                  \
     }
-#define COLLECTIVE_ON(id, name, count, recent) \
-    WAITING,                                   \
-        POSITION(name, id, count, recent, .is_blocked = true, .sequence = (count), .awaited = -1)
-#define COLLECTIVE(name, count, recent) COLLECTIVE_ON(WORLD_ID, name, count, recent)
-#define BARRIER(count) COLLECTIVE("MPI_Barrier", count, "MPI_Barrier")
-#define RECEIVE(from) \
-    WAITING, POSITION("MPI_Recv", WORLD_ID, 0, "", .is_blocked = true, .awaited = (from))
-#define AFTER_BARRIER(count) POSITION("MPI_Barrier", WORLD_ID, count, "MPI_Barrier", .awaited = -1)
+#define IN_WORLD(name, count) CALL(MPI, WORLD_ID, name, AWAITED, .sequence = (count))
+#define IN_PAIR(id, count) CALL(TORCH, id, "all_reduce", RUNNING, .sequence = (count))
+#define FROM(rank, nth_)                                                      \
+    CALL(MPI, WORLD_ID, "MPI_Recv", AWAITED, .direction = DIRECTION_RECEIVES, \
+         .from = {true, rank}, .nth = (nth_))
+#define TO(rank, nth_)                                                                         \
+    CALL(MPI, WORLD_ID, "MPI_Send", AWAITED, .direction = DIRECTION_SENDS, .to = {true, rank}, \
+         .nth = (nth_))
+#define WITH(peer, sent, received)                 \
+    {                                              \
+        GROUP_KEY(LIBRARY_MPI, 0), peer, {sent}, { \
+            received                               \
+        }                                          \
+    }
+#define COLLECTIVE(size, name, count, recent, ...) \
+    WAITING, CALLS(GROUPS(WORLD(size, count, recent)), WAITS(IN_WORLD(name, count)), __VA_ARGS__)
+#define BARRIER(size, count, ...) COLLECTIVE(size, "MPI_Barrier", count, "MPI_Barrier", __VA_ARGS__)
+#define RECEIVE(size, from) WAITING, CALLS(GROUPS(WORLD(size, 0, "")), WAITS(FROM(from, 1)))
+#define AFTER_BARRIER(size, count) CALLS(GROUPS(WORLD(size, count, "MPI_Barrier")))
+#define QUEUED(...) CALLS(GROUPS(__VA_ARGS__), .current = CALL(NCCL, 6, "AllReduce", QUEUED))
+/* Within the last 10 s it waited for each of the world's last three collectives, that long. */
+#define WAITED(a, b, c)                                                                    \
+    CALLS(GROUPS(WORLD(3, 3, "")), .span_ns = 10 * NS_PER_SECOND, USUALLY(b),              \
+          .waited_ns = ((a) + (b) + (c)) * NS_PER_MS,                                      \
+          LIST(past_wait, long_wait, {GROUP_KEY(LIBRARY_MPI, WORLD_ID), 1, (a)*NS_PER_MS}, \
+               {GROUP_KEY(LIBRARY_MPI, WORLD_ID), 2, (b)*NS_PER_MS},                       \
+               {GROUP_KEY(LIBRARY_MPI, WORLD_ID), 3, (c)*NS_PER_MS}))
+#define LATE 9001
+#define HOURS_LATER (4L * 3600 * 1000)
 
 /* By enum rank_state: unknown, suspect, failed later, consequence, terminated, waiting, running,
  * finished. */
@@ -312,38 +353,142 @@ static const struct row {
      {{AT(0, "a", 1), HANG, IN(4, "wait"), .stack.waits_for_child = true},
       {AT(0, "a", 1), CHILD, HANG, WAITING}, {AT(1, "a", 1), HANG, WAITING}}},
 
-    /* Hangs, by the MPI adapter. */
+    /* Hangs, by the recorded calls. */
     {"a rank that has not entered the collective", "hang", "1", "wS",
-     "rank 1 finished #4 and is in load",
-     {{AT(0, "a", 1), HANG, BARRIER(5)}, {AT(1, "a", 1), HANG, LOADING, AFTER_BARRIER(4)}}},
-    {"a chain of waits", "hang", "2", "wwS", "rank 2 finished MPI_Barrier and is in load",
-     {{AT(0, "a", 1), HANG, RECEIVE(1)}, {AT(1, "a", 1), HANG, RECEIVE(2)},
-      {AT(2, "a", 1), HANG, LOADING, AFTER_BARRIER(0)}}},
+     "rank 0 has waited 9 s in MPI_Barrier #5; rank 1 finished #4 and is in load",
+     {{AT(0, "a", LATE), HANG, BARRIER(2, 5)}, {AT(1, "a", LATE), HANG, LOADING, AFTER_BARRIER(2, 4)}}},
+    {"a chain of waits", "hang", "2", "wwS", "rank 1 has waited 9 s in MPI_Recv from rank 2; rank 0",
+     {{AT(0, "a", LATE), HANG, RECEIVE(3, 1)}, {AT(1, "a", LATE), HANG, RECEIVE(3, 2)},
+      {AT(2, "a", LATE), HANG, LOADING, AFTER_BARRIER(3, 0)}}},
+    {"through the groups of a grid", "hang", "3", "wwwS", "rank 1 has waited 9 s in all_reduce #7 (group dp)",
+     {{AT(0, "a", LATE), HANG, WAITING, CALLS(GROUPS(PAIR(2, "tp", 0, 7, ""), PAIR(6, "dp", 0, 7, "")), WAITS(IN_PAIR(6, 7)))},
+      {AT(1, "a", LATE), HANG, WAITING, CALLS(GROUPS(PAIR(2, "tp", 1, 7, ""), PAIR(7, "dp", 0, 7, "")), WAITS(IN_PAIR(7, 7)))},
+      {AT(2, "b", LATE), HANG, WAITING, CALLS(GROUPS(PAIR(3, "tp", 0, 7, ""), PAIR(6, "dp", 1, 6, "")), WAITS(IN_PAIR(3, 7)))},
+      {AT(3, "b", LATE), HANG, LOADING, CALLS(GROUPS(PAIR(3, "tp", 1, 6, ""), PAIR(7, "dp", 1, 6, "")))}}},
     {"a rank before MPI_Init, and an unknown one", "hang", "1", "wS?", "rank 1 is in load",
-     {{AT(0, "a", 1), HANG, BARRIER(1)}, {AT(1, "a", 1), HANG, LOADING}}},
+     {{AT(0, "a", LATE), HANG, BARRIER(3, 1)}, {AT(1, "a", LATE), HANG, LOADING}}},
     {"the awaited rank is unknown", "hang", "2?", "wwS",
      "nothing is known of rank 2, which they wait for",
-     {{AT(0, "a", 1), HANG, BARRIER(5)}, {AT(1, "a", 1), HANG, BARRIER(5)}}},
+     {{AT(0, "a", LATE), HANG, BARRIER(3, 5)}, {AT(1, "a", LATE), HANG, BARRIER(3, 5)}}},
     {"many ranks are unknown", "hang", "", "ww??", "no rank stands out",
-     {{AT(0, "a", 1), HANG, BARRIER(5)}, {AT(1, "a", 1), HANG, BARRIER(5)}}},
-    {"the counts show nothing, and the stacks do", "hang", "1?", "wS", "rank 1 finished #5",
-     {{AT(0, "a", 1), HANG, BARRIER(5)}, {AT(1, "a", 1), HANG, LOADING, AFTER_BARRIER(5)}}},
+     {{AT(0, "a", LATE), HANG, BARRIER(4, 5)}, {AT(1, "a", LATE), HANG, RECEIVE(4, 3)}}},
+    {"the counts show nothing, and the stacks do", "hang", "1?", "wS", "rank 1 is in load",
+     {{AT(0, "a", LATE), HANG, BARRIER(2, 5)}, {AT(1, "a", LATE), HANG, LOADING, AFTER_BARRIER(2, 5)}}},
+    {"all have entered the call", "hang", "", "ww", "ranks 0-1 have waited 9 s in MPI_Barrier #5; no rank",
+     {{AT(0, "a", LATE), HANG, BARRIER(2, 5)}, {AT(1, "a", LATE), HANG, BARRIER(2, 5)}}, {"the network"}},
+    {"a dump in a short wait", "request", "", "wr", "no rank stands out",
+     {{AT(0, "a", 200), DUMP, BARRIER(2, 5)}, {AT(1, "a", 200), DUMP, LOADING, AFTER_BARRIER(2, 4)}}},
+    {"a dump in a usual wait", "request", "", "wr", "no rank stands out",
+     {{AT(0, "a", LATE), DUMP, BARRIER(2, 5, USUALLY(8000))},
+      {AT(1, "a", LATE), DUMP, LOADING, AFTER_BARRIER(2, 4)}}},
+    {"a spare rank waits for one that goes on", "terminated", "", "tt", "from outside",
+     {{AT(0, "a", LATE), TERM(0), RECEIVE(2, 1)},
+      {AT(1, "a", LATE), TERM(0), COMPUTING,
+       .calls = &(struct call_facts){GROUPS(WORLD(2, 0, "")), .progress_ns = 8900 * NS_PER_MS}}}},
+    {"a master waits for all its workers", "request", "", "wrr", "no rank stands out",
+     {{AT(0, "a", LATE), DUMP, WAITING, CALLS(GROUPS(WORLD(3, 0, "")), WAITS(FROM(1, 1), FROM(2, 1)))},
+      {AT(1, "a", LATE), DUMP, COMPUTING, AFTER_BARRIER(3, 0)},
+      {AT(2, "a", LATE), DUMP, COMPUTING, AFTER_BARRIER(3, 0)}}},
+    {"a master waits for any worker, and one is left", "request", "2?", "wwS", "in MPI_Recv from any rank",
+     {{AT(0, "a", LATE), DUMP, WAITING,
+       CALLS(GROUPS(WORLD(3, 0, "")), WAITS(CALL(MPI, WORLD_ID, "MPI_Recv", AWAITED, .direction = DIRECTION_RECEIVES)))},
+      {AT(1, "a", LATE), DUMP, RECEIVE(3, 0)}, {AT(2, "a", LATE), DUMP, LOADING, AFTER_BARRIER(3, 0)}}},
+    {"the awaited rank is in a call that is not recorded", "hang", "", "ccc", "rank 2 is in reduce, which is not recorded",
+     {{AT(0, "a", LATE), TERM(0), BARRIER(3, 5)}, {AT(1, "a", LATE), TERM(0), BARRIER(3, 5)},
+      {AT(2, "a", LATE), TERM(0), WAITING, AFTER_BARRIER(3, 4)}}},
+    {"a spare rank waits, and another is between two calls", "request", "", "wr", "no rank stands out",
+     {{AT(0, "a", LATE), DUMP, BARRIER(2, 5)},
+      {AT(1, "a", LATE), DUMP, COMPUTING,
+       .calls = &(struct call_facts){GROUPS(WORLD(2, 4, "")), .progress_ns = 8990 * NS_PER_MS}}}},
+    {"dumps that are hours apart", "request", "", "?w", "no rank stands out",
+     {{AT(0, "a", LATE), DUMP, LOADING, AFTER_BARRIER(2, 4)},
+      {AT(1, "b", HOURS_LATER), DUMP, WAITING,
+       .calls = &(struct call_facts){GROUPS(WORLD(2, 900, "")), .progress_ns = HOURS_LATER * NS_PER_MS}}},
+     {"1 rank was saved at another time"}},
+    {"dumps that are hours apart, in one wait", "request", "0?", "Sw", "rank 0 finished #4",
+     {{AT(0, "a", LATE), DUMP, LOADING, AFTER_BARRIER(2, 4)}, {AT(1, "b", HOURS_LATER), DUMP, BARRIER(2, 5)}}},
+    {"a stall that the job outlived", "none", "", "??", "no rank is known to have failed",
+     {{AT(0, "a", LATE), .reason = REASON_STALL, .is_outlived = true, BARRIER(2, 5)},
+      {AT(1, "a", LATE), .reason = REASON_STALL, .is_outlived = true, LOADING, AFTER_BARRIER(2, 4)}}},
+
+    /* The end of a job, by the recorded calls. */
+    {"a time limit in a long wait", "hang", "1?", "cS", "rank 1 finished #4 and is in load",
+     {{AT(0, "a", LATE), TERM(0), BARRIER(2, 5)}, {AT(1, "b", LATE), TERM(0), LOADING, AFTER_BARRIER(2, 4)}}},
+    {"a time limit in a usual wait", "terminated", "", "tt", "from outside",
+     {{AT(0, "a", LATE), TERM(0), BARRIER(2, 5, USUALLY(8000)), SILENT(10, 100)},
+      {AT(1, "b", LATE), TERM(0), READING, AFTER_BARRIER(2, 4)}}},
+    {"all were killed, and have no stacks", "hang", "1?", "cS", "rank 1 finished #4 and is in no recorded call",
+     {{AT(0, "a", LATE), KILLED, CALLS(GROUPS(WORLD(2, 5, "")), WAITS(IN_WORLD("MPI_Barrier", 5)))},
+      {AT(1, "b", LATE), KILLED, AFTER_BARRIER(2, 4)}}},
+    {"the program's own watchdog ends a waiting rank", "hang", "1?", "FS", "rank 1 finished #4",
+     {{AT(0, "a", LATE), EXIT(9), BARRIER(2, 5)}, {AT(1, "a", LATE + 1), PEER, LOADING, AFTER_BARRIER(2, 4)}}},
+    {"a fault in a waiting rank is its own", "crash", "0", "Sc", "rank 0 on a crashed",
+     {{AT(0, "a", LATE), SEGV, BARRIER(2, 5)}, {AT(1, "a", LATE + 1), PEER, LOADING, AFTER_BARRIER(2, 4)}}},
+    {"a handler of SIGTERM waits", "terminated", "", "tt", "from outside",
+     {{AT(0, "a", LATE), KILLED, BARRIER(2, 5), .was_asked_to_end = true, .asked_ns = 1},
+      {AT(1, "b", LATE), TERM(0), LOADING, AFTER_BARRIER(2, 4)}}},
+
+    /* Calls on a GPU, whose ends are not seen. */
+    {"a rank has queued fewer", "hang", "2?", "ccS", "in AllReduce #5 (8 B) on communicator 000000; rank 2 called #4",
+     {{AT(0, "a", LATE), TERM(0), WAITING, QUEUED(ON_GPU(6, 3, 0, 5))},
+      {AT(1, "a", LATE), TERM(0), WAITING, QUEUED(ON_GPU(6, 3, 1, 7))},
+      {AT(2, "b", LATE), TERM(0), LOADING, QUEUED(ON_GPU(6, 3, 2, 4))}}},
+    {"a rank that waits for its GPU has only queued less far ahead", "terminated", "", "tt", "from outside",
+     {{AT(0, "a", LATE), TERM(0), WAITING, QUEUED(ON_GPU(6, 2, 0, 5))},
+      {AT(1, "a", LATE), TERM(0), WAITING, QUEUED(ON_GPU(6, 2, 1, 7))}}},
+
+    /* Mismatches. */
     {"another collective", "mismatch", "0", "Sww",
      "mismatched collectives at #5: ranks 1-2 called MPI_Barrier; "
      "rank 0 called MPI_Bcast with root 0",
-     {{AT(0, "a", 1), HANG, COLLECTIVE("MPI_Bcast", 5, "MPI_Bcast@0")},
-      {AT(1, "a", 1), HANG, BARRIER(5)}, {AT(2, "a", 1), HANG, BARRIER(5)}}},
-    {"an earlier mismatch without a majority", "mismatch", "0,1?", "SS", "at #4 of a communicator",
-     {{AT(0, "a", 1), DUMP, COLLECTIVE_ON(9, "MPI_Barrier", 5, "MPI_Barrier MPI_Bcast@0")},
-      {AT(1, "a", 1), DUMP, COLLECTIVE_ON(9, "MPI_Barrier", 5, "MPI_Barrier MPI_Bcast@1")}}},
+     {{AT(0, "a", 2), DUMP, COLLECTIVE(3, "MPI_Bcast", 5, "MPI_Bcast@0")},
+      {AT(1, "a", 2), DUMP, BARRIER(3, 5)}, {AT(2, "a", 2), DUMP, BARRIER(3, 5)}}},
+    {"an earlier mismatch without a majority", "mismatch", "", "ww", "at #4: rank 0 called MPI_Bcast with root 0",
+     {{AT(0, "a", LATE), DUMP, COLLECTIVE(2, "MPI_Barrier", 5, "MPI_Barrier MPI_Bcast@0")},
+      {AT(1, "a", LATE), DUMP, COLLECTIVE(2, "MPI_Barrier", 5, "MPI_Barrier MPI_Bcast@1")}}},
+    {"another pair shows the usual size", "mismatch", "0?", "Swrr",
+     "at #7 of group tp: rank 1 called all_reduce of 4 KiB; rank 0 called all_reduce of 12 B",
+     {{AT(0, "a", 2), DUMP, WAITING, CALLS(GROUPS(PAIR(2, "tp", 0, 7, "12")), WAITS(IN_PAIR(2, 7)))},
+      {AT(1, "a", 2), DUMP, WAITING, CALLS(GROUPS(PAIR(2, "tp", 1, 7, "4096")), WAITS(IN_PAIR(2, 7)))},
+      {AT(2, "a", 2), DUMP, LOADING, CALLS(GROUPS(PAIR(3, "tp", 0, 7, "4096")))},
+      {AT(3, "a", 2), DUMP, LOADING, CALLS(GROUPS(PAIR(3, "tp", 1, 7, "4096")))}}},
+    {"a larger buffer that did no harm", "hang", "1", "wS", "rank 1 finished #4",
+     {{AT(0, "a", LATE), HANG, WAITING,
+       CALLS(GROUPS(SIZED(2, 5, "MPI_Barrier MPI_Bcast@1", "- 80")), WAITS(IN_WORLD("MPI_Barrier", 5)))},
+      {AT(1, "a", LATE), HANG, LOADING, CALLS(GROUPS(SIZED(2, 4, "MPI_Bcast@1", "8")))}}},
+
+    /* Deadlocks. */
     {"a deadlock with an odd call", "deadlock", "2?", "wwS",
-     "deadlock: ranks 0-1 are in MPI_Barrier",
-     {{AT(0, "a", 1), HANG, BARRIER(1)}, {AT(1, "a", 1), HANG, BARRIER(1)},
-      {AT(2, "a", 1), HANG, RECEIVE(0)}}},
-    {"a deadlock in one call", "deadlock", "0,1?", "SS", "deadlock: ranks 0-1 are in MPI_Recv",
-     {{AT(0, "a", 1), HANG, RECEIVE(1)}, {AT(1, "a", 1), HANG, RECEIVE(0)}}},
-    {"a dump proves no deadlock", "request", "0,1?", "SS", "ranks 0-1 are in MPI_Recv",
-     {{AT(0, "a", 1), DUMP, RECEIVE(1)}, {AT(1, "a", 1), DUMP, RECEIVE(0)}}},
+     "deadlock: rank 0 waits for rank 2 in MPI_Barrier #1; rank 2 waits for rank 0 in MPI_Recv",
+     {{AT(0, "a", LATE), HANG, BARRIER(3, 1)}, {AT(1, "a", LATE), HANG, BARRIER(3, 1)},
+      {AT(2, "a", LATE), HANG, RECEIVE(3, 0)}}},
+    {"a deadlock in one call", "deadlock", "0,1?", "SS", "rank 1 waits for rank 0 in MPI_Recv",
+     {{AT(0, "a", LATE), HANG, RECEIVE(2, 1)}, {AT(1, "a", LATE), HANG, RECEIVE(2, 0)}}},
+    {"a short wait proves no deadlock", "request", "", "ww", "no rank stands out",
+     {{AT(0, "a", 2), DUMP, RECEIVE(2, 1)}, {AT(1, "a", 2), DUMP, RECEIVE(2, 0)}}},
+    {"a message that was left out", "deadlock", "0?", "Sw", "rank 1 waits for rank 0 in MPI_Recv",
+     {{AT(0, "a", LATE), HANG, BARRIER(2, 3, CHANNELS(WITH(1, 2, 3)))},
+      {AT(1, "a", LATE), HANG, WAITING, CALLS(GROUPS(WORLD(2, 2, "")), WAITS(FROM(0, 3), TO(0, 3)))}}},
+    {"a collective that was left out", "deadlock", "1?", "wS", "rank 1 waits for rank 0 in MPI_Recv",
+     {{AT(0, "a", LATE), HANG, BARRIER(2, 3, CHANNELS(WITH(1, 3, 3)))},
+      {AT(1, "a", LATE), HANG, WAITING, CALLS(GROUPS(WORLD(2, 2, "")), WAITS(FROM(0, 4), TO(0, 4)))}}},
+    {"either may have been left out", "deadlock", "", "ww", "rank 1 waits for rank 0 in MPI_Recv",
+     {{AT(0, "a", LATE), HANG, BARRIER(2, 3, CHANNELS(WITH(1, 2, 0)))},
+      {AT(1, "a", LATE), HANG, WAITING, CALLS(GROUPS(WORLD(2, 2, "")), WAITS(FROM(0, 3)))}}},
+    {"a rank that is stuck beside a call of its own is no deadlock", "hang", "1?", "wS", "rank 1 called #6 and is in load",
+     {{AT(0, "a", LATE), HANG, WAITING, CALLS(GROUPS(PAIR(2, "a", 0, 7, ""), PAIR(3, "b", 0, 6, "")), WAITS(IN_PAIR(2, 7)))},
+      {AT(1, "a", LATE), HANG, LOADING, CALLS(GROUPS(PAIR(2, "a", 1, 6, ""), PAIR(3, "b", 1, 7, "")), WAITS(IN_PAIR(3, 7)))}}},
+
+    /* Slow ranks. */
+    {"a rank that arrives last", "slow", "1?", "rSr", "rank 1 on b arrived last at 3 of 3 long waits, by 2 s on average",
+     {{AT(0, "a", 2), DUMP, COMPUTING, WAITED(2010, 2010, 2010)}, {AT(1, "b", 2), DUMP, LOADING, WAITED(10, 10, 10)},
+      {AT(2, "a", 2), DUMP, COMPUTING, WAITED(2000, 2000, 2000)}}},
+    {"one stall makes no rank slow", "request", "", "rrr", "no rank stands out",
+     {{AT(0, "a", 2), DUMP, COMPUTING, WAITED(6000, 90, 80)}, {AT(1, "b", 2), DUMP, LOADING, WAITED(10, 10, 10)},
+      {AT(2, "a", 2), DUMP, COMPUTING, WAITED(6000, 90, 80)}}},
+    {"ranks that all wait for the network", "request", "", "rrr", "no rank stands out",
+     {{AT(0, "a", 2), DUMP, COMPUTING, WAITED(2000, 2000, 2000)}, {AT(1, "b", 2), DUMP, LOADING, WAITED(1900, 1800, 1700)},
+      {AT(2, "a", 2), DUMP, COMPUTING, WAITED(2000, 2000, 2000)}}},
 
     /* A hang and an end. */
     {"a failure explains the hang after it", "crash", "1?", "?S", "rank 1 on a",

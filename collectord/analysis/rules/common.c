@@ -47,10 +47,7 @@ static bool is_in_same_error_routine(const struct incident_facts *failure,
     if (!routine || failure->reason != REASON_EXIT || !handles_errors(routine->function) ||
         frame_is_transport(routine))
         return false;
-    for (size_t i = 0; i < thread->frame_count; i++)
-        if (strcmp(thread->frames[i]->function, routine->function) == 0)
-            return true;
-    return false;
+    return thread_has_function(thread, routine->function);
 }
 
 /* For a rank that was saved or ended before it could fail too. */

@@ -1,10 +1,15 @@
 /* A few ranks are outside MPI and its like while the rest wait, or else have the rarest stack. */
 #include "collectord/analysis/rules/rules.h"
+#include "collectord/analysis/waits.h"
 #include "collectord/base/memory.h"
 #include "collectord/base/string_index.h"
 
-static bool is_outside(const struct incident_facts *hung) {
-    return hung && !hung->stack.is_communicating && (hung->stack.key || hung->mpi);
+static bool is_outside(const struct job *job, size_t rank) {
+    const struct incident_facts *hung = job->ranks[rank].at[MOMENT_HANG];
+    const struct rank_waits *own = &job->waits[MOMENT_HANG]->ranks[rank];
+    /* One that has just finished a call is only between two. */
+    return hung && !own->count && (own->is_idle || !own->facts) && !hung->stack.is_communicating &&
+           hung->stack.key;
 }
 
 static void suspect_rarest(const struct job *job, struct finding *finding) {
@@ -32,17 +37,20 @@ static void suspect_rarest(const struct job *job, struct finding *finding) {
 }
 
 bool rule_odd_stack(const struct job *job, struct finding *finding) {
+    const struct waits *waits = job->waits[MOMENT_HANG];
+    if (!waits_leave_it_to_stacks(waits))
+        return false;
     size_t waiting = 0;
     size_t outside = 0;
     for (size_t i = 0; i < job->size; i++) {
         const struct incident_facts *hung = job->ranks[i].at[MOMENT_HANG];
         waiting += hung && hung->stack.is_communicating;
-        outside += is_outside(hung);
+        outside += is_outside(job, i);
     }
     for (size_t i = 0; outside <= waiting && i < job->size; i++)
-        if (is_outside(job->ranks[i].at[MOMENT_HANG]))
+        if (is_outside(job, i))
             finding_add_suspect(finding, i);
-    bool is_by_rarity = !finding->suspects.count;
+    bool is_by_rarity = !finding->suspects.count && !waits->has_calls;
     if (is_by_rarity)
         suspect_rarest(job, finding);
     auto_free char *who = rank_list_phrase(&finding->suspects);

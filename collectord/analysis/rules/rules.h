@@ -15,20 +15,25 @@
     RULE(MOMENT_HANG, rule_mismatch)     \
     RULE(MOMENT_HANG, rule_awaited_rank) \
     RULE(MOMENT_HANG, rule_deadlock)     \
+    RULE(MOMENT_HANG, rule_all_waiting)  \
+    RULE(MOMENT_HANG, rule_slow)         \
     RULE(MOMENT_HANG, rule_odd_stack)    \
     RULE(MOMENT_HANG, rule_no_outlier)   \
     RULE(MOMENT_END, rule_ended_well)    \
     RULE(MOMENT_END, rule_hardware)      \
+    RULE(MOMENT_END, rule_mismatch)      \
+    RULE(MOMENT_END, rule_awaited_rank)  \
+    RULE(MOMENT_END, rule_deadlock)      \
     RULE(MOMENT_END, rule_common)        \
     RULE(MOMENT_END, rule_own_failure)   \
     RULE(MOMENT_END, rule_stopped)       \
     RULE(MOMENT_END, rule_killed)        \
     RULE(MOMENT_END, rule_left_early)    \
-    RULE(MOMENT_END, rule_mismatch)      \
     RULE(MOMENT_END, rule_stuck)         \
     RULE(MOMENT_END, rule_wrong_size)    \
     RULE(MOMENT_END, rule_lost)          \
     RULE(MOMENT_END, rule_only_symptoms) \
+    RULE(MOMENT_END, rule_all_waiting)   \
     RULE(MOMENT_END, rule_ended_from_outside)
 
 #define DECLARE_RULE(moment, name) bool name(const struct job *job, struct finding *finding);

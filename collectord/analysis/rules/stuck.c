@@ -1,4 +1,4 @@
-/* The job ended while the ranks had long been waiting for a few that waited for nobody. */
+/* By their stacks, the ranks had long been waiting for a few that waited for nobody. */
 #include "collectord/analysis/endings.h"
 #include "collectord/analysis/headline.h"
 #include "collectord/analysis/rules/rules.h"
@@ -6,8 +6,7 @@
 
 #include <sys/param.h>
 
-#include "collectord/model/frame_text.h"
-#include "collectord/model/frames.h"
+#include "collectord/analysis/waits.h"
 
 #define RHYTHM_RECORDS_MIN 3
 #define PAUSE_FACTOR 3
@@ -24,11 +23,13 @@ enum position {
     POSITION_OUTSIDE,
 };
 
-static enum position position_of(const struct rank *rank) {
+static enum position position_of(const struct job *job, size_t number) {
+    const struct rank *rank = &job->ranks[number];
+    const struct rank_waits *waits = &job->waits[MOMENT_END]->ranks[number];
     const struct incident_facts *shown = rank->at[MOMENT_END];
     if (!shown)
         return POSITION_UNKNOWN;
-    if (rank->ending.suspicion >= SUSPICION_LEFT)
+    if (rank->ending.suspicion >= SUSPICION_LEFT || (waits->count && !waits->is_elsewhere))
         return POSITION_WAITING;
     /* A handler may have moved the rank between its snapshot and its end. */
     for (const struct incident_facts *each = rank->incidents; each < rank->incidents + rank->count;
@@ -36,7 +37,7 @@ static enum position position_of(const struct rank *rank) {
         if (facts_is_at(each, MOMENT_END) && facts_is_same_process(each, shown) &&
             each->stack.is_communicating && shown->time_ns - each->time_ns < CONSEQUENCE_WINDOW_NS)
             return POSITION_WAITING;
-    return shown->stack.key || shown->mpi ? POSITION_OUTSIDE : POSITION_NO_STACK;
+    return shown->stack.key ? POSITION_OUTSIDE : POSITION_NO_STACK;
 }
 
 struct silence {
@@ -50,7 +51,8 @@ static struct silence silence_of(const struct job *job, enum position position) 
     struct silence silence = {.is_long = true, .shortest_ns = INT64_MAX};
     for (const struct rank *rank = job->ranks; rank < job->ranks + job->size; rank++) {
         const struct incident_facts *facts = rank->at[MOMENT_END];
-        if (position_of(rank) != position || facts->words.rhythm.count < RHYTHM_RECORDS_MIN)
+        if (position_of(job, (size_t)(rank - job->ranks)) != position ||
+            facts->words.rhythm.count < RHYTHM_RECORDS_MIN)
             continue;
         const struct rhythm *rhythm = &facts->words.rhythm;
         int64_t silent_ns = facts->time_ns - rhythm->last_ns;
@@ -59,7 +61,6 @@ static struct silence silence_of(const struct job *job, enum position position) 
             silent_ns >= SILENCE_MIN_NS && silent_ns / PAUSE_FACTOR >= rhythm->usual_pause_ns &&
             silent_ns >= MIN(LONG_SILENCE_NS, (facts->time_ns - facts->started_ns) / 4);
         silence.is_sustained |=
-            facts->mpi ||
             rhythm->last_ns - rhythm->first_ns - rhythm->longest_pause_ns >= SUSTAINED_NS;
         silence.shortest_ns = MIN(silence.shortest_ns, silent_ns);
     }
@@ -82,47 +83,15 @@ static bool add_long_silence(const struct job *job, struct finding *finding) {
     return true;
 }
 
-static bool has_function(const struct stack_thread *thread, const char *function) {
-    for (size_t i = 0; i < thread->frame_count; i++)
-        if (strcmp(thread->frames[i]->function, function) == 0)
-            return true;
-    return false;
-}
-
-/* A forked worker that is idle has no line of the program's but those that it inherited. */
-static const struct incident_facts *busy_child(const struct rank *rank) {
-    const struct incident_facts *parent = rank->at[MOMENT_END];
-    for (const struct incident_facts *each = rank->incidents; each < rank->incidents + rank->count;
-         each++) {
-        const struct stack_frame *own = facts_program_frame(each);
-        if (each->is_child && each->pid != parent->pid && facts_is_at(each, MOMENT_END) && own &&
-            own->line && frame_is_script(own) == frame_is_python(own) &&
-            !has_function(&parent->stack.thread, own->function))
-            return each;
-    }
-    return NULL;
-}
-
-static char *headline_of_stuck(const struct job *job, const struct finding *finding) {
-    const struct incident_facts *suspect = finding_suspect(finding);
-    const struct incident_facts *child = busy_child(&job->ranks[suspect->rank]);
-    auto_free char *line = describe_line(suspect);
-    auto_free char *child_line = child ? describe_line(child) : NULL;
-    auto_free char *with_child =
-        child ? string_printf(", and its child, pid %d,%s", child->pid, child_line) : xstrdup("");
-    return string_printf("rank %d on %s was stuck%s%s", suspect->rank, suspect->host, line,
-                         with_child);
-}
-
 bool rule_stuck(const struct job *job, struct finding *finding) {
     size_t counts[POSITION_OUTSIDE + 1] = {0};
     for (size_t i = 0; i < job->size; i++)
-        counts[position_of(&job->ranks[i])]++;
+        counts[position_of(job, i)]++;
     bool has_timeout = job_find_symptom(job, TROUBLE_TIMEOUT);
     /* A rank that was killed before it could be copied is the one if all others waited. */
     bool is_last_left = has_timeout && counts[POSITION_WAITING] == job->size - 1;
     for (size_t i = 0; i < job->size; i++)
-        if (position_of(&job->ranks[i]) ==
+        if (position_of(job, i) ==
             (is_last_left && counts[POSITION_NO_STACK] ? POSITION_NO_STACK : POSITION_OUTSIDE))
             finding_add_suspect(finding, i);
     if (!finding->suspects.count ||
@@ -133,18 +102,21 @@ bool rule_stuck(const struct job *job, struct finding *finding) {
      */
     if (!has_timeout &&
         (job_count_endings(job, SUSPICION_SYMPTOM) || job_count_endings(job, SUSPICION_DOUBTFUL) ||
-         !add_long_silence(job, finding)))
+         !waits_leave_it_to_stacks(job->waits[MOMENT_END]) || !add_long_silence(job, finding)))
         return false;
     auto_free char *who = rank_list_phrase(&finding->suspects);
     finding->cause = CAUSE_HANG;
     finding->confidence =
         is_last_left && counts[POSITION_OUTSIDE] ? CONFIDENCE_CERTAIN : CONFIDENCE_LIKELY;
-    finding->headline = headline_of_stuck(job, finding);
+    const struct incident_facts *suspect = finding_suspect(finding);
+    auto_free char *line = describe_stuck_line(&job->ranks[suspect->rank], MOMENT_END);
+    finding->headline =
+        string_printf("rank %d on %s was stuck%s", suspect->rank, suspect->host, line);
     finding_add_evidence(finding,
                          counts[POSITION_OUTSIDE] ? "%s waited for no other rank"
                                                   : "only %s reported no timeout",
                          who);
-    const struct last_words *words = &finding_suspect(finding)->words;
+    const struct last_words *words = &suspect->words;
     auto_free char *message = describe_message(words->text);
     if (words->is_error)
         finding_add_evidence(finding, "its last error was%s", message);

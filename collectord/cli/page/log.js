@@ -42,6 +42,7 @@ function momentElement() {
   const who = job.focus?.rank >= 0 ? `rank ${job.focus.rank}` : null;
   const what = job.moment.had_begun ? `${who ?? "the process"} began to fail`
     : job.moment.reason === "hang" ? "the hang was saved"
+    : job.moment.reason === "stall" ? "the stall was saved"
     : job.moment.reason === "request" ? "the job was dumped"
     : who && job.moment.reason === "peer" ? `${who} was saved`
     : who ? `${who} failed (${ranks.get(job.focus.rank).cause})`

@@ -37,7 +37,7 @@ function showVerdict() {
     job.launcher,
     `${date} ${clock} ${job.moment.zone}`,
   ].filter(Boolean).join(" \u00b7 ");
-  const label = { request: "When it was dumped", hang: "Hang" }[job.cause] ?? "Verdict";
+  const label = { request: "When it was dumped", hang: "Hang", slow: "Slow" }[job.cause] ?? "Verdict";
   byId("verdict").append(element("strong", "", `${label}: `), job.headline);
   byId("verdict").classList.toggle("blames", job.suspects.length > 0 || job.cause === "common");
   showGrounds();

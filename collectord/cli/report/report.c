@@ -7,9 +7,9 @@
 #include "collectord/cli/report/report_gpu.h"
 #include "collectord/cli/report/report_stack.h"
 #include "collectord/cli/stores.h"
+#include "collectord/model/call_text.h"
 #include "collectord/model/frames.h"
 #include "collectord/model/trace_text.h"
-#include "shm/format/mpi.h"
 #include "shm/job/job_output.h"
 
 #define RECORDS_MAX 12
@@ -58,10 +58,9 @@ static void put_last_records(struct screen *screen, const struct last_records *e
         put_kept(screen, last_records_get(everyone, i), &next_position);
 }
 
-/* MPI calls and trace events would crowd out the program's own records. */
-static bool is_shown_elsewhere(const struct summary *summary, const struct log_record *record) {
-    return record_trace_type(record) || (summary->mpi && !*record->fields[LOG_FILE_NAME] &&
-                                         strcmp(record->fields[LOG_COMPONENT], MPI_COMPONENT) == 0);
+/* Calls and trace events would crowd out the program's own records. */
+static bool is_shown_elsewhere(const struct log_record *record) {
+    return record_trace_type(record) || record_is_call(record);
 }
 
 /* What a script sent to a file or a pipe may be data, which must not reach the job's log. */
@@ -86,7 +85,7 @@ static char *put_records(struct screen *screen, const struct incident *incident,
     bool has_faulted = summary->fault && summary->fault->address.known && !summary->earlier_signal;
     struct log_reader *reader = log_reader_new(incident_open(incident, LOG_FILE));
     for (struct log_record record; log_reader_next(reader, &record);) {
-        if (is_shown_elsewhere(summary, &record))
+        if (is_shown_elsewhere(&record))
             continue;
         if (options->is_for_job_log && is_redirected_stdout(&record)) {
             redirected++;
@@ -238,7 +237,8 @@ static void put_head(struct screen *screen, const struct summary *summary,
 
 struct stacks *report_read_thread(const struct incident *incident, char **problem) {
     const struct summary *summary = incident->summary;
-    const struct mpi_call *call = summary->mpi && !summary->tid ? summary->mpi->call : NULL;
+    const struct library_call *call =
+        summary->tid ? NULL : summary_call(summary, &(enum job_library){0});
     return incident_read_thread(incident, call && !call->returned ? call->tid : 0, problem);
 }
 

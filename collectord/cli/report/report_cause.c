@@ -7,8 +7,8 @@
 #include "collectord/base/files.h"
 #include "collectord/base/memory.h"
 #include "collectord/cli/times.h"
+#include "collectord/model/call_text.h"
 #include "collectord/model/frame_text.h"
-#include "collectord/model/mpi_text.h"
 #include "collectord/store/secrets/redaction.h"
 #include "shm/base/clock.h"
 
@@ -99,6 +99,9 @@ static void put_cause(struct screen *screen, const struct summary *summary) {
         put_state_of_rank(screen, summary);
     else if (reason == REASON_HANG)
         screen_printf(screen, STYLE_ALARM, "Saved for a hang: %s", message);
+    else if (reason == REASON_STALL)
+        screen_printf(screen, STYLE_STRONG, "Saved for a stall%s: %s",
+                      summary->outlived ? ", which the job outlived" : "", message);
     else if (reason == REASON_EXIT)
         put_exit(screen, summary, "Exited");
     else if (reason == REASON_OOM)
@@ -213,12 +216,21 @@ static void put_annotations(struct screen *screen, const struct summary *summary
         screen_end_line(screen);
 }
 
-static void put_mpi_call(struct screen *screen, const struct mpi_call *call) {
+static void put_call(struct screen *screen, const struct summary *summary) {
+    enum job_library library;
+    const struct library_call *call = summary_call(summary, &library);
+    if (!call)
+        return;
     char time[LOCAL_TIME_SIZE];
-    auto_free char *text = mpi_call_text(call);
+    auto_free char *text =
+        call_text(call, library_group_name(summary->libraries[library], call->communicator), true);
+    enum call_state state = library_call_state(call);
     screen_printf(screen, STYLE_PLAIN,
-                  call->returned ? "  its last MPI call was %s, at %s" : "  in %s since %s", text,
-                  local_clock_text(call->time_ns, time));
+                  state == CALL_POLLED    ? "  polling for %s since %s"
+                  : state >= CALL_RUNNING ? "  in %s since %s"
+                  : state == CALL_FAILED  ? "  failed in %s, which began at %s"
+                                          : "  its last call was %s, at %s",
+                  text, local_clock_text(call->started_ns ?: call->time_ns, time));
     screen_end_line(screen);
 }
 
@@ -279,8 +291,7 @@ void report_cause(struct screen *screen, const struct summary *summary,
     screen->width_max = width_max;
     put_process(screen, summary);
     put_annotations(screen, summary);
-    if (summary->mpi && summary->mpi->call)
-        put_mpi_call(screen, summary->mpi->call);
+    put_call(screen, summary);
 }
 
 static FILE *open_source(const struct summary *summary, const char *name, struct stat *status) {

@@ -14,6 +14,7 @@
 
 /* What the loader splits LD_PRELOAD at, with no way to quote. */
 #define SEPARATORS " :"
+#define MPI_ADAPTER "libafterlog-mpi.so"
 
 /* The program's path as execvp() would find it, or NULL. */
 static char *find_program(const char *name) {
@@ -141,30 +142,11 @@ bool preloading_prepare(const char *program, bool quiet) {
     return !obstacle;
 }
 
-static char *mpi_adapter_path(const char *kind) {
-    auto_free char *name = concat("libafterlog-mpi-", kind, ".so", NULL);
-    return installed_path(name);
-}
-
-bool is_mpi_kind(const char *word) {
-    return strcmp(word, "openmpi") == 0 || strcmp(word, "mpich") == 0;
-}
-
-/* An adapter is inactive under another kind of MPI, so without `kind` all are loaded. */
-bool preloading_add_mpi(const char *kind) {
-    static const char *const kinds[] = {"openmpi", "mpich"};
-    bool found = false;
-    for (size_t i = 0; i < ARRAY_SIZE(kinds); i++) {
-        auto_free char *path = mpi_adapter_path(kinds[i]);
-        if ((kind && strcmp(kind, kinds[i]) != 0) || access(path, R_OK) < 0 ||
-            strpbrk(path, SEPARATORS))
-            continue;
-        add_to_preloads(path);
-        found = true;
-    }
-    if (!found)
-        complain("--mpi: this installation has no adapter for %s; build afterlog where that MPI's "
-                 "mpicc is on PATH",
-                 kind ? kind : "Open MPI or MPICH");
-    return found;
+bool preloading_add_mpi(void) {
+    auto_free char *link = installed_path(MPI_ADAPTER);
+    auto_free char *path = realpath(link, NULL);
+    if (!path || strpbrk(path, SEPARATORS))
+        return false;
+    add_to_preloads(path);
+    return true;
 }

@@ -11,6 +11,7 @@
 #include "collectord/cli/stores.h"
 #include "collectord/cli/values.h"
 #include "collectord/cli/verbs.h"
+#include "collectord/model/amounts.h"
 #include "config/config.h"
 #include "shm/format/segment.h"
 
@@ -80,7 +81,7 @@ static bool check_shared_memory(void) {
     if (space.f_type != TMPFS_MAGIC)
         return check_failed(SEGMENT_DIRECTORY, "mount a tmpfs there, with mode 1777",
                             "it is no tmpfs, so the collector refuses its files");
-    char size[SIZE_TEXT_SIZE];
+    char size[AMOUNT_TEXT_SIZE];
     uint64_t free_bytes = space.f_bavail * (uint64_t)space.f_bsize;
     if (space.f_blocks && free_bytes < SEGMENT_HEADROOM)
         return check_failed(
@@ -109,7 +110,7 @@ static bool check_store(const struct status *status) {
     const struct store_status *store = &status->store;
     uint64_t keep_free = status->retention.keep_free;
     uint64_t free_bytes = (uint64_t)store->free_bytes.value;
-    char sizes[2][SIZE_TEXT_SIZE];
+    char sizes[2][AMOUNT_TEXT_SIZE];
     if (*store->error)
         return check_failed("store", STORE_REMEDY, "%s cannot be read or pruned: %s", store->dir,
                             store->error);

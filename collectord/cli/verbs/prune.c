@@ -9,6 +9,7 @@
 #include "collectord/cli/times.h"
 #include "collectord/cli/values.h"
 #include "collectord/cli/verbs.h"
+#include "collectord/model/amounts.h"
 #include "collectord/retention/scheduler.h"
 #include "collectord/store/folders.h"
 #include "config/units.h"
@@ -47,7 +48,7 @@ static struct usage evicted;
 
 static void print_eviction(uid_t uid, const struct incident_info *info, enum limit limit) {
     char local[LOCAL_TIME_SIZE];
-    char size[SIZE_TEXT_SIZE];
+    char size[AMOUNT_TEXT_SIZE];
     struct screen screen = screen_on(stdout);
     screen_printf(&screen, STYLE_PLAIN, "%s  %s  uid %u  %s  %s", info->id,
                   local_time_text(info->time_ns, local), uid, size_text(info->size, size),
@@ -147,7 +148,7 @@ static int prune(const struct request *request) {
         own_stores_visit(prune_own_store, &own);
     if (evicted.count && !request->is_dry_run)
         service_report_change();
-    char size[SIZE_TEXT_SIZE];
+    char size[AMOUNT_TEXT_SIZE];
     if (evicted.count)
         inform("%s %lu %s, %s", request->is_dry_run ? "would delete" : "deleted", evicted.count,
                evicted.count == 1 ? "incident" : "incidents", size_text(evicted.size, size));

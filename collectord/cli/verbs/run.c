@@ -9,6 +9,7 @@
 #include "collectord/cli/own_store.h"
 #include "collectord/cli/run/child.h"
 #include "collectord/cli/run/gpu_adapters.h"
+#include "collectord/cli/run/nccl_profiler.h"
 #include "collectord/cli/run/own_collector.h"
 #include "collectord/cli/run/preloading.h"
 #include "collectord/cli/run/run_report.h"
@@ -17,6 +18,7 @@
 #include "collectord/cli/verbs.h"
 #include "collectord/store/fallback.h"
 #include "collectord/store/folders.h"
+#include "shm/format/names.h"
 #include "shm/format/site.h"
 
 static const char help[] =
@@ -34,9 +36,9 @@ static const char help[] =
     "                      record but do not print the lines of known libraries under this level\n"
     "      --error-on REGEX\n"
     "                      save an incident at each line that matches; may be repeated\n"
-    "      --mpi           record MPI's blocking calls, so that a verdict can say who waits for "
-    "whom;\n"
-    "                      =openmpi or =mpich loads only that adapter\n"
+    "      --no-collectives\n"
+    "                      do not record the calls of MPI, torch.distributed and NCCL\n"
+    "      --mpi           record MPI's calls also with --no-preload\n"
     "      --gpu           trace the calls and kernels of CUDA and OpenCL\n"
     "      --no-preload    record only programs that are linked with libafterlog\n"
     "  -q, --quiet         print no report\n" HELP_ON_NO_REDACT;
@@ -45,6 +47,7 @@ enum {
     OPTION_QUIET_BELOW = OPTION_OF_VERB,
     OPTION_ERROR_ON,
     OPTION_NO_PRELOAD,
+    OPTION_NO_COLLECTIVES,
     OPTION_MPI,
     OPTION_GPU,
 };
@@ -66,8 +69,8 @@ struct run {
     bool was_refused;
     bool has_reported;
     bool traces_gpu;
-    bool records_mpi;
-    const char *mpi_kind; /* NULL: any */
+    bool skips_collectives;
+    bool insists_on_mpi;
     struct placement place;
     int listener; /* for a rank, or -1 */
     struct config config;
@@ -236,15 +239,19 @@ static bool add_error_pattern(struct run *run, const char *pattern) {
     return setenv("AFTERLOG_ERROR_ON", run->error_pattern, true) == 0;
 }
 
+static bool is_mpi_kind(const char *word) {
+    return strcmp(word, "openmpi") == 0 || strcmp(word, "mpich") == 0;
+}
+
 static bool apply_option(struct run *run, int option, char **argv) {
     switch (option) {
     case OPTION_MPI:
-        run->records_mpi = true;
-        run->mpi_kind =
-            !optarg && argv[optind] && is_mpi_kind(argv[optind]) ? argv[optind++] : optarg;
-        if (run->mpi_kind && !is_mpi_kind(run->mpi_kind))
-            complain("--mpi=%s: expected openmpi or mpich", run->mpi_kind);
-        return !run->mpi_kind || is_mpi_kind(run->mpi_kind);
+        /* One adapter serves both kinds. */
+        run->insists_on_mpi = true;
+        optind += !optarg && argv[optind] && is_mpi_kind(argv[optind]);
+        if (optarg && !is_mpi_kind(optarg))
+            complain("--mpi=%s: expected openmpi or mpich", optarg);
+        return !optarg || is_mpi_kind(optarg);
     case 'D':
         run->named_store = optarg;
         return true;
@@ -257,10 +264,24 @@ static bool apply_option(struct run *run, int option, char **argv) {
         return false;
     default:
         run->quiet |= option == 'q';
+        run->skips_collectives |= option == OPTION_NO_COLLECTIVES;
         run->traces_gpu |= option == OPTION_GPU;
         run->skips_preload |= option == OPTION_NO_PRELOAD;
         return true;
     }
+}
+
+static bool prepare_recorders(const struct run *run) {
+    if (run->skips_collectives)
+        return setenv("AFTERLOG_COLLECTIVES", "off", true) == 0;
+    if (!run->skips_preload)
+        nccl_profiler_offer();
+    /* The preload library may be there for the children of a command that cannot have it. */
+    bool has_client = strstr(getenv("LD_PRELOAD") ?: "", PRELOAD_NAME) && !run->skips_preload;
+    if (!(has_client || run->insists_on_mpi) || preloading_add_mpi() || !run->insists_on_mpi)
+        return true;
+    complain("--mpi: this installation lacks the adapter, or has a blank or colon in its path");
+    return false;
 }
 
 static int run_command(struct run *run, char **command) {
@@ -270,8 +291,7 @@ static int run_command(struct run *run, char **command) {
     snprintf(run->token, sizeof run->token, "%016lx-%d", random_id(), getpid());
     placement_read(&run->place);
     run->is_preloaded = !run->skips_preload && preloading_prepare(command[0], run->quiet);
-    if ((run->records_mpi && !preloading_add_mpi(run->mpi_kind)) ||
-        (run->traces_gpu && !gpu_adapters_prepare(run->quiet)) ||
+    if (!prepare_recorders(run) || (run->traces_gpu && !gpu_adapters_prepare(run->quiet)) ||
         setenv("AFTERLOG_RUN", run->token, 1) < 0)
         return EXIT_RUN_FAILED;
     run->has_collector = find_collector(run);
@@ -298,6 +318,7 @@ int verb_run(int argc, char **argv) {
         {"quiet-below", required_argument, NULL, OPTION_QUIET_BELOW},
         {"error-on", required_argument, NULL, OPTION_ERROR_ON},
         {"mpi", optional_argument, NULL, OPTION_MPI},
+        {"no-collectives", no_argument, NULL, OPTION_NO_COLLECTIVES},
         {"gpu", no_argument, NULL, OPTION_GPU},
         {"no-preload", no_argument, NULL, OPTION_NO_PRELOAD},
         {"no-redact", no_argument, NULL, OPTION_NO_REDACT},

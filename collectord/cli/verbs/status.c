@@ -7,6 +7,7 @@
 #include "collectord/cli/times.h"
 #include "collectord/cli/values.h"
 #include "collectord/cli/verbs.h"
+#include "collectord/model/amounts.h"
 
 static const char help[] =
     "Usage: afterlog status [--json]\n"
@@ -25,7 +26,7 @@ static void begin_line(struct screen *screen, const char *label) {
 }
 
 static void put_size(struct screen *screen, const char *before, uint64_t bytes, const char *after) {
-    char size[SIZE_TEXT_SIZE];
+    char size[AMOUNT_TEXT_SIZE];
     screen_printf(screen, STYLE_PLAIN, "%s%s%s", before, size_text(bytes, size), after);
 }
 
@@ -135,7 +136,7 @@ static void put_users(struct screen *screen, const struct user_status *users, si
                   "SIZE", "REFUSED");
     screen_end_line(screen);
     for (const struct user_status *user = users; user < users + count; user++) {
-        char size[SIZE_TEXT_SIZE];
+        char size[AMOUNT_TEXT_SIZE];
         screen_printf(screen, STYLE_PLAIN, "%10lu %8lu %10lu %9s %8lu", user->uid, user->clients,
                       user->incidents, size_text(user->bytes, size), user->refused);
         if (*user->error)

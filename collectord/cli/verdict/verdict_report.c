@@ -69,6 +69,7 @@ static void put_headline(struct screen *screen, const struct verdict *verdict) {
     screen_put(screen, STYLE_STRONG,
                is_dump                                ? "When it was dumped: "
                : verdict->finding.cause == CAUSE_HANG ? "Hang: "
+               : verdict->finding.cause == CAUSE_SLOW ? "Slow: "
                                                       : "Verdict: ");
     screen_put(screen, verdict->finding.suspects.count ? STYLE_ALARM : STYLE_STRONG,
                verdict->finding.headline);

@@ -41,6 +41,7 @@ struct client_header client_header_read(int segment_fd) {
         .fatal_signal = raw.fatal_signal > 0 && raw.fatal_signal < NSIG ? raw.fatal_signal : 0,
         .exited = raw.exited,
         .exit_code = raw.exit_code & 0xff,
+        .has_handled_sigterm = raw.handled_sigterm_ns,
         .ended_ns = raw.ended.realtime_ns,
     };
     memcpy(header.socket, raw.socket, sizeof header.socket - 1);
@@ -54,5 +55,4 @@ void client_header_take_place(struct client_header *header, const struct client_
     header->job = newer->job;
     header->rank = newer->rank;
     header->may_have_peers = newer->may_have_peers;
-    header->hang_group = newer->hang_group;
 }

@@ -35,10 +35,11 @@ struct client_header {
     int fatal_signal; /* a valid number, or 0 */
     bool exited;
     int exit_code;
+    bool has_handled_sigterm;
     int64_t ended_ns; /* by exit or that signal, on CLOCK_REALTIME; or 0 */
 };
 
 struct client_header client_header_read(int segment_fd);
 
-/* Copies what changes when a process joins a job late: its job, rank, role and hang group. */
+/* Copies what changes when a process joins a job late: its job, rank and role. */
 void client_header_take_place(struct client_header *header, const struct client_header *newer);

@@ -49,8 +49,6 @@ static void consider(struct collector *collector, int fd, pid_t holder) {
     }
     bool lives = segment_has_owner(fd);
     struct client_header claims = client_header_read(fd);
-    if (!claims.is_readable)
-        claims = (struct client_header){0};
     /* A live segment without a header is just being made, and its process will connect. */
     bool takes = (claims.is_readable || !lives) && is_ours_to_take(collector, &status, &claims);
     pid_t pid = holder ? holder : claims.pid;

@@ -1,20 +1,13 @@
 #include "collectord/daemon/monitors/fault_watches.h"
 
-#include <errno.h>
-#include <fcntl.h>
-
 #include "collectord/base/diagnostics.h"
-#include "collectord/base/files.h"
 #include "collectord/base/memory.h"
 #include "collectord/base/proc.h"
-#include "collectord/base/subprocess.h"
+#include "collectord/daemon/amender.h"
 #include "collectord/daemon/clients/clients.h"
 #include "collectord/daemon/monitors/gpu_files.h"
 #include "collectord/daemon/monitors/monitors.h"
 #include "collectord/daemon/tasks.h"
-#include "collectord/model/format.h"
-#include "collectord/store/folders.h"
-#include "collectord/store/reader.h"
 
 #define INCIDENTS_KEPT 8
 /* So that a flood of records does not become a flood of walks through /proc. */
@@ -76,13 +69,11 @@ static struct fault_watch *watch_of(struct client *client) {
     struct fault_watch *watch = *slot_of(client) = xmalloc(sizeof *watch);
     *watch = (struct fault_watch){.client = client,
                                   .user = client->user,
-                                  .identity = client->identity,
+                                  .identity = identity_copy(&client->identity),
                                   .pid = client->pid,
                                   .start_ticks = client->start_ticks,
                                   .declared_turn = UINT64_MAX,
                                   .amender = {.on_end = on_amended, .context = watch}};
-    size_t size = watch->identity.group_count * sizeof(gid_t);
-    watch->identity.groups = size ? xmemdup(watch->identity.groups, size, size) : NULL;
     LIST_INSERT_HEAD(watches_of(client->collector), watch, link);
     return watch;
 }
@@ -224,23 +215,6 @@ static void set_faults(struct summary *summary, const void *list) {
     summary_set_gpu_faults(summary, list);
 }
 
-static bool amend_incident(int folder, const char *id, const struct gpu_fault_list *list) {
-    int result = store_amend_summary(folder, id, set_faults, list);
-    /* Retention or its user may have deleted it. */
-    return result == 0 || result == -ENOENT;
-}
-
-static int amend_as_user(const struct fault_watch *watch, const char *store) {
-    if (identity_assume(&watch->identity) < 0)
-        return EXIT_FAILURE;
-    subprocess_die_with_parent();
-    auto_close int folder = store_open_own_folder(store);
-    bool succeeded = folder >= 0;
-    for (size_t i = 0; folder >= 0 && i < min_size(watch->saved_count, INCIDENTS_KEPT); i++)
-        succeeded &= amend_incident(folder, watch->incidents[i], &watch->faults);
-    return succeeded ? EXIT_SUCCESS : EXIT_FAILURE;
-}
-
 /* Starts amending the incidents that lack a fault. */
 static void on_turn(struct collector *collector) {
     struct fault_watch *watch;
@@ -249,12 +223,10 @@ static void on_turn(struct collector *collector) {
             continue;
         watch->needs_amending = false;
         *is_amending(watch->user) = true;
-        pid_t pid = subprocess_fork(&watch->amender, collector->event,
-                                    collector->config->store_timeout_ms, NULL, 0);
-        if (pid == 0)
-            _exit(amend_as_user(watch, collector->config->dir));
-        if (pid < 0)
-            on_amended(watch, pid);
+        amender_start(&watch->amender, collector,
+                      &(struct amendment){&watch->identity, watch->incidents,
+                                          min_size(watch->saved_count, INCIDENTS_KEPT), set_faults,
+                                          &watch->faults});
     }
 }
 

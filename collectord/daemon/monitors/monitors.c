@@ -3,8 +3,8 @@
 #include "collectord/base/memory.h"
 
 extern const struct monitor kernel_log_monitor, oom_monitor, peer_monitor, hang_monitor,
-    cleanup_monitor, early_exit_monitor, stop_monitor, process_tree_monitor, fault_watch_monitor,
-    fault_count_monitor, fdstore_monitor;
+    cleanup_monitor, early_exit_monitor, stop_monitor, stall_monitor, process_tree_monitor,
+    fault_watch_monitor, fault_count_monitor, fdstore_monitor;
 
 const struct monitor *const monitors[] = {
     &kernel_log_monitor,
@@ -14,6 +14,7 @@ const struct monitor *const monitors[] = {
     &early_exit_monitor,
     &stop_monitor,
     &hang_monitor,
+    &stall_monitor,
     &process_tree_monitor,
     /* After the process tree, whose turn may read the kernel log. */
     &fault_watch_monitor,

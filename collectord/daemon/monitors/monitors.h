@@ -43,6 +43,8 @@ struct monitor {
     /* A worker is about to start, and the monitor may add what it knows. */
     void (*prepare_work)(const struct client *client, struct work *work);
     void (*on_saved)(struct client *client, const char *incident_id);
+    /* Also for a child that was saved in the client's place. */
+    void (*on_dumped)(struct client *client, const struct dump_order *order);
     void (*on_release)(struct client *client);
 };
 

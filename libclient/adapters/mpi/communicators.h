@@ -1,26 +1,25 @@
 /* Gives each communicator an id that its ranks agree on, without sending a message. */
 #pragma once
 
-#include <stdbool.h>
+#include "libclient/adapters/mpi/library.h"
+#include "libclient/adapters/recorder/recorder.h"
 
-#include "shm/format/mpi.h"
-
-struct known_communicator {
-    uintptr_t handle; /* 0: free */
-    struct communicator *shared;
-    uint64_t id;
-    uint64_t sequence;
+struct communicator {
+    word handle; /* 0: free */
+    struct group *group;
     bool is_inter;
     int addressable;
     int *world_ranks; /* each plus 1, once it has been asked for; NULL for the world itself */
 };
 
-void communicators_start(struct mpi_chunk *chunk);
+/* False if the chunk has no room even for MPI_COMM_WORLD. */
+bool communicators_start(void);
 
 /* NULL for MPI_COMM_NULL, and once there are too many. */
-struct known_communicator *communicator_find(uintptr_t handle);
-/* Straight after the collective on `parent` that has made it. */
-void communicator_add_child(const struct known_communicator *parent, uintptr_t handle);
+struct communicator *communicator_find(word handle);
+/* Straight after the call that has made it. `parent` is NULL unless all its ranks made that call.
+ */
+void communicator_add(const struct communicator *parent, word handle);
 
 /* Negative for a wildcard. */
-int communicator_world_rank(struct known_communicator *communicator, int rank);
+int communicator_world_rank(struct communicator *communicator, int rank);

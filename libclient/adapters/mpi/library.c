@@ -1,73 +1,81 @@
 #include "libclient/adapters/mpi/library.h"
 
-#include <mpi.h>
-
 #include "libclient/adapters/lookup.h"
 
-/* clang-format off */
-#define EACH_QUERY(X) \
-    X(Initialized) X(Comm_test_inter) X(Comm_group) X(Comm_remote_group) X(Group_size) \
-    X(Group_translate_ranks) X(Group_free) X(Comm_create_keyval) X(Comm_set_attr)
-/* clang-format on */
+/* An output that is an int fills the low half of a zeroed word, on a little-endian machine. */
+#define EACH_QUERY(X)                                               \
+    X(Initialized, (int *))                                         \
+    X(Comm_test_inter, (word, int *))                               \
+    X(Comm_group, (word, word *))                                   \
+    X(Comm_remote_group, (word, word *))                            \
+    X(Group_size, (word, int *))                                    \
+    X(Group_translate_ranks, (word, int, const int *, word, int *)) \
+    X(Group_free, (word *))                                         \
+    X(Comm_create_keyval, (void *, void *, int *, void *))          \
+    X(Comm_set_attr, (word, int, void *))                           \
+    X(Type_size_x, (word, int64_t *))
 
 /* NOLINTNEXTLINE(bugprone-macro-parentheses): a declaration */
-#define QUERY_FIELD(name) __typeof__(PMPI_##name) *name;
-#define FIND_QUERY(name) found &= (pmpi.name = lookup_next("PMPI_" #name)) != NULL;
+#define QUERY_FIELD(name, parameters) int(*name) parameters;
+#define FIND_QUERY(name, parameters) found &= (pmpi.name = lookup_next("PMPI_" #name)) != NULL;
 
 static struct { EACH_QUERY(QUERY_FIELD) } pmpi;
-static MPI_Comm world;
-static MPI_Comm null_communicator;
+struct mpi_library library;
 
-/* Open MPI's constants are the addresses of its variables, which a program may hold copies of. */
 static bool find_constants(void) {
-#if defined(OPEN_MPI)
-    world = lookup_first("ompi_mpi_comm_world");
-    null_communicator = lookup_first("ompi_mpi_comm_null");
-    return world;
-#elif defined(MPICH)
-    world = MPI_COMM_WORLD;
-    null_communicator = MPI_COMM_NULL;
-    /* MPI_DUP_FN, in the libraries that share MPICH's binary interface. */
-    return lookup_next("MPIR_Dup_fn");
-#else
-#error "the adapter knows Open MPI, and MPICH and its derivatives"
-#endif
+    /* Open MPI's are the addresses of its variables, which a program may hold copies of. */
+    library = (struct mpi_library){.world = (word)lookup_first("ompi_mpi_comm_world"),
+                                   .null_communicator = (word)lookup_first("ompi_mpi_comm_null"),
+                                   .null_request = (word)lookup_first("ompi_request_null"),
+                                   .null_datatype = (word)lookup_first("ompi_mpi_datatype_null"),
+                                   .null_process = -2};
+    /* MPI_DUP_FN, in MPICH, Intel MPI, MVAPICH and Cray's, whose interface fixes these values. */
+    bool is_mpich = lookup_next("MPIR_Dup_fn");
+    /* A translator from one interface to the other leaves it open which the program speaks. */
+    if (is_mpich == (library.world != 0))
+        return false;
+    if (is_mpich)
+        library = (struct mpi_library){.has_int_handles = true,
+                                       .world = 0x44000000,
+                                       .null_communicator = 0x04000000,
+                                       .null_request = 0x2c000000,
+                                       .null_datatype = 0x0c000000,
+                                       .null_process = -1};
+    return true;
+}
+
+static int has_other_interface(struct dl_phdr_info *object, size_t size, void *unused) {
+    static const char *const translators[] = {"libmpi_abi", "libmpitrampoline", "libwi4mpi",
+                                              "libmuk"};
+    (void)size, (void)unused;
+    for (size_t i = 0; i < ARRAY_SIZE(translators); i++)
+        if (starts_with(path_base(object->dlpi_name), translators[i]))
+            return true;
+    return false;
 }
 
 bool library_open(void) {
-    bool found = find_constants();
+    bool found = find_constants() && !dl_iterate_phdr(has_other_interface, NULL);
     EACH_QUERY(FIND_QUERY)
     return found;
 }
 
 bool library_is_initialized(void) {
     int flag = 0;
-    return pmpi.Initialized(&flag) == MPI_SUCCESS && flag;
+    return pmpi.Initialized(&flag) == 0 && flag;
 }
 
-uintptr_t library_world(void) {
-    return (uintptr_t)world;
-}
-
-uintptr_t library_handle(uintptr_t argument) {
-    return (MPI_Comm)argument == null_communicator ? 0 : (uintptr_t)(MPI_Comm)argument;
-}
-
-uintptr_t library_handle_at(uintptr_t pointer) {
-    return library_handle((uintptr_t) * (MPI_Comm *)pointer);
-}
-
-static int translate(MPI_Group group, int rank) {
-    MPI_Group everyone;
+static int translate(word group, int rank) {
+    word everyone = 0;
     int translated = -1;
-    pmpi.Comm_group(world, &everyone);
+    pmpi.Comm_group(library.world, &everyone);
     pmpi.Group_translate_ranks(group, 1, &rank, everyone, &translated);
     pmpi.Group_free(&everyone);
     return translated;
 }
 
 /* Translating every rank takes quadratic time in some libraries, so the two ends stand for all. */
-static void add_group(struct members *members, MPI_Group group) {
+static void add_group(struct members *members, word group) {
     int size = 0;
     pmpi.Group_size(group, &size);
     uint64_t ends = (uint64_t)translate(group, 0) << 32 | (uint32_t)translate(group, size - 1);
@@ -76,48 +84,61 @@ static void add_group(struct members *members, MPI_Group group) {
     pmpi.Group_free(&group);
 }
 
-static bool is_inter(MPI_Comm communicator) {
+static bool is_inter(word communicator) {
     int flag = 0;
-    return pmpi.Comm_test_inter(communicator, &flag) == MPI_SUCCESS && flag;
+    return pmpi.Comm_test_inter(communicator, &flag) == 0 && flag;
 }
 
-struct members library_members(uintptr_t communicator) {
-    struct members members = {.is_inter = is_inter((MPI_Comm)communicator)};
-    MPI_Group group;
-    if (pmpi.Comm_group((MPI_Comm)communicator, &group) == MPI_SUCCESS)
+struct members library_members(word communicator) {
+    struct members members = {.is_inter = is_inter(communicator)};
+    word group = 0;
+    if (pmpi.Comm_group(communicator, &group) == 0)
         add_group(&members, group);
-    if (members.is_inter && pmpi.Comm_remote_group((MPI_Comm)communicator, &group) == MPI_SUCCESS)
+    if (members.is_inter && pmpi.Comm_remote_group(communicator, &group) == 0)
         add_group(&members, group);
     return members;
 }
 
-int library_world_rank(uintptr_t communicator, int rank) {
-    MPI_Group group;
-    if ((is_inter((MPI_Comm)communicator) ? pmpi.Comm_remote_group : pmpi.Comm_group)(
-            (MPI_Comm)communicator, &group) != MPI_SUCCESS)
+int library_world_rank(word communicator, int rank) {
+    word group = 0;
+    if ((is_inter(communicator) ? pmpi.Comm_remote_group : pmpi.Comm_group)(communicator, &group))
         return -1;
     int translated = translate(group, rank);
     pmpi.Group_free(&group);
     return translated;
 }
 
-static int copy_nothing(MPI_Comm communicator, int key, void *extra, void *value, void *copy,
+int64_t library_bytes(int64_t count, word datatype) {
+    int64_t bytes = 0;
+    /* The program's own call must be the one that reports a missing type. */
+    if (count <= 0 || !datatype || datatype == library.null_datatype)
+        return count == 0 ? 0 : -1;
+    /* MPICH's built-in types have their size in their handle. */
+    if (library.has_int_handles && datatype >> 26 == 0x4c >> 2)
+        return count * (int64_t)(datatype >> 8 & 0xff);
+    return pmpi.Type_size_x(datatype, &bytes) == 0 && !__builtin_mul_overflow(bytes, count, &bytes)
+               ? bytes
+               : -1;
+}
+
+static int copy_nothing(word communicator, int key, void *extra, void *value, void *copy,
                         int *is_copied) {
     (void)communicator, (void)key, (void)extra, (void)value, (void)copy;
     *is_copied = 0;
-    return MPI_SUCCESS;
+    return 0;
 }
 
-static int clear_handle(MPI_Comm communicator, int key, void *handle, void *extra) {
-    (void)communicator, (void)key, (void)extra;
-    store_relaxed((uintptr_t *)handle, 0);
-    return MPI_SUCCESS;
+static int on_delete(word communicator, int key, void *value, void (*on_freed)(void *value)) {
+    (void)communicator, (void)key;
+    on_freed(value);
+    return 0;
 }
 
-/* Callers take turns. */
-void library_clear_when_freed(uintptr_t *handle) {
-    static int key = MPI_KEYVAL_INVALID;
-    if (key != MPI_KEYVAL_INVALID ||
-        pmpi.Comm_create_keyval(copy_nothing, clear_handle, &key, NULL) == MPI_SUCCESS)
-        pmpi.Comm_set_attr((MPI_Comm)*handle, key, handle);
+/* Callers take turns, and pass the same function. */
+void library_watch(word communicator, void (*on_freed)(void *value), void *value) {
+    static int key;
+    static bool has_key;
+    has_key = has_key || pmpi.Comm_create_keyval(copy_nothing, on_delete, &key, on_freed) == 0;
+    if (has_key)
+        pmpi.Comm_set_attr(communicator, key, value);
 }

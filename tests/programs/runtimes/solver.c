@@ -66,7 +66,7 @@ NOINLINE static void misbehave(MPI_Comm team) {
         exit(0);
     if (plays("hang") || plays("team") || plays("pipeline"))
         load_batch();
-    if (plays("mismatch") || plays("deadlock"))
+    if (plays("mismatch") || plays("deadlock") || plays("endless"))
         say_stuck();
     if (plays("mismatch"))
         returned = MPI_Barrier(team);
@@ -126,6 +126,8 @@ int main(int argc, char **argv) {
             misbehave(team);
         reduce(team);
     }
+    for (; plays("endless"); reduce(team))
+        usleep(50000);
     if (!plays("atexit") && !plays("destructor"))
         finalize();
     return plays("late") && is_odd_one;
