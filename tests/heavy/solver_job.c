@@ -135,7 +135,6 @@ void assert_early_exit_is_saved(const struct launcher *launcher, enum form form,
 
 void assert_nobody_is_blamed(const json_t *verdict) {
     assert_verdict(verdict, "terminated", "[]");
-    assert_non_null(frame_in(group_of(verdict, 2), "load_batch"));
     for (int rank = 0; rank < RANKS; rank++) {
         assert_member(group_of(verdict, rank), "state", "terminated");
         if (!frame_in(group_of(verdict, rank), "main"))

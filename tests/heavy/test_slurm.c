@@ -141,8 +141,11 @@ TEST(the_time_limit_blames_nobody_unless_a_hang_was_seen) {
     await_incidents("reason=terminated", 4 * (size_t)steps);
     assert_contains(shell("cat slurm-%ld.out", job), "DUE TO TIME LIMIT");
     assert_verdict(verdict_of(format("%ld.0", job)), "hang", "[2]");
-    for (int step = 1; step < steps; step++)
-        assert_nobody_is_blamed(verdict_of(format("%ld.%d", job, step)));
+    for (int step = 1; step < steps; step++) {
+        const json_t *verdict = verdict_of(format("%ld.%d", job, step));
+        assert_nobody_is_blamed(verdict);
+        assert_non_null(frame_in(group_of(verdict, 2), "load_batch"));
+    }
     assert_contains(shell("afterlog job --dir store %ld", job),
                     "Other steps or restarts with incidents: ");
 }
