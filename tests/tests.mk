@@ -9,7 +9,7 @@ SUPPORT := $(patsubst %.c,$(BUILD)/%.o,$(wildcard tests/support/*.c))
 UNIT_TESTS := $(patsubst tests/unit/%.c,$(BUILD)/tests/%,$(wildcard tests/unit/test_*.c))
 SYSTEM_TESTS := $(patsubst tests/system/%.c,$(BUILD)/tests/%,$(wildcard tests/system/test_*.c))
 TEST_PROGRAMS := $(addprefix $(BUILD)/programs/,attaches coarse coarse-static deaths deaths-static deny forks handlers \
-	host host-static loader logging logging-static printing printing-fortified unmodified undisturbed undisturbed-bare obeys obeys-static traces skewed_clock.so)
+	host host-static loader logging logging-static printing printing-fortified unmodified troubles plugin.so undisturbed undisturbed-bare obeys obeys-static traces skewed_clock.so)
 
 $(BUILD)/tests/%.o: tests/%.c | needs-build
 	$(call say,CC)
@@ -49,7 +49,7 @@ $(BUILD)/programs/%-static: tests/programs/%.c tests/programs/scenario.h $(HEADE
 	$(Q)$(BUILD_PROGRAM) -Ilibclient/include $(BUILD)/lib/libafterlog.a \
 		$(CLIENT_SANITIZE) -fno-sanitize=null -lrt -lm -o $@
 
-$(BUILD)/programs/unmodified $(BUILD)/programs/printing: $(BUILD)/programs/%: tests/programs/%.c tests/programs/scenario.h
+$(addprefix $(BUILD)/programs/,unmodified printing troubles): $(BUILD)/programs/%: tests/programs/%.c tests/programs/scenario.h
 	$(call say,CC)
 	$(Q)$(BUILD_PROGRAM) -Ilibclient/include -U_FORTIFY_SOURCE -o $@
 
@@ -65,7 +65,7 @@ include tests/cxx.mk
 include tests/nccl.mk
 include tests/cuda.mk
 
-$(BUILD)/programs/skewed_clock.so: tests/programs/skewed_clock.c
+$(BUILD)/programs/skewed_clock.so $(BUILD)/programs/plugin.so: $(BUILD)/programs/%.so: tests/programs/%.c
 	$(call say,CC)
 	$(Q)$(BUILD_PROGRAM) -shared -fPIC -o $@
 

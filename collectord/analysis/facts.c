@@ -45,6 +45,15 @@ static char *message_of(const struct summary *summary) {
                                                                        : NULL;
 }
 
+static const struct incident_finding *gravest_of_node(const struct summary *summary) {
+    const struct incident_finding *gravest = NULL;
+    for (size_t i = 0; i < summary->finding_count; i++)
+        if (finding_kind_scope(summary->findings[i].kind) >
+            (gravest ? finding_kind_scope(gravest->kind) : SCOPE_PROCESS))
+            gravest = &summary->findings[i];
+    return gravest;
+}
+
 struct incident_facts incident_facts_of(struct incident *incident) {
     const struct summary *summary = incident->summary;
     const struct gpu_error *error = summary->gpu_error;
@@ -90,6 +99,7 @@ struct incident_facts incident_facts_of(struct incident *incident) {
     for (size_t i = 0; !facts.broken_gpu && i < summary->gpu_fault_count; i++)
         if (summary->gpu_faults[i].blame == BLAME_HARDWARE)
             facts.broken_gpu = record_copy(&driver_fault_record, &summary->gpu_faults[i]);
+    facts.node_finding = record_copy(&incident_finding_record, gravest_of_node(summary));
     facts.has_stack = summary->tid || !facts_is_end(&facts);
     return facts;
 }
@@ -104,6 +114,7 @@ void facts_done(struct incident_facts *facts) {
     free(facts->run);
     free(facts->host);
     record_free(&driver_fault_record, facts->broken_gpu);
+    record_free(&incident_finding_record, facts->node_finding);
 }
 
 static bool was_survived(const struct incident_facts *helper, const struct incident_facts *all,

@@ -1,5 +1,6 @@
 #include "collectord/analysis/signatures.h"
 
+#include "collectord/model/dying_messages.h"
 #include "shm/base/util.h"
 
 /* A row must be particular to its library: a program's own client may time out too, and that is a
@@ -55,20 +56,6 @@ static const struct signature signatures[] = {
     {TROUBLE_LOST, "UCX", {"Endpoint timeout"}},
     {TROUBLE_LOST, "UCX", {"Transport retry count exceeded"}},
     {TROUBLE_LOST, "UCX", {"process_vm_", "No such process"}},
-
-    /* A runtime's dying message, which says more than the lines around it. */
-    {TROUBLE_OWN, "gfortran", {"^Fortran runtime error: "}},
-    {TROUBLE_OWN, "gfortran", {"^Operating system error: "}},
-    {TROUBLE_OWN, "gfortran", {"^ERROR STOP"}},
-    {TROUBLE_OWN, "gfortran", {"^STOP "}},
-    {TROUBLE_OWN, "glibc", {"Assertion `", "' failed"}},
-    {TROUBLE_OWN, "glibc", {"^*** ", " ***: terminated"}},
-    {TROUBLE_OWN, "glibc", {"^double free or corruption"}},
-    {TROUBLE_OWN, "glibc", {"^corrupted "}},
-    {TROUBLE_OWN, "glibc", {"^free(): "}},
-    {TROUBLE_OWN, "glibc", {"^malloc(): "}},
-    {TROUBLE_OWN, "glibc", {"^realloc(): "}},
-    {TROUBLE_OWN, "glibc", {"^munmap_chunk(): "}},
 };
 
 static bool holds(const char *line, const char *text) {
@@ -79,7 +66,9 @@ const struct signature *signature_of(const char *line) {
     for (size_t i = 0; line && i < ARRAY_SIZE(signatures); i++)
         if (holds(line, signatures[i].texts[0]) && holds(line, signatures[i].texts[1]))
             return &signatures[i];
-    return NULL;
+    /* It says more than the lines around it. */
+    static const struct signature dying = {TROUBLE_OWN, "its runtime", {NULL}};
+    return line && is_dying_message(line) ? &dying : NULL;
 }
 
 const struct signature *signature_of_watchdog(const char *line) {

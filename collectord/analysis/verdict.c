@@ -4,6 +4,7 @@
 #include "collectord/analysis/gpu_notes.h"
 #include "collectord/analysis/hang.h"
 #include "collectord/analysis/headline.h"
+#include "collectord/analysis/node_advice.h"
 #include "collectord/analysis/rules/rules.h"
 #include "collectord/base/memory.h"
 
@@ -57,6 +58,7 @@ void verdict_judge(struct verdict *verdict, const struct job *job) {
     apply_rules(job, finding);
     finding_conclude(finding, job);
     finding_note_gpus(finding, job);
+    finding_weigh_nodes(finding, job);
     verdict->groups = groups_of(job, finding, &verdict->group_count);
     for (size_t i = 0; i < job->size; i++)
         if (!finding->ranks[i].representative)

@@ -6,6 +6,12 @@ static bool is_in_module(const struct stack_frame *frame, const char *prefix) {
     return starts_with(path_base(frame->module), prefix);
 }
 
+static bool is_standard_rust(const struct stack_frame *frame) {
+    const char *function = frame->function;
+    return starts_with(frame->file, "/rustc/") || starts_with(function, "core::panicking::") ||
+           starts_with(function, "__rustc");
+}
+
 static bool is_standard_cxx(const struct stack_frame *frame) {
     const char *function = frame->function;
     return starts_with(function, "std::") || starts_with(function, "__gnu_cxx::") ||
@@ -30,7 +36,8 @@ bool frame_is_hidden(const struct stack_frame *frame) {
     if (frame_is_python(frame))
         return strstr(frame->file, "/afterlog/__init__.py") ||
                strstr(frame->file, "/torch/distributed/c10d_logger.py");
-    return frame->internal || frame->interpreter || is_standard_cxx(frame);
+    return frame->internal || frame->interpreter || is_standard_cxx(frame) ||
+           is_standard_rust(frame);
 }
 
 bool frame_is_c_runtime(const struct stack_frame *frame) {

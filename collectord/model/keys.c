@@ -249,6 +249,27 @@ static const struct field repeated_error_fields[] = {
 const struct record_type repeated_error_record = {TABLE(repeated_error_fields)};
 #undef RECORD
 
+#define KIND_NAME(name, key, scope) [FINDING_##name] = (key),
+static const char *const finding_names[] = {EACH_FINDING_KIND(KIND_NAME)};
+
+#define RECORD struct incident_finding
+static const struct field incident_finding_fields[] = {
+    {ENUM(kind, finding_kind, finding_names, AS_NULL)},
+    {TEXT(text, AS_NULL)},
+};
+const struct record_type incident_finding_record = {TABLE(incident_finding_fields)};
+#undef RECORD
+
+#define RECORD struct pending_await
+static const struct field pending_await_fields[] = {
+    {TEXT(function, AS_NULL)},
+    {TEXT(file, AS_NULL)},
+    {INTEGER(line, AS_NULL)},
+    {COUNT(count, WRITTEN)},
+};
+const struct record_type pending_await_record = {TABLE(pending_await_fields)};
+#undef RECORD
+
 #define RECORD struct loss_counts
 static const struct field loss_counts_fields[] = {
     {COUNT(overwritten, WRITTEN)}, {COUNT(dropped, WRITTEN)},   {COUNT(incomplete, WRITTEN)},
@@ -335,6 +356,10 @@ static const struct field summary_fields[] = {
     {NAMED_TEXTS(annotations, annotation_count, AS_NULL)},
     {LIST(attachments, attachment_count, attachment_entry)},
     {LIST(repeated_errors, repeated_error_count, repeated_error)},
+    {TEXT(dying_message, LEFT_OUT)},
+    {TEXT(core, LEFT_OUT)},
+    {LIST(findings, finding_count, incident_finding)},
+    {LIST(awaits, await_count, pending_await), .if_empty = EMPTY_LEFT_OUT},
     {TEXTS(notes, note_count)},
     {NAMED_TEXTS(environment, environment_count, WRITTEN)},
     {TIME(last_record, AS_NULL)},
@@ -403,6 +428,7 @@ static const struct field stack_frame_fields[] = {
     {BOOL(interrupted, LEFT_OUT)},
     {COUNT(omitted_before, LEFT_OUT)},
     {BOOL(interpreter, LEFT_OUT)},
+    {BOOL(guessed, LEFT_OUT)},
 };
 const struct record_type stack_frame_record = {TABLE(stack_frame_fields)};
 const struct record_type frame_symbol_record = {sizeof(RECORD), stack_frame_fields,
@@ -411,10 +437,8 @@ const struct record_type frame_symbol_record = {sizeof(RECORD), stack_frame_fiel
 
 #define RECORD struct stack_thread
 static const struct field stack_thread_fields[] = {
-    {INTEGER(tid, WRITTEN)},
-    {TEXT(name, AS_NULL)},
-    {BOOL(faulting, WRITTEN)},
-    {BOOL(truncated, WRITTEN)},
+    {INTEGER(tid, WRITTEN)},    {TEXT(name, AS_NULL)},   {BOOL(faulting, WRITTEN)},
+    {BOOL(truncated, WRITTEN)}, {TEXT(waits, LEFT_OUT)},
 };
 const struct record_type stack_thread_record = {TABLE(stack_thread_fields)};
 #undef RECORD

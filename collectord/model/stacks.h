@@ -26,6 +26,7 @@ struct stack_frame {
     bool internal;
     bool interrupted;
     bool interpreter;
+    bool guessed; /* found by scanning the stack */
 };
 
 struct stack_thread {
@@ -34,6 +35,7 @@ struct stack_thread {
     const char *name;
     bool faulting;
     bool truncated;
+    const char *waits; /* "in read of /data/a", if it is blocked on a file or in the kernel */
     /* stacks_add_thread() sets these. */
     const struct stack_frame *const *frames; /* innermost first */
     size_t frame_count;

@@ -60,6 +60,15 @@ void summary_note(struct summary *summary, const char *format, ...) {
     *array_push(summary->notes, summary->note_count) = stored_text(note);
 }
 
+void summary_add_finding(struct summary *summary, enum finding_kind kind, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    auto_free char *text = string_vprintf(format, arguments);
+    va_end(arguments);
+    *array_push(summary->findings, summary->finding_count) =
+        (struct incident_finding){NULL, kind, stored_text(text)};
+}
+
 bool summary_lists_file(const struct summary *summary, const char *name) {
     for (size_t i = 0; i < summary->file_count; i++)
         if (strcmp(summary->files[i], name) == 0)

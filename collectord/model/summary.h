@@ -2,6 +2,7 @@
  * record.h how unknown values and texts are held. */
 #pragma once
 
+#include "collectord/model/finding_kinds.h"
 #include "collectord/model/gpu_fault.h"
 #include "collectord/model/record.h"
 #include "config/reasons.h"
@@ -206,6 +207,22 @@ struct repeated_error {
     uint64_t saved;
 };
 
+/* What explains the failure, such as a full disk. */
+struct incident_finding {
+    void *stored;
+    enum finding_kind kind;
+    const char *text;
+};
+
+/* A line at which that many coroutines wait. */
+struct pending_await {
+    void *stored;
+    const char *function;
+    const char *file;
+    int64_t line;
+    uint64_t count;
+};
+
 struct loss_counts {
     void *stored;
     uint64_t overwritten;
@@ -250,6 +267,12 @@ struct summary {
     struct library_state *libraries[LIBRARY_COUNT]; /* NULL for one that is not recorded */
 
     const char *message;
+    const char *dying_message; /* what a runtime printed as it ended the process */
+    const char *core;          /* where the kernel sends its core file, if it writes one */
+    struct incident_finding *findings;
+    size_t finding_count;
+    struct pending_await *awaits; /* the script's own first */
+    size_t await_count;
     struct source_place *place;
     struct signal_fault *fault;
     struct cxx_exception *exception;
@@ -284,7 +307,7 @@ extern const struct record_type summary_record, source_place_record, signal_faul
     cxx_exception_record, earlier_signal_record, begun_failure_record, job_launch_record,
     library_call_record, library_group_record, library_channel_record, library_wait_record,
     library_state_record, driver_fault_record, gpu_error_record, attachment_entry_record,
-    repeated_error_record;
+    repeated_error_record, incident_finding_record, pending_await_record;
 
 void summary_free(struct summary *summary);
 static inline void summary_free_pointer(struct summary **summary) {
@@ -304,6 +327,8 @@ const struct library_call *summary_call(const struct summary *summary, enum job_
 
 __attribute__((format(printf, 2, 3))) void summary_note(struct summary *summary, const char *format,
                                                         ...);
+__attribute__((format(printf, 3, 4))) void
+summary_add_finding(struct summary *summary, enum finding_kind kind, const char *format, ...);
 bool summary_lists_file(const struct summary *summary, const char *name);
 /* The first that it lists in that folder, or NULL. */
 const char *summary_first_file_in(const struct summary *summary, const char *folder);

@@ -5,14 +5,13 @@
 #include <signal.h>
 #include <time.h>
 
+#include "collectord/base/cgroup.h"
 #include "collectord/base/files.h"
 #include "collectord/base/memory.h"
-#include "collectord/base/proc.h"
 #include "shm/base/clock.h"
 
 #define CHECK_SIGNAL SIGVTALRM
 #define LIMITS_MAX 16
-#define NO_LIMIT (UINT64_C(1) << 62)
 /* For what is taken between two checks, and for storing the incident. */
 #define MARGIN ((uint64_t)2 << 20)
 /* The next check comes before the rest could be gone at this speed. */
@@ -20,24 +19,16 @@
 #define INTERVAL_MIN_NS (NS_PER_MS / 4)
 #define INTERVAL_MAX_NS (50 * NS_PER_MS)
 
+/* Version 2, then version 1. */
 static const struct hierarchy {
-    const char *mark; /* in /proc/self/cgroup, before the path */
-    const char *mount;
-    const char *limit;
     const char *usage;
     const char *cached[2]; /* keys in memory.stat */
     const char *unwritten[2];
 } hierarchies[] = {
-    {"\n0::",
-     "/sys/fs/cgroup",
-     "memory.max",
-     "memory.current",
+    {"memory.current",
      {"\ninactive_file ", "\nactive_file "},
      {"\nfile_dirty ", "\nfile_writeback "}},
-    {":memory:",
-     "/sys/fs/cgroup/memory",
-     "memory.limit_in_bytes",
-     "memory.usage_in_bytes",
+    {"memory.usage_in_bytes",
      {"\ntotal_inactive_file ", "\ntotal_active_file "},
      {"\ntotal_dirty ", "\ntotal_writeback "}},
 };
@@ -64,36 +55,17 @@ static uint64_t less(uint64_t a, uint64_t b) {
     return a - min_size(a, b);
 }
 
-static void add_limit(struct limits *limits, const struct hierarchy *hierarchy, const char *path) {
-    char text[32];
-    read_text(text, sizeof text, "%s/%s", path, hierarchy->limit);
-    uint64_t bytes = strtoull(text, NULL, 10);
-    if (!bytes || bytes >= NO_LIMIT || limits->count == LIMITS_MAX)
-        return;
-    auto_close int folder = open(path, O_PATH | O_CLOEXEC);
-    limits->each[limits->count++] = (struct memory_limit){
-        hierarchy, bytes, openat(folder, hierarchy->usage, O_RDONLY | O_CLOEXEC),
-        openat(folder, "memory.stat", O_RDONLY | O_CLOEXEC)};
-}
-
-/* Up to the mount itself, which in a container is the container's cgroup. */
 static void limits_open(struct limits *limits) {
-    char text[8192] = "\n";
-    read_text(text + 1, sizeof text - 1, "/proc/self/cgroup");
-    limits->count = 0;
-    for (const struct hierarchy *each = hierarchies; each < hierarchies + ARRAY_SIZE(hierarchies);
-         each++) {
-        const char *group = strstr(text, each->mark);
-        if (!group)
-            continue;
-        group += strlen(each->mark);
-        auto_free char *path =
-            string_printf("%s%.*s/", each->mount, (int)strcspn(group, "\n"), group);
-        for (char *slash; (slash = strrchr(path + strlen(each->mount), '/'));) {
-            *slash = '\0';
-            if (slash[-1] != '/')
-                add_limit(limits, each, path);
-        }
+    auto_free char *listing = cgroup_listing(getpid());
+    auto_cgroup struct cgroup group = cgroup_find(listing, "memory");
+    for (limits->count = 0; group.folder && limits->count < LIMITS_MAX; cgroup_go_up(&group)) {
+        const struct hierarchy *hierarchy = &hierarchies[group.is_version_1];
+        uint64_t bytes = cgroup_memory_limit(&group);
+        auto_close int folder = bytes ? open(group.folder, O_PATH | O_CLOEXEC) : -1;
+        if (bytes)
+            limits->each[limits->count++] = (struct memory_limit){
+                hierarchy, bytes, openat(folder, hierarchy->usage, O_RDONLY | O_CLOEXEC),
+                openat(folder, "memory.stat", O_RDONLY | O_CLOEXEC)};
     }
 }
 

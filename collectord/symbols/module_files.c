@@ -86,6 +86,8 @@ static int find_elf(Dwfl_Module *unused, void **user, const char *name, Dwarf_Ad
         fd = accept_file(open_in_root(current->root_fd, module->path), module, false, elf);
     if (fd < 0)
         fd = accept_file(open_regular(AT_FDCWD, module->path, O_RDONLY), module, false, elf);
+    if (fd < 0 && module->copy)
+        *elf = elf_memory(module->copy, module->copy_size);
     /* Given a name and no descriptor, libdw would open the file after all. */
     if (fd >= 0)
         *file_name = xstrdup(module->path);

@@ -8,13 +8,17 @@
 #include "shm/python/python_frames.h"
 
 void snapshot_init(struct snapshot *snapshot, const struct segment_header *header) {
-    *snapshot = (struct snapshot){
-        .root_fd = -1, .executable_fd = -1, .started_ns = header->started.realtime_ns};
+    *snapshot = (struct snapshot){.root_fd = -1,
+                                  .executable_fd = -1,
+                                  .main_tid = header->pid,
+                                  .started_ns = header->started.realtime_ns};
 }
 
 void snapshot_clear_modules(struct snapshot *snapshot) {
-    for (size_t i = 0; i < snapshot->module_count; i++)
+    for (size_t i = 0; i < snapshot->module_count; i++) {
         free(snapshot->modules[i].path);
+        free(snapshot->modules[i].copy);
+    }
     free(snapshot->modules);
     snapshot->modules = NULL;
     snapshot->module_count = 0;
@@ -25,6 +29,9 @@ void snapshot_done(struct snapshot *snapshot) {
         thread_copy_done(&snapshot->threads[i]);
     free(snapshot->threads);
     snapshot_clear_modules(snapshot);
+    for (size_t i = 0; i < snapshot->mapping_count; i++)
+        free(snapshot->mappings[i].path);
+    free(snapshot->mappings);
     close_fd(&snapshot->root_fd);
     close_fd(&snapshot->executable_fd);
 }
@@ -47,8 +54,8 @@ static void add_modules(struct snapshot *snapshot, const struct segment_header *
             image.start >= image.end)
             return;
         const char *path = entries + at + sizeof image;
-        *array_push(snapshot->modules, snapshot->module_count) =
-            (struct module){image, whole_path(header, path), !*path};
+        *array_push(snapshot->modules, snapshot->module_count) = (struct module){
+            .image = image, .path = whole_path(header, path), .is_executable = !*path};
     }
 }
 
@@ -87,6 +94,30 @@ const struct module *snapshot_module_at(const struct snapshot *snapshot, uint64_
     return NULL;
 }
 
+const struct mapping *snapshot_mapping_at(const struct snapshot *snapshot, uint64_t address) {
+    for (size_t i = 0; i < snapshot->mapping_count; i++)
+        if (address >= snapshot->mappings[i].start && address < snapshot->mappings[i].end)
+            return &snapshot->mappings[i];
+    return NULL;
+}
+
+bool snapshot_has_generated_code(const struct snapshot *snapshot, uint64_t address) {
+    const struct mapping *mapping = snapshot_mapping_at(snapshot, address);
+    return mapping && mapping->executable && (*mapping->path != '/' || mapping->is_deleted) &&
+           !snapshot_module_at(snapshot, address);
+}
+
+const struct mapping *snapshot_stack_of(const struct snapshot *snapshot,
+                                        const struct thread_copy *thread) {
+    /* glibc keeps a thread's own data at the top of its stack. */
+    if (thread->tid != snapshot->main_tid)
+        return snapshot_mapping_at(snapshot, thread->thread_pointer);
+    for (size_t i = snapshot->mapping_count; i-- > 0;)
+        if (strcmp(snapshot->mappings[i].path, "[stack]") == 0)
+            return &snapshot->mappings[i];
+    return NULL;
+}
+
 void thread_copy_set_python(struct thread_copy *thread, const char *frames, size_t size) {
     thread->python_frames = size ? xmemdup(frames, size, size) : NULL;
     thread->python_frames_size = size;
@@ -96,6 +127,7 @@ void thread_copy_done(struct thread_copy *thread) {
     for (size_t i = 0; i < thread->stack_count; i++)
         free(thread->stacks[i].bytes);
     free(thread->python_frames);
+    free(thread->waits);
 }
 
 bool thread_copy_read(const struct thread_copy *thread, uint64_t address, uint64_t *word) {

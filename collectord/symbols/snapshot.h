@@ -10,14 +10,16 @@ struct stack_copy {
     char *bytes;
 };
 
-#define STACK_COPIES_MAX 4
+#define STACK_COPIES_MAX 5
 
 struct thread_copy {
     pid_t tid; /* as the process sees it */
     char name[16];
     bool faulting;
     bool has_registers;
-    bool jumped_astray; /* it faulted on fetching an instruction, so the call left no frame */
+    bool is_uninterruptible; /* it did not stop, and of its registers only two are known */
+    char *waits;             /* as in struct stack_thread, or NULL */
+    bool jumped_astray;      /* it faulted on fetching an instruction, so the call left no frame */
     struct registers registers;
     struct stack_copy stacks[STACK_COPIES_MAX]; /* where they overlap, the first counts */
     size_t stack_count;
@@ -30,6 +32,19 @@ struct module {
     struct module_entry image;
     char *path;
     bool is_executable;
+    bool is_unrelocated; /* as after its file was truncated */
+    char *copy;          /* of a file that was deleted, from memory; or NULL */
+    size_t copy_size;
+};
+
+struct mapping {
+    uint64_t start;
+    uint64_t end;
+    uint64_t offset;
+    bool readable;
+    bool executable;
+    bool is_deleted;
+    char *path;
 };
 
 struct snapshot {
@@ -37,8 +52,11 @@ struct snapshot {
     size_t thread_count;
     struct module *modules;
     size_t module_count;
+    struct mapping *mappings; /* none unless the process was stopped */
+    size_t mapping_count;
     int root_fd;       /* the process's view of the file system, or -1 */
     int executable_fd; /* good even if the file was replaced, or -1 */
+    pid_t main_tid;
     int64_t started_ns;
 };
 
@@ -54,6 +72,12 @@ void snapshot_clear_modules(struct snapshot *snapshot);
 const char *module_build_id(const struct module *module, char out[BUILD_ID_TEXT_SIZE]);
 
 const struct module *snapshot_module_at(const struct snapshot *snapshot, uint64_t address);
+const struct mapping *snapshot_mapping_at(const struct snapshot *snapshot, uint64_t address);
+/* Executable, and of no ELF file. */
+bool snapshot_has_generated_code(const struct snapshot *snapshot, uint64_t address);
+/* The stack that the thread was started on, or NULL. */
+const struct mapping *snapshot_stack_of(const struct snapshot *snapshot,
+                                        const struct thread_copy *thread);
 void thread_copy_set_python(struct thread_copy *thread, const char *frames, size_t size);
 void thread_copy_done(struct thread_copy *thread);
 bool thread_copy_read(const struct thread_copy *thread, uint64_t address, uint64_t *word);

@@ -29,6 +29,8 @@ static const struct frame_list *frames_at(struct builder *builder, struct frame 
     char build_id[BUILD_ID_TEXT_SIZE];
     for (struct stack_frame *each = list->frames; each < list->frames + list->count; each++) {
         each->address = (struct optional_address){true, frame.pc};
+        if (!module && snapshot_has_generated_code(builder->snapshot, place))
+            stored_text_set(&each->function, "(generated code)");
         if (!module)
             continue;
         each->module = stored_text(module->path);
@@ -84,15 +86,20 @@ static void add_thread(struct builder *builder, struct stacks *stacks,
         frame_list_append_copies(&list, frames_at(builder, backtrace->frames[i]));
         list.frames[first].interrupted = i && backtrace->frames[i].interrupted;
         list.frames[first].omitted_before = i == INNER_FRAMES ? backtrace->omitted : 0;
+        for (size_t at = first;
+             backtrace->guessed_from && i >= backtrace->guessed_from && at < list.count; at++)
+            list.frames[at].guessed = true;
     }
     mark_internal_frames(&list);
     bool is_traceback = python_merge_frames(&list, copy);
     const struct stack_thread thread = {.tid = copy->tid,
                                         .name = stored_text(copy->name),
                                         .faulting = copy->faulting,
+                                        .waits = stored_text(copy->waits),
                                         .truncated = backtrace->truncated && !is_traceback};
     stacks_add_thread(stacks, &thread, list.frames, list.count);
     stored_text_free(thread.name);
+    stored_text_free(thread.waits);
 }
 
 struct stacks *stacks_build(const struct snapshot *snapshot, const struct backtrace *backtraces,

@@ -1,6 +1,10 @@
 #include "collectord/symbols/unwind.h"
 
+#include "collectord/symbols/call_sites.h"
+
 #define DEPTH_MAX 2000000
+#define SCANNED_WORDS_MAX 4096
+#define GUESSES_MAX 16
 /* The frames of an overrun signal stack lead back to each other. */
 #define INTERRUPTIONS_MAX 32
 
@@ -14,12 +18,18 @@ struct unwinder {
     size_t interruptions;
     bool in_caller; /* the registers are those of the faulting frame's caller */
     bool ran_off_copy;
+    uint64_t reads[8]; /* the last addresses */
+    size_t read_count;
+    /* The first frame outside any module, as in generated code. */
+    bool has_gap;
+    size_t gap_depth;
+    uint64_t gap_sp;
 };
 
 void backtrace_init(struct backtrace *backtrace, const struct thread_copy *thread) {
     backtrace->frames[0] = (struct frame){thread->registers.pc, true};
     backtrace->count = thread->has_registers;
-    backtrace->omitted = 0;
+    backtrace->omitted = backtrace->guessed_from = 0;
     backtrace->truncated = true;
 }
 
@@ -42,6 +52,7 @@ static bool read_word(Dwfl *dwfl, Dwarf_Addr address, Dwarf_Word *word, void *co
     struct unwinder *unwinder = context;
     bool found = thread_copy_read(unwinder->thread, address, word);
     unwinder->ran_off_copy |= !found;
+    unwinder->reads[unwinder->read_count++ % ARRAY_SIZE(unwinder->reads)] = address;
     return found;
 }
 
@@ -60,12 +71,25 @@ static void add_frame(struct unwinder *unwinder, struct frame frame) {
     unwinder->depth++;
 }
 
+/* libdw has just read this frame's return address, among its last words. */
+static void note_gap(struct unwinder *unwinder, uint64_t pc) {
+    unwinder->has_gap = true;
+    unwinder->gap_depth = unwinder->depth;
+    unwinder->gap_sp = unwinder->depth ? 0 : unwinder->registers.dwarf[MACHINE_SP];
+    uint64_t word;
+    for (size_t i = 0; unwinder->depth && i < ARRAY_SIZE(unwinder->reads); i++)
+        if (thread_copy_read(unwinder->thread, unwinder->reads[i], &word) && word == pc)
+            unwinder->gap_sp = unwinder->reads[i] + sizeof word;
+}
+
 static int on_frame(Dwfl_Frame *state, void *context) {
     struct unwinder *unwinder = context;
     struct frame frame;
     if (!dwfl_frame_pc(state, &frame.pc, NULL))
         return DWARF_CB_ABORT;
     unwinder->ran_off_copy = false;
+    if (!unwinder->has_gap && !snapshot_module_at(unwinder->snapshot, frame.pc))
+        note_gap(unwinder, frame.pc);
     /* This looks one frame ahead, and fails where the stack cannot be followed. */
     if (!dwfl_frame_pc(state, &frame.pc, &frame.interrupted))
         frame.interrupted = unwinder->depth == 0;
@@ -101,9 +125,7 @@ static void return_from_stray_call(struct unwinder *unwinder) {
     unwinder->in_caller = true;
 }
 
-static void unwind_thread(Dwfl *dwfl, struct unwinder *unwinder) {
-    if (unwinder->thread->jumped_astray)
-        return_from_stray_call(unwinder);
+static void follow_frames(Dwfl *dwfl, struct unwinder *unwinder) {
     int result = dwfl_getthread_frames(dwfl, 1, on_frame, unwinder);
     if (unwinder->depth == 0)
         return;
@@ -114,6 +136,89 @@ static void unwind_thread(Dwfl *dwfl, struct unwinder *unwinder) {
     for (size_t i = INNER_FRAMES; i < backtrace->count; i++)
         backtrace->frames[i] =
             unwinder->outer[(backtrace->omitted + i - INNER_FRAMES) % OUTER_FRAMES];
+}
+
+/* Goes on from other registers after the first `depth` frames. Keeps the result only if it reaches
+ * the outermost frame. */
+static bool try_guess(Dwfl *dwfl, struct unwinder *unwinder, struct registers registers,
+                      size_t depth) {
+    struct backtrace *kept = unwinder->backtrace;
+    struct backtrace guess = *kept;
+    *unwinder = (struct unwinder){.snapshot = unwinder->snapshot,
+                                  .thread = unwinder->thread,
+                                  .registers = registers,
+                                  .backtrace = &guess,
+                                  .depth = depth,
+                                  .in_caller = depth > 0};
+    follow_frames(dwfl, unwinder);
+    unwinder->backtrace = kept;
+    if (guess.truncated || (depth && unwinder->has_gap) || guess.count <= depth + 1)
+        return false;
+    guess.guessed_from = depth ?: kept->count;
+    /* Frame pointers may have led there already, and through each generated frame. */
+    size_t first = depth;
+    while (first < kept->count && !snapshot_module_at(unwinder->snapshot, kept->frames[first].pc))
+        first++;
+    if (kept->truncated || first == kept->count || kept->frames[first].pc != guess.frames[depth].pc)
+        *kept = guess;
+    return true;
+}
+
+/* Generated code has no unwind data, and is entered by an indirect call. */
+static void scan_past_gap(Dwfl *dwfl, struct unwinder *unwinder) {
+    const struct thread_copy *thread = unwinder->thread;
+    const uint64_t sp = unwinder->gap_sp;
+    const size_t depth = unwinder->gap_depth + 1;
+    unwinder->backtrace->guessed_from = depth;
+    size_t guesses = 0;
+    uint64_t word;
+    for (uint64_t slot = sp; slot < sp + SCANNED_WORDS_MAX * sizeof word && guesses < GUESSES_MAX &&
+                             thread_copy_read(thread, slot, &word);
+         slot += sizeof word) {
+        if (!follows_indirect_call(dwfl, word))
+            continue;
+        guesses++;
+        struct registers registers = thread->registers;
+        registers.pc = word - 1;
+        registers.dwarf[MACHINE_SP] = slot + sizeof word;
+        /* The caller's frame pointer is untouched, or was pushed by the generated code or by its
+         * callee. */
+        const uint64_t saved_at[] = {0, slot - sizeof word, sp - 2 * sizeof word};
+        for (size_t i = 0; i < ARRAY_SIZE(saved_at); i++)
+            if ((!i || thread_copy_read(thread, saved_at[i], &registers.dwarf[MACHINE_FP])) &&
+                try_guess(dwfl, unwinder, registers, depth))
+                return;
+    }
+}
+
+/* Code that is not optimized needs the frame pointer. That points at a saved one, and a return
+ * address. */
+static void scan_for_frame_pointer(Dwfl *dwfl, struct unwinder *unwinder) {
+    const struct thread_copy *thread = unwinder->thread;
+    struct registers registers = thread->registers;
+    const uint64_t sp = registers.dwarf[MACHINE_SP];
+    size_t guesses = 0;
+    uint64_t word;
+    for (uint64_t slot = sp; slot < sp + SCANNED_WORDS_MAX * sizeof word && guesses < GUESSES_MAX &&
+                             thread_copy_read(thread, slot + sizeof word, &word);
+         slot += sizeof word) {
+        if (!follows_call(dwfl, word))
+            continue;
+        guesses++;
+        registers.dwarf[MACHINE_FP] = slot;
+        if (try_guess(dwfl, unwinder, registers, 0))
+            return;
+    }
+}
+
+static void unwind_thread(Dwfl *dwfl, struct unwinder *unwinder) {
+    if (unwinder->thread->jumped_astray)
+        return_from_stray_call(unwinder);
+    follow_frames(dwfl, unwinder);
+    if (unwinder->gap_sp && unwinder->gap_depth < INNER_FRAMES && !unwinder->thread->jumped_astray)
+        scan_past_gap(dwfl, unwinder);
+    else if (unwinder->thread->is_uninterruptible && unwinder->backtrace->truncated)
+        scan_for_frame_pointer(dwfl, unwinder);
 }
 
 void unwind_threads(Dwfl *dwfl, const struct snapshot *snapshot, struct backtrace *backtraces) {

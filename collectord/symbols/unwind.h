@@ -15,8 +15,9 @@ struct frame {
 struct backtrace {
     struct frame frames[INNER_FRAMES + OUTER_FRAMES];
     size_t count;
-    size_t omitted; /* after the first INNER_FRAMES */
-    bool truncated; /* the outermost frame was not reached */
+    size_t omitted;      /* after the first INNER_FRAMES */
+    size_t guessed_from; /* the first frame that was found by scanning; 0: none */
+    bool truncated;      /* the outermost frame was not reached */
 };
 
 static inline uint64_t frame_place(struct frame frame) {

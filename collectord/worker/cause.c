@@ -81,9 +81,11 @@ static struct cause cause_of_signal(int signal, const struct death *death, uint3
                           .inferred = death->oom == OOM_CGROUP_COUNTER};
     if (cause.inferred)
         cause.note = "its cgroup counted an out-of-memory kill, but does not say of which process";
+    else if (signal_is_crash(signal) && signal != SIGABRT && (flags & SEGMENT_FLAG_KEEPS_SIGNALS))
+        cause.was_blocked = true;
     else if (signal_is_crash(signal))
-        cause.note = "no stack: another handler had the signal, or a thread that never logged "
-                     "overflowed its stack";
+        cause.note = "no stack: the thread had the signal blocked, another handler had it, or a "
+                     "thread that never logged overflowed its stack";
     return cause;
 }
 

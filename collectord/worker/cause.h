@@ -12,6 +12,8 @@ struct cause {
     bool inferred;
     bool is_early_exit;
     bool is_stopped;
+    /* The fault's signal was blocked, since nothing else could have kept it from the client. */
+    bool was_blocked;
     bool uses_evidence;
     /* The evidence is of a signal that a handler of the program's took, and not of the end. */
     bool evidence_is_earlier;

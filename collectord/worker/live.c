@@ -7,23 +7,14 @@
 #include "collectord/base/files.h"
 #include "collectord/base/memory.h"
 #include "collectord/base/proc.h"
+#include "collectord/worker/live_modules.h"
 #include "collectord/worker/stop.h"
-#include "shm/base/elf_image.h"
 
 #define STACK_SIZE_MAX ((size_t)16 << 20)
 #define ALL_STACKS_SIZE_MAX ((size_t)256 << 20)
 #define SMALL_STACK_SIZE ((size_t)64 << 10)
 #define OVERFLOW_REACH ((uint64_t)16 << 20)
-#define DELETED_SUFFIX " (deleted)"
-
-struct mapping {
-    uint64_t start;
-    uint64_t end;
-    uint64_t offset;
-    bool readable;
-    bool executable;
-    char *path;
-};
+#define STACK_TOP_SIZE ((uint64_t)512 << 10)
 
 struct stopped_process {
     struct live_process *process;
@@ -31,14 +22,12 @@ struct stopped_process {
     live_action *action;
     void *context;
     pid_t running_tid; /* the main thread may have ended, and then its files are empty */
-    struct mapping *mappings;
-    size_t mapping_count;
     size_t stack_bytes;
     struct tracee *tracees;
     size_t tracee_count;
 };
 
-static int open_task_file(pid_t pid, pid_t tid, const char *name, int flags) {
+int open_task_file(pid_t pid, pid_t tid, const char *name, int flags) {
     auto_free char *path = string_printf("/proc/%d/task/%d/%s", pid, tid, name);
     return open(path, flags | O_CLOEXEC);
 }
@@ -56,29 +45,11 @@ bool live_process_read(void *process, uint64_t address, void *out, size_t size) 
            (ssize_t)size;
 }
 
-/* A line is "START-END PERMISSIONS OFFSET DEVICE INODE PATH". */
-static void read_mappings(struct stopped_process *stopped) {
-    int fd = open_task_file(stopped->process->pid, stopped->running_tid, "maps", O_RDONLY);
-    auto_fclose FILE *file = fd < 0 ? NULL : fdopen(fd, "r");
-    auto_free char *line = NULL;
-    for (size_t size = 0; file && getline(&line, &size, file) > 0;) {
-        struct mapping *mapping = array_push(stopped->mappings, stopped->mapping_count);
-        char *next;
-        mapping->start = strtoull(line, &next, 16);
-        mapping->end = strtoull(next + 1, &next, 16);
-        mapping->readable = next[1] == 'r';
-        mapping->executable = next[3] == 'x';
-        mapping->offset = strtoull(next + 5, &next, 16);
-        next += strcspn(next, "/[");
-        mapping->path = xstrndup(next, strcspn(next, "\n"));
-    }
-}
-
 static const struct stack_copy *copy_stack(struct stopped_process *stopped,
                                            struct thread_copy *thread, uint64_t sp) {
     /* After an overflow the stack pointer is below the stack, so take the next mapping up. */
-    const struct mapping *mapping = stopped->mappings;
-    const struct mapping *end = mapping + stopped->mapping_count;
+    const struct mapping *mapping = stopped->snapshot->mappings;
+    const struct mapping *end = mapping + stopped->snapshot->mapping_count;
     while (mapping < end && (mapping->end <= sp || !mapping->readable))
         mapping++;
     if (mapping == end || mapping->start > sp + OVERFLOW_REACH ||
@@ -124,6 +95,19 @@ static void skip_freeze_handler(const struct stopped_process *stopped,
         registers_from_context(registers, &context);
 }
 
+/* Such a thread stands still by itself. */
+static void copy_uninterruptible(struct stopped_process *stopped, struct thread_copy *thread,
+                                 pid_t tid) {
+    struct blocked_call call = blocked_call_of(tid);
+    if (!call.sp)
+        return;
+    thread->has_registers = thread->is_uninterruptible = true;
+    thread->registers.pc = call.pc;
+    thread->registers.dwarf[MACHINE_SP] = call.sp;
+    thread->waits = blocked_call_kernel_text(&call, tid, stopped->process->memory_fd);
+    copy_stacks(stopped, thread);
+}
+
 void live_copy_threads(struct stopped_process *stopped, struct snapshot *snapshot) {
     const struct tracee *tracees = stopped->tracees;
     size_t count = stopped->tracee_count;
@@ -136,7 +120,7 @@ void live_copy_threads(struct stopped_process *stopped, struct snapshot *snapsho
         stopped->process->memory_fd =
             open_task_file(stopped->process->pid, stopped->running_tid, "mem", O_RDONLY);
     }
-    read_mappings(stopped);
+    live_read_mappings(stopped->process, stopped->running_tid, snapshot);
 
     /* The thread that left evidence keeps its registers, and gains the rest of its stack. */
     if (snapshot->thread_count)
@@ -152,12 +136,23 @@ void live_copy_threads(struct stopped_process *stopped, struct snapshot *snapsho
             skip_freeze_handler(stopped, &thread->registers);
             thread->thread_pointer = thread_pointer_of(tracees[i].tid, &user);
             copy_stacks(stopped, thread);
+        } else if (tracees[i].seized && !tracees[i].stopped) {
+            copy_uninterruptible(stopped, thread, tracees[i].tid);
         }
     }
 }
 
+/* One large frame takes the stack pointer far from the stack, whose top has the callers. */
+static void copy_stack_top(struct stopped_process *stopped, struct thread_copy *thread) {
+    const struct mapping *stack = snapshot_stack_of(stopped->snapshot, thread);
+    if (stack && thread->registers.dwarf[MACHINE_SP] < stack->start &&
+        !thread_copy_read(thread, stack->end - sizeof(uint64_t), &(uint64_t){0}))
+        copy_stack(stopped, thread,
+                   stack->end - min_size(stack->end - stack->start, STACK_TOP_SIZE));
+}
+
 /* Runs after the stop. Drops threads that had ended, and the second copy of the evidence's. */
-static void name_threads(const struct stopped_process *stopped) {
+static void name_threads(struct stopped_process *stopped) {
     struct snapshot *snapshot = stopped->snapshot;
     size_t first = snapshot->thread_count - stopped->tracee_count;
     size_t kept = first;
@@ -170,48 +165,19 @@ static void name_threads(const struct stopped_process *stopped) {
         if (read_text(status, sizeof status, "/proc/%d/task/%d/comm", stopped->process->pid, tid))
             copy_string(thread.name, min_size(sizeof thread.name, strlen(status)), status);
         if (stopped->tracees[i].seized && !(first && thread.tid == snapshot->threads[0].tid)) {
+            thread.waits = thread.waits
+                               ?: blocked_call_text(&stopped->tracees[i].call, tid,
+                                                    stopped->process->memory_fd);
             snapshot->threads[kept++] = thread;
             continue;
+        }
+        if (stopped->tracees[i].seized) {
+            snapshot->threads[0].thread_pointer = thread.thread_pointer;
+            copy_stack_top(stopped, &snapshot->threads[0]);
         }
         thread_copy_done(&thread);
     }
     snapshot->thread_count = kept;
-}
-
-static void add_module(const struct stopped_process *stopped, const struct mapping *mapping,
-                       const char *executable) {
-    struct module module = {.is_executable = strcmp(mapping->path, executable) == 0};
-    if (!elf_image_describe(live_process_read, stopped->process, mapping->start, &module.image))
-        return;
-    const char *deleted = strstr(mapping->path, DELETED_SUFFIX);
-    module.path = xstrndup(mapping->path, deleted ? (size_t)(deleted - mapping->path) : SIZE_MAX);
-    *array_push(stopped->snapshot->modules, stopped->snapshot->module_count) = module;
-}
-
-static void list_modules(const struct stopped_process *stopped) {
-    struct snapshot *snapshot = stopped->snapshot;
-    pid_t pid = stopped->process->pid;
-    snapshot->root_fd = open_task_file(pid, stopped->running_tid, "root", O_PATH);
-    snapshot->executable_fd = open_task_file(pid, stopped->running_tid, "exe", O_RDONLY);
-    auto_free char *link = string_printf("/proc/%d/task/%d/exe", pid, stopped->running_tid);
-    char executable[PATH_MAX] = "";
-    if (readlink(link, executable, sizeof executable - 1) < 0)
-        return; /* the process has died, so keep the evidence's modules */
-
-    snapshot_clear_modules(snapshot);
-    /* Only files with code in them are read, so that no device's memory is touched. */
-    const struct mapping *first_page = NULL;
-    for (const struct mapping *mapping = stopped->mappings;
-         mapping < stopped->mappings + stopped->mapping_count; mapping++) {
-        if (mapping->offset == 0 && *mapping->path &&
-            !(first_page && strcmp(first_page->path, mapping->path) == 0 &&
-              first_page->end == mapping->start))
-            first_page = mapping;
-        if (mapping->executable && first_page && strcmp(first_page->path, mapping->path) == 0) {
-            add_module(stopped, first_page, executable);
-            first_page = NULL;
-        }
-    }
 }
 
 static void run_action(void *context, const struct tracee *tracees, size_t count) {
@@ -227,11 +193,8 @@ int live_process_stop(struct live_process *process, live_action *action, void *c
     int result = process_stop(process->pid, run_action, &stopped);
     if (stopped.snapshot)
         name_threads(&stopped);
-    if (stopped.snapshot && stopped.mapping_count)
-        list_modules(&stopped);
-    for (size_t i = 0; i < stopped.mapping_count; i++)
-        free(stopped.mappings[i].path);
-    free(stopped.mappings);
+    if (stopped.snapshot && stopped.snapshot->mapping_count)
+        live_list_modules(process, stopped.running_tid, stopped.snapshot);
     free(stopped.tracees);
     return result;
 }

@@ -11,6 +11,9 @@ struct live_process {
 void live_process_init(struct live_process *process, pid_t pid);
 void live_process_done(struct live_process *process);
 
+/* Of /proc/PID/task/TID. */
+int open_task_file(pid_t pid, pid_t tid, const char *name, int flags);
+
 /* A memory_reader, whose context is a live_process. */
 bool live_process_read(void *process, uint64_t address, void *out, size_t size);
 

@@ -4,18 +4,7 @@
  */
 #pragma once
 
-#include <stdint.h>
-#include <sys/types.h>
+#include "collectord/worker/blocked_call.h"
 
-/* Only aarch64 needs it: a stopped thread's first argument is gone there. */
-struct blocked_call {
-    long number; /* -1: none */
-    uint64_t first_argument;
-    uint64_t sp;
-    uint64_t pc;
-};
-
-/* Just before the thread is interrupted. */
-struct blocked_call blocked_call_of(pid_t tid);
 /* The thread is in a ptrace stop, and not because its whole process was stopped. */
 void restart_interrupted_call(pid_t tid, const struct blocked_call *before);

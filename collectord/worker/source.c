@@ -8,13 +8,15 @@
     row(annotations)     \
     row(attachments)     \
     row(python)          \
+    row(coroutines)      \
     row(begun)           \
     row(environment)     \
     row(collectives)     \
     row(rocm_abort)      \
     row(trace)           \
     row(exception)       \
-    row(gpu_faults)
+    row(gpu_faults)      \
+    row(findings)
 /* clang-format on */
 
 #define DECLARE(name) extern const struct source name##_source;

@@ -10,6 +10,7 @@
 #include "collectord/symbols/symbol_cache.h"
 #include "collectord/worker/activity.h"
 #include "collectord/worker/death.h"
+#include "collectord/worker/node_facts.h"
 #include "collectord/worker/notice.h"
 #include "config/config.h"
 #include "config/reasons.h"
@@ -71,6 +72,7 @@ struct work {
     bool was_stopped;                        /* a moment ago */
     bool follows_failure;                    /* of another rank */
     const struct gpu_fault_list *gpu_faults; /* or NULL */
+    struct node_facts node;
     struct symbol_cache cache;
     bool may_store; /* false if the segment is known to need only removing */
     bool store_has_failed;

@@ -114,15 +114,19 @@ static void read_hang_timeout(void) {
         settings.hang_group = *settings.run ? hash_string(settings.run) : random_id();
 }
 
-static bool read_switch(const char *name) {
+int switch_parse(const char *value) {
     static const char *const words[] = {"off", "on", "0", "1", "no", "yes", "false", "true"};
-    const char *value = variable(name);
-    for (size_t i = 0; value && i < ARRAY_SIZE(words); i++)
+    for (int i = 0; i < (int)ARRAY_SIZE(words); i++)
         if (strcasecmp(value, words[i]) == 0)
             return i % 2;
-    if (value)
+    return -1;
+}
+
+static bool read_switch(const char *name) {
+    int position = switch_parse(variable(name) ?: "on");
+    if (position < 0)
         complain(name, "on or off");
-    return true;
+    return position;
 }
 
 static bool add_signals(sigset_t *set, const char *list, bool allow_crashes) {

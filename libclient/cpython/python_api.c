@@ -1,24 +1,18 @@
 #include "libclient/cpython/python_api.h"
 
-#include <dlfcn.h>
 #include <stdlib.h>
 
+#include "libclient/adapters/lookup.h"
 #include "libclient/core/memory.h"
 #include "shm/base/util.h"
 
 #define MINOR_MIN 8
 
-/* Before glibc 2.34 these are in libdl, which every CPython has. */
-#pragma weak dlsym
-#pragma weak dlerror
-
 struct python_api py;
 
 static bool find(void *member, const char *name) {
-    void *address = dlsym(RTLD_DEFAULT, name);
+    void *address = lookup_first(name);
     memcpy(member, &address, sizeof address);
-    if (!address)
-        dlerror(); /* or the program would find our error there */
     return address;
 }
 
@@ -27,7 +21,7 @@ bool python_api_find(void) {
 #define FIND_DATA(type, name) &&find(&py.name, #name)
     if (py.minor)
         return true;
-    if (!(dlsym PYTHON_FUNCTIONS(FIND_FUNCTION) PYTHON_DATA(FIND_DATA)))
+    if (!(true PYTHON_FUNCTIONS(FIND_FUNCTION) PYTHON_DATA(FIND_DATA)))
         return false;
     const char *version = py.Py_GetVersion();
     unsigned long minor = strncmp(version, "3.", 2) == 0 ? strtoul(version + 2, NULL, 10) : 0;

@@ -82,6 +82,8 @@ struct python_builtin {
     X(PyObject *, _Py_NoneStruct)                 \
     X(PyObject *, PyBaseObject_Type)              \
     X(PyObject *, PyCode_Type)                    \
+    X(PyObject *, PyCoro_Type)                    \
+    X(PyObject *, PyAsyncGen_Type)                \
     X(PyObject *, PyTraceBack_Type)               \
     X(PyObject **, PyExc_BaseException)           \
     X(PyObject **, PyExc_Exception)               \

@@ -23,7 +23,8 @@
 static const char probe_source[] = FORTY_LINES "def outer():\n" FORTY_LINES " def inner():\n"
                                                "  a = 1; b = a; c = b\n" FORTY_LINES "  probe()\n"
                                                " inner()\n"
-                                               "outer()\n";
+                                               "outer()\n"
+                                               "def waits(): yield from 'a'\n";
 
 enum {
     INNER,
@@ -258,6 +259,53 @@ static PyObject *probe(PyObject *self, PyObject *unused) {
     return py.Py_BuildValue("");
 }
 
+static void call_method(PyObject *object, const char *name) {
+    py.Py_DecRef(py.PyObject_CallMethod(object, name, NULL));
+}
+
+static bool measure_coroutine_frame(PyObject *generator) {
+    auto_release PyObject *code = python_attribute(generator, "gi_code");
+    if (py.minor < 11)
+        return find_attribute(&layout->coroutine_frame, generator, "gi_frame");
+    int32_t found = 0;
+    for (size_t at = 0; at < OBJECT_REACH && !found; at += 8)
+        found =
+            runs((uintptr_t)generator + at, &(struct known_frame){.code = code}) ? (int32_t)at : 0;
+    return (layout->coroutine_frame = found);
+}
+
+/* The byte that differs before, during and after a wait. */
+static bool measure_coroutine_state(PyObject *generator) {
+    static const char *const steps[] = {"__next__", "close", NULL};
+    uint8_t heads[ARRAY_SIZE(steps)][OBJECT_REACH];
+    for (size_t i = 0; i < ARRAY_SIZE(steps); i++) {
+        memcpy(heads[i], generator, (size_t)layout->coroutine_frame);
+        if (steps[i])
+            call_method(generator, steps[i]);
+    }
+    for (int32_t at = layout->object_type; at < layout->coroutine_frame; at++)
+        if (heads[0][at] != heads[1][at] && heads[1][at] != heads[2][at] &&
+            heads[0][at] != heads[2][at]) {
+            layout->coroutine_state = at;
+            layout->suspended_state = heads[1][at];
+            return true;
+        }
+    return py.minor < 11;
+}
+
+/* A generator is laid out as a coroutine is, and needs no event loop. */
+static void measure_coroutines(PyObject *function) {
+    auto_release PyObject *generator = py.PyObject_CallMethod(function, "__call__", NULL);
+    /* The newest object links to the head of its list. Without the GIL there are no lists. */
+    uint64_t link = (uintptr_t)generator - PYTHON_LINK_SIZE;
+    uint64_t list = generator ? peek(link) & ~PYTHON_TAG_MASK : 0;
+    layout->coroutine_type_addresses[0] = (uintptr_t)py.PyCoro_Type;
+    layout->coroutine_type_addresses[1] = (uintptr_t)py.PyAsyncGen_Type;
+    if (list && (peek(list + sizeof link) & ~PYTHON_TAG_MASK) == link &&
+        measure_coroutine_frame(generator) && measure_coroutine_state(generator))
+        layout->youngest_list_address = list;
+}
+
 void python_measure(struct python_layout *out) {
     static struct python_method method = {"probe", probe, METH_NOARGS, NULL};
     layout = out;
@@ -269,6 +317,8 @@ void python_measure(struct python_layout *out) {
              : NULL;
     if (globals) {
         py.Py_DecRef(py.PyEval_EvalCode(code, globals, globals));
+        if (layout->version)
+            measure_coroutines(py.PyDict_GetItemString(globals, "waits"));
         py.PyDict_Clear(globals);
     }
     py.PyErr_Clear();

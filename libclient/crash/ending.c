@@ -1,5 +1,6 @@
 #include "libclient/crash/ending.h"
 
+#include <stdlib.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -73,6 +74,13 @@ static void leave_for_recovery(void) {
     guard_unlock(&guard);
 }
 
+static bool is_on_signal_stack(const ucontext_t *context) {
+    struct registers registers;
+    registers_from_context(&registers, context);
+    return registers.dwarf[MACHINE_SP] - (uintptr_t)context->uc_stack.ss_sp <
+           context->uc_stack.ss_size;
+}
+
 /* The program's handler has raised the signal again, and with it lost the fault's address. */
 static bool repeats_suspicion(const struct evidence *evidence, const struct trigger *trigger) {
     if (!trigger->context || load_relaxed(&evidence->state) != EVIDENCE_PROVISIONAL)
@@ -80,10 +88,36 @@ static bool repeats_suspicion(const struct evidence *evidence, const struct trig
     struct registers registers;
     registers_from_context(&registers, trigger->context);
     /* Unless it was blocked, it arrives while that handler is still on the signal stack. */
-    const stack_t *stack = &trigger->context->uc_stack;
-    bool in_handler = registers.dwarf[MACHINE_SP] - (uintptr_t)stack->ss_sp < stack->ss_size;
+    bool in_handler = is_on_signal_stack(trigger->context);
     return evidence->tid == own_tid() && evidence->signal == trigger->signal->si_signo &&
            (evidence->registers.pc == registers.pc || in_handler) && trigger->signal->si_code <= 0;
+}
+
+/* A handler that was left by a jump no longer has its signal blocked. */
+static bool is_blocked_in(pid_t tid, int signal) {
+    char path[64];
+    char status[4096];
+    struct text text = text_over(path, sizeof path);
+    text_append(&text, "/proc/self/task/");
+    text_append_number(&text, (uint64_t)tid, 10, 1);
+    text_append(&text, "/status");
+    const char *mask =
+        read_small_file(path, status, sizeof status) ? strstr(status, "\nSigBlk:") : NULL;
+    return mask && (strtoull(mask + strlen("\nSigBlk:"), NULL, 16) >> (signal - 1) & 1);
+}
+
+/* The process is ended from outside while its own handler still holds up a crash. */
+static bool interrupts_crash_handler(const struct trigger *trigger) {
+    /* At a crash the segment may be damaged, and nothing guards against that yet. */
+    const struct evidence *evidence =
+        signal_is_crash(trigger->signal->si_signo) ? NULL : evidence_final();
+    if (!evidence || load_relaxed(&evidence->state) != EVIDENCE_PROVISIONAL ||
+        !signal_is_crash(evidence->signal) || !trigger->context)
+        return false;
+    return evidence->tid == own_tid()
+               ? sigismember(&trigger->context->uc_sigmask, evidence->signal) == 1 ||
+                     is_on_signal_stack(trigger->context)
+               : is_blocked_in(evidence->tid, evidence->signal);
 }
 
 static void save(const struct trigger *trigger, const char *cause) {
@@ -93,7 +127,7 @@ static void save(const struct trigger *trigger, const char *cause) {
     header->flags &= ~SEGMENT_FLAG_IGNORE_END;
     adapter_add_last_words(trigger->signal ? trigger->signal->si_signo : SIGABRT);
     struct evidence *evidence = evidence_final();
-    bool captured = repeats_suspicion(evidence, trigger);
+    bool captured = trigger->interrupts_handler || repeats_suspicion(evidence, trigger);
     /* Another thread may be in the middle of a provisional capture. */
     for (int attempt = 0; !evidence_claim_final(); attempt++) {
         if (attempt == CLAIM_ATTEMPTS || load_relaxed(&evidence->state) > EVIDENCE_PROVISIONAL)
@@ -103,6 +137,7 @@ static void save(const struct trigger *trigger, const char *cause) {
     }
     if (!captured)
         evidence_capture(evidence, trigger);
+    evidence->is_in_handler = captured && trigger->interrupts_handler;
     link_allow_tracing_to_the_end();
     if (incident_submit_and_wait(evidence, cause) < 0)
         leave_for_recovery();
@@ -221,13 +256,16 @@ static bool ends_as_peer(const struct trigger *trigger) {
 
 void ending_by_signal(siginfo_t *info, ucontext_t *context) {
     const struct clock_anchor began = clock_anchor_now(settings.clock);
+    struct trigger trigger = trigger_of_signal(info, context);
+    /* First, since a frozen thread has every signal blocked. */
+    trigger.interrupts_handler = process_is_known() && interrupts_crash_handler(&trigger);
     if (process_is_known())
         freeze_other_threads();
     char name[16];
     struct text cause = text_over(name, sizeof name);
     text_append_signal(&cause, info->si_signo);
-    const struct trigger trigger = trigger_of_signal(info, context);
-    if (process_is_known() && !ends_as_helper(&trigger) && !ends_as_peer(&trigger))
+    if (process_is_known() &&
+        (trigger.interrupts_handler || (!ends_as_helper(&trigger) && !ends_as_peer(&trigger))))
         end_by(&trigger, info->si_signo, name);
     /* The collector may see the death late, and the next child of a script by then seem earlier. */
     if (process_is_known() && segment_header() && !segment_header()->exited)

@@ -1,6 +1,7 @@
 #include "libclient/crash/evidence.h"
 
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -10,6 +11,7 @@
 #include "libclient/core/settings.h"
 #include "libclient/cpython/interpreter.h"
 #include "libclient/crash/modules.h"
+#include "libclient/crash/unloaded.h"
 #include "libclient/cxx/exception.h"
 #include "libclient/log/annotations.h"
 #include "libclient/log/ring_writer.h"
@@ -133,6 +135,7 @@ static void describe(struct evidence *evidence, const struct trigger *trigger) {
     evidence->from_ancestor = evidence->sender_pid && !signal_is_crash(signal->si_signo) &&
                               process_descends_from(evidence->sender_pid);
     evidence->abort_code = trigger->abort_code;
+    evidence->is_in_handler = false;
     evidence->line = site->line;
     copy_string(evidence->file, sizeof evidence->file, site->file);
     copy_string(evidence->function, sizeof evidence->function, site->function);
@@ -150,6 +153,17 @@ static size_t list_modules(const struct evidence *evidence, char *out,
     if (evidence == final)
         final_modules_fresh_until_ns = evidence->at.monotonic_ns + MODULES_FRESH_NS;
     return modules_list(out, MODULES_SIZE_MAX);
+}
+
+static size_t write_process_note(const struct evidence *evidence, struct process_note *note) {
+    if (evidence->kind == EVIDENCE_ERROR)
+        return 0;
+    for (int i = 0; i < NOTED_LIMIT_COUNT; i++) {
+        struct rlimit limit;
+        note->limits[i] = getrlimit(i, &limit) == 0 ? limit.rlim_cur : RLIM_INFINITY;
+    }
+    copy_string(note->unloaded, sizeof note->unloaded, unloaded_name_at(evidence->fault_address));
+    return sizeof *note;
 }
 
 static size_t write_python_frames(char *out, const struct python_frames *traceback) {
@@ -193,6 +207,7 @@ void evidence_capture(struct evidence *evidence, const struct trigger *trigger) 
     evidence->python_frames = place(&used, write_python_frames(base + used, trigger->traceback));
     evidence->exception =
         place(&used, evidence == final ? exception_note(trigger, (void *)(base + used)) : 0);
+    evidence->process = place(&used, write_process_note(evidence, (void *)(base + used)));
     if (trigger->context)
         registers_from_context(&evidence->registers, trigger->context);
     else

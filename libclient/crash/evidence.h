@@ -14,6 +14,7 @@ struct trigger {
     const siginfo_t *signal;               /* may be NULL */
     const ucontext_t *context;             /* NULL: the stack is that of the caller */
     const struct python_frames *traceback; /* NULL: the Python frames that the thread has now */
+    bool interrupts_handler;               /* the program's own, of a crash whose evidence stands */
     bool may_be_handled;
     int abort_code;
 };

@@ -15,6 +15,10 @@
 #include "shm/base/util.h"
 
 #define CLASSIC_SIGNALS 32
+/* How far above the signal the return address into glibc's abort() lies, and that function's size.
+ */
+#define ABORT_DEPTH_WORDS 48
+#define ABORT_SIZE 400
 
 /* What the program has asked for. A change fills the spare one, so a handler never reads half. */
 static struct {
@@ -90,8 +94,21 @@ void signals_note_sigterm(void) {
         store_relaxed(&header->handled_sigterm_ns, now_ns);
 }
 
-/* `saved_errno` is what the handler would have found, and what it leaves is what the program gets.
- */
+/* Unlike a bare raise(), abort() goes on to end the process when the handler returns. */
+static bool comes_from_abort(const siginfo_t *info, const ucontext_t *context) {
+    if (!context || info->si_signo != SIGABRT || info->si_code != SI_TKILL)
+        return false;
+    struct registers registers;
+    registers_from_context(&registers, context);
+    uint64_t words[ABORT_DEPTH_WORDS];
+    size_t count = memory_copy(registers.dwarf[MACHINE_SP], words, sizeof words) / sizeof *words;
+    for (size_t i = 0; i < count; i++)
+        if (words[i] - (uintptr_t)abort - 1 < ABORT_SIZE)
+            return true;
+    return false;
+}
+
+/* The handler finds `saved_errno`, and the program gets what the handler leaves. */
 static void let_program_handle(int number, siginfo_t *info, ucontext_t *context, int saved_errno) {
     struct sigaction action = *programs_action(number);
     if (action.sa_flags & SA_RESETHAND)
@@ -110,9 +127,11 @@ static void let_program_handle(int number, siginfo_t *info, ucontext_t *context,
     if (adapter_sigaction(number, NULL, &now) == 0 && now.sa_handler == SIG_DFL &&
         !load_relaxed(&restored))
         take(number, &now);
-    /* abort() goes on to end the process whatever the handler did. */
-    if (is_suspect && is_function(programs_action(number)) &&
-        !(number == SIGABRT && info->si_code == SI_TKILL))
+    if (comes_from_abort(info, context))
+        ending_by_signal(info, context);
+    /* Another library's abort() may be on its way too. */
+    else if (is_suspect && is_function(programs_action(number)) &&
+             !(number == SIGABRT && info->si_code == SI_TKILL))
         ending_withdraw_suspicion();
     errno = saved_errno;
 }

@@ -10,6 +10,7 @@
 #if defined(__x86_64__)
 #define MACHINE EM_X86_64
 #define MACHINE_REGISTER_COUNT 17
+#define MACHINE_FP 6
 #define MACHINE_SP 7
 #define MACHINE_RED_ZONE 128
 #define MACHINE_SYSCALL_ARGUMENT_5 8
@@ -17,6 +18,7 @@
 #elif defined(__aarch64__)
 #define MACHINE EM_AARCH64
 #define MACHINE_REGISTER_COUNT 32
+#define MACHINE_FP 29
 #define MACHINE_SP 31
 #define MACHINE_LINK 30
 #define MACHINE_RED_ZONE 0

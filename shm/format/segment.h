@@ -73,6 +73,8 @@ struct region {
 #define SEGMENT_FLAG_LEFT 256U         /* it has finalized MPI, or destroyed that group */
 #define SEGMENT_FLAG_HAS_CALLS 512U    /* it has a chunk of collectives */
 #define SEGMENT_FLAG_UNWATCHED 1024U   /* AFTERLOG_HANG_TIMEOUT is off, rather than unset */
+#define SEGMENT_FLAG_KEEPS_SIGNALS \
+    2048U /* no handler can displace ours, and no thread lacks a stack for it */
 
 static inline bool flags_show_rank_needed(uint32_t flags) {
     return (flags & (SEGMENT_FLAG_JOINED_MPI | SEGMENT_FLAG_JOINED_TORCH)) &&
@@ -308,11 +310,22 @@ struct evidence {
     int32_t abort_code;
     uint32_t from_ancestor; /* who sent the signal, as a launcher or a scheduler is */
     struct extent other_histories[RING_KIND_COUNT - 1]; /* each starts with its ring's mark */
-    uint8_t reserved[16];
+    struct extent process;                              /* a process_note, or empty */
+    uint32_t
+        is_in_handler; /* the program's own, which had not returned when the process was ended */
+    uint8_t reserved[4];
 
     char file[512];
     char function[256];
     char message[2048];
+};
+
+#define NOTED_LIMIT_COUNT 10
+
+/* What cannot be learnt once the process is gone, or from outside at all. */
+struct process_note {
+    uint64_t limits[NOTED_LIMIT_COUNT]; /* the soft ones, by RLIMIT_ number */
+    char unloaded[256];                 /* the library that used to be at the fault's address */
 };
 
 /* The C++ exception that the thread holds. Only its stack tells whether it was caught. */

@@ -5,8 +5,6 @@
 #include "shm/python/python_lines.h"
 
 #define DEPTH_MAX 50000
-#define FILE_SIZE 512
-#define NAME_SIZE 128
 
 /* Little-endian, as both machines are. 0 if it cannot be read. */
 static uint64_t field(const struct python_reader *reader, uint64_t object, int32_t offset,
@@ -96,15 +94,23 @@ static bool is_programs(const struct python_reader *reader, uint64_t code) {
            word(reader, code, layout->code_file) != word(reader, code, layout->code_name);
 }
 
-static void add_frame(const struct python_reader *reader, uint64_t frame, uint64_t code,
+void python_place_of(const struct python_reader *reader, uint64_t frame,
+                     struct python_place *place) {
+    const struct python_layout *layout = reader->layout;
+    uint64_t code = code_of(reader, frame);
+    read_str(reader, word(reader, code, layout->code_file), place->file, sizeof place->file);
+    read_str(reader, word(reader, code, layout->code_name), place->function,
+             sizeof place->function);
+    place->line = line_of(reader, frame, code);
+}
+
+static void add_frame(const struct python_reader *reader, uint64_t frame,
                       struct python_frames *frames) {
-    char file[FILE_SIZE];
-    char name[NAME_SIZE];
-    read_str(reader, word(reader, code, reader->layout->code_file), file, sizeof file);
-    read_str(reader, word(reader, code, reader->layout->code_name), name, sizeof name);
+    struct python_place place;
+    python_place_of(reader, frame, &place);
     python_frames_add(
         frames, PYTHON_RUNNING,
-        &(struct site){.file = file, .function = name, .line = line_of(reader, frame, code)});
+        &(struct site){.file = place.file, .function = place.function, .line = place.line});
 }
 
 static bool is_called_by_c(const struct python_reader *reader, uint64_t frame, uint64_t code) {
@@ -126,9 +132,31 @@ size_t python_stack_write(const struct python_reader *reader, uint64_t frame, ch
         uint64_t code = code_of(reader, frame);
         if (code != layout->shim_address && python_frames_want_next(&frames) &&
             is_programs(reader, code))
-            add_frame(reader, frame, code, &frames);
+            add_frame(reader, frame, &frames);
         if (is_called_by_c(reader, frame, code))
             python_frames_add(&frames, PYTHON_CALLED_BY_C, &(struct site){0});
     }
     return frames.size;
+}
+
+uint64_t python_older_link(const struct python_reader *reader, uint64_t link) {
+    uint64_t older = word(reader, link, sizeof link) & ~PYTHON_TAG_MASK;
+    return (word(reader, older, 0) & ~PYTHON_TAG_MASK) == link ? older : 0;
+}
+
+uint64_t python_suspended_frame(const struct python_reader *reader, uint64_t object) {
+    const struct python_layout *layout = reader->layout;
+    uint64_t type = word(reader, object, layout->object_type);
+    if (type != layout->coroutine_type_addresses[0] && type != layout->coroutine_type_addresses[1])
+        return 0;
+    if (layout->minor >= 11)
+        return field(reader, object, layout->coroutine_state, 1) == layout->suspended_state
+                   ? object + layout->coroutine_frame
+                   : 0;
+    /* It has started, and has no caller. */
+    uint64_t frame = word(reader, object, layout->coroutine_frame);
+    return (int32_t)word(reader, frame, layout->frame_instruction) >= 0 &&
+                   !word(reader, frame, layout->frame_previous)
+               ? frame
+               : 0;
 }

@@ -12,6 +12,9 @@
 /* The low bits of a frame's reference to its code may be a tag. */
 #define PYTHON_TAG_MASK UINT64_C(3)
 
+/* Before each object that the garbage collector tracks lie its links to a newer and an older. */
+#define PYTHON_LINK_SIZE 16
+
 /* The forms of a str. */
 enum {
     PYTHON_ASCII,
@@ -54,6 +57,12 @@ struct python_layout {
     int32_t str_data[PYTHON_STR_FORMS];
     uint8_t str_forms[PYTHON_STR_FORMS];
     uint32_t str_form_mask;
+
+    uint64_t youngest_list_address; /* the garbage collector's; 0: coroutines cannot be found */
+    uint64_t coroutine_type_addresses[2];
+    int32_t coroutine_frame; /* before 3.11, of a pointer to it */
+    int32_t coroutine_state;
+    uint8_t suspended_state;
 };
 
 struct python_reader {
@@ -73,3 +82,17 @@ bool python_next_thread(const struct python_reader *reader, struct python_thread
 
 /* Writes `frame` and its callers to PYTHON_FRAMES_SIZE_MAX bytes, and returns those used. */
 size_t python_stack_write(const struct python_reader *reader, uint64_t frame, char *out);
+
+struct python_place {
+    char file[512];
+    char function[128];
+    uint32_t line;
+};
+
+void python_place_of(const struct python_reader *reader, uint64_t frame,
+                     struct python_place *place);
+
+/* In one of the garbage collector's circular lists. 0 if `link` is in none. */
+uint64_t python_older_link(const struct python_reader *reader, uint64_t link);
+/* 0 unless the object is a coroutine that waits. */
+uint64_t python_suspended_frame(const struct python_reader *reader, uint64_t object);

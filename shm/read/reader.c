@@ -104,6 +104,7 @@ void evidence_read(const struct chunk_view *chunk, struct evidence *out) {
         confine(&out->other_histories[i], chunk->size);
     confine(&out->python_frames, chunk->size);
     confine(&out->exception, chunk->size);
+    confine(&out->process, chunk->size);
 }
 
 bool annotation_read(const struct annotation *shared, char key[ANNOTATION_KEY_SIZE],

@@ -169,6 +169,34 @@ TEST(a_dump_of_a_process_that_hangs_with_the_gil_does_not_disturb_it) {
     assert_contains(process->out.text, "waited 1\n");
 }
 
+TEST(a_dump_shows_where_each_coroutine_waits) {
+    prepare();
+    shell("afterlog dump %d", await_waiting(start(PRELOADED SCENE "deadlock_tasks"))->pid);
+    const json_t *awaits = json_object_get(only_incident(), "awaits");
+    assert_at(json_array_get(awaits, 0), "second");
+    assert_number(json_array_get(awaits, 0), "count", 2);
+    assert_at(json_array_get(awaits, 1), "gather");
+    assert_member(json_array_get(awaits, 2), "function", "acquire");
+    assert_int_equal(json_array_size(awaits), 3);
+    assert_contains(shell("afterlog show --dir store"),
+                    "Coroutines that wait\n  2 in take  scenes.py:");
+}
+
+TEST(a_libpython_that_was_loaded_late_has_its_frames) {
+    prepare();
+    const char *library =
+        shell("$TEST_PYTHON -c 'from sysconfig import get_config_var as v; "
+              "print(v(\"LIBDIR\") + \"/libpython\" + v(\"LDVERSION\"), end=\".so.1.0\")'");
+    skip_unless(access(library, R_OK) == 0, "this Python has no shared library");
+    shell("gcc " SOURCES "/loads_late.c -o loads_late");
+    assert_died_of(
+        run("PYTHON_EXECUTABLE=$($TEST_PYTHON -c 'import sys; print(sys.executable)') " PRELOADED
+            "./loads_late %s -B " SOURCES "/scenes.py segfault released",
+            library),
+        SIGSEGV);
+    assert_shows_segfault(only_incident());
+}
+
 TEST(an_uncaught_exception_is_one_incident_with_its_traceback) {
     prepare();
     const struct process *process = run("afterlog run -- " SCENE "with_own_hook");
@@ -472,6 +500,8 @@ int main(void) {
         RIGGED(a_crash_with_no_collector_keeps_its_python_frames),
         RIGGED(faulthandler_still_has_its_say),
         RIGGED(a_dump_of_a_process_that_hangs_with_the_gil_does_not_disturb_it),
+        RIGGED(a_dump_shows_where_each_coroutine_waits),
+        RIGGED(a_libpython_that_was_loaded_late_has_its_frames),
         RIGGED(an_uncaught_exception_is_one_incident_with_its_traceback),
         RIGGED(awkward_exceptions_are_saved_too),
         RIGGED(an_exception_that_is_no_failure_is_no_incident),

@@ -40,9 +40,10 @@ static const char *printed_on(struct screen *screen) {
 static const char *stack_text(struct report_options options, size_t width,
                               const struct stack_frame *const *frames, size_t count) {
     struct screen screen = screen_of_width(width);
-    report_stack(&screen,
-                 &(struct stack_thread){.name = "", .frames = frames, .frame_count = count},
-                 &options);
+    report_stack(
+        &screen,
+        &(struct stack_thread){.name = "", .waits = "", .frames = frames, .frame_count = count},
+        &options);
     return strstr(printed_on(&screen), "first\n") + strlen("first\n");
 }
 

@@ -41,7 +41,7 @@ TEST(a_later_handler_that_does_not_chain_still_leaves_the_records) {
     const json_t *incident = only_incident();
     assert_member(incident, "signal", "SIGSEGV");
     assert_numbered_records(incident, 1000);
-    assert_contains(as_text(json_object_get(incident, "notes")), "another handler had the signal");
+    assert_contains(as_text(json_object_get(incident, "notes")), "another handler had it");
 }
 
 TEST(a_handler_that_exits_or_aborts_leaves_the_faulting_line) {

@@ -53,7 +53,7 @@ static void check_summary(struct blob content) {
     json_auto_t *json = summary_encode(summary);
     json_auto_t *stored = json_loadb(content.data, content.size, 0, NULL);
     /* The keys that the release did not write. */
-    static const char *const later[] = {"files", "role", "failed_child"};
+    static const char *const later[] = {"files", "role", "failed_child", "findings"};
     for (size_t i = 0; i < ARRAY_SIZE(later); i++)
         if (!json_object_get(stored, later[i]))
             json_object_del(json, later[i]);

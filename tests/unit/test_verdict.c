@@ -40,6 +40,9 @@
         .device = (device_), .code = "Xid 79", .meaning = "lost" \
     }
 
+#define FOUND(kind_) \
+    .node_finding = (&(struct incident_finding){.kind = FINDING_##kind_, .text = #kind_})
+
 #define FRAME(name)                                       \
     &(struct stack_frame) {                               \
         .function = (name), .file = "", .module = "a.out" \
@@ -125,6 +128,7 @@ static const struct row {
     const char *headline; /* a part of it */
     struct incident_facts incidents[7];
     const char *notes[4]; /* a part of each */
+    const char *advice;   /* and the first suspect host; NULL: not checked */
 } rows[] = {
     /* clang-format off */
     /* Causes. */
@@ -530,6 +534,24 @@ static const struct row {
       {AT(2, "a", 2), PEER, BROKEN_GPU("y")}, {AT(3, "b", 2), PEER, BROKEN_GPU("x")},
       {AT(4, "b", 2), PEER, BROKEN_GPU("y")}},
      {"hardware fault on a, GPU x: Xid 79, lost", "on a, GPU y", "on b, GPU x", "on 1 more GPUs"}},
+
+    /* Findings about nodes. */
+    {"a hang beside one dead port", "hang", "", "ww", "no rank stands out",
+     {{AT(0, "a", LATE), HANG, BARRIER(2, 5)}, {AT(1, "b", LATE), HANG, BARRIER(2, 5), FOUND(PORT_DOWN)}},
+     {"the network", "on b, PORT_DOWN"}, "drain b"},
+    {"dead ports on two hosts are the switch's", "hang", "", "ww", "no rank stands out",
+     {{AT(0, "a", LATE), HANG, BARRIER(2, 5), FOUND(PORT_DOWN)},
+      {AT(1, "b", LATE), HANG, BARRIER(2, 5), FOUND(PORT_DOWN)}}, {"the network", "on b, PORT_DOWN"}, "retry "},
+    {"a rank that is stuck on a file server", "hang", "1", "wS", "rank 1",
+     {{AT(0, "a", LATE), HANG, BARRIER(2, 5)},
+      {AT(1, "b", LATE), HANG, READING, AFTER_BARRIER(2, 4), FOUND(STORAGE)}}, {NULL}, "retry b"},
+    {"a victim's broken disk drains nothing", "hang", "1", "wS", "rank 1",
+     {{AT(0, "a", LATE), HANG, BARRIER(2, 5), FOUND(HARDWARE)},
+      {AT(1, "b", LATE), HANG, READING, AFTER_BARRIER(2, 4)}}, {"on a, HARDWARE"}, "fix b"},
+    {"a null pointer is the program's on any node", "crash", "0", "Sc", "rank 0",
+     {{AT(0, "a", 1), SEGV, FOUND(HARDWARE)}, {AT(1, "b", 2), PEER}}, {NULL}, "fix a"},
+    {"a bus error after a memory error", "crash", "0", "Sc", "rank 0",
+     {{AT(0, "a", 1), .reason = REASON_CRASH, .signal = SIGBUS, FOUND(HARDWARE)}, {AT(1, "b", 2), PEER}}, {NULL}, "drain a"},
     /* clang-format on */
 };
 
@@ -577,6 +599,11 @@ static void assert_verdict(const struct row *row, const struct verdict *verdict)
     assert_int_equal(finding->note_count, count);
     for (size_t i = 0; i < count; i++)
         assert_contains(finding->notes[i].text, row->notes[i]);
+    auto_free char *advice =
+        concat(advice_names[finding->advice] ?: "none", " ",
+               finding->suspect_host_count ? finding->suspect_hosts[0] : "", NULL);
+    if (row->advice)
+        assert_string_equal(advice, row->advice);
 }
 
 static void judge_row(void **state) {

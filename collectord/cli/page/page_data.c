@@ -11,6 +11,7 @@
 #include "collectord/cli/report/report_cause.h"
 #include "collectord/cli/report/report_faults.h"
 #include "collectord/cli/report/report_gpu.h"
+#include "collectord/cli/report/report_stack.h"
 #include "collectord/cli/report/stack_rows.h"
 #include "collectord/cli/verdict/verdict_json.h"
 #include "collectord/model/codec.h"
@@ -72,12 +73,13 @@ static json_t *stack_json(const struct stack_thread *thread, enum stack_detail d
         auto_free char *place = frame ? place_of(frame) : NULL;
         json_array_append_new(
             array,
-            !frame ? json_pack("{so}", "remark", label(rows.items[i].remark))
-                   : json_pack("{sI so so so so sb sb}", "number", (json_int_t)rows.items[i].number,
-                               "function", short_label(frame->function), "whole_function",
-                               page_text(frame->function, PAGE_TEXT_SIZE_MAX), "place",
-                               label(place), "file", label(frame->file), "inlined", frame->inlined,
-                               "own", frame_is_own(frame)));
+            !frame
+                ? json_pack("{so}", "remark", label(rows.items[i].remark))
+                : json_pack("{sI so so so so sb sb sb}", "number", (json_int_t)rows.items[i].number,
+                            "function", short_label(frame->function), "whole_function",
+                            page_text(frame->function, PAGE_TEXT_SIZE_MAX), "place", label(place),
+                            "file", label(frame->file), "inlined", frame->inlined, "guessed",
+                            frame->guessed, "own", frame_is_own(frame)));
     }
     return array;
 }
@@ -93,6 +95,7 @@ static void put_cause(struct screen *screen, const struct incident *incident,
     auto_trace struct trace *trace = incident_read_trace(incident, &problem);
     screen->compact = true;
     report_gpu(screen, trace, LAUNCH_LINES);
+    report_awaits(screen, incident->summary, LAUNCH_LINES);
 }
 
 static void put_source(struct screen *screen, const struct incident *incident,

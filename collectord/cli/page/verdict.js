@@ -48,7 +48,8 @@ function showVerdict() {
 }
 
 function frameRow(frame) {
-  const place = element("td", "place", frame.place, span("faint", frame.inlined ? " (inlined)" : ""));
+  const remarks = (frame.inlined ? " (inlined)" : "") + (frame.guessed ? " (a guess)" : "");
+  const place = element("td", "place", frame.place, span("faint", remarks));
   place.title = frame.file;
   const name = element("td", "function", frame.function || "??");
   name.title = frame.whole_function;

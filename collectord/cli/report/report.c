@@ -19,6 +19,7 @@
 #define LINES_AROUND_RECORDS 6
 /* For a short stack and the fewest records. */
 #define BRIEF_STACK_ROOM 12
+#define AWAIT_LINES 8
 #define LAUNCH_LINES 8
 #define LAUNCH_LINES_IF_SHORT 3
 #define WIDTH_WITHOUT_TERMINAL 200
@@ -179,6 +180,10 @@ static void put_remarks(struct screen *screen, const struct incident *incident) 
                       summary->failed_child);
         screen_end_line(screen);
     }
+    if (*summary->core) {
+        screen_printf(screen, STYLE_PLAIN, "Core file: %s", summary->core);
+        screen_end_line(screen);
+    }
     put_losses(screen, &summary->losses);
     for (size_t i = 0; i < summary->repeated_error_count; i++) {
         const struct repeated_error *error = &summary->repeated_errors[i];
@@ -227,6 +232,14 @@ struct screen report_screen(FILE *out) {
     return screen;
 }
 
+/* Then the stack holds only the C library's way out. */
+static bool has_returned_from_main(const struct stack_thread *thread) {
+    for (size_t i = 0; !thread_own_frame(thread) && i + 1 < thread->frame_count; i++)
+        if (strcmp(thread->frames[i]->function, "exit") == 0)
+            return strcmp(thread->frames[i]->module, thread->frames[i + 1]->module) == 0;
+    return false;
+}
+
 /* The cause, the driver's faults and the source line. `thread` may be NULL. */
 static void put_head(struct screen *screen, const struct summary *summary,
                      const struct stack_thread *thread, bool is_in_verdict) {
@@ -252,8 +265,10 @@ void report_briefly(struct screen *screen, const struct incident *incident,
     auto_trace struct trace *trace = incident_read_trace(incident, &trace_problem);
     report_gpu(screen, trace, screen->compact ? LAUNCH_LINES_IF_SHORT : LAUNCH_LINES / 2);
     size_t height = screen_terminal_size(screen).ws_row;
-    if (thread && !(screen->compact && screen->lines + lines_below + BRIEF_STACK_ROOM > height))
+    if (thread && !has_returned_from_main(thread) &&
+        !(screen->compact && screen->lines + lines_below + BRIEF_STACK_ROOM > height))
         report_stack(screen, thread, &(struct report_options){.is_brief = true});
+    report_awaits(screen, incident->summary, AWAIT_LINES / 2);
     auto_free char *log_problem =
         put_records(screen, incident, options,
                     min_size(records_max, records_that_fit(screen, height, lines_below)));
@@ -271,8 +286,13 @@ bool report_print(FILE *out, const struct incident *incident,
     put_head(&screen, incident->summary, focus, false);
     if (options->all)
         put_environment(&screen, incident->summary);
-    if (focus)
+    if (focus && !options->all && has_returned_from_main(focus)) {
+        screen_begin_section(&screen);
+        put_line(&screen, STYLE_PLAIN, "No stack: main() had returned");
+    } else if (focus) {
         report_stacks(&screen, stacks, options);
+    }
+    report_awaits(&screen, incident->summary, options->all ? 0 : AWAIT_LINES);
     auto_free char *trace_problem = NULL;
     auto_trace struct trace *trace = incident_read_trace(incident, &trace_problem);
     report_gpu(&screen, trace,

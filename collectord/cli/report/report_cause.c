@@ -264,13 +264,23 @@ static bool put_gpu_abort(struct screen *screen, const struct summary *summary) 
     return true;
 }
 
+static void put_dying_message(struct screen *screen, const struct summary *summary) {
+    if (!*summary->dying_message)
+        return;
+    screen_put(screen, STYLE_ALARM, summary->dying_message);
+    screen_end_line(screen);
+    screen_put(screen, STYLE_PLAIN, "  ");
+}
+
 void report_cause(struct screen *screen, const struct summary *summary,
                   const struct stack_frame *frame, bool is_in_verdict) {
     /* The cause may wrap over a few lines rather than be cut. */
     size_t width_max = screen->width_max;
     screen->width_max *= 4;
-    if (!put_gpu_abort(screen, summary) && !put_exception(screen, summary))
+    if (!put_gpu_abort(screen, summary) && !put_exception(screen, summary)) {
+        put_dying_message(screen, summary);
         put_cause(screen, summary);
+    }
     screen_end_line(screen);
     const struct earlier_signal *earlier = summary->earlier_signal;
     if (earlier) {
@@ -282,6 +292,10 @@ void report_cause(struct screen *screen, const struct summary *summary,
         screen_end_line(screen);
     }
     put_places(screen, summary, frame);
+    for (size_t i = 0; i < summary->finding_count; i++) {
+        screen_printf(screen, STYLE_WARNING, "  Found: %s", summary->findings[i].text);
+        screen_end_line(screen);
+    }
     if (summary->stopped) {
         screen_put(screen, STYLE_ALARM, "  It had been stopped, by SIGSTOP or a debugger");
         screen_end_line(screen);

@@ -74,6 +74,7 @@ static void put_rows(struct screen *screen, const struct stack_rows *rows,
             screen_put(screen, STYLE_PLAIN, "  ");
             put_location(screen, row->frame, options->all);
             screen_put(screen, STYLE_FAINT, row->frame->inlined ? " (inlined)" : "");
+            screen_put(screen, STYLE_FAINT, row->frame->guessed ? " (a guess)" : "");
             put_build_id(screen, rows, row, options);
         } else {
             screen_printf(screen, STYLE_FAINT, "  ... %s", row->remark);
@@ -98,6 +99,8 @@ void report_stack(struct screen *screen, const struct stack_thread *thread,
     screen_put(screen, STYLE_STRONG, "Stack of thread ");
     put_thread_name(screen, thread);
     screen_put(screen, STYLE_PLAIN, options->reverse ? ", innermost last" : ", innermost first");
+    if (*thread->waits)
+        screen_printf(screen, STYLE_STRONG, "; it waits %s", thread->waits);
     screen_end_line(screen);
     put_rows(screen, &rows, options);
 }
@@ -149,4 +152,23 @@ void report_stacks(struct screen *screen, const struct stacks *stacks,
         report_stack(screen, &stacks->threads[i], options);
     if (!options->all && stacks->thread_count > 1)
         put_other_threads(screen, stacks);
+}
+
+void report_awaits(struct screen *screen, const struct summary *summary, size_t lines_max) {
+    size_t count = min_size(summary->await_count, lines_max ?: SIZE_MAX);
+    if (!count)
+        return;
+    screen_begin_section(screen);
+    screen_put(screen, STYLE_STRONG, "Coroutines that wait");
+    if (count < summary->await_count)
+        screen_printf(screen, STYLE_PLAIN, ", at %zu of %zu places", count, summary->await_count);
+    screen_end_line(screen);
+    for (const struct pending_await *each = summary->awaits; each < summary->awaits + count;
+         each++) {
+        screen_printf(screen, STYLE_PLAIN, "  %lu in ", each->count);
+        screen_put(screen, STYLE_STRONG, each->function);
+        screen_printf(screen, STYLE_PLACE, "  %s:%ld",
+                      lines_max ? path_base(each->file) : each->file, each->line);
+        screen_end_line(screen);
+    }
 }

@@ -9,3 +9,5 @@ void report_stacks(struct screen *screen, const struct stacks *stacks,
                    const struct report_options *options);
 void report_stack(struct screen *screen, const struct stack_thread *thread,
                   const struct report_options *options);
+/* Where the coroutines wait. `lines_max` is 0 for all. */
+void report_awaits(struct screen *screen, const struct summary *summary, size_t lines_max);

@@ -69,6 +69,16 @@ static json_t *suspect_json(const struct incident_facts *suspect) {
     return json;
 }
 
+static json_t *findings_json(const struct incident_facts *focus) {
+    json_t *array = json_array();
+    const struct summary *summary =
+        focus && incident_load(focus->incident) ? focus->incident->summary : NULL;
+    for (size_t i = 0; summary && i < summary->finding_count; i++)
+        json_array_append_new(array,
+                              record_encode(&incident_finding_record, &summary->findings[i]));
+    return array;
+}
+
 static json_t *frames_json(const struct stack_thread *thread) {
     json_t *frames = json_array();
     for (size_t i = 0; i < thread->frame_count; i++) {
@@ -116,6 +126,7 @@ json_t *verdict_json(const struct verdict *verdict) {
         {"advice", json_name(advice_names[verdict->finding.advice])},
         {"uncertain", json_boolean(verdict->finding.order_is_uncertain)},
         {"suspect", suspect_json(finding_suspect(&verdict->finding))},
+        {"findings", findings_json(finding_focus(&verdict->finding))},
         {"groups", groups_json(verdict)},
         {"unknown", rank_list_json(&verdict->unknown)},
         {"notes", sentences_json(verdict->finding.notes, verdict->finding.note_count)},

@@ -1,4 +1,5 @@
-/* The one reader of the kernel log. It hands on out-of-memory kills and GPU drivers' faults. */
+/* The one reader of the kernel log. It hands on out-of-memory kills, GPU drivers' faults and the
+ * node's troubles. */
 #include <errno.h>
 
 #include "collectord/base/diagnostics.h"
@@ -10,6 +11,7 @@
 #include "collectord/daemon/monitors/kernel_record.h"
 #include "collectord/daemon/monitors/log_follower.h"
 #include "collectord/daemon/monitors/monitors.h"
+#include "collectord/daemon/monitors/node_events.h"
 #include "collectord/daemon/monitors/oom.h"
 #include "collectord/daemon/socket/connections.h"
 
@@ -109,6 +111,7 @@ static void on_line(void *context, const char *line) {
     if (!text)
         return;
     oom_note_record(log->collector, text);
+    node_events_note_record(log->collector, text);
     struct gpu_fault fault;
     enum gpu_record record = gpu_record_parse(text, &fault);
     if (record == GPU_RECORD_NONE)

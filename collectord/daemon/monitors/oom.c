@@ -1,11 +1,13 @@
 #include "collectord/daemon/monitors/oom.h"
 
+#include "collectord/base/cgroup.h"
 #include "collectord/base/memory.h"
 #include "collectord/base/proc.h"
 #include "collectord/daemon/monitors/monitors.h"
 
 #define OOM_VICTIMS_KEPT 1024
 #define VICTIM_LABEL ": Killed process "
+#define SIZE_LABEL "kB, anon-rss:"
 #define COUNTER_LABEL "oom_kill "
 /* A process may be killed before we accept its connection. */
 #define ACCEPT_DELAY_NS (60 * NS_PER_SECOND)
@@ -16,6 +18,7 @@ struct oom_log {
     size_t count;
     struct {
         pid_t pid;
+        uint32_t mebibytes;
         int64_t noticed_ns;
     } victims[OOM_VICTIMS_KEPT];
 };
@@ -25,6 +28,7 @@ struct oom_counter {
     char *path;         /* NULL: unknown */
     uint64_t explained; /* kills that were not of this process */
     int64_t since_ns;
+    uint64_t killed_bytes; /* by the kernel log */
 };
 
 extern const struct monitor oom_monitor;
@@ -46,6 +50,9 @@ void oom_note_record(struct collector *collector, const char *text) {
         return;
     size_t index = log->count++ % OOM_VICTIMS_KEPT;
     log->victims[index].pid = (pid_t)strtol(label + strlen(VICTIM_LABEL), NULL, 10);
+    const char *size = strstr(label, SIZE_LABEL);
+    log->victims[index].mebibytes =
+        size ? (uint32_t)(strtoull(size + strlen(SIZE_LABEL), NULL, 10) >> 10) : 0;
     log->victims[index].noticed_ns = clock_ns(CLOCK_MONOTONIC);
 }
 
@@ -59,16 +66,12 @@ static bool read_counter(const char *path, uint64_t *kills) {
 }
 
 static char *counter_path(pid_t pid) {
-    char text[8192] = "\n";
-    read_text(text + 1, sizeof text - 1, "/proc/%d/cgroup", pid);
-    const char *version_1 = strstr(text, ":memory:/");
-    const char *version_2 = strstr(text, "\n0::/");
-    if (!version_1 && !version_2)
-        return NULL;
-    const char *group = strchr(version_1 ? version_1 : version_2, '/');
-    int length = (int)strcspn(group, "\n");
-    return version_1 ? string_printf("/sys/fs/cgroup/memory%.*s/memory.oom_control", length, group)
-                     : string_printf("/sys/fs/cgroup%.*s/memory.events", length, group);
+    auto_free char *listing = cgroup_listing(pid);
+    auto_cgroup struct cgroup group = cgroup_find(listing, "memory");
+    return group.folder
+               ? concat(group.folder, group.is_version_1 ? "/memory.oom_control" : "/memory.events",
+                        NULL)
+               : NULL;
 }
 
 static void counter_done(struct client *client) {
@@ -102,6 +105,7 @@ static enum oom_source ask_log(struct oom_log *log, const struct client *client)
         if (log->victims[i].pid == client->pid &&
             log->victims[i].noticed_ns >= counter_of(client)->since_ns) {
             log->victims[i].pid = -1;
+            counter_of(client)->killed_bytes = (uint64_t)log->victims[i].mebibytes << 20;
             return OOM_KERNEL_LOG;
         }
     return OOM_NONE;
@@ -135,7 +139,12 @@ static void explain_death(struct client *client) {
         death->wait_status = SIGKILL;
 }
 
+static void prepare_work(const struct client *client, struct work *work) {
+    work->node.killed_bytes = counter_of(client)->killed_bytes;
+}
+
 const struct monitor oom_monitor = {
+    .prepare_work = prepare_work,
     .on_arrival = counter_init,
     .explain_death = explain_death,
     .on_release = counter_done,

@@ -1,8 +1,11 @@
 /* The functions that the wrappers stand in front of. */
 #pragma once
 
+#include <dlfcn.h>
+#include <locale.h>
 #include <pthread.h>
 #include <signal.h>
+#include <spawn.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <sys/mman.h>
@@ -22,7 +25,7 @@ int __vsnprintf_chk(char *out, size_t size, int flag, size_t room, const char *f
 /* clang-format off */
 #define EACH_NEXT(X) \
     X(sigaction) X(signal) X(sysv_signal) X(pthread_create) X(thrd_create) X(shm_open) X(memfd_create) \
-    X(_exit) X(execve) X(execv) X(execvp) X(execvpe) X(kill) X(killpg) \
+    X(_exit) X(execve) X(execvpe) X(posix_spawn) X(posix_spawnp) X(kill) X(killpg) X(dlclose) X(setlocale) \
     X(wait) X(waitpid) X(wait3) X(wait4) \
     X(write) X(writev) X(__vfprintf_chk) X(__vdprintf_chk) X(perror) \
     X(fwrite) X(fwrite_unlocked) X(fputs) X(fputs_unlocked) X(puts) X(fputc) X(fputc_unlocked) \

@@ -5,7 +5,9 @@
 #include <link.h>
 #include <sys/auxv.h>
 
+#include "libclient/adapters/preload/early_signals.h"
 #include "libclient/adapters/preload/error_pattern.h"
+#include "libclient/adapters/preload/inheritance.h"
 #include "libclient/adapters/preload/next.h"
 #include "libclient/adapters/preload/output.h"
 #include "libclient/adapters/preload/python_stdout.h"
@@ -13,6 +15,7 @@
 #include "libclient/adapters/preload/streams.h"
 #include "libclient/core/adapter.h"
 #include "libclient/core/process.h"
+#include "libclient/core/segment_writer.h"
 #include "libclient/core/settings.h"
 #include "libclient/cpython/python.h"
 #include "libclient/include/afterlog.h"
@@ -24,6 +27,7 @@ bool preload_skips_stdout;
 bool preload_has_threads;
 
 bool adapter_allows_start(void) {
+    early_signals_leave_all();
     return !role_is_afterlog();
 }
 
@@ -50,7 +54,23 @@ void adapter_start(void) {
     output_start();
     preload_skips_stdout = role_is_filter();
     preload_is_on = true;
+    inheritance_start();
     python_start(python_watch_stdout);
+    if (segment_header() && sigismember(&settings.fatal_signals, SIGSEGV))
+        segment_header()->flags |= SEGMENT_FLAG_KEEPS_SIGNALS;
+}
+
+/* A libpython that was loaded late comes here as it starts, before it imports anything. */
+char *wrap_setlocale(int category, const char *locale) WRAPPER(setlocale);
+char *wrap_setlocale(int category, const char *locale) {
+    static const void *last_caller;
+    const void *caller = __builtin_return_address(0);
+    if (category == LC_CTYPE && preload_is_on && !py.minor &&
+        caller != load_relaxed(&last_caller)) {
+        store_relaxed(&last_caller, caller);
+        python_start(python_watch_stdout);
+    }
+    return NEXT(setlocale)(category, locale);
 }
 
 bool preload_start_early(void) {

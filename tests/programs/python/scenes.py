@@ -171,6 +171,30 @@ def print_and_die(how):
     os.kill(os.getpid(), signal.SIGKILL)
 
 
+def deadlock_tasks():
+    import asyncio
+
+    async def take(first, second):
+        async with first:
+            await asyncio.sleep(0)
+            await second.acquire()  # line: second .
+
+    async def done():
+        await asyncio.sleep(0)
+
+    async def serve():
+        a, b = asyncio.Lock(), asyncio.Lock()
+        finished, unstarted = done(), done()
+        await finished
+        tasks = [asyncio.ensure_future(take(*locks)) for locks in ((a, b), (b, a))]
+        await asyncio.sleep(0.01)
+        asyncio.get_running_loop().call_soon(lambda: print("ready", flush=True))
+        await asyncio.gather(*tasks)  # line: gather .
+        await unstarted
+
+    asyncio.run(serve())
+
+
 def look_around():
     print(sys.path, sorted(sys.modules), sorted(vars(sys)), sys.excepthook, threading.excepthook)
     print([signal.getsignal(number) for number in range(1, 32)], faulthandler.is_enabled())

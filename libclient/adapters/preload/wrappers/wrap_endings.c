@@ -1,5 +1,4 @@
-/* The ways to end a process that run no exit handler: its own _exit and exec, and its parent's
- * kill. */
+/* The ways to end a process that run no exit handler: its own _exit, and its parent's kill. */
 #include <stdlib.h>
 
 #include "libclient/adapters/preload/next.h"
@@ -14,11 +13,6 @@
 
 _Noreturn void wrap_exit(int status) WRAPPER(_exit);
 _Noreturn void wrap_iso_exit(int status) WRAPPER(_Exit);
-int wrap_execve(const char *path, char *const *arguments, char *const *environment) WRAPPER(execve);
-int wrap_execvpe(const char *name, char *const *arguments, char *const *environment)
-    WRAPPER(execvpe);
-int wrap_execv(const char *path, char *const *arguments) WRAPPER(execv);
-int wrap_execvp(const char *name, char *const *arguments) WRAPPER(execvp);
 int wrap_kill(pid_t pid, int signal) WRAPPER(kill);
 int wrap_killpg(pid_t group, int signal) WRAPPER(killpg);
 
@@ -42,33 +36,6 @@ _Noreturn void wrap_exit(int status) {
 
 _Noreturn void wrap_iso_exit(int status) {
     wrap_exit(status);
-}
-
-static void before_exec(void) {
-    if (!is_recorded())
-        return;
-    ending_yield_to_failure();
-    ending_remove_name();
-}
-
-int wrap_execve(const char *path, char *const *arguments, char *const *environment) {
-    before_exec();
-    return NEXT(execve)(path, arguments, environment);
-}
-
-int wrap_execvpe(const char *name, char *const *arguments, char *const *environment) {
-    before_exec();
-    return NEXT(execvpe)(name, arguments, environment);
-}
-
-int wrap_execv(const char *path, char *const *arguments) {
-    before_exec();
-    return NEXT(execv)(path, arguments);
-}
-
-int wrap_execvp(const char *name, char *const *arguments) {
-    before_exec();
-    return NEXT(execvp)(name, arguments);
 }
 
 /* The victim of SIGKILL cannot tell who sent it, so the sender says. */

@@ -1,4 +1,5 @@
 /* The program sets and sees its own dispositions, while fatal signals go on coming to us. */
+#include "libclient/adapters/preload/early_signals.h"
 #include "libclient/adapters/preload/next.h"
 #include "libclient/adapters/preload/preload.h"
 #include "libclient/crash/signals.h"
@@ -11,6 +12,7 @@ sighandler_t wrap_sysv_signal(int number, sighandler_t handler) WRAPPER(sysv_sig
 sighandler_t wrap_strict_signal(int number, sighandler_t handler) WRAPPER(__sysv_signal);
 
 static bool is_ours_to_keep(int number) {
+    early_signals_leave(number);
     return preload_is_on && signals_stand_in_for(number);
 }
 
