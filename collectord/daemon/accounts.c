@@ -1,6 +1,7 @@
 #include "collectord/daemon/accounts.h"
 
 #include <fcntl.h>
+#include <unistd.h>
 
 #include "collectord/base/diagnostics.h"
 #include "collectord/base/memory.h"

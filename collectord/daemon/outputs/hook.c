@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <sys/wait.h>
+#include <unistd.h>
 
 #include "collectord/base/diagnostics.h"
 #include "collectord/base/memory.h"

@@ -6,6 +6,7 @@
 #include <libgen.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
+#include <unistd.h>
 
 #include "collectord/base/diagnostics.h"
 #include "collectord/base/identity.h"

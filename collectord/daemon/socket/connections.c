@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <sys/socket.h>
+#include <unistd.h>
 
 #include "collectord/base/memory.h"
 #include "collectord/base/untrusted_fd.h"

@@ -1,6 +1,7 @@
 /* What is wrong with the node: its kernel's complaints, its ports, and a lack of processor, memory
  * or I/O. */
 #include <sys/param.h>
+#include <unistd.h>
 
 #include "collectord/base/cgroup.h"
 #include "collectord/model/amounts.h"
