@@ -36,6 +36,22 @@ void snapshot_done(struct snapshot *snapshot) {
     close_fd(&snapshot->executable_fd);
 }
 
+static void end_before(struct module_entry *outer, const struct module_entry *inner) {
+    if (inner->start > outer->start && inner->start < outer->end)
+        outer->end = inner->start;
+}
+
+struct module *snapshot_add_module(struct snapshot *snapshot, struct module module) {
+    /* The kernel may map libraries into the 2 MiB between an older loader's code and its data. */
+    for (size_t i = 0; i < snapshot->module_count; i++) {
+        end_before(&snapshot->modules[i].image, &module.image);
+        end_before(&module.image, &snapshot->modules[i].image);
+    }
+    struct module *added = array_push(snapshot->modules, snapshot->module_count);
+    *added = module;
+    return added;
+}
+
 static char *whole_path(const struct segment_header *header, const char *path) {
     if (!*path)
         return xstrdup(header->executable);
@@ -54,8 +70,9 @@ static void add_modules(struct snapshot *snapshot, const struct segment_header *
             image.start >= image.end)
             return;
         const char *path = entries + at + sizeof image;
-        *array_push(snapshot->modules, snapshot->module_count) = (struct module){
-            .image = image, .path = whole_path(header, path), .is_executable = !*path};
+        snapshot_add_module(snapshot, (struct module){.image = image,
+                                                      .path = whole_path(header, path),
+                                                      .is_executable = !*path});
     }
 }
 

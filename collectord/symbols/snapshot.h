@@ -65,6 +65,8 @@ void snapshot_done(struct snapshot *snapshot);
 
 void snapshot_add_evidence(struct snapshot *snapshot, const struct segment_header *header,
                            const struct chunk_view *chunk, const struct evidence *evidence);
+/* Takes its path over, and shortens a module that would span another. */
+struct module *snapshot_add_module(struct snapshot *snapshot, struct module module);
 void snapshot_clear_modules(struct snapshot *snapshot);
 
 #define BUILD_ID_TEXT_SIZE (2 * BUILD_ID_MAX + 1)

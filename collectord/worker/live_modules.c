@@ -81,10 +81,10 @@ static void add_module(struct live_process *process, struct snapshot *snapshot,
     struct module_entry image;
     if (!elf_image_describe(live_process_read, process, mapping->start, &image))
         return;
-    struct module *module = array_push(snapshot->modules, snapshot->module_count);
-    *module = (struct module){.image = image,
-                              .path = xstrdup(mapping->path),
-                              .is_executable = strcmp(mapping->path, executable) == 0};
+    struct module *module = snapshot_add_module(
+        snapshot, (struct module){.image = image,
+                                  .path = xstrdup(mapping->path),
+                                  .is_executable = strcmp(mapping->path, executable) == 0});
     bool has_faulted = snapshot->thread_count && snapshot->threads->faulting;
     struct headers headers;
     if (!(has_faulted || mapping->is_deleted) ||
