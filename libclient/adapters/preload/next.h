@@ -25,18 +25,22 @@ int __vsnprintf_chk(char *out, size_t size, int flag, size_t room, const char *f
 /* clang-format off */
 #define EACH_NEXT(X) \
     X(sigaction) X(signal) X(sysv_signal) X(pthread_create) X(thrd_create) X(shm_open) X(memfd_create) \
-    X(_exit) X(execve) X(execvpe) X(posix_spawn) X(posix_spawnp) X(kill) X(killpg) X(dlclose) X(setlocale) \
+    X(_exit) X(execve) X(execvpe) X(kill) X(killpg) X(dlclose) X(setlocale) \
     X(wait) X(waitpid) X(wait3) X(wait4) \
     X(write) X(writev) X(__vfprintf_chk) X(__vdprintf_chk) X(perror) \
     X(fwrite) X(fwrite_unlocked) X(fputs) X(fputs_unlocked) X(puts) X(fputc) X(fputc_unlocked) \
     X(__overflow) X(fflush) X(fflush_unlocked) X(fclose) \
     X(dup2) X(dup3) X(close) X(freopen) X(freopen64)
+/* glibc has several versions of these, which behave differently. */
+#define EACH_VERSIONED_NEXT(X) X(posix_spawn) X(posix_spawnp)
 /* clang-format on */
 
 /* NOLINTNEXTLINE(bugprone-macro-parentheses): a declaration */
 #define NEXT_FIELD(name) __typeof__(name) *real_##name;
 
-extern struct next_functions { EACH_NEXT(NEXT_FIELD) } next_functions;
+extern struct next_functions {
+    EACH_NEXT(NEXT_FIELD) EACH_VERSIONED_NEXT(NEXT_FIELD)
+} next_functions;
 
 /* Finds all at once, at start or on an earlier call, since dlsym() is not safe in a signal handler.
  */
