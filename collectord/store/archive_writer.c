@@ -19,17 +19,18 @@ static void check_output(struct archive_writer *writer, bool is_written) {
     writer->problem = xstrdup(text ? text : strerror(EIO));
 }
 
+/* Not by archive_write_add_filter(), for which a static link needs every filter's library. */
 static int add_compression(struct archive *archive, const char *path) {
     static const struct {
         const char *endings[2];
-        int filter;
-    } kinds[] = {{{".gz", ".tgz"}, ARCHIVE_FILTER_GZIP},
-                 {{".xz", ".txz"}, ARCHIVE_FILTER_XZ},
-                 {{".zst", ".tzst"}, ARCHIVE_FILTER_ZSTD}};
+        int (*add_filter)(struct archive *);
+    } kinds[] = {{{".gz", ".tgz"}, archive_write_add_filter_gzip},
+                 {{".xz", ".txz"}, archive_write_add_filter_xz},
+                 {{".zst", ".tzst"}, archive_write_add_filter_zstd}};
     const char *ending = path ? strrchr(path, '.') : NULL;
     for (size_t i = 0; ending && i < ARRAY_SIZE(kinds); i++)
         if (strcmp(ending, kinds[i].endings[0]) == 0 || strcmp(ending, kinds[i].endings[1]) == 0)
-            return archive_write_add_filter(archive, kinds[i].filter);
+            return kinds[i].add_filter(archive);
     return ARCHIVE_OK;
 }
 
