@@ -69,10 +69,11 @@ $(BUILD)/core/%.o: %.c | needs-build
 
 $(BUILD)/core/collectord/cli/page/verdict_page.o: $(filter-out %.c %.h,$(wildcard collectord/cli/page/*))
 
+# Before glibc 2.34 dlsym() is in libdl, which the client's weak references alone would not load.
 $(BUILD)/lib/$(SONAME): $(CLIENT_OBJECTS) libclient/libafterlog.map
 	$(call say,LINK)
 	$(Q)$(LINK) -shared -Wl,-soname,$(SONAME),-z,nodelete,-z,now,--as-needed \
-		-Wl,--version-script=libclient/libafterlog.map $(CLIENT_OBJECTS) -lrt -o $@
+		-Wl,--version-script=libclient/libafterlog.map $(CLIENT_OBJECTS) -lrt -Wl,--no-as-needed -ldl -o $@
 
 $(BUILD)/lib/libafterlog.so: $(BUILD)/lib/$(SONAME)
 	$(Q)ln -sf $(SONAME) $@
@@ -155,6 +156,8 @@ rpm:
 		--define 'afterlog_version $(VERSION)' --define '_smp_mflags %{nil}' --define '_topdir $(abspath $(BUILD))/rpm' \
 		--define '_rpmdir $(abspath $(BUILD))' --define '_rpmfilename %%{name}-%%{version}-%%{release}.%%{arch}.rpm'
 	@ls $(BUILD)/afterlog-$(VERSION)-*.rpm
+
+include packaging/dist/dist.mk
 
 $(BUILD)/examples/%: libclient/examples/%.c $(HEADERS) $(BUILD)/lib/libafterlog.so
 	$(call say,CC)
