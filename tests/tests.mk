@@ -1,7 +1,7 @@
 # Tests, benchmarks and linters. The top Makefile includes this.
 
 .PHONY: test run-tests test-all test-sanitized test-runtimes test-aarch64 test-service test-slurm test-mpi test-browser soak fuzz \
-	lint format
+	test-dist lint format
 .SECONDARY:
 
 TEST_FLAGS = -Ilibclient/include -DSOURCE_DIR='"$(CURDIR)"' -DBUILD_DIR='"$(abspath $(BUILD))"'
@@ -133,6 +133,19 @@ test-browser:
 	+@$(SUBMAKE) all $(TEST_PROGRAMS) $(BUILD)/tests/test_page
 	@tests/run $(BUILD)/tests/test_page
 
+$(BUILD)/programs/portable: tests/programs/portable.c tests/programs/scenario.h
+	$(call say,CC)
+	$(Q)$(BUILD_PROGRAM) -Ilibclient/include -ldl -o $@
+
+# Without micromamba there is no archive, and the tests say that they are skipped.
+test-dist:
+	@$(NEEDS) install client build test
+	+@$(SUBMAKE) all $(addprefix $(BUILD)/programs/,deny portable plugin.so) $(BUILD)/tests/test_dist
+ifneq ($(shell command -v micromamba),)
+	+@$(SUBMAKE) dist DIST_TARGETS='$(addprefix $(DIST_BUILD)/programs/,portable unmodified deaths plugin.so)'
+endif
+	@ARCHIVE=$(abspath $(DIST_ARCHIVE)) SYSROOT=$(DIST_TOOLS)/$(DIST_TRIPLE)/sysroot tests/run $(BUILD)/tests/test_dist
+
 soak:
 	@$(NEEDS) install client build test
 	+@$(SUBMAKE) all $(TEST_PROGRAMS) $(BUILD)/tests/test_soak
@@ -156,7 +169,8 @@ test-all:
 	@$(NEEDS) install client build test runtimes mpi browser cxx aarch64 fuzz deb rpm service slurm corpus
 	+@$(SUBMAKE) all $(TEST_PROGRAMS) $(SUPPORT)
 	+@$(SUBMAKE) --output-sync=recurse test-service test-sanitized fuzz test-runtimes test-python soak \
-		test-cxx test-aarch64 test-slurm test-mpi test-corpus test-torch test-browser SOAK_DEATHS=300 FUZZ_OPTIONS='-seed=1 -runs=4000'
+		test-cxx test-aarch64 test-slurm test-mpi test-corpus test-torch test-browser test-dist \
+		SOAK_DEATHS=300 FUZZ_OPTIONS='-seed=1 -runs=4000'
 
 include tests/bench/bench.mk
 
@@ -179,7 +193,7 @@ lint:
 	@tests/check-includes
 	@tests/check-links
 	@shellcheck .ci/run packaging/needs tests/check-includes tests/check-links tests/run tests/fuzz/run tests/programs/contain packaging/afterlog.bash $(wildcard packaging/slurm/*) \
-		libclient/adapters/cuda/describe-toolkit $(addprefix packaging/deb/,build postinst prerm postrm) \
+		libclient/adapters/cuda/describe-toolkit $(addprefix packaging/deb/,build postinst prerm postrm) $(addprefix packaging/dist/,pack toolchain) \
 		$(addprefix tests/heavy/,aarch64 boot prepare-machine slurm) tests/corpus/cluster $(wildcard tests/corpus/programs/*.sh)
 	+@$(SUBMAKE) -k lint-python $(TIDY_STAMPS)
 
