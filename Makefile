@@ -20,7 +20,7 @@ LINK = $(CC) -pthread $(CFLAGS) $(SANITIZE) $(LDFLAGS)
 LIBRARIES := liburing inih libdw libelf libzstd jansson libsystemd libarchive
 LIBRARY_CFLAGS = $(shell pkg-config --cflags $(LIBRARIES) 2>/dev/null)
 # As needed, so that the service does not load what only the command uses.
-LIBRARY_LDLIBS = -Wl,--as-needed $(shell pkg-config --libs $(LIBRARIES)) -liberty -lrt
+LIBRARY_LDLIBS = -Wl,--as-needed $(shell pkg-config --libs $(LIBRARIES)) -liberty -ldl -lrt
 
 # The client does not read rings, so it leaves that part of shm/ out.
 SHM_SOURCES := $(wildcard shm/*/*.c)

@@ -47,5 +47,5 @@ lint-python:
 		$(PYTHON_PACKAGE)/afterlog
 	@$(if $(RUFF),for verb in check 'format --diff'; do $(RUFF) $$verb --quiet --no-cache \
 		--config $(PYTHON_PACKAGE)/pyproject.toml $(PYTHON_PACKAGE) tests/programs/python \
-		tests/bench tests/corpus tests/corpus/run || exit; done, \
+		tests/gpu tests/bench tests/corpus tests/corpus/run || exit; done, \
 		echo 'ruff skipped: neither it nor micromamba is installed')

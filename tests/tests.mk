@@ -140,7 +140,7 @@ $(BUILD)/programs/portable: tests/programs/portable.c tests/programs/scenario.h
 # Without micromamba there is no archive, and the tests say that they are skipped.
 test-dist:
 	@$(NEEDS) install client build test
-	+@$(SUBMAKE) all $(addprefix $(BUILD)/programs/,deny portable plugin.so) $(BUILD)/tests/test_dist
+	+@$(SUBMAKE) all $(addprefix $(BUILD)/programs/,deny portable plugin.so) $(NCCL_PROGRAMS) $(BUILD)/tests/test_dist
 ifneq ($(shell command -v micromamba),)
 	+@$(SUBMAKE) dist DIST_TARGETS='$(addprefix $(DIST_BUILD)/programs/,portable unmodified deaths plugin.so)'
 endif
@@ -192,7 +192,7 @@ lint:
 	@clang-format --dry-run --Werror $(C_FILES)
 	@tests/check-includes
 	@tests/check-links
-	@shellcheck .ci/run packaging/needs tests/check-includes tests/check-links tests/run tests/fuzz/run tests/programs/contain packaging/afterlog.bash $(wildcard packaging/slurm/*) \
+	@shellcheck .ci/run packaging/needs tests/check-includes tests/check-links tests/run tests/gpu/run tests/fuzz/run tests/programs/contain packaging/afterlog.bash $(wildcard packaging/slurm/*) \
 		libclient/adapters/cuda/describe-toolkit $(addprefix packaging/deb/,build postinst prerm postrm) $(addprefix packaging/dist/,pack toolchain) \
 		$(addprefix tests/heavy/,aarch64 boot prepare-machine slurm) tests/corpus/cluster $(wildcard tests/corpus/programs/*.sh)
 	+@$(SUBMAKE) -k lint-python $(TIDY_STAMPS)

@@ -54,6 +54,18 @@ static const struct incident_finding *gravest_of_node(const struct summary *summ
     return gravest;
 }
 
+/* One that may as well be the program's says nothing against the GPU. */
+static const struct driver_fault *gravest_of_gpu(const struct summary *summary) {
+    const struct driver_fault *gravest = NULL;
+    for (const struct driver_fault *each = summary->gpu_faults;
+         each < summary->gpu_faults + summary->gpu_fault_count; each++)
+        if ((each->blame == BLAME_HARDWARE ||
+             (each->blame == BLAME_DRIVER && each->recovery >= RECOVERY_RESET)) &&
+            (!gravest || each->recovery > gravest->recovery))
+            gravest = each;
+    return gravest;
+}
+
 struct incident_facts incident_facts_of(struct incident *incident) {
     const struct summary *summary = incident->summary;
     const struct gpu_error *error = summary->gpu_error;
@@ -96,9 +108,7 @@ struct incident_facts incident_facts_of(struct incident *incident) {
         .calls = call_facts_new(summary)};
     facts.asked_ns = facts.was_asked_to_end ? summary->earlier_signal->time_ns : 0;
     copy_string(facts.failed_child_id, sizeof facts.failed_child_id, summary->failed_child);
-    for (size_t i = 0; !facts.broken_gpu && i < summary->gpu_fault_count; i++)
-        if (summary->gpu_faults[i].blame == BLAME_HARDWARE)
-            facts.broken_gpu = record_copy(&driver_fault_record, &summary->gpu_faults[i]);
+    facts.broken_gpu = record_copy(&driver_fault_record, gravest_of_gpu(summary));
     facts.node_finding = record_copy(&incident_finding_record, gravest_of_node(summary));
     facts.has_stack = summary->tid || !facts_is_end(&facts);
     return facts;

@@ -76,9 +76,9 @@ struct incident_facts {
     int64_t started_ns;
     int64_t time_ns;
     int64_t last_record_ns;
-    int64_t asked_ns;                /* to end, if it was; else 0 */
-    struct call_facts *calls;        /* or NULL */
-    struct driver_fault *broken_gpu; /* its first fault that points at the hardware, or NULL */
+    int64_t asked_ns;                      /* to end, if it was; else 0 */
+    struct call_facts *calls;              /* or NULL */
+    struct driver_fault *broken_gpu;       /* its gravest fault of hardware or firmware, or NULL */
     struct incident_finding *node_finding; /* the gravest that is not the process's own, or NULL */
 
     /* Empty until jobs_load_ranks(). */

@@ -12,12 +12,26 @@ static enum finding_scope scope_of(const struct incident_facts *facts) {
                                         : SCOPE_PROCESS;
 }
 
+static bool has_met_broken_gpu(const struct incident_facts *facts) {
+    const char *message = facts->message ?: "";
+    return facts->node_finding && facts->node_finding->kind == FINDING_GPU_BROKEN &&
+           (facts->gpu_error || strstr(message, "CUDA") || strstr(message, "NCCL") ||
+            strstr(message, "HIP"));
+}
+
 /* A null pointer or a mismatch is the program's, whatever else ails its node. */
 static bool may_be_nodes_fault(const struct finding *finding) {
     const struct incident_facts *suspect = finding_suspect(finding);
     return finding->cause == CAUSE_HANG || finding->cause == CAUSE_SLOW ||
            finding->cause == CAUSE_UNKNOWN ||
-           (suspect && (suspect->signal == SIGBUS || finding->cause == CAUSE_KILLED));
+           (suspect && (suspect->signal == SIGBUS || finding->cause == CAUSE_KILLED ||
+                        has_met_broken_gpu(suspect)));
+}
+
+/* A busy node makes a rank slow, and not stuck. */
+static bool may_have_held_up(const struct incident_facts *suspect, const struct finding *finding) {
+    return scope_of(suspect) != SCOPE_PROCESS &&
+           (suspect->node_finding->kind != FINDING_PRESSURE || finding->cause == CAUSE_SLOW);
 }
 
 static void advise_draining(struct finding *finding, const struct incident_facts *facts) {
@@ -56,6 +70,6 @@ void finding_weigh_nodes(struct finding *finding, const struct job *job) {
              ? scope_of(suspect) == SCOPE_HARDWARE && finding->suspect_host_count == 1
              : true))
         advise_draining(finding, broken);
-    else if (scope_of(suspect) != SCOPE_PROCESS || (broken && !finding->suspects.count))
+    else if (may_have_held_up(suspect, finding) || (broken && !finding->suspects.count))
         finding->advice = ADVICE_RETRY;
 }

@@ -68,7 +68,7 @@ const struct signature *signature_of(const char *line) {
             return &signatures[i];
     /* It says more than the lines around it. */
     static const struct signature dying = {TROUBLE_OWN, "its runtime", {NULL}};
-    return line && is_dying_message(line) ? &dying : NULL;
+    return line && dying_message_of(line) ? &dying : NULL;
 }
 
 const struct signature *signature_of_watchdog(const char *line) {

@@ -133,6 +133,9 @@ void tasks_add_if_evidence(struct client *client) {
 
 static struct task *add_final(struct client *client) {
     struct task *final = task_new(client, TASK_FINAL);
+    /* No worker could be forked, and this process's threads may have been why. */
+    if (client->user->store_error == -EAGAIN)
+        account_note_store_success(client->user);
     FOREACH_SAFE(task, TAILQ_FIRST(&client->collector->tasks), TAILQ_NEXT) {
         if (task->client != client || task == final)
             continue;

@@ -4,35 +4,35 @@
 
 #include "shm/base/util.h"
 
-static const char *const patterns[] = {
+static const struct {
+    enum dying_message kind;
+    const char *pattern;
+} messages[] = {
     /* gfortran */
-    "Fortran runtime error: *",
-    "Operating system error: *",
-    "ERROR STOP*",
-    "STOP *",
+    {DYING_BEFORE_EXIT, "Fortran runtime error: *"},
+    {DYING_BEFORE_EXIT, "Operating system error: *"},
+    {DYING_BEFORE_EXIT, "ERROR STOP*"},
+    {DYING_BEFORE_EXIT, "STOP *"},
     /* glibc */
-    "*Assertion `*' failed*",
-    "\\*\\*\\* * \\*\\*\\*: terminated*",
-    "Fatal glibc error: *",
-    "double free or corruption*",
-    "corrupted *",
-    "free(): *",
-    "malloc(): *",
-    "realloc(): *",
-    "munmap_chunk(): *",
+    {DYING_BEFORE_ABORT, "*Assertion `*' failed*"},
+    {DYING_BEFORE_ABORT, "\\*\\*\\* * \\*\\*\\*: terminated*"},
+    {DYING_BEFORE_ABORT, "Fatal glibc error: *"},
+    {DYING_BEFORE_ABORT, "double free or corruption*"},
+    {DYING_BEFORE_ABORT, "corrupted *"},
+    {DYING_BEFORE_ABORT, "free(): *"},
+    {DYING_BEFORE_ABORT, "malloc(): *"},
+    {DYING_BEFORE_ABORT, "realloc(): *"},
+    {DYING_BEFORE_ABORT, "munmap_chunk(): *"},
     /* Other runtimes */
-    "libgomp: Thread creation failed*",
-    "pure virtual method called*",
-    "terminate called without an active exception*",
+    {DYING_BEFORE_EXIT, "libgomp: Thread creation failed*"},
+    {DYING_BEFORE_ABORT, "pure virtual method called*"},
+    {DYING_BEFORE_ABORT, "terminate called without an active exception*"},
+    {DYING_PANIC, "thread '*' *panicked at *"},
 };
 
-bool is_rust_panic(const char *line) {
-    return fnmatch("thread '*' *panicked at *", line, 0) == 0;
-}
-
-bool is_dying_message(const char *line) {
-    for (size_t i = 0; i < ARRAY_SIZE(patterns); i++)
-        if (fnmatch(patterns[i], line, 0) == 0)
-            return true;
-    return is_rust_panic(line);
+enum dying_message dying_message_of(const char *line) {
+    for (size_t i = 0; i < ARRAY_SIZE(messages); i++)
+        if (fnmatch(messages[i].pattern, line, 0) == 0)
+            return messages[i].kind;
+    return DYING_NONE;
 }

@@ -1,8 +1,12 @@
 /* Knows the lines that runtimes print as they end a process. */
 #pragma once
 
-#include <stdbool.h>
+enum dying_message {
+    DYING_NONE,
+    DYING_BEFORE_EXIT,
+    DYING_BEFORE_ABORT,
+    /* "thread 'main' panicked at FILE:LINE:COLUMN:", since Rust 1.73 with the message below. */
+    DYING_PANIC,
+};
 
-bool is_dying_message(const char *line);
-/* "thread 'main' panicked at FILE:LINE:COLUMN:", since Rust 1.73 with the message below. */
-bool is_rust_panic(const char *line);
+enum dying_message dying_message_of(const char *line);

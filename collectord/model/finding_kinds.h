@@ -26,12 +26,15 @@ enum finding_scope {
     X(HANDLER, "handler", PROCESS)               \
     X(BLOCKED_SIGNAL, "blocked_signal", PROCESS) \
     X(THROTTLING, "throttling", PROCESS)         \
+    X(GPU_MEMORY, "gpu_memory", PROCESS)         \
+    X(GPU, "gpu", NODE)                          \
     X(UNINTERRUPTIBLE, "uninterruptible", NODE)  \
     X(PRESSURE, "pressure", NODE)                \
     X(STORAGE, "storage", NODE)                  \
     X(KERNEL, "kernel", NODE)                    \
     X(NETWORK, "network", NODE)                  \
     X(PORT_DOWN, "port_down", HARDWARE)          \
+    X(GPU_BROKEN, "gpu_broken", HARDWARE)        \
     X(HARDWARE, "hardware", HARDWARE)
 
 enum finding_kind {

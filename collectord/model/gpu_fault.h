@@ -8,6 +8,7 @@
 enum gpu_driver {
     DRIVER_NVIDIA,
     DRIVER_AMDGPU,
+    DRIVER_NVSWITCH,
     DRIVER_COUNT,
 };
 
@@ -22,6 +23,28 @@ enum blame {
     BLAME_COUNT,
 };
 
+/* What it takes until the GPU can be used again. */
+enum recovery {
+    RECOVERY_UNKNOWN,
+    RECOVERY_NONE,
+    RECOVERY_RESTART, /* of the program */
+    RECOVERY_RESET,
+    RECOVERY_REBOOT,
+    RECOVERY_COUNT,
+};
+
+/* What a record's own words add to its code. */
+enum fault_detail {
+    DETAIL_NONE,
+    DETAIL_NONFATAL,
+    DETAIL_ENDS_PROGRAMS, /* nonfatal to the GPU, but not to what runs on it */
+    DETAIL_RESET_LATER,
+    DETAIL_RESET,
+    DETAIL_REBOOT,
+    DETAIL_OF_DRIVER,
+};
+
+extern const char *const recovery_names[RECOVERY_COUNT];
 extern const char *const driver_names[DRIVER_COUNT];
 extern const char *const blame_names[BLAME_COUNT];
 
@@ -32,6 +55,9 @@ enum amdgpu_code {
     AMDGPU_RESET,
     AMDGPU_RESET_FAILED,
     AMDGPU_UNCORRECTABLE,
+    AMDGPU_POISON,
+    AMDGPU_DEFERRED,
+    AMDGPU_SCHEDULER_HANG,
     AMDGPU_CODE_COUNT,
 };
 
@@ -40,18 +66,19 @@ enum amdgpu_code {
 
 struct gpu_fault {
     enum gpu_driver driver;
-    unsigned code;    /* an Xid, or an enum amdgpu_code */
-    bool is_nonfatal; /* by the record's own word */
-    uint64_t device;  /* by pci_address(); 0: not named */
-    pid_t pid;        /* of a process or one of its threads; 0: not named */
+    unsigned code; /* an Xid, an SXid or an enum amdgpu_code */
+    enum fault_detail detail;
+    uint64_t device; /* by pci_address(); 0: not named */
+    pid_t pid;       /* of a process or one of its threads; 0: not named */
     char text[GPU_FAULT_TEXT_SIZE];
 };
 
 struct gpu_fault_kind {
     const char *meaning;
     enum blame blame;
-    const char *action;
-    bool hits_device; /* and so every process on it, whichever the record names */
+    enum recovery recovery;
+    const char *action; /* the same in words, with what else to do */
+    bool hits_device;   /* and so every process on it, whichever the record names */
 };
 
 const struct gpu_fault_kind *gpu_fault_kind(const struct gpu_fault *fault);

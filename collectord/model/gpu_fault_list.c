@@ -23,7 +23,7 @@ static bool is_hardware(const struct gpu_fault *fault) {
 }
 
 static bool is_alike(const struct gpu_fault *a, const struct gpu_fault *b) {
-    return a->driver == b->driver && a->code == b->code && a->is_nonfatal == b->is_nonfatal &&
+    return a->driver == b->driver && a->code == b->code && a->detail == b->detail &&
            a->device == b->device;
 }
 
@@ -89,6 +89,7 @@ static struct driver_fault driver_fault_of(const struct listed_fault *entry) {
                                  .code = stored_text(gpu_fault_code_name(fault, code)),
                                  .meaning = stored_text(kind->meaning),
                                  .blame = kind->blame,
+                                 .recovery = kind->recovery,
                                  .action = stored_text(kind->action),
                                  .device = stored_text(gpu_device_name(fault->device, device)),
                                  .inferred = entry->is_inferred,

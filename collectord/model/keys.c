@@ -205,6 +205,7 @@ static const struct field driver_fault_fields[] = {
     {TEXT(code, AS_NULL)},
     {TEXT(meaning, AS_NULL)},
     {ENUM(blame, blame, blame_names, WRITTEN)},
+    {ENUM(recovery, recovery, recovery_names, LEFT_OUT)},
     {TEXT(action, AS_NULL)},
     {TEXT(device, AS_NULL)},
     {BOOL(inferred, WRITTEN)},
@@ -228,6 +229,29 @@ static const struct field gpu_error_fields[] = {
     {OPTIONAL(node, AS_NULL)},
 };
 const struct record_type gpu_error_record = {TABLE(gpu_error_fields), .after_decoding = set_origin};
+#undef RECORD
+
+#define RECORD struct gpu_health
+static const struct field gpu_health_fields[] = {
+    {TEXT(device, AS_NULL)},
+    {TEXT(model, AS_NULL)},
+    {TEXT(uuid, AS_NULL)},
+    {TEXT(serial, AS_NULL)},
+    {OPTIONAL(memory_total, AS_NULL)},
+    {OPTIONAL(memory_used, AS_NULL)},
+    {OPTIONAL(memory_of_process, AS_NULL)},
+    {OPTIONAL(corrected_errors, AS_NULL)},
+    {OPTIONAL(uncorrected_errors, AS_NULL)},
+    {OPTIONAL(remapped_rows, AS_NULL)},
+    {BOOL(remap_pending, WRITTEN)},
+    {BOOL(remap_failed, WRITTEN)},
+    {TEXT(throttling, AS_NULL)},
+    {OPTIONAL(links, AS_NULL)},
+    {OPTIONAL(links_up, AS_NULL)},
+    {ENUM(recovery, recovery, recovery_names, AS_NULL)},
+    {TEXT(problem, AS_NULL)},
+};
+const struct record_type gpu_health_record = {TABLE(gpu_health_fields)};
 #undef RECORD
 
 #define RECORD struct attachment_entry
@@ -356,6 +380,7 @@ static const struct field summary_fields[] = {
     {NAMED_TEXTS(annotations, annotation_count, AS_NULL)},
     {LIST(attachments, attachment_count, attachment_entry)},
     {LIST(repeated_errors, repeated_error_count, repeated_error)},
+    {LIST(gpus, gpu_count, gpu_health), .if_empty = EMPTY_LEFT_OUT},
     {TEXT(dying_message, LEFT_OUT)},
     {TEXT(core, LEFT_OUT)},
     {LIST(findings, finding_count, incident_finding)},
@@ -502,6 +527,7 @@ static const struct field trace_fields[] = {
     {LIST(devices, device_count, gpu_device)},
     {PART(first_failure, failed_call)},
     {PART(fatal_failure, failed_call)},
+    {PART(last_failure, failed_call), .if_empty = EMPTY_LEFT_OUT},
     {COUNT(last_launch, WRITTEN)},
     {TIME(last_sync, AS_NULL)},
     {COUNT(unlisted, WRITTEN)},

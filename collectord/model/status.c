@@ -99,6 +99,7 @@ static void code_gpu_fault(struct coder coder, struct gpu_fault_status *fault) {
     text(coder, "device", &fault->device);
     text(coder, "code", &fault->code);
     text(coder, "blame", &fault->blame);
+    text(coder, "recovery", &fault->recovery);
     number(coder, "count", &fault->count);
 }
 

@@ -35,6 +35,7 @@ struct gpu_fault_status {
     const char *device;
     const char *code;
     const char *blame;
+    const char *recovery;
     uint64_t count;
 };
 

@@ -171,6 +171,7 @@ struct driver_fault {
     const char *code;
     const char *meaning;
     enum blame blame;
+    enum recovery recovery;
     const char *action;
     const char *device;
     bool inferred;
@@ -205,6 +206,28 @@ struct repeated_error {
     int64_t line;
     uint64_t count;
     uint64_t saved;
+};
+
+/* A GPU's own account of itself, at the time of the incident. */
+struct gpu_health {
+    void *stored;
+    const char *device;
+    const char *model;
+    const char *uuid;
+    const char *serial;
+    struct optional memory_total;
+    struct optional memory_used;
+    struct optional memory_of_process;
+    struct optional corrected_errors;
+    struct optional uncorrected_errors;
+    struct optional remapped_rows;
+    bool remap_pending;
+    bool remap_failed;
+    const char *throttling;
+    struct optional links;
+    struct optional links_up;
+    enum recovery recovery;
+    const char *problem; /* why nothing else is known */
 };
 
 /* What explains the failure, such as a full disk. */
@@ -280,6 +303,8 @@ struct summary {
     struct gpu_error *gpu_error;
     struct driver_fault *gpu_faults;
     size_t gpu_fault_count;
+    struct gpu_health *gpus;
+    size_t gpu_count;
     bool has_trace;
 
     struct named_text *annotations;
@@ -307,7 +332,7 @@ extern const struct record_type summary_record, source_place_record, signal_faul
     cxx_exception_record, earlier_signal_record, begun_failure_record, job_launch_record,
     library_call_record, library_group_record, library_channel_record, library_wait_record,
     library_state_record, driver_fault_record, gpu_error_record, attachment_entry_record,
-    repeated_error_record, incident_finding_record, pending_await_record;
+    repeated_error_record, incident_finding_record, pending_await_record, gpu_health_record;
 
 void summary_free(struct summary *summary);
 static inline void summary_free_pointer(struct summary **summary) {

@@ -51,6 +51,7 @@ struct trace {
     size_t device_count;
     struct failed_call *first_failure;
     struct failed_call *fatal_failure;
+    struct failed_call *last_failure;
     uint64_t last_launch;
     int64_t last_sync_ns;
     uint64_t unlisted;

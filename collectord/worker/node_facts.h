@@ -2,6 +2,7 @@
 #pragma once
 
 #include "collectord/model/finding_kinds.h"
+#include "collectord/worker/gpu_samples.h"
 #include "collectord/worker/ports.h"
 
 #define KERNEL_EVENTS_MAX 16
@@ -18,4 +19,8 @@ struct node_facts {
     uint64_t killed_bytes;             /* what it held when it was killed for memory; 0: unknown */
     const struct kernel_event *events; /* KERNEL_EVENTS_MAX of them, or NULL */
     const struct ports *earlier_ports; /* or NULL */
+    const struct gpu_samples *gpus;    /* NULL unless the process uses one */
+    uint64_t devices[DEVICE_COUNT];    /* its GPUs, of which 0 is none */
+    bool has_declared_devices;         /* and not merely opened them */
+    int64_t gpus_asked_ns;             /* on CLOCK_MONOTONIC */
 };

@@ -118,16 +118,19 @@ static void save_dump(struct worker *worker, const struct dump_order *order) {
     if (is_peer && worker->work->follows_failure)
         store_relaxed(&note->monotonic_ns, clock_ns(CLOCK_MONOTONIC));
     size_t child_count = order->includes_children ? forks_report(worker->work) : 0;
-    auto_free char *omission = child_count > order->children_max
-                                   ? string_printf("of its %zu children, at most %zu were saved",
-                                                   child_count, order->children_max)
-                                   : NULL;
+    auto_free char *note_on_children =
+        child_count > order->children_max
+            ? string_printf("of its %zu children, at most %zu were saved", child_count,
+                            order->children_max)
+        : child_count && !is_peer ? xstrdup("its children have incidents of their own, with their "
+                                            "stacks; see `afterlog list`")
+                                  : NULL;
     save(worker, (struct capture_request){.id = order->id,
                                           .cause = {.reason = order->reason,
                                                     .exit_code = -1,
                                                     .is_stopped = is_stopped(worker),
                                                     .needs_life = is_peer || order->is_of_child,
-                                                    .note = omission,
+                                                    .note = note_on_children,
                                                     .message = order->message}});
     if (is_peer && worker->outcome.saved)
         store_relaxed(&note->stored_until_ticks, ticks);

@@ -16,6 +16,7 @@
     row(trace)           \
     row(exception)       \
     row(gpu_faults)      \
+    row(gpu_health)      \
     row(findings)
 /* clang-format on */
 

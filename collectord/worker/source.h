@@ -26,7 +26,8 @@ struct capture {
     struct clock_scale scale;
     uint64_t from_ticks; /* the span of time that the incident covers */
     uint64_t until_ticks;
-    const struct stack_thread *first_thread; /* only AFTER_STACKS; may be NULL */
+    const struct stack_thread *first_thread;    /* only AFTER_STACKS; may be NULL */
+    const struct failed_call *last_failed_call; /* of a GPU's runtime; likewise */
 
     /* The rest is source.c's. */
     void **states;

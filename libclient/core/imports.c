@@ -18,6 +18,7 @@ struct request {
     bool stops_at_first;
     const void *inside; /* the only object to change holds this address, unless it is NULL */
     uint64_t found;     /* a bit for each of the first redirections that had a slot */
+    bool is_inverted;   /* all objects but that one are changed */
 };
 
 static int has_prefix(struct dl_phdr_info *object, size_t size, void *prefix) {
@@ -100,7 +101,7 @@ static void redirect_table(const struct dl_phdr_info *object, struct request *re
 static int redirect_object(struct dl_phdr_info *object, size_t size, void *context) {
     (void)size;
     struct request *request = context;
-    if (request->inside && !holds(object, request->inside))
+    if (request->inside && holds(object, request->inside) == request->is_inverted)
         return false;
     redirect_table(object, request, DT_JMPREL, DT_PLTRELSZ, 0);
     redirect_table(object, request, DT_RELA, DT_RELASZ, dynamic_value(object, DT_RELACOUNT));
@@ -108,16 +109,23 @@ static int redirect_object(struct dl_phdr_info *object, size_t size, void *conte
 }
 
 void imports_redirect(const struct redirection *redirections, size_t count) {
-    dl_iterate_phdr(redirect_object, &(struct request){redirections, count, false, NULL, 0});
+    dl_iterate_phdr(redirect_object, &(struct request){redirections, count, .inside = NULL});
+}
+
+void imports_redirect_others(const void *address, const struct redirection *redirections,
+                             size_t count) {
+    dl_iterate_phdr(redirect_object,
+                    &(struct request){redirections, count, .inside = address, .is_inverted = true});
 }
 
 void imports_redirect_executable(const struct redirection *redirections, size_t count) {
-    dl_iterate_phdr(redirect_object, &(struct request){redirections, count, true, NULL, 0});
+    dl_iterate_phdr(redirect_object,
+                    &(struct request){redirections, count, .stops_at_first = true});
 }
 
 bool imports_redirect_object(const void *address, const struct redirection *redirections,
                              size_t count) {
-    struct request request = {redirections, count, true, address, 0};
+    struct request request = {redirections, count, true, .inside = address};
     dl_iterate_phdr(redirect_object, &request);
     return (size_t)__builtin_popcountll(request.found) == count;
 }

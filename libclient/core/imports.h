@@ -13,6 +13,9 @@ struct redirection {
 bool imports_include(const char *prefix);
 
 void imports_redirect(const struct redirection *redirections, size_t count);
+/* Not those of the object that holds `address`. */
+void imports_redirect_others(const void *address, const struct redirection *redirections,
+                             size_t count);
 /* Only those of the executable, which is quick however large its libraries are. */
 void imports_redirect_executable(const struct redirection *redirections, size_t count);
 /* Only those of the object that holds `address`. False unless it had a slot for each. */

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "libclient/core/console.h"
+#include "libclient/core/switches.h"
 #include "shm/base/procfs.h"
 #include "shm/base/util.h"
 #include "shm/format/site.h"
@@ -112,14 +113,6 @@ static void read_hang_timeout(void) {
     /* A script that waits for a busy child is not hung, so a run is watched as a whole. */
     if (settings.hang_timeout_ms)
         settings.hang_group = *settings.run ? hash_string(settings.run) : random_id();
-}
-
-int switch_parse(const char *value) {
-    static const char *const words[] = {"off", "on", "0", "1", "no", "yes", "false", "true"};
-    for (int i = 0; i < (int)ARRAY_SIZE(words); i++)
-        if (strcasecmp(value, words[i]) == 0)
-            return i % 2;
-    return -1;
 }
 
 static bool read_switch(const char *name) {

@@ -43,6 +43,3 @@ void settings_set_level(enum afterlog_threshold threshold, int level);
 static inline bool settings_reaches(enum afterlog_threshold threshold, enum level level) {
     return (int)level >= load_relaxed(&settings.levels[threshold]);
 }
-
-/* 1 for on, 0 for off, and -1 for neither. */
-int switch_parse(const char *value);

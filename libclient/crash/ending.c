@@ -89,8 +89,14 @@ static bool repeats_suspicion(const struct evidence *evidence, const struct trig
     registers_from_context(&registers, trigger->context);
     /* Unless it was blocked, it arrives while that handler is still on the signal stack. */
     bool in_handler = is_on_signal_stack(trigger->context);
-    return evidence->tid == own_tid() && evidence->signal == trigger->signal->si_signo &&
-           (evidence->registers.pc == registers.pc || in_handler) && trigger->signal->si_code <= 0;
+    bool is_at_same_place = evidence->registers.pc == registers.pc &&
+                            (evidence->tid != own_tid() ||
+                             evidence->registers.dwarf[MACHINE_SP] == registers.dwarf[MACHINE_SP]);
+    /* Where several threads fault at once, the evidence is the last one's. */
+    bool is_of_same_fault = (evidence->tid == own_tid() || evidence->signal_code > 0) &&
+                            (is_at_same_place || in_handler);
+    return is_of_same_fault && evidence->signal == trigger->signal->si_signo &&
+           trigger->signal->si_code <= 0;
 }
 
 /* A handler that was left by a jump no longer has its signal blocked. */

@@ -34,6 +34,7 @@ static struct evidence *slots[EVIDENCE_COUNT_MAX - 1];
 static size_t slot_count;
 
 bool evidence_reserve_final(void) {
+    modules_start();
     return (final = segment_add_chunk(CHUNK_EVIDENCE, CAPTURE_SIZE, NULL));
 }
 

@@ -15,6 +15,7 @@ struct trigger {
     const ucontext_t *context;             /* NULL: the stack is that of the caller */
     const struct python_frames *traceback; /* NULL: the Python frames that the thread has now */
     bool interrupts_handler;               /* the program's own, of a crash whose evidence stands */
+    uint64_t wording; /* tells apart the messages of one site, for the limit on markers; or 0 */
     bool may_be_handled;
     int abort_code;
 };

@@ -17,6 +17,9 @@ struct listing {
     struct memory_window window;
 };
 
+/* Read early: a buffer overrun may overwrite the auxiliary vector, which is on the stack. */
+static uint64_t executable_address;
+
 /* The executable has no path here: the segment's header has it. */
 static void add_module(struct listing *listing, uint64_t address, uint64_t path_address) {
     struct module_entry *entry = (struct module_entry *)(listing->out + listing->used);
@@ -30,10 +33,14 @@ static void add_module(struct listing *listing, uint64_t address, uint64_t path_
     listing->used += entry->size;
 }
 
+void modules_start(void) {
+    executable_address = getauxval(AT_PHDR) / SEGMENT_ALIGNMENT * SEGMENT_ALIGNMENT;
+}
+
 /* dl_iterate_phdr() takes a lock that a crashed or forked-off thread may hold for ever. */
 size_t modules_list(char *out, size_t size) {
     struct listing listing = {.out = out, .size = size};
-    add_module(&listing, getauxval(AT_PHDR) / SEGMENT_ALIGNMENT * SEGMENT_ALIGNMENT, 0);
+    add_module(&listing, executable_address, 0);
 
     struct link_map map = {.l_next = _r_debug.r_map};
     for (int i = 0; i < MODULE_COUNT_MAX &&

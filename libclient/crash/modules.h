@@ -5,3 +5,5 @@
 
 /* Writes module entries to `out` while they fit, and returns their size. */
 size_t modules_list(char *out, size_t size);
+/* Before the first modules_list(). */
+void modules_start(void);

@@ -11,6 +11,7 @@
 #include "shm/base/util.h"
 
 #define SITE_BURST 3
+#define WORDINGS_MAX 8
 #define SITE_INTERVAL_NS (600 * NS_PER_SECOND)
 
 static const char *place_name(const struct site *site) {
@@ -31,18 +32,32 @@ static uint64_t key_of(const char *name, size_t length, uint32_t line) {
     return key | UINT64_C(1) << 63;
 }
 
-/* By place rather than by site object, so that routed messages are limited too. */
-static struct error_site *find_error_site(struct segment_header *header, const struct site *site) {
+static size_t count_wordings(const struct segment_header *header, const char *file, uint32_t line) {
+    size_t count = 0;
+    for (const struct error_site *each = header->error_sites;
+         each < header->error_sites + ERROR_SITE_COUNT; each++)
+        count += each->line == line && strncmp(each->file, file, sizeof each->file) == 0;
+    return count;
+}
+
+/* By place rather than by site object, so that routed messages are limited too. NULL if the place
+ * has too many wordings for another. */
+static struct error_site *find_error_site(struct segment_header *header, const struct site *site,
+                                          uint64_t wording) {
     const char *name = place_name(site);
     size_t length = strlen(name);
-    uint64_t key = key_of(name, length, site->line);
+    uint64_t key = key_of(name, length, site->line) ^ wording >> 1;
     const size_t shared_by_the_rest = ERROR_SITE_COUNT - 1;
     for (size_t probe = 0; probe < shared_by_the_rest; probe++) {
         struct error_site *entry = &header->error_sites[(key + probe) % shared_by_the_rest];
-        if (!load_relaxed(&entry->key) && swap_if(&entry->key, 0, key)) {
-            copy_string(entry->file, sizeof entry->file,
-                        name + length - min_size(length, sizeof entry->file - 1));
-            entry->line = site->line;
+        if (!load_relaxed(&entry->key)) {
+            const char *file = name + length - min_size(length, sizeof entry->file - 1);
+            if (wording && count_wordings(header, file, site->line) >= WORDINGS_MAX)
+                return NULL;
+            if (swap_if(&entry->key, 0, key)) {
+                copy_string(entry->file, sizeof entry->file, file);
+                entry->line = site->line;
+            }
         }
         if (load_relaxed(&entry->key) == key)
             return entry;
@@ -89,7 +104,7 @@ static void announce_dropped(const struct segment_header *header) {
 
 struct error_site *marker_count(struct segment_header *header, const struct site *site,
                                 bool announces) {
-    struct error_site *entry = find_error_site(header, site);
+    struct error_site *entry = find_error_site(header, site, 0);
     return is_due(entry, site, announces) ? entry : NULL;
 }
 
@@ -116,8 +131,11 @@ void marker_save(struct error_site *entry, const struct trigger *trigger) {
 
 void marker_raise_for(const struct trigger *trigger) {
     struct segment_header *header = process_segment();
-    struct error_site *entry = header ? marker_count(header, trigger->site, is_announced()) : NULL;
-    if (entry)
+    if (!header)
+        return;
+    struct error_site *entry = find_error_site(header, trigger->site, trigger->wording)
+                                   ?: find_error_site(header, trigger->site, 0);
+    if (is_due(entry, trigger->site, is_announced()))
         marker_save(entry, trigger);
 }
 

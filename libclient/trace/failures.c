@@ -16,6 +16,7 @@ static bool has_first;
 static bool has_fatal;
 
 static void fill(struct trace_failure *failure, const char *name, int result, const char *meaning) {
+    store_relaxed(&failure->ticks, 0);
     failure->result = result;
     failure->tid = (pid_t)syscall(SYS_gettid);
     copy_string(failure->name, sizeof failure->name, name);
@@ -43,6 +44,8 @@ void afterlog_trace_failure(const char *name, int result, const char *meaning, i
     const char *separator = *meaning ? ": " : "";
     failures_note(name, result, meaning);
     if (!is_fatal) {
+        if (trace_chunk())
+            fill(&trace_chunk()->last_failure, name, result, meaning);
         log_to_ring(
             &(struct site){FAILURE_FORMAT, .component = FAILURE_COMPONENT, .level = LEVEL_WARN},
             name, result, separator, meaning);
@@ -54,6 +57,24 @@ void afterlog_trace_failure(const char *name, int result, const char *meaning, i
                      separator, meaning);
     }
     errno = saved_errno;
+}
+
+static bool withdraw(struct trace_failure *failure, const char *name) {
+    bool is_of_call = load_acquire(&failure->ticks) &&
+                      strncmp(failure->name, name, sizeof failure->name - 1) == 0;
+    if (is_of_call)
+        store_relaxed(&failure->ticks, 0);
+    return is_of_call;
+}
+
+void afterlog_trace_retried(const char *name) {
+    struct trace_chunk *chunk =
+        name && load_relaxed(&has_first) && !load_relaxed(&has_fatal) ? trace_chunk() : NULL;
+    if (!chunk)
+        return;
+    withdraw(&chunk->last_failure, name);
+    if (withdraw(&chunk->first_failure, name))
+        store_relaxed(&has_first, false);
 }
 
 void failures_forget_parent(void) {

@@ -88,6 +88,7 @@ struct trace_chunk {
     struct trace_failure first_failure;
     struct trace_failure fatal_failure;
     struct trace_device devices[DEVICE_COUNT];
+    struct trace_failure last_failure; /* release 0.1.0's chunk ends before it */
 };
 
 /* An event is a record whose site has this component, no file, and a verb for its function. */
@@ -136,5 +137,6 @@ _Static_assert(sizeof(struct trace_total) == 112 && sizeof(struct totals_chunk) 
                "segment format");
 _Static_assert(sizeof(struct trace_launch) == 64 && sizeof(struct trace_event) == 48,
                "segment format");
-_Static_assert(offsetof(struct trace_chunk, launches) == 64 && sizeof(struct trace_chunk) == 73280,
+_Static_assert(offsetof(struct trace_chunk, launches) == 64 &&
+                   offsetof(struct trace_chunk, last_failure) == 73280,
                "segment format");

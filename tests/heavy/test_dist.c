@@ -116,6 +116,19 @@ TEST(it_runs_on_a_kernel_without_pidfds) {
     assert_crashed_in_plugin();
 }
 
+TEST(its_test_of_a_gpu_runs_where_it_lies_and_keeps_the_incidents) {
+    unpack("here");
+    const char *log = shell(
+        "NVCC=false TEST_PYTHON=false LD_LIBRARY_PATH=$BUILD/programs/nccl make -C here test-gpu");
+    assert_contains(log, "skipped: nvcc was not found");
+    assert_contains(log, "[       OK ] a_stuck_nccl_rank_is_named");
+    assert_contains(
+        shell("here/bin/afterlog job --dir here/gpu-results/a_killed_nccl_rank_is_named"),
+        "rank 1 ");
+    assert_contains(shell("cat here/gpu-results/a_killed_nccl_rank_is_named/*.calls.json"),
+                    "AllReduce #6");
+}
+
 TEST(a_path_with_a_blank_serves_linked_programs_and_says_why_no_others) {
     unpack("my tools");
     shell(BUILD_DEMO "-I'my tools/include' -L'my tools/lib' -lafterlog "
@@ -134,6 +147,7 @@ int main(void) {
         RIGGED(it_runs_through_a_link_whatever_libraries_the_user_has),
         RIGGED(programs_link_with_it_where_it_lies),
         RIGGED(it_runs_on_a_kernel_without_pidfds),
+        RIGGED(its_test_of_a_gpu_runs_where_it_lies_and_keeps_the_incidents),
         RIGGED(a_path_with_a_blank_serves_linked_programs_and_says_why_no_others),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -197,7 +197,7 @@ static void stage_hang(const char *last_rank) {
     for (int rank = 2; rank >= 0; rank--)
         await_waiting(start("%s AFTERLOG_HANG_TIMEOUT=%s deaths waits", as_rank("7", 0, 4, rank),
                             rank ? "off" : "1s"));
-    await_log("rank 0 recorded nothing");
+    await_log("recorded nothing");
     settle();
 }
 

@@ -28,6 +28,27 @@ static void null_pointer(void) {
     write_nowhere();
 }
 
+static void prints_and_faults(void) {
+    fprintf(stderr, "%s\n", argument);
+    write_nowhere();
+}
+
+static void prints_and_aborts(void) {
+    fprintf(stderr, "%s\n", argument);
+    abort();
+}
+
+/* With the code of a Rust panic. */
+static void prints_and_exits(void) {
+    fputs(argument, stderr);
+    exit(101);
+}
+
+static void overruns_stack(void) {
+    for (volatile char *byte = __builtin_frame_address(0);; byte++)
+        *byte = 'A'; /* line: overrun */
+}
+
 static void waits(void) {
     wait_for_test();
 }
@@ -245,8 +266,10 @@ static void holds_memory(void) {
     wait_for_test();
 }
 
-SCENARIOS(SCENARIO(null_pointer), SCENARIO(waits), SCENARIO(descriptors), SCENARIO(address_space),
-          SCENARIO(locked_memory), SCENARIO(threads), SCENARIO(fills_disk), SCENARIO(exceeds_quota),
+SCENARIOS(SCENARIO(null_pointer), SCENARIO(prints_and_faults), SCENARIO(prints_and_aborts),
+          SCENARIO(overruns_stack), SCENARIO(prints_and_exits), SCENARIO(waits),
+          SCENARIO(descriptors), SCENARIO(address_space), SCENARIO(locked_memory),
+          SCENARIO(threads), SCENARIO(fills_disk), SCENARIO(exceeds_quota),
           SCENARIO(writes_mapping), SCENARIO(traps), SCENARIO(lacks_instruction),
           SCENARIO(large_frame), SCENARIO(endless_recursion), SCENARIO(calls_unloaded),
           SCENARIO(calls_after_wait), SCENARIO(unlinked_library), SCENARIO(memfd_library),

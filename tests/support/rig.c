@@ -34,9 +34,12 @@ static void prepare_once(void) {
         return;
     prepared = true;
     clear_inherited_settings();
-    setenv("SOURCE", SOURCE_DIR, 1);
-    setenv("BUILD", BUILD_DIR, 1);
-    setenv("PATH", format(BUILD_DIR "/bin:" BUILD_DIR "/programs:%s", getenv("PATH")), 1);
+    /* The archive's test of a GPU runs far from where it was built. */
+    const char *source = getenv("TEST_SOURCE") ?: SOURCE_DIR;
+    const char *build = getenv("TEST_BUILD") ?: BUILD_DIR;
+    setenv("SOURCE", source, 1);
+    setenv("BUILD", build, 1);
+    setenv("PATH", format("%s/bin:%s/programs:%s", build, build, getenv("PATH")), 1);
     setenv("TZ", "UTC", 1);
     setenv("LC_ALL", "C", 1);
     signal(SIGPIPE, SIG_IGN);
@@ -45,8 +48,11 @@ static void prepare_once(void) {
     setrlimit(RLIMIT_CORE, &(struct rlimit){0, core.rlim_max});
     rig.has_own_shm = geteuid() == 0 && unshare(CLONE_NEWNS) == 0 &&
                       mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) == 0;
-    rig.has_own_var_tmp = rig.has_own_shm && !starts_with(SOURCE_DIR, "/var/tmp/") &&
-                          !starts_with(BUILD_DIR, "/var/tmp/");
+    /* Else a busy machine would add findings to the reports. */
+    if (rig.has_own_shm)
+        mount("tmpfs", "/proc/pressure", "tmpfs", 0, "");
+    rig.has_own_var_tmp =
+        rig.has_own_shm && !starts_with(source, "/var/tmp/") && !starts_with(build, "/var/tmp/");
 }
 
 int rig_setup(void **state) {
@@ -91,8 +97,9 @@ int rig_teardown(void **state) {
     }
     processes_release();
     umount2("store", MNT_DETACH);
-    shell("cd /; rm -rf '%s'; find /dev/shm -maxdepth 1 -name '%s' -delete", rig.folder,
-          segment_pattern());
+    /* A collector that ranks have shared may outlive them by a moment. */
+    shell("cd /; until rm -rf '%s'; do :; done; find /dev/shm -maxdepth 1 -name '%s' -delete",
+          rig.folder, segment_pattern());
     processes_release();
     if (rig.has_own_shm)
         umount2(SEGMENT_DIRECTORY, MNT_DETACH);

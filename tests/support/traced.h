@@ -6,7 +6,8 @@
 #include "tests/support/rig.h"
 
 static inline bool has_adapter(const char *name) {
-    return access(format(BUILD_DIR "/libexec/afterlog/libafterlog-%s.so", name), F_OK) == 0;
+    return access(format("%s/libexec/afterlog/libafterlog-%s.so", getenv("BUILD"), name), F_OK) ==
+           0;
 }
 
 /* The names of the launches that no synchronization has covered, each followed by `ending`. */

@@ -81,8 +81,11 @@ TEST(probes_are_no_failures_and_a_failure_is_told_once) {
                         "cudaLaunchKernel failed with 9\ncuLaunchKernelEx failed with 1\n"
                         "cuMemcpy3D failed with 1\ncuModuleLoad failed with 301\n");
     assert_contains(shell(SHOW), "301: CUDA_ERROR_FILE_NOT_FOUND\n");
-    assert_contains(totals(), "api,cuStreamQuery,1,,,0\n");
+    assert_lacks(totals(), "cuStreamQuery");
     assert_contains(totals(), "kernel,too_wide,1,,,1\n");
+    replay_with("AFTERLOG_CUDA_QUERIES=on", "probes");
+    assert_contains(totals(), "api,cuStreamQuery,1,,,0\n");
+    assert_contains(totals(), "api,cuPointerGetAttribute,1,,,0\n");
 }
 
 TEST(a_crash_shows_what_had_finished_and_what_was_in_flight) {

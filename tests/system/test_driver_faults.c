@@ -269,12 +269,12 @@ TEST(the_admin_hears_of_a_hardware_fault_that_hit_no_client) {
         await_packet(renames);
     const char *metrics = shell("cat afterlog.prom");
     assert_contains(metrics, "\nafterlog_gpu_faults_total{driver=\"nvidia\",device=\"0000:3b:00\","
-                             "code=\"Xid 79\",blame=\"hardware\"} 2\n");
+                             "code=\"Xid 79\",blame=\"hardware\",recovery=\"reboot\"} 2\n");
     assert_contains(metrics, "\nafterlog_kernel_log_followed 1\n");
     if (has_command("promtool"))
         shell("promtool check metrics <afterlog.prom");
     const char *status = shell("afterlog status");
-    assert_contains(status, "hardware fault on 0000:3b:00, Xid 79: 2\n");
+    assert_contains(status, "hardware fault on 0000:3b:00, Xid 79: 2; it needs a reboot\n");
     assert_contains(status, "do not point at the hardware: 1\n");
 }
 

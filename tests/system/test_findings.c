@@ -15,7 +15,6 @@ TEST(an_ordinary_crash_and_a_healthy_process_give_none) {
     assert_contains(
         member_text(json_array_get(json_object_get(last_incident(), "threads"), 0), "waits"),
         "in read of ");
-    assert_lacks(shell("afterlog show --dir store"), "Found:");
 }
 
 TEST(the_descriptors_are_counted_or_else_the_complaint_tells) {
@@ -25,6 +24,30 @@ TEST(the_descriptors_are_counted_or_else_the_complaint_tells) {
     assert_contains(shell("afterlog show --dir store"), "\n  Found: 64 of 64 descriptors are open");
     run(RUN "troubles descriptors");
     assert_found("descriptors: it ran out of its 64 descriptors");
+}
+
+TEST(words_that_a_program_has_printed_and_survived_are_no_evidence) {
+    start_collector();
+    run(TROUBLES "prints_and_faults 'open: Too many open files; Disk quota exceeded'");
+    assert_found_nothing();
+    run(RUN "sh -c 'echo open: Too many open files >&2; for i in 1 2 3; do echo retry $i >&2; "
+            "done; exit 1'");
+    assert_found_nothing();
+    run(RUN
+        "sh -c 'echo cannot open hemlock.csv >&2; echo \"free(): invalid pointer\" >&2; exit 1'");
+    assert_found_nothing();
+    assert_false(member_is_set(last_incident(), "dying_message"));
+    run(TROUBLES "prints_and_aborts 'free(): invalid pointer'");
+    assert_false(member_is_set(last_incident(), "dying_message"));
+}
+
+#define PANIC(place, message) "thread 'a' panicked at " place ":\n" message "\n"
+
+TEST(of_rusts_panics_the_one_that_ended_the_program_counts) {
+    run(RUN "troubles prints_and_exits \"" PANIC("a.rs:1:1", "survived") PANIC("b.rs:2:1", "fatal")
+            PANIC("c.rs:3:1", "an Err value: Any { .. }") "\"");
+    assert_member(last_incident(), "dying_message", "thread 'a' panicked at b.rs:2:1: fatal");
+    assert_number(json_object_get(last_incident(), "place"), "line", 2);
 }
 
 TEST(the_address_space_has_a_limit) {
@@ -83,6 +106,8 @@ TEST(a_bus_error_names_the_file_and_what_is_wrong_with_it) {
         format("at byte 4096 of the mapped file %s/data, which has only 4096", rig.folder));
     assert_died_of(run(TROUBLES "writes_mapping disk/data"), SIGBUS);
     assert_found("/disk/data, whose file system is full (1 MiB)");
+    run(TROUBLES "null_pointer");
+    assert_found_nothing();
 }
 
 TEST(an_illegal_instruction_is_told_from_a_trap) {
@@ -90,7 +115,7 @@ TEST(an_illegal_instruction_is_told_from_a_trap) {
     assert_died_of(run(TROUBLES "traps"), SIGILL);
     assert_found("trap: troubles has a deliberate trap here");
     assert_died_of(run(TROUBLES "lacks_instruction"), SIGILL);
-    assert_found("instruction: troubles uses an ");
+    assert_found("instruction: troubles has an ");
 }
 
 TEST(a_stack_overflow_gives_the_sizes_and_the_callers) {
@@ -154,6 +179,8 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         RIGGED(an_ordinary_crash_and_a_healthy_process_give_none),
         RIGGED(the_descriptors_are_counted_or_else_the_complaint_tells),
+        RIGGED(words_that_a_program_has_printed_and_survived_are_no_evidence),
+        RIGGED(of_rusts_panics_the_one_that_ended_the_program_counts),
         RIGGED(the_address_space_has_a_limit),
         RIGGED(a_user_has_limits_on_threads_and_locked_memory),
         cmocka_unit_test_setup_teardown(a_full_file_system_is_named_also_after_the_exit, rig_setup,

@@ -13,6 +13,12 @@ TEST(a_crash_in_a_constructor_that_runs_before_ours) {
     assert_non_null(frame_in(faulting_thread(only_incident()), "start_plugin"));
 }
 
+TEST(an_overrun_that_reaches_the_top_of_the_stack_has_its_line) {
+    start_collector();
+    assert_died_of(run(TROUBLES "overruns_stack"), SIGSEGV);
+    assert_faulted_at(only_incident(), "overruns_stack", "troubles.c", "overrun");
+}
+
 TEST(a_crash_under_a_handler_that_never_returns) {
     static const int endings[] = {SIGTERM, SIGKILL};
     start_collector();
@@ -43,7 +49,8 @@ TEST(a_blocked_fault_gives_the_true_reason_for_its_lack_of_a_stack) {
     assert_died_of(finish(process), SIGSEGV);
     skip_unless(member_is_set(last_incident(), "signal"),
                 "this kernel does not tell how a process ended");
-    assert_found("blocked_signal: there is no stack, since the thread had SIGSEGV blocked");
+    assert_found("blocked_signal: there is no stack, since SIGSEGV never reached a handler: the "
+                 "thread had it blocked");
 }
 
 TEST(a_child_with_another_preload_is_still_recorded) {
@@ -95,6 +102,7 @@ TEST(a_failing_return_from_main_shows_no_frames_of_exit) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         RIGGED(a_crash_in_a_constructor_that_runs_before_ours),
+        RIGGED(an_overrun_that_reaches_the_top_of_the_stack_has_its_line),
         RIGGED(a_crash_under_a_handler_that_never_returns),
         RIGGED(an_abort_whose_handler_returns_is_saved_as_one_without_a_handler),
         RIGGED(a_blocked_fault_gives_the_true_reason_for_its_lack_of_a_stack),

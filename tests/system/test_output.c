@@ -199,6 +199,15 @@ TEST(a_filters_data_is_recorded_only_if_it_is_the_command) {
     assert_contains(recorded_lines(), "stdout info secret\nstderr info head: cannot open");
 }
 
+TEST(noise_from_one_source_line_hides_no_other_message_from_it) {
+    const struct process *process = run(
+        RUN
+        "-- sh -c 'say() { echo \"n1:1:2 [0] net_ib.cc:93 NCCL WARN $*\"; }; "
+        "for i in 1 2 3 4 5 6; do say port mlx5_$i is busy; done; say local catastrophic error'");
+    assert_string_equal(process->err.text, "");
+    assert_member(newest_incident(4), "message", "local catastrophic error");
+}
+
 TEST(error_on_adds_markers_within_the_usual_limit) {
     const struct process *process =
         run(RUN "--error-on 'loss is (nan|inf)$' --error-on ^never -- sh -c "
@@ -255,6 +264,7 @@ int main(void) {
         RIGGED(a_line_that_is_not_recorded_is_not_hidden_either),
         RIGGED(an_error_line_is_one_incident_however_it_is_passed_on),
         RIGGED(a_filters_data_is_recorded_only_if_it_is_the_command),
+        RIGGED(noise_from_one_source_line_hides_no_other_message_from_it),
         RIGGED(error_on_adds_markers_within_the_usual_limit),
         RIGGED(plain_warnings_and_errors_get_their_level_and_are_neither_markers_nor_hidden),
         RIGGED(a_line_that_follows_a_progress_bar_is_a_record_of_its_own),

@@ -202,6 +202,19 @@ static const json_t *abort_like_rocm(const char *line) {
     return json_object_get(only_incident(), "gpu_error");
 }
 
+TEST(hips_fatal_line_heads_the_report_of_its_abort) {
+    start_collector();
+    assert_died_of(
+        run(PRELOADED
+            "unmodified aborts_like_rocm ':0:rocdevice.cpp :2992: 4026031038 us:  Callback: Queue "
+            "0x7d "
+            "aborting with error : HSA_STATUS_ERROR_EXCEPTION: An operation failed. code: 0x1016'"),
+        SIGABRT);
+    assert_member(json_object_get(only_incident(), "gpu_error"), "name", "HIP");
+    assert_true(starts_with(shell("afterlog show --dir store"),
+                            "GPU error in HIP: HSA_STATUS_ERROR_EXCEPTION: An"));
+}
+
 TEST(rocms_fault_line_and_its_abort_are_one_incident) {
     start_collector();
     const json_t *error =
@@ -269,6 +282,7 @@ int main(void) {
         RIGGED(a_subscriber_hears_its_types_until_it_unsubscribes),
         RIGGED(a_verdict_blames_the_rank_with_the_gpu_error_and_shows_its_launches),
         RIGGED(run_reports_a_failure_and_not_a_traced_process_that_ended_well),
+        RIGGED(hips_fatal_line_heads_the_report_of_its_abort),
         RIGGED(rocms_fault_line_and_its_abort_are_one_incident),
         RIGGED(a_marker_that_is_saved_late_claims_only_what_is_left_of_its_moment),
         RIGGED(a_verdict_tells_what_the_gpus_of_the_other_ranks_were_doing),

@@ -96,6 +96,61 @@ TEST(every_form_of_amdgpu_record_is_read) {
     assert_all_described(rows, ARRAY_SIZE(rows));
 }
 
+TEST(a_records_own_words_decide_its_recovery) {
+    static const char *const rows[][2] = {
+        {"NVRM: GPU 0000:3b:00.0: GPU has fallen off the bus.", "Xid 79 hardware reboot, all"},
+        {"NVRM: The NVIDIA GPU 0000:3b:00.0\\x0aNVRM: (PCI ID: 10de:2901) installed in this system "
+         "has\\x0aNVRM: fallen off the bus",
+         "Xid 79 hardware reboot, all"},
+        {XID "154, GPU recovery action changed from 0x0 (None) to 0x2 (Node Reboot Required)",
+         "Xid 154 hardware reboot, all"},
+        {XID "154, GPU recovery action changed from 0x0 (None) to 0x1 (GPU Reset Required)",
+         "Xid 154 hardware reset, all"},
+        {XID "154, GPU recovery action changed from 0x1 (GPU Reset Required) to 0x0 (None)",
+         "Xid 154 consequence none"},
+        {XID "145, pid=77, name=a, RLW_SRC_TRACK Nonfatal XC1 i0 Link 03",
+         "Xid 145 hardware restart, all"},
+        {XID "145, pid=77, name=a Nonfatal XC1 , RLW_CTRL Nonfatal XC0 i0", "Xid 145 none none"},
+        {XID "119, pid=77, name=a, Timeout after 6s", "Xid 119 driver reset, all"},
+        {XID "63, Row Remapper: New row (0x3e9e4c540) marked for remapping, reset gpu to activate.",
+         "Xid 63 none reset"},
+        {XID "94, pid=7, name=a, Contained: SM (0x1). RST: No, D-RST: No",
+         "Xid 94 hardware restart"},
+        {XID "94, pid=7, name=a, Contained: SM (0x1). RST: No, D-RST: Yes",
+         "Xid 94 hardware reset"},
+        {XID "156, Resource Retirement Event", "Xid 156 none reset"},
+        {XID "167, PCIE_FATAL_TIMEOUT", "Xid 167 hardware reset, all"},
+        {XID "169, Internal micro-controller halt", "Xid 169 driver reset, all"},
+        {"nvidia-nvswitch0: SXid (PCI:0000:05:00.0): 20034, Fatal, Link 30 LTSSM Fault Up",
+         "SXid 20034 hardware reset, all"},
+        {"nvidia-nvswitch3: SXid (PCI:0000:05:00.0): 12028, Non-fatal, Link 32 egress",
+         "SXid 12028 none none"},
+        {AMD "1 uncorrectable hardware errors detected in umc block",
+         "uncorrectable error hardware reset, all"},
+        {AMD "socket: 0, die: 0 1 uncorrectable hardware errors detected in umc block",
+         "uncorrectable error hardware reset, all"},
+        {AMD "MES might be in unrecoverable state, issue a GPU reset",
+         "scheduler hang driver restart, all"},
+        {AMD
+         "[gfxhub] page fault (src_id:0 ring:169 vmid:0 pasid:0, for process  pid 0 thread  pid 0)",
+         "page fault driver restart"},
+        {AMD "GPU reset for gfx RAS poison consumption is issued!", "poison hardware restart, all"},
+        {AMD "{2} socket: 0, die: 0, 1 new deferred hardware errors detected in umc block",
+         "deferred error none none"},
+    };
+    for (size_t i = 0; i < ARRAY_SIZE(rows); i++) {
+        struct gpu_fault fault;
+        char code[GPU_FAULT_NAME_SIZE];
+        if (gpu_record_parse(rows[i][0], &fault) == GPU_RECORD_NONE)
+            fail_msg("not read: %s", rows[i][0]);
+        const struct gpu_fault_kind *kind = gpu_fault_kind(&fault);
+        auto_free char *text =
+            string_printf("%s %s %s%s", gpu_fault_code_name(&fault, code), blame_names[kind->blame],
+                          recovery_names[kind->recovery], kind->hits_device ? ", all" : "");
+        assert_string_equal(text, rows[i][1]);
+    }
+}
+
 TEST(other_records_and_names_that_imitate_a_driver_are_not_believed) {
     static const char *const rows[][2] = {
         {"", ""},
@@ -105,6 +160,8 @@ TEST(other_records_and_names_that_imitate_a_driver_are_not_believed) {
         {"NVRM: Xid (PCI:0000:3b): 79, x", ""},
         {"NVRM: GPU at PCI:0000:3b:00: GPU-1234", ""},
         {"audit: type=1400 name=\"" XID "79, x\"", ""},
+        {"NVRM: GPU 0000:3b:00.0: RmInitAdapter succeeded", ""},
+        {"nvidia-nvswitch0: SXid (PCI:0000:05:00.0): 20034, Severity 1 Engine instance 30", ""},
         {AMD "ring gfx_0.0.0 uses VM inv eng 0 on hub 0", ""},
         {AMD "GPU reset(2) succeeded!", ""},
         {AMD "2 uncorrectable hardware errors detected in total in umc block", ""},
@@ -191,6 +248,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_form_of_xid_is_read),
         cmocka_unit_test(every_form_of_amdgpu_record_is_read),
+        cmocka_unit_test(a_records_own_words_decide_its_recovery),
         cmocka_unit_test(other_records_and_names_that_imitate_a_driver_are_not_believed),
         cmocka_unit_test(each_prefix_is_skipped_and_only_the_kernel_is_heard),
         cmocka_unit_test(a_fault_belongs_to_incidents_near_its_time_and_a_guess_to_fewer),

@@ -56,6 +56,30 @@ static const struct sample {
     {"n1:4242:4250 [0] init.cc:1 NCCL WARN ", "Cannot find the function: x",
      "nccl error init.cc:1 "},
 
+    {"n1:1:2 [0] int create_plugin(plugin_t**):208 NCCL WARN ",
+     "NET/OFI Failed to initialize sendrecv", "nccl warn :0 int create_plugin"},
+    {"n1:1:2 [0] transport/net_ib.cc:93 NCCL WARN ",
+     "NET/IB : Got async event : client reregistration", "nccl warn transport/net_ib.cc:93 "},
+    {"n1:1:2 [0] transport/net_ib.cc:93 NCCL WARN ", "NET/IB : Got async event : port error",
+     "nccl error transport/net_ib.cc:93 "},
+    {"n1:1:2 [0] init.cc:93 NCCL WARN ", "Unable to open device", "nccl error init.cc:93 "},
+    {"[rank0]:E0801 11:43:25.467000 4243 torch/_inductor/select_algorithm.py:2691] ",
+     "[0/0] Ignoring this choice.", "glog warn torch/_inductor/select_algorithm.py:2691 "},
+    {"2026-12-25 10:15:02.123456: E xla/cuda_fft.cc:467] ", "Unable to register cuFFT factory",
+     "xla warn xla/cuda_fft.cc:467 "},
+    {"2026-12-25 10:15:02.123456: F xla/rendezvous.cc:127] ", "Termination timeout",
+     "xla fatal xla/rendezvous.cc:127  continues"},
+    {"libfabric:21:1722447956::core:core:cuda_init():499<warn> ", "text",
+     "libfabric warn :0 cuda_init"},
+    {"libfabric:21:efa:cq:poll():12<info> ", "text", "libfabric info :0 poll"},
+    {"[n1:9358 :0:9358]    ud_iface.c:737  UCX ", "Fatal: transport error",
+     "ucx fatal ud_iface.c:737  continues"},
+    {"/src/Indexing.cu:1553: at::select<T>(int): block: [0,0,0], thread: [32,0,0] ",
+     "Assertion `i < n` failed.",
+     "cuda-assert error /src/Indexing.cu:1553 at::select<T>(int) continues"},
+    {":0:rocdevice.cpp            :2660: 556940992572 us: 32834: [tid:0x7f9e] ", "text",
+     "hip error rocdevice.cpp:2660 "},
+
     {"E! CuDNN (v91900 56) ",
      "function cudnnBackendExecute() called:", "cudnn error :0 cudnnBackendExecute"},
     {"W! CuDNN (v8902) ", "function cudnnCreate() called:", "cudnn warn :0 cudnnCreate"},
@@ -361,7 +385,9 @@ TEST(what_follows_a_line_does_not_change_its_meaning) {
         char line[512];
         const struct sample *sample = &samples[random_below(&seed, ARRAY_SIZE(samples))];
         size_t length = write_sample(line, sample);
-        length += write_sample(line + length, &samples[random_below(&seed, ARRAY_SIZE(samples))]);
+        /* Without its message, whose words might make the line a harmless one. */
+        const char *prefix = samples[random_below(&seed, ARRAY_SIZE(samples))].prefix;
+        length += write_sample(line + length, &(struct sample){prefix, "text", ""});
         struct library_line found;
         if (!recognize(line, length, &found)) {
             fail_msg("not recognized: %s", line);

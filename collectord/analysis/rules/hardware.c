@@ -35,7 +35,7 @@ bool rule_hardware(const struct job *job, struct finding *finding) {
                       ending_is_failure(&job->ranks[suspect->rank].ending);
     finding->cause = has_failed ? finding->cause : CAUSE_HARDWARE;
     finding->confidence = has_failed ? CONFIDENCE_CERTAIN : CONFIDENCE_LIKELY;
-    finding->advice = ADVICE_DRAIN;
+    finding->advice = gpu && gpu->recovery == RECOVERY_RESTART ? ADVICE_RETRY : ADVICE_DRAIN;
     finding->headline = has_failed || !gpu
                             ? headline_of_failure(finding)
                             : string_printf("the GPU of rank %d on %s failed: %s, %s",

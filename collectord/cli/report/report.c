@@ -284,8 +284,10 @@ bool report_print(FILE *out, const struct incident *incident,
     /* The collector puts the faulting thread first, and else the main one. */
     const struct stack_thread *focus = stacks && stacks->thread_count ? stacks->threads : NULL;
     put_head(&screen, incident->summary, focus, false);
-    if (options->all)
+    if (options->all) {
+        report_gpu_health(&screen, incident->summary);
         put_environment(&screen, incident->summary);
+    }
     if (focus && !options->all && has_returned_from_main(focus)) {
         screen_begin_section(&screen);
         put_line(&screen, STYLE_PLAIN, "No stack: main() had returned");

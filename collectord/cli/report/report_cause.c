@@ -277,10 +277,9 @@ void report_cause(struct screen *screen, const struct summary *summary,
     /* The cause may wrap over a few lines rather than be cut. */
     size_t width_max = screen->width_max;
     screen->width_max *= 4;
-    if (!put_gpu_abort(screen, summary) && !put_exception(screen, summary)) {
-        put_dying_message(screen, summary);
+    put_dying_message(screen, summary);
+    if (!put_gpu_abort(screen, summary) && !put_exception(screen, summary))
         put_cause(screen, summary);
-    }
     screen_end_line(screen);
     const struct earlier_signal *earlier = summary->earlier_signal;
     if (earlier) {

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "collectord/cli/times.h"
+#include "collectord/model/amounts.h"
 #include "shm/base/util.h"
 
 #define FAULTS_SHOWN 3
@@ -74,6 +75,37 @@ void report_faults(struct screen *screen, const struct summary *summary) {
     if (found > room) {
         screen_printf(screen, STYLE_FAINT,
                       "  ... %zu more from the driver, in `afterlog show --json`", found - room);
+        screen_end_line(screen);
+    }
+}
+
+static void put_count(struct screen *screen, struct optional count, const char *what) {
+    if (count.known)
+        screen_printf(screen, STYLE_PLAIN, "; %ld %s", count.value, what);
+}
+
+void report_gpu_health(struct screen *screen, const struct summary *summary) {
+    char sizes[2][AMOUNT_TEXT_SIZE];
+    if (summary->gpu_count)
+        screen_begin_section(screen);
+    for (const struct gpu_health *gpu = summary->gpus; gpu < summary->gpus + summary->gpu_count;
+         gpu++) {
+        screen_printf(screen, STYLE_STRONG, "GPU %s:", gpu->device);
+        const char *names[] = {gpu->model, gpu->uuid, gpu->serial, gpu->problem};
+        for (size_t i = 0; i < ARRAY_SIZE(names); i++)
+            screen_printf(screen, STYLE_PLAIN, "%s%s", *names[i] ? " " : "", names[i]);
+        if (gpu->memory_used.known)
+            screen_printf(screen, STYLE_PLAIN, "; %s of %s in use",
+                          size_text((uint64_t)gpu->memory_used.value, sizes[0]),
+                          size_text((uint64_t)gpu->memory_total.value, sizes[1]));
+        put_count(screen, gpu->uncorrected_errors, "uncorrected errors");
+        put_count(screen, gpu->remapped_rows,
+                  gpu->remap_pending ? "remapped, and more at a reset" : "remapped");
+        if (gpu->links.known)
+            screen_printf(screen, STYLE_PLAIN, "; %ld of %ld links up", gpu->links_up.value,
+                          gpu->links.value);
+        if (*gpu->throttling)
+            screen_printf(screen, STYLE_PLAIN, "; throttled by %s", gpu->throttling);
         screen_end_line(screen);
     }
 }

@@ -46,6 +46,10 @@ static void put_failure(struct screen *screen, const char *label,
     screen_end_line(screen);
 }
 
+static bool is_same_failure(const struct failed_call *first, const struct failed_call *other) {
+    return first && strcmp(first->name, other->name) == 0 && first->result == other->result;
+}
+
 static void put_failures(struct screen *screen, const struct trace *trace) {
     const struct failed_call *first = trace->first_failure;
     const struct failed_call *fatal = trace->fatal_failure;
@@ -53,9 +57,10 @@ static void put_failures(struct screen *screen, const struct trace *trace) {
     screen->width_max *= 2;
     if (first)
         put_failure(screen, "First failed call", first);
-    if (fatal &&
-        !(first && strcmp(first->name, fatal->name) == 0 && first->result == fatal->result))
+    if (fatal && !is_same_failure(first, fatal))
         put_failure(screen, "First fatal error", fatal);
+    if (!fatal && trace->last_failure && !is_same_failure(first, trace->last_failure))
+        put_failure(screen, "Last failed call", trace->last_failure);
     screen->width_max = width_max;
 }
 

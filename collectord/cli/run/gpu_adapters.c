@@ -50,3 +50,11 @@ bool gpu_adapters_prepare(bool quiet) {
     const char *types = getenv("AFTERLOG_TRACE");
     return (types && *types) || setenv("AFTERLOG_TRACE", "all", true) == 0;
 }
+
+void gpu_adapters_explain_silence(void) {
+    auto_free char *cuda = find_adapter(CUDA_ADAPTER);
+    auto_free char *opencl = find_adapter(OPENCL_ADAPTER);
+    complain("--gpu: nothing was traced on this node; this installation has no adapter for %s%sHIP "
+             "or Level Zero",
+             cuda ? "" : "CUDA, ", opencl ? "" : "OpenCL, ");
+}

@@ -145,14 +145,34 @@ static void explain_absence(const struct run *run, const struct child *child, co
 }
 
 /* Peers do not count, or every rank of a job would say where its incident is. */
-static bool holds_failure_of_run(const struct run *run, const char *folder) {
+static bool is_failure(const struct summary *summary) {
+    return !summary || summary->reason != REASON_PEER;
+}
+
+static bool is_traced(const struct summary *summary) {
+    return !summary || summary->has_trace;
+}
+
+static bool holds_of_run(const struct run *run, const char *folder,
+                         bool (*matches)(const struct summary *summary)) {
     __attribute__((cleanup(catalog_done))) struct catalog catalog = {0};
     catalog_add(&catalog, folder);
     catalog_select_by_text(&catalog, run->token);
     catalog_load(&catalog);
     for (size_t i = 0; i < catalog.count; i++)
-        if (!catalog.incidents[i].summary || catalog.incidents[i].summary->reason != REASON_PEER)
+        if (matches(incident_load(&catalog.incidents[i]) ? catalog.incidents[i].summary : NULL))
             return true;
+    return false;
+}
+
+/* A process that was traced leaves an incident at any end. */
+static bool has_traced(const struct run *run) {
+    for (size_t i = 0; i <= store_fallback_count(); i++) {
+        const char *store = i ? store_fallback(i - 1, false) : run->config.dir;
+        auto_free char *folder = store ? store_user_folder(store, geteuid()) : NULL;
+        if (folder && access(folder, R_OK | X_OK) == 0 && holds_of_run(run, folder, is_traced))
+            return true;
+    }
     return false;
 }
 
@@ -176,7 +196,7 @@ static bool report(struct run *run) {
     const char *used_fallback = NULL;
     for (size_t i = 0; i < store_fallback_count(); i++) {
         const char *folder = add_folder_of(&report.stores, store_fallback(i, false));
-        if (folder && !used_fallback && holds_failure_of_run(run, folder)) {
+        if (folder && !used_fallback && holds_of_run(run, folder, is_failure)) {
             used_fallback = store_fallback(i, false);
             report.named_store = NULL;
         }
@@ -306,6 +326,9 @@ static int run_command(struct run *run, char **command) {
                  "saves any incident");
     else if (is_due && !report(run) && durable)
         explain_absence(run, &child, command[0]);
+    if (run->traces_gpu && !run->quiet && durable && strcmp(getenv("AFTERLOG_TRACE"), "off") != 0 &&
+        !has_traced(run))
+        gpu_adapters_explain_silence();
     if (run->own.pid)
         own_collector_release(&run->own);
     return child_end_alike(&child);

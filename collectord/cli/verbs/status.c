@@ -76,18 +76,23 @@ static void put_store(struct screen *screen, const struct store_status *store,
     screen_end_line(screen);
 }
 
-/* Hardware faults one by one, and the rest as a sum. */
+/* Faults of the hardware or that need a reset one by one, and the rest as a sum. */
 static void put_gpu_faults(struct screen *screen, const struct status *status) {
     uint64_t others = 0;
     for (size_t i = 0; i < status->gpu_fault_count; i++) {
         const struct gpu_fault_status *each = &status->gpu_faults[i];
-        if (strcmp(each->blame, "hardware") != 0) {
+        bool is_hardware = strcmp(each->blame, "hardware") == 0;
+        bool needs_admin =
+            strcmp(each->recovery, "reset") == 0 || strcmp(each->recovery, "reboot") == 0;
+        if (!is_hardware && !needs_admin) {
             others += each->count;
             continue;
         }
         begin_line(screen, "GPU");
-        screen_printf(screen, STYLE_ALARM, "hardware fault on %s, %s: %lu", each->device,
-                      each->code, each->count);
+        screen_printf(screen, STYLE_ALARM, "%sfault on %s, %s: %lu", is_hardware ? "hardware " : "",
+                      each->device, each->code, each->count);
+        if (needs_admin)
+            screen_printf(screen, STYLE_PLAIN, "; it needs a %s", each->recovery);
         screen_end_line(screen);
     }
     if (!others)

@@ -108,19 +108,38 @@ static bool is_running(const struct fault_watch *watch) {
     return watch->client && !client_has_ended(watch->client);
 }
 
-static bool uses_device(struct fault_watch *watch, uint64_t device, uint64_t turn) {
+/* DEVICE_COUNT of them, of which 0 is none. */
+static const uint64_t *devices_of(struct fault_watch *watch, uint64_t turn) {
     if (watch->client && watch->declared_turn != turn)
         read_declared(watch);
     watch->declared_turn = turn;
-    bool has_declared = false;
     for (size_t i = 0; i < DEVICE_COUNT; i++)
-        has_declared |= watch->declared[i] != 0;
-    if (!has_declared && is_running(watch) && !is_within(watch->opened_ns, OPEN_FILES_AGE_MAX_NS)) {
+        if (watch->declared[i])
+            return watch->declared;
+    if (is_running(watch) && !is_within(watch->opened_ns, OPEN_FILES_AGE_MAX_NS)) {
         gpu_files_read(watch->pid, watch->opened);
         watch->opened_ns = clock_ns(CLOCK_MONOTONIC);
     }
+    return watch->opened;
+}
+
+bool fault_watches_devices(struct client *client, uint64_t devices[DEVICE_COUNT],
+                           bool *has_declared) {
+    struct fault_watch *watch = watch_of(client);
+    uint64_t turn = 0;
+    sd_event_get_iteration(client->collector->event, &turn);
+    const uint64_t *found = devices_of(watch, turn);
+    *has_declared = found == watch->declared;
+    memcpy(devices, found, sizeof watch->declared);
+    return *has_declared || *devices;
+}
+
+/* Every GPU of the node may depend on a switch. */
+static bool uses_device(struct fault_watch *watch, const struct gpu_fault *fault, uint64_t turn) {
+    const uint64_t *devices = devices_of(watch, turn);
+    bool hits_all = fault->driver == DRIVER_NVSWITCH && gpu_fault_kind(fault)->hits_device;
     for (size_t i = 0; i < DEVICE_COUNT; i++)
-        if ((has_declared ? watch->declared : watch->opened)[i] == device)
+        if (devices[i] && (hits_all || devices[i] == fault->device))
             return true;
     return false;
 }
@@ -183,7 +202,7 @@ void fault_watches_deliver(struct collector *collector, const struct gpu_fault *
     sd_event_get_iteration(collector->event, &turn);
     struct fault_watch *watch;
     LIST_FOREACH (watch, watches_of(collector), link) {
-        if (watch != named && uses_device(watch, fault->device, turn))
+        if (watch != named && uses_device(watch, fault, turn))
             attach(watch, fault, true);
     }
 }
@@ -193,8 +212,6 @@ static void prepare_work(const struct client *client, struct work *work) {
 }
 
 static void on_saved(struct client *client, const char *id) {
-    if (!*client->collector->config->kernel_log)
-        return;
     struct fault_watch *watch = watch_of(client);
     copy_string(watch->incidents[watch->saved_count++ % INCIDENTS_KEPT], INCIDENT_ID_SIZE, id);
     watch->saved_ns = clock_ns(CLOCK_MONOTONIC);

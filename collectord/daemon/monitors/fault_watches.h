@@ -8,3 +8,6 @@
 #include "collectord/model/gpu_fault_list.h"
 
 void fault_watches_deliver(struct collector *collector, const struct gpu_fault *fault);
+/* Copies the process's GPUs, of which 0 is none. False if it has none. */
+bool fault_watches_devices(struct client *client, uint64_t devices[DEVICE_COUNT],
+                           bool *has_declared);

@@ -10,6 +10,7 @@
 #include "shm/base/util.h"
 #include "shm/format/segment.h"
 
+#define XID_OFF_THE_BUS 79
 #define DIGITS "0123456789"
 #define HEX_DIGITS DIGITS "abcdefABCDEF"
 
@@ -58,6 +59,25 @@ uint64_t pci_address_parse(const char **text) {
                : 0;
 }
 
+/* By the words after the process's name, since a user chooses that. */
+static enum fault_detail detail_of_xid(const char *text) {
+    static const struct {
+        const char *words;
+        enum fault_detail detail;
+    } details[] = {
+        {" Fatal ", DETAIL_NONE},         {" Nonfatal XC1 ", DETAIL_ENDS_PROGRAMS},
+        {" Nonfatal ", DETAIL_NONFATAL},  {"reset gpu to activate", DETAIL_RESET_LATER},
+        {"RST: Yes", DETAIL_RESET_LATER}, {") to 0x1 (", DETAIL_RESET},
+        {") to 0x2 (", DETAIL_REBOOT},    {") to 0x4 (", DETAIL_RESET_LATER},
+    };
+    if (skip_past(&text, ", name="))
+        text += strcspn(text, ",");
+    for (size_t i = 0; i < ARRAY_SIZE(details); i++)
+        if (strstr(text, details[i].words))
+            return details[i].detail;
+    return DETAIL_NONE;
+}
+
 /* "[PCI:]ADDRESS[ GPU-I:N[ GPU-CI:N]]): CODE, [pid=PID, [name=NAME, ]]TEXT" */
 static enum gpu_record parse_xid(const char *text, struct gpu_fault *fault) {
     skip(&text, "PCI:");
@@ -71,8 +91,21 @@ static enum gpu_record parse_xid(const char *text, struct gpu_fault *fault) {
         skip(&text, "'");
         fault->pid = take_pid(&text);
     }
-    fault->is_nonfatal = strstr(text, " Nonfatal ") && !strstr(text, " Fatal ");
-    return GPU_RECORD_FAULT;
+    fault->detail = fault->driver == DRIVER_NVIDIA ? detail_of_xid(text)
+                    : starts_with(text, " Fatal,") ? DETAIL_NONE
+                                                   : DETAIL_NONFATAL;
+    /* A switch's further records, "Severity" and "Data", repeat the code. */
+    return fault->driver == DRIVER_NVIDIA || starts_with(text, " Fatal,") ||
+                   starts_with(text, " Non-fatal,")
+               ? GPU_RECORD_FAULT
+               : GPU_RECORD_NONE;
+}
+
+/* The driver has two ways to say this without its Xid. */
+static enum gpu_record parse_fall_off_bus(const char *text, struct gpu_fault *fault) {
+    fault->device = pci_address_parse(&text);
+    fault->code = XID_OFF_THE_BUS;
+    return fault->device && strstr(text, "fallen off the bus") ? GPU_RECORD_FAULT : GPU_RECORD_NONE;
 }
 
 /* "NAME pid PID thread NAME pid TID". If a name imitates the middle, only the end is certain. */
@@ -102,6 +135,8 @@ static bool parse_page_fault(const char *text, struct gpu_fault *fault) {
         return false;
     fault->code = AMDGPU_PAGE_FAULT;
     fault->pid = pid_of_task(text);
+    skip_past(&text, " vmid:");
+    fault->detail = starts_with(text, "0 ") ? DETAIL_OF_DRIVER : DETAIL_NONE;
     return true;
 }
 
@@ -116,16 +151,23 @@ static bool is_failed_reset(const char *text) {
     return skip(&text, "GPU reset(") && take_number(&text) >= 0 && starts_with(text, ") failed");
 }
 
-/* Not the totals, which are printed again whenever someone asks for them. */
-static bool is_uncorrectable(const char *text) {
+/* "[{N}] [socket: N, die: N[,] ]COUNT [new ]KIND hardware errors detected in BLOCK block". Not the
+ * totals, which are printed again whenever someone asks for them. */
+static enum amdgpu_code code_of_memory_error(const char *text) {
     if (skip(&text, "{") && !skip_past(&text, "}"))
-        return false;
+        return AMDGPU_CODE_COUNT;
     skip(&text, " ");
-    if (skip(&text, "uncorrectable ") || skip(&text, "Uncorrectable "))
-        return starts_with(text, "hardware error(");
-    if (skip(&text, "socket: ") && !(skip_past(&text, ", die: ") && skip_past(&text, ", ")))
-        return false;
-    return take_number(&text) > 0 && starts_with(text, " new uncorrectable hardware errors");
+    if (skip(&text, "uncorrectable hardware error(") ||
+        skip(&text, "Uncorrectable hardware error("))
+        return AMDGPU_UNCORRECTABLE;
+    if (skip(&text, "socket: ") && skip_past(&text, ", die: "))
+        skip_past(&text, " ");
+    if (take_number(&text) <= 0 || strstr(text, " in total "))
+        return AMDGPU_CODE_COUNT;
+    bool is_new = skip(&text, " new");
+    return starts_with(text, " uncorrectable hardware errors")        ? AMDGPU_UNCORRECTABLE
+           : is_new && starts_with(text, " deferred hardware errors") ? AMDGPU_DEFERRED
+                                                                      : AMDGPU_CODE_COUNT;
 }
 
 static enum gpu_record parse_amdgpu(const char *text, struct gpu_fault *fault) {
@@ -142,11 +184,13 @@ static enum gpu_record parse_amdgpu(const char *text, struct gpu_fault *fault) {
     }
     if (parse_page_fault(text, fault))
         return GPU_RECORD_OPENING;
-    fault->code = is_ring_timeout(text)                  ? AMDGPU_RING_TIMEOUT
-                  : starts_with(text, "GPU reset begin") ? AMDGPU_RESET
-                  : is_failed_reset(text)                ? AMDGPU_RESET_FAILED
-                  : is_uncorrectable(text)               ? AMDGPU_UNCORRECTABLE
-                                                         : AMDGPU_CODE_COUNT;
+    fault->code =
+        is_ring_timeout(text)                  ? AMDGPU_RING_TIMEOUT
+        : starts_with(text, "GPU reset begin") ? AMDGPU_RESET
+        : is_failed_reset(text)                ? AMDGPU_RESET_FAILED
+        : starts_with(text, "GPU reset for ") && strstr(text, " poison consumption") ? AMDGPU_POISON
+        : starts_with(text, "MES might be in unrecoverable state") ? AMDGPU_SCHEDULER_HANG
+                                                                   : code_of_memory_error(text);
     return fault->code == AMDGPU_CODE_COUNT     ? GPU_RECORD_NONE
            : fault->code == AMDGPU_RING_TIMEOUT ? GPU_RECORD_OPENING
                                                 : GPU_RECORD_FAULT;
@@ -158,6 +202,12 @@ enum gpu_record gpu_record_parse(const char *text, struct gpu_fault *out) {
     const char *rest = text;
     if (skip(&rest, "NVRM: Xid (")) {
         record = parse_xid(rest, &fault);
+    } else if (skip(&rest, "nvidia-nvswitch")) {
+        fault.driver = DRIVER_NVSWITCH;
+        if (take_number(&rest) >= 0 && skip(&rest, ": SXid ("))
+            record = parse_xid(rest, &fault);
+    } else if (skip(&rest, "NVRM: GPU ") || skip(&rest, "NVRM: The NVIDIA GPU ")) {
+        record = parse_fall_off_bus(rest, &fault);
     } else if (skip(&rest, "amdgpu ")) {
         fault.device = pci_address_parse(&rest);
         if (fault.device && skip(&rest, ".") && take_number(&rest) >= 0 && skip(&rest, ": "))

@@ -1,5 +1,7 @@
 /* The one reader of the kernel log. It hands on out-of-memory kills, GPU drivers' faults and the
  * node's troubles. */
+#include "collectord/daemon/monitors/kernel_log.h"
+
 #include <errno.h>
 
 #include "collectord/base/diagnostics.h"
@@ -168,6 +170,10 @@ static void flush(struct collector *collector) {
 
 static bool is_followed(const struct kernel_log *log) {
     return log->follower && !log_follower_error(log->follower);
+}
+
+bool kernel_log_is_followed(const struct collector *collector) {
+    return is_followed(log_of(collector));
 }
 
 static void add_status(const struct collector *collector, struct status *status) {

@@ -77,9 +77,10 @@ static void print_status(FILE *out, const struct status *status) {
     for (size_t i = 0; i < status->gpu_fault_count; i++) {
         const struct gpu_fault_status *each = &status->gpu_faults[i];
         fprintf(out,
-                "afterlog_gpu_faults_total{driver=\"%s\",device=\"%s\",code=\"%s\",blame=\"%s\"} "
+                "afterlog_gpu_faults_total{driver=\"%s\",device=\"%s\",code=\"%s\",blame=\"%s\","
+                "recovery=\"%s\"} "
                 "%" PRIu64 "\n",
-                each->driver, each->device, each->code, each->blame, each->count);
+                each->driver, each->device, each->code, each->blame, each->recovery, each->count);
     }
 }
 

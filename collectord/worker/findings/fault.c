@@ -20,9 +20,10 @@ static const char *instruction_text(const uint8_t *code) {
     /* ud2, ud1 and ud0 */
     if (code[0] == 0x0f && (code[1] == 0x0b || code[1] == 0xb9 || code[1] == 0xff))
         return NULL;
-    return code[0] == 0x62                      ? "an AVX-512 instruction"
-           : code[0] == 0xc4 || code[0] == 0xc5 ? "an instruction of AVX, AVX2, FMA or AMX"
-                                                : "an instruction";
+    bool is_vex = code[0] == 0xc4 || code[0] == 0xc5;
+    return code[0] == 0x62 && !__builtin_cpu_supports("avx512f") ? "an AVX-512 instruction"
+           : is_vex && !__builtin_cpu_supports("avx2")           ? "an AVX or AVX2 instruction"
+                                                                 : "an instruction";
 }
 #else
 static const char *instruction_text(const uint8_t *code) {
@@ -50,10 +51,10 @@ static void find_instruction(const struct inquiry *inquiry, const struct evidenc
     const char *model = status_field(info, "model name\t");
     auto_free char *name =
         *model ? string_printf(" (%.*s)", (int)strcspn(model + 1, "\n"), model + 1) : NULL;
-    summary_add_finding(
-        inquiry->summary, FINDING_INSTRUCTION,
-        "%s uses %s that this CPU%s lacks; build it for this node, without another's -march=native",
-        where, instruction, name ?: "");
+    summary_add_finding(inquiry->summary, FINDING_INSTRUCTION,
+                        "%s has %s here that this CPU%s lacks, unless these bytes are no code; "
+                        "build it for this node, without another's -march=native",
+                        where, instruction, name ?: "");
 }
 
 static const char *stack_remedy(const struct stack_thread *thread, bool is_main) {
@@ -113,9 +114,10 @@ void find_fault(struct inquiry *inquiry) {
         !inquiry->summary->fault->stack_overflow &&
         !snapshot_module_at(snapshot, fault->fault_address) &&
         (fault->signal_code == SEGV_MAPERR || fault->fault_address == fault->registers.pc))
-        summary_add_finding(inquiry->summary, FINDING_UNLOADED, "it %s %s, which had been unloaded",
-                            fault->fault_address == fault->registers.pc ? "called into"
-                                                                        : "used data of",
+        summary_add_finding(inquiry->summary, FINDING_UNLOADED,
+                            fault->fault_address == fault->registers.pc
+                                ? "it called into %s, which had been unloaded"
+                                : "the address is where %s lay until it was unloaded",
                             inquiry->note.unloaded);
     if (snapshot_has_generated_code(snapshot, fault->registers.pc))
         summary_add_finding(

@@ -10,7 +10,7 @@
 #include "collectord/worker/findings/probe.h"
 
 #define FREE_BYTES_MAX ((uint64_t)1 << 20)
-#define MOUNTS_MAX 16
+#define MOUNTS_MAX 64
 
 struct survey {
     const struct inquiry *inquiry;
@@ -33,8 +33,9 @@ static int open_file_or_folder(const struct survey *survey, const char *path) {
     return fd >= 0 ? fd : open_path(survey, folder);
 }
 
-/* "is full (64 MiB)", for the caller to free; NULL if it has room, or has been named. */
-static char *describe_if_full(struct survey *survey, int fd) {
+/* "is full (64 MiB)", for the caller to free; NULL if it has room beyond `needed`, or has been
+ * named. */
+static char *describe_if_full(struct survey *survey, int fd, uint64_t needed) {
     struct statvfs system;
     struct stat status;
     if (fstat(fd, &status) < 0 || !(S_ISREG(status.st_mode) || S_ISDIR(status.st_mode)) ||
@@ -42,7 +43,7 @@ static char *describe_if_full(struct survey *survey, int fd) {
         return NULL;
     uint64_t total = system.f_blocks * system.f_frsize;
     bool lacks_bytes = (geteuid() ? system.f_bavail : system.f_bfree) * system.f_frsize <=
-                       min_size(FREE_BYTES_MAX, total / 100);
+                       needed + min_size(FREE_BYTES_MAX, total / 100);
     if (!lacks_bytes && !(system.f_files && !system.f_favail))
         return NULL;
     for (size_t i = 0; i < survey->full_count; i++)
@@ -60,7 +61,7 @@ static const char *remedy_for(const char *path) {
 
 static void check_room(struct survey *survey, const char *path) {
     auto_close int fd = open_file_or_folder(survey, path);
-    auto_free char *state = describe_if_full(survey, fd);
+    auto_free char *state = describe_if_full(survey, fd, 0);
     if (state)
         probe_add_finding(survey->probe, FINDING_DISK_FULL, "the file system of %s %s%s", path,
                           state, remedy_for(path));
@@ -82,12 +83,15 @@ static void check_mapped_file(struct survey *survey, const struct evidence *faul
                           offset, mapping->path, status.st_size);
         return;
     }
-    auto_free char *state = describe_if_full(survey, fd);
+    /* A deleted file's room has come back with the end of the process. */
+    bool is_on_disk =
+        !starts_with(mapping->path, "/memfd:") && strcmp(mapping->path, "/dev/zero") != 0;
+    auto_free char *state = is_on_disk ? describe_if_full(survey, fd, is_there ? 0 : offset) : NULL;
     probe_add_finding(survey->probe, FINDING_MAPPED_FILE,
                       "the address is in the mapped file %s, %s%s%s", mapping->path,
                       state      ? "whose file system "
                       : is_there ? "which could not be read or written there"
-                                 : "which has been deleted",
+                                 : "which has no name now, and was too short or had no room",
                       state ?: "", state ? remedy_for(mapping->path) : "");
 }
 
@@ -130,13 +134,18 @@ void probe_files(const struct inquiry *inquiry, struct probe *probe) {
         check_mapped_file(&survey, fault);
     if (fault)
         check_overwritten(&survey);
-    check_room(&survey, SEGMENT_DIRECTORY);
     for (size_t i = 0; i < inquiry->written_file_count; i++)
         check_room(&survey, inquiry->written_files[i]);
+    bool lacks_space = MENTIONS(inquiry, "No space left");
+    if (lacks_space || MENTIONS(inquiry, "shared memory", "shm", "bus error"))
+        check_room(&survey, SEGMENT_DIRECTORY);
+    /* A fault has nothing to do with a file system on which nothing is open. */
     const char *directory = inquiry->directory ?: inquiry->capture->reader->header.directory;
-    if (*directory == '/') {
+    if (*directory == '/' && !fault) {
         check_room(&survey, directory);
         check_mounts_under(&survey, directory);
     }
+    if (lacks_space && !survey.full_count)
+        check_mounts_under(&survey, "");
     free(survey.full);
 }

@@ -1,6 +1,7 @@
 #include "collectord/worker/findings/inquiry.h"
 
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <limits.h>
 #include <signal.h>
 #include <sys/resource.h>
@@ -12,35 +13,57 @@
 /* The process waits meanwhile. */
 #define DESCRIPTORS_READ_MAX 256
 #define DESCRIPTORS_COUNTED_MAX 8192
-#define LINE_AGE_MAX_NS (5 * NS_PER_SECOND)
+#define LAST_WORDS_COUNT 3
+
+static const struct last_line *line_at(const struct inquiry *inquiry, size_t age) {
+    return &inquiry->lines[(inquiry->line_count - 1 - age) % LAST_LINE_COUNT];
+}
 
 const char *inquiry_line(const struct inquiry *inquiry, size_t age) {
     if (age >= min_size(inquiry->line_count, LAST_LINE_COUNT))
         return NULL;
-    const struct last_line *line =
-        &inquiry->lines[(inquiry->line_count - 1 - age) % LAST_LINE_COUNT];
+    const struct last_line *line = line_at(inquiry, age);
     return inquiry->summary->time_ns -
                        clock_scale_realtime_ns(&inquiry->capture->scale, line->ticks) <
-                   LINE_AGE_MAX_NS
+                   COMPLAINT_AGE_MAX_NS
                ? line->text
                : NULL;
 }
 
-static bool holds_any(const char *line, const char *const *texts) {
-    while (*texts && !strcasestr(line, *texts))
+/* A program prints and survives many errors. These are the ones that it may have died of. */
+const char *inquiry_complaint(const struct inquiry *inquiry, const char *pattern) {
+    const struct summary *summary = inquiry->summary;
+    const struct cxx_exception *exception = summary->exception;
+    auto_free char *anywhere = concat("*", pattern, "*", NULL);
+    /* A snapshot's message is of another rank. */
+    const char *reasons[] = {inquiry->capture->evidence ? summary->message : "",
+                             summary->dying_message, exception ? exception->type : "",
+                             exception ? exception->what : ""};
+    bool has_reason = inquiry_fault(inquiry);
+    for (size_t i = 0; i < ARRAY_SIZE(reasons); i++) {
+        if (fnmatch(anywhere, reasons[i], FNM_CASEFOLD) == 0)
+            return reasons[i];
+        has_reason |= *reasons[i] != '\0';
+    }
+    const char *line;
+    for (size_t age = 0; (line = inquiry_line(inquiry, age)); age++)
+        if ((line_at(inquiry, age)->is_of_library || (!has_reason && age < LAST_WORDS_COUNT)) &&
+            fnmatch(anywhere, line, FNM_CASEFOLD) == 0)
+            return line;
+    return NULL;
+}
+
+bool inquiry_mentions(const struct inquiry *inquiry, const char *const *texts) {
+    while (*texts && !inquiry_complaint(inquiry, *texts))
         texts++;
     return *texts;
 }
 
-bool inquiry_mentions(const struct inquiry *inquiry, const char *const *texts) {
-    const struct cxx_exception *exception = inquiry->summary->exception;
-    const char *line;
-    for (size_t age = 0; (line = inquiry_line(inquiry, age)); age++)
-        if (holds_any(line, texts))
-            return true;
-    /* A snapshot's message is of another rank. */
-    return (inquiry->capture->evidence && holds_any(inquiry->summary->message, texts)) ||
-           (exception && (holds_any(exception->type, texts) || holds_any(exception->what, texts)));
+bool inquiry_is_about_time(const struct inquiry *inquiry) {
+    enum reason reason = inquiry->summary->reason;
+    return reason == REASON_HANG || reason == REASON_STALL || reason == REASON_REQUEST ||
+           reason == REASON_PEER || reason == REASON_TERMINATED ||
+           MENTIONS(inquiry, "timeout", "timed out");
 }
 
 uint64_t inquiry_limit(const struct inquiry *inquiry, int resource) {
@@ -127,6 +150,7 @@ void inquiry_copy(struct inquiry *inquiry, struct capture *capture) {
     read_text(status, sizeof status, "%s/status", path);
     inquiry->thread_count = strtoull(status_field(status, "Threads"), NULL, 10);
     inquiry->mapped_bytes = strtoull(status_field(status, "VmSize"), NULL, 10) << 10;
+    inquiry->data_bytes = strtoull(status_field(status, "VmData"), NULL, 10) << 10;
     /* RDMA's registrations count as pinned. */
     inquiry->locked_bytes = (strtoull(status_field(status, "VmLck"), NULL, 10) +
                              strtoull(status_field(status, "VmPin"), NULL, 10))

@@ -6,6 +6,7 @@
 
 #include "collectord/worker/source.h"
 
+#define COMPLAINT_AGE_MAX_NS (5 * NS_PER_SECOND)
 #define LAST_LINE_COUNT 48
 #define LAST_LINE_SIZE 1024
 
@@ -19,6 +20,7 @@ struct inquiry {
     uint64_t descriptor_count; /* only if they may be near their limit */
     uint64_t thread_count;
     uint64_t mapped_bytes;
+    uint64_t data_bytes;
     uint64_t locked_bytes;
     char *directory;
     char **written_files;
@@ -31,17 +33,23 @@ struct inquiry {
     /* Of stderr, and of errors. */
     struct last_line {
         uint64_t ticks;
+        bool is_of_library; /* an error that one has logged */
         char text[LAST_LINE_SIZE];
     } lines[LAST_LINE_COUNT];
     size_t line_count;
+    char *device_assert; /* the first, however old: the process has had no GPU since */
 };
 
 /* Age 0 is the last. NULL past those of the last seconds before the incident. */
 const char *inquiry_line(const struct inquiry *inquiry, size_t age);
-/* Whether those lines, or the failure's own message, hold one of these texts. The list ends with
+/* Whether the process's complaint holds one of these patterns, in any case. The list ends with
  * NULL. */
 bool inquiry_mentions(const struct inquiry *inquiry, const char *const *texts);
 #define MENTIONS(inquiry, ...) inquiry_mentions(inquiry, (const char *const[]){__VA_ARGS__, NULL})
+/* The text of the complaint that holds the pattern, or NULL. */
+const char *inquiry_complaint(const struct inquiry *inquiry, const char *pattern);
+/* Load explains what is slow or timed out, and no crash. */
+bool inquiry_is_about_time(const struct inquiry *inquiry);
 /* 0 if there is none, or it is unknown. */
 uint64_t inquiry_limit(const struct inquiry *inquiry, int resource);
 /* The evidence of a fault that the kernel has raised, or NULL. */
@@ -57,6 +65,7 @@ void find_memory_holders(struct inquiry *inquiry);
 void find_fault(struct inquiry *inquiry);
 void find_threads(struct inquiry *inquiry);
 void find_node_troubles(struct inquiry *inquiry);
+void find_gpu_troubles(struct inquiry *inquiry);
 void find_core_file(struct inquiry *inquiry);
 
 /* These may block for good, and so run in a probe. */

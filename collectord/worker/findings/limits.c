@@ -26,20 +26,24 @@ static void find_descriptors(const struct inquiry *inquiry) {
                             limit);
 }
 
-static void find_address_space(const struct inquiry *inquiry) {
-    uint64_t limit = inquiry_limit(inquiry, RLIMIT_AS);
+/* A limit that is beyond the node's memory, and far from being reached, has refused nothing
+ * sensible. */
+static void find_memory_limit(const struct inquiry *inquiry, int resource, uint64_t used,
+                              const char *what, const char *option) {
+    uint64_t limit = inquiry_limit(inquiry, resource);
+    uint64_t memory = (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)getpagesize();
     char sizes[2][AMOUNT_TEXT_SIZE];
-    if (!is_near(inquiry->mapped_bytes, limit) &&
-        !(limit && MENTIONS(inquiry, "bad_alloc", "MemoryError", "allocate memory",
-                            "memory exhausted", "failed to map segment")))
+    if (!is_near(used, limit) &&
+        !(limit && (limit < memory || used >= limit / 2) &&
+          (MENTIONS(inquiry, "bad_alloc", "MemoryError", "Cannot allocate memory",
+                    "memory exhausted", "failed to map segment") ||
+           (used >= limit / 2 && MENTIONS(inquiry, "start new thread", "pthread_create")))))
         return;
     auto_free char *use =
-        inquiry->mapped_bytes
-            ? concat(", of which it has mapped ", size_text(inquiry->mapped_bytes, sizes[0]), NULL)
-            : NULL;
+        used ? concat(", of which it has mapped ", size_text(used, sizes[0]), NULL) : NULL;
     summary_add_finding(inquiry->summary, FINDING_ADDRESS_SPACE,
-                        "its address space is limited to %s%s; raise `ulimit -v`",
-                        size_text(limit, sizes[1]), use ?: "");
+                        "its %s is limited to %s%s; raise `ulimit %s`", what,
+                        size_text(limit, sizes[1]), use ?: "", option);
 }
 
 static void find_locked_memory(const struct inquiry *inquiry) {
@@ -48,7 +52,8 @@ static void find_locked_memory(const struct inquiry *inquiry) {
     /* One that is past its limit is exempt from it. */
     if (!limit || inquiry->locked_bytes > limit ||
         !(is_near(inquiry->locked_bytes, limit) ||
-          MENTIONS(inquiry, "ibv_reg_mr", "ibv_create_cq", "ibv_create_qp", "mlock")))
+          MENTIONS(inquiry, "ibv_reg_mr*fail", "ibv_create_[cq][qp]*fail",
+                   "mlock*Cannot allocate memory", "mlock*not permitted")))
         return;
     auto_free char *use =
         inquiry->locked_bytes
@@ -104,7 +109,8 @@ static void find_thread_limit(const struct inquiry *inquiry) {
 
 void find_limits(struct inquiry *inquiry) {
     find_descriptors(inquiry);
-    find_address_space(inquiry);
+    find_memory_limit(inquiry, RLIMIT_AS, inquiry->mapped_bytes, "address space", "-v");
+    find_memory_limit(inquiry, RLIMIT_DATA, inquiry->data_bytes, "data segment", "-d");
     find_locked_memory(inquiry);
     find_thread_limit(inquiry);
     /* A quota cannot be asked for without privilege on every file system. */

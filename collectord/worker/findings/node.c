@@ -15,14 +15,6 @@
 /* A healthy link has a few such errors. */
 #define LINK_ERRORS_MIN 100
 
-/* Load explains what is slow or timed out, and no crash. */
-static bool is_about_time(const struct inquiry *inquiry) {
-    enum reason reason = inquiry->summary->reason;
-    return reason == REASON_HANG || reason == REASON_STALL || reason == REASON_REQUEST ||
-           reason == REASON_PEER || reason == REASON_TERMINATED ||
-           MENTIONS(inquiry, "timeout", "timed out");
-}
-
 /* "some avg10=1.00 avg60=2.00 ...", and the same for "full". */
 static int percent_stalled(const char *resource, const char *extent) {
     char text[256];
@@ -78,7 +70,7 @@ void find_node_troubles(struct inquiry *inquiry) {
             summary_add_finding(summary, events[i].kind, "the kernel logged %s, %s before",
                                 events[i].text,
                                 duration_text(MAX(summary->time_ns - events[i].time_ns, 0), age));
-    if (!is_about_time(inquiry))
+    if (!inquiry_is_about_time(inquiry))
         return;
     find_pressure(summary);
     find_throttling(inquiry);

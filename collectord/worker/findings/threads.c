@@ -31,9 +31,10 @@ void find_threads(struct inquiry *inquiry) {
             "thread %d has crashed by %s, and the program's own handler has not returned",
             inquiry->handling_tid, signal_text(inquiry->handled_signal, signal));
     if (capture->request->cause.was_blocked)
-        summary_add_finding(summary, FINDING_BLOCKED_SIGNAL,
-                            "there is no stack, since the thread had %s blocked, or its handler "
-                            "was set behind libc's back; a blocked fault ends the process at once",
-                            signal_text(summary->signal, signal));
+        summary_add_finding(
+            summary, FINDING_BLOCKED_SIGNAL,
+            "there is no stack, since %s never reached a handler: the thread had it blocked, "
+            "had damaged its signal stack, or had reset it behind libc's back",
+            signal_text(summary->signal, signal));
     find_uninterruptible(inquiry);
 }

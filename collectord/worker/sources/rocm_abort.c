@@ -3,7 +3,7 @@
 
 #include "collectord/base/memory.h"
 #include "collectord/worker/source.h"
-#include "shm/format/rocm.h"
+#include "shm/format/gpu_lines.h"
 
 /* Empty if the line lacks the label. */
 static const char *text_after(const char *line, const char *label, const char *ends) {
@@ -21,10 +21,18 @@ static void finish(struct capture *capture, void *state) {
     (void)state;
     const char *line = capture->summary->message;
     bool is_of_memory = starts_with(line, ROCM_MEMORY_FAULT);
+    bool is_of_queue = strstr(line, HIP_QUEUE_ERROR);
     if (capture->summary->signal != SIGABRT ||
-        (!is_of_memory && !starts_with(line, ROCM_HARDWARE_EXCEPTION)))
+        (!is_of_memory && !is_of_queue && !starts_with(line, ROCM_HARDWARE_EXCEPTION)))
         return;
     struct gpu_error *error = capture->summary->gpu_error = record_new(&gpu_error_record);
+    if (is_of_queue) {
+        error->name = stored_text("HIP");
+        error->meaning = text_after(line, HIP_QUEUE_ERROR, "");
+        auto_free char *text = concat("GPU error in HIP: ", error->meaning, NULL);
+        stored_text_set(&capture->summary->dying_message, text);
+        return;
+    }
     error->origin = GPU_ERROR_OF_ROCM;
     error->name = stored_text(is_of_memory ? "memory access fault" : "hardware exception");
     error->meaning = text_after(line, is_of_memory ? "Reason:" : "reason :", "");

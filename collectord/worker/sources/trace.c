@@ -8,6 +8,7 @@
 struct trace_copy {
     struct trace_chunk *chunk; /* NULL if the process has none */
     struct trace_totals totals;
+    struct failed_call *last_failure;
 };
 
 struct moment {
@@ -30,10 +31,11 @@ static int compare_launches(const void *a, const void *b) {
 
 static struct trace_chunk *copy_chunk(const struct segment_reader *reader) {
     struct chunk_view view;
-    if (!segment_reader_find(reader, CHUNK_TRACE, sizeof(struct trace_chunk), &view))
+    if (!segment_reader_find(reader, CHUNK_TRACE, offsetof(struct trace_chunk, last_failure),
+                             &view))
         return NULL;
     const struct trace_chunk *shared = (const struct trace_chunk *)view.data;
-    struct trace_chunk *copy = xmemdup(shared, sizeof *copy, sizeof *copy);
+    struct trace_chunk *copy = xmemdup(shared, min_size(view.size, sizeof *copy), sizeof *copy);
     for (size_t i = 0; i < SLOT_COUNT; i++)
         read_launch(&copy->launches[i], &shared->launches[i]);
     return copy;
@@ -150,6 +152,7 @@ static struct trace *trace_of(struct trace_copy *copied, struct moment moment) {
     add_devices(trace, chunk);
     trace->first_failure = failure_of(&chunk->first_failure, moment);
     trace->fatal_failure = failure_of(&chunk->fatal_failure, moment);
+    trace->last_failure = failure_of(&chunk->last_failure, moment);
     trace->last_launch = chunk->last_launch;
     trace->last_sync_ns = time_ns_of(moment, last_sync_ticks(chunk, moment));
     trace->unlisted = chunk->unlisted;
@@ -173,6 +176,10 @@ static void finish(struct capture *capture, void *state) {
         trace_of(copied, (struct moment){&capture->scale, capture->until_ticks});
     struct summary *summary = capture->summary;
     summary->has_trace = draft_add_buffer(capture->draft, TRACE_FILE, trace_to_blob(trace));
+    if (trace->last_failure) {
+        copied->last_failure = record_copy(&failed_call_record, trace->last_failure);
+        capture->last_failed_call = copied->last_failure;
+    }
     if (trace->fatal_failure && !summary->gpu_error) {
         summary->gpu_error = record_new(&gpu_error_record);
         summary->gpu_error->name = stored_text_copy(trace->fatal_failure->name);
@@ -187,6 +194,7 @@ static void rewrite(struct capture *capture, void *state, struct history_record 
 static void done(void *state) {
     struct trace_copy *trace = state;
     free(trace->chunk);
+    record_free(&failed_call_record, trace->last_failure);
     trace_totals_done(&trace->totals);
 }
 

@@ -2,22 +2,39 @@
 
 #include <afterlog.h>
 #include <errno.h>
+#include <sys/param.h>
 
 #include "cuda_toolkit.h"
 #include "libclient/adapters/cuda/buffers.h"
 #include "libclient/adapters/cuda/cupti_library.h"
 #include "libclient/adapters/cuda/graphs.h"
+#include "libclient/adapters/cuda/helper.h"
 #include "libclient/adapters/cuda/notice.h"
 #include "libclient/adapters/cuda/pending.h"
 #include "libclient/adapters/cuda/work_names.h"
+#include "shm/base/clock.h"
 #include "shm/base/util.h"
 
 /* From CUDA 12.0 to 13.2, the fields that are read here lie at the same offsets. */
 #define FIRST_ALIKE_VERSION 18
 #define LAST_ALIKE_VERSION 130299
 
+/* Past 16 MiB, buffers are taken back whether or not their work has finished. */
+#define BUFFERS_MAX 256
+/* Of about 3 MB each. Graphs of many nodes would use up CUPTI's default. */
+#define TIMING_BUFFERS_MAX 16
+#define TIMING_BUFFERS_DEFAULT 250
+#define STALL_MIN_NS NS_PER_SECOND
+#define STALL_MAX_NS (60 * NS_PER_SECOND)
+
+/* Not CUPTI_ACTIVITY_KIND_KERNEL, which makes kernels run one at a time. */
+static const CUpti_ActivityKind kinds[] = {CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL,
+                                           CUPTI_ACTIVITY_KIND_MEMCPY, CUPTI_ACTIVITY_KIND_MEMCPY2,
+                                           CUPTI_ACTIVITY_KIND_MEMSET};
+
 static bool is_running;
-static unsigned traffic; /* changes whenever CUPTI asks for a buffer or returns one */
+static bool expects_unfinished; /* during a flush for which their lack of times is no news */
+static unsigned traffic;        /* changes whenever CUPTI asks for a buffer or returns one */
 
 struct finished_work {
     unsigned type;
@@ -78,7 +95,7 @@ static void tell_losses(size_t count) {
     afterlog_log(AFTERLOG_LEVEL_INFO, "cuda", NULL, 0, NULL,
                  "the times of %zu kernels or copies are lost", count);
     if (swap_if(&has_told, false, true))
-        notice("some CUDA times and sizes are lost: too much work was waiting for its records");
+        notice("some CUDA times and sizes are lost: too much work was waiting to be timed");
 }
 
 static void CUPTIAPI on_buffer_wanted(uint8_t **buffer, size_t *size, size_t *records_max) {
@@ -87,6 +104,8 @@ static void CUPTIAPI on_buffer_wanted(uint8_t **buffer, size_t *size, size_t *re
     *buffer = buffers_lend();
     *size = *buffer ? BUFFER_SIZE : 0;
     *records_max = 0;
+    if (buffers_lent_count() > BUFFERS_MAX)
+        helper_wake();
     errno = saved_errno;
 }
 
@@ -103,6 +122,8 @@ static void CUPTIAPI on_buffer_filled(CUcontext context, uint32_t stream, uint8_
         /* Without both times nothing says that it has finished. */
         if (work.start && work.end >= work.start)
             lost += !complete(&work);
+        else
+            lost += work.type && !load_relaxed(&expects_unfinished);
     }
     buffers_take_back(buffer);
     if (lost)
@@ -114,11 +135,12 @@ static bool is_alike(uint32_t version) {
     return version >= FIRST_ALIKE_VERSION && version <= LAST_ALIKE_VERSION;
 }
 
+static void limit_timing_buffers(size_t count) {
+    cupti.ActivitySetAttribute(CUPTI_ACTIVITY_ATTR_DEVICE_BUFFER_POOL_LIMIT,
+                               &(size_t){sizeof count}, &count);
+}
+
 void activity_start(void) {
-    /* Not CUPTI_ACTIVITY_KIND_KERNEL, which makes kernels run one at a time. */
-    static const CUpti_ActivityKind kinds[] = {
-        CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, CUPTI_ACTIVITY_KIND_MEMCPY,
-        CUPTI_ACTIVITY_KIND_MEMCPY2, CUPTI_ACTIVITY_KIND_MEMSET};
     uint32_t version = 0;
     cupti.GetVersion(&version);
     if (version != CUPTI_API_VERSION && !(is_alike(version) && is_alike(CUPTI_API_VERSION))) {
@@ -127,6 +149,10 @@ void activity_start(void) {
                version, CUPTI_API_VERSION);
         return;
     }
+    /* In the device's memory, the times would go with a context that a fault has lost. */
+    cupti.ActivitySetAttribute(CUPTI_ACTIVITY_ATTR_MEM_ALLOCATION_TYPE_HOST_PINNED,
+                               &(size_t){sizeof(uint8_t)}, &(uint8_t){true});
+    limit_timing_buffers(TIMING_BUFFERS_MAX);
     CUptiResult result = cupti.ActivityRegisterCallbacks(on_buffer_wanted, on_buffer_filled);
     store_relaxed(&is_running, result == CUPTI_SUCCESS);
     for (size_t i = 0; result == CUPTI_SUCCESS && i < ARRAY_SIZE(kinds); i++)
@@ -139,14 +165,56 @@ void activity_stop(void) {
     store_relaxed(&is_running, false);
 }
 
+bool activity_give_up(void) {
+    if (!load_relaxed(&is_running))
+        return false;
+    for (size_t i = 0; i < ARRAY_SIZE(kinds); i++)
+        cupti.ActivityDisable(kinds[i]);
+    /* The profiler must get none of our buffers. */
+    helper_flush(true);
+    activity_stop();
+    limit_timing_buffers(TIMING_BUFFERS_DEFAULT);
+    return true;
+}
+
+static void flush(uint32_t flag) {
+    if (load_relaxed(&is_running) && buffers_lent_count())
+        cupti.ActivityFlushAll(flag);
+}
+
 void activity_flush(bool is_forced) {
-    if (load_relaxed(&is_running) && buffers_are_lent())
-        cupti.ActivityFlushAll(is_forced ? CUPTI_ACTIVITY_FLAG_FLUSH_FORCED : 0);
+    store_relaxed(&expects_unfinished, is_forced);
+    flush(is_forced ? CUPTI_ACTIVITY_FLAG_FLUSH_FORCED : 0);
+    store_relaxed(&expects_unfinished, false);
 }
 
 /*
- * Ever more rarely while nothing comes back. A profiler in the program may have put its own buffers
- * in place of ours, and each flush would use up one of them.
+ * One kernel that never ends holds back the records of those that finished before it, so a hang
+ * would name the wrong one. Forcing them out costs the unfinished ones their times. So a program
+ * that goes on after such a stall is given four times as long at the next.
+ */
+static void flush_if_stalled(void) {
+    static uint64_t last_launch;
+    static int64_t since_ns;
+    static int64_t timeout_ns = STALL_MIN_NS;
+    static bool has_forced;
+    int64_t now_ns = clock_ns(CLOCK_MONOTONIC);
+    if (afterlog_trace_last_launch() != last_launch) {
+        if (has_forced)
+            timeout_ns = MIN(4 * (now_ns - since_ns), STALL_MAX_NS);
+        last_launch = afterlog_trace_last_launch();
+        since_ns = now_ns;
+        has_forced = false;
+    } else if (!has_forced && now_ns - since_ns >= timeout_ns && buffers_lent_count()) {
+        activity_flush(false);
+        has_forced = buffers_lent_count();
+        activity_flush(true);
+    }
+}
+
+/*
+ * Ever more rarely while nothing comes back. A profiler that we do not know of may have put its own
+ * buffers in place of ours, and each flush would use up one of them.
  */
 void activity_tick(void) {
     static unsigned last_traffic;
@@ -155,5 +223,8 @@ void activity_tick(void) {
     quiet_ticks = now == last_traffic ? quiet_ticks + 1 : 0;
     last_traffic = now;
     if ((quiet_ticks & (quiet_ticks - 1)) == 0)
-        activity_flush(false);
+        flush(0);
+    if (buffers_lent_count() > BUFFERS_MAX)
+        flush(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
+    flush_if_stalled();
 }

@@ -1,41 +1,53 @@
 #include "libclient/adapters/cuda/buffers.h"
 
+#include <pthread.h>
 #include <stdlib.h>
+#include <sys/queue.h>
 
 #include "shm/base/util.h"
 
-#define BUFFER_COUNT 1024
+struct buffer {
+    _Alignas(16) uint8_t bytes[BUFFER_SIZE];
+    TAILQ_ENTRY(buffer) link;
+};
 
-/* Allocated at first use and kept. The lowest free one is lent, so few are ever touched. */
-static uint8_t *buffers[BUFFER_COUNT];
-static bool is_lent[BUFFER_COUNT];
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+/* Oldest first, which is the order in which most come back. */
+static TAILQ_HEAD(, buffer) lent = TAILQ_HEAD_INITIALIZER(lent);
+static size_t lent_count;
+static struct buffer spare; /* for when malloc() fails */
+static bool is_spare_lent;
 
 uint8_t *buffers_lend(void) {
-    for (size_t i = 0; i < BUFFER_COUNT; i++) {
-        if (load_relaxed(&is_lent[i]) || !swap_if(&is_lent[i], false, true))
-            continue;
-        uint8_t *buffer = buffers[i] ? buffers[i] : malloc(BUFFER_SIZE);
-        store_relaxed(&buffers[i], buffer);
-        if (!buffer)
-            store_release(&is_lent[i], false);
-        return buffer;
+    struct buffer *buffer = malloc(sizeof *buffer);
+    pthread_mutex_lock(&lock);
+    if (!buffer && !is_spare_lent) {
+        buffer = &spare;
+        is_spare_lent = true;
     }
-    return NULL;
+    if (buffer) {
+        TAILQ_INSERT_TAIL(&lent, buffer, link);
+        store_relaxed(&lent_count, lent_count + 1);
+    }
+    pthread_mutex_unlock(&lock);
+    return buffer ? buffer->bytes : NULL;
 }
 
-void buffers_take_back(uint8_t *buffer) {
-    for (size_t i = 0; buffer && i < BUFFER_COUNT; i++) {
-        if (load_relaxed(&buffers[i]) == buffer) {
-            /* Pairs with the swap in buffers_lend(), and covers our reading of the buffer. */
-            store_release(&is_lent[i], false);
-            return;
-        }
+void buffers_take_back(const uint8_t *bytes) {
+    pthread_mutex_lock(&lock);
+    struct buffer *buffer = TAILQ_FIRST(&lent);
+    while (buffer && buffer->bytes != bytes)
+        buffer = TAILQ_NEXT(buffer, link);
+    if (buffer) {
+        TAILQ_REMOVE(&lent, buffer, link);
+        store_relaxed(&lent_count, lent_count - 1);
     }
+    is_spare_lent &= buffer != &spare;
+    pthread_mutex_unlock(&lock);
+    if (buffer != &spare)
+        free(buffer);
 }
 
-bool buffers_are_lent(void) {
-    for (size_t i = 0; i < BUFFER_COUNT; i++)
-        if (load_relaxed(&is_lent[i]))
-            return true;
-    return false;
+size_t buffers_lent_count(void) {
+    return load_relaxed(&lent_count);
 }

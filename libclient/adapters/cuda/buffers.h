@@ -1,16 +1,15 @@
-/* A bounded pool of buffers, which CUPTI fills with activity records. */
+/* The buffers that CUPTI fills with activity records. */
 #pragma once
 
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
-/* Far smaller than a profiler's: CUPTI holds a buffer back until all the work in it has finished.
- */
+/* Far smaller than a profiler's: CUPTI holds one back until all the work in it has finished. */
 #define BUFFER_SIZE ((size_t)64 << 10)
 
-/* NULL if all are lent. */
+/* It refuses none while it has memory, since some versions of CUPTI crash at a refusal. */
 uint8_t *buffers_lend(void);
 /* Ignores a buffer of another client of CUPTI. */
-void buffers_take_back(uint8_t *buffer);
-bool buffers_are_lent(void);
+void buffers_take_back(const uint8_t *bytes);
+size_t buffers_lent_count(void);

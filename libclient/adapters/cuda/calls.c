@@ -14,8 +14,11 @@ static __thread struct caller {
     /* Ended after the outermost call has failed, or the kernel would pass for the failed call. */
     struct afterlog_trace refused;
     int refusal;
+    bool has_work;         /* the outermost call has */
+    const char *may_retry; /* the function that failed last, unless it was to launch or wait */
 } this_thread;
 
+bool calls_trace_queries;
 static bool has_met_fatal_error;
 
 static void end_refused_launch(struct caller *caller) {
@@ -30,8 +33,12 @@ void calls_enter(CUpti_CallbackDomain domain, CUpti_CallbackId id, const CUpti_C
         struct function function = function_of(domain, id, data->functionName);
         if (function.trait == TRAIT_ENDS_CONTEXT)
             helper_flush(false);
-        caller->outermost = afterlog_trace_api(function.name);
+        caller->has_work = false;
+        caller->outermost = function.trait != TRAIT_POLL || calls_trace_queries
+                                ? afterlog_trace_api(function.name)
+                                : (struct afterlog_trace){0};
     }
+    caller->has_work |= domain == CUPTI_CB_DOMAIN_DRIVER_API && operation_is_known(id);
     if (follows_work && domain == CUPTI_CB_DOMAIN_DRIVER_API && !caller->work_depth &&
         work_begin(&caller->work, id, data))
         caller->work_depth = caller->depth;
@@ -50,22 +57,41 @@ static void end_work(struct caller *caller, int result) {
 }
 
 /* Returns the result as the trace is to have it. */
-static int judge(struct caller *caller, struct function function, int result, bool is_of_runtime) {
+static int judge(struct caller *caller, struct function function, struct failure failure) {
+    int result = failure.code;
     if (!error_is_fatal(result)) {
-        if (error_is_benign(result) || function.trait == TRAIT_ASKS)
+        if (error_is_benign(result) || function.trait == TRAIT_GETTER)
             return 0;
-        error_tell(function.name, result, is_of_runtime, false);
+        error_tell(function.name, failure, false);
+        caller->may_retry = caller->has_work ? NULL : function.name;
         return result;
     }
     if (!load_relaxed(&has_met_fatal_error) && swap_if(&has_met_fatal_error, false, true)) {
         /* The marker must not list a launch that never was, and should know which have finished. */
         if (caller->refused.launch)
-            error_tell(function.name, result, is_of_runtime, false);
+            error_tell(function.name, failure, false);
         end_refused_launch(caller);
         helper_flush(true);
     }
-    error_tell(function.name, result, is_of_runtime, true);
+    error_tell(function.name, failure, true);
     return result;
+}
+
+/* Each of these has the size as its second argument. 0 for any other. */
+static size_t allocation_size(const char *name, const CUpti_CallbackData *data) {
+    static const char *const names[] = {"cudaMalloc", "cudaMallocAsync", "cudaMallocFromPoolAsync",
+                                        "cuMemAlloc", "cuMemAllocAsync", "cuMemAllocFromPoolAsync",
+                                        "cuMemCreate"};
+    for (size_t i = 0; data->functionParams && i < ARRAY_SIZE(names); i++)
+        if (strcmp(name, names[i]) == 0)
+            return ((const cuMemAlloc_v2_params *)data->functionParams)->bytesize;
+    return 0;
+}
+
+/* Libraries probe so, and PyTorch's allocator frees its cache and asks again. */
+static void withdraw_failure(struct caller *caller) {
+    afterlog_trace_retried(caller->may_retry);
+    caller->may_retry = NULL;
 }
 
 void calls_exit(CUpti_CallbackDomain domain, CUpti_CallbackId id, const CUpti_CallbackData *data) {
@@ -81,7 +107,11 @@ void calls_exit(CUpti_CallbackDomain domain, CUpti_CallbackId id, const CUpti_Ca
     if (--caller->depth)
         return;
     if (result)
-        result = judge(caller, function, result, domain == CUPTI_CB_DOMAIN_RUNTIME_API);
+        result = judge(caller, function,
+                       (struct failure){result, domain == CUPTI_CB_DOMAIN_RUNTIME_API,
+                                        allocation_size(function.name, data)});
+    else if (function.name == caller->may_retry)
+        withdraw_failure(caller);
     end_refused_launch(caller);
     afterlog_trace_end(caller->outermost, result);
 }

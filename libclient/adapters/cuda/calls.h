@@ -8,6 +8,9 @@
 
 #include "libclient/adapters/cuda/nvidia.h"
 
+/* Getters and polls are traced too. Set before the first call. */
+extern bool calls_trace_queries;
+
 void calls_enter(CUpti_CallbackDomain domain, CUpti_CallbackId id, const CUpti_CallbackData *data,
                  bool follows_work);
 void calls_exit(CUpti_CallbackDomain domain, CUpti_CallbackId id, const CUpti_CallbackData *data);

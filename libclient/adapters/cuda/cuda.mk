@@ -37,7 +37,7 @@ $(CUDA_OBJECTS): $(BUILD)/client/%.o: %.c $(CUDA_TOOLKIT_H) | needs-client
 	$(call say,CC)
 	$(Q)$(COMPILE_CLIENT) $(CUDA_FLAGS) -c $< -o $@
 
-$(BUILD)/libexec/afterlog/libafterlog-cuda.so: $(CUDA_OBJECTS) $(CLIENT_LINK)
+$(BUILD)/libexec/afterlog/libafterlog-cuda.so: $(CUDA_OBJECTS) $(addprefix $(BUILD)/client/,libclient/core/imports.o shm/base/clock.o) $(CLIENT_LINK)
 	$(call say,LINK)
 	$(Q)$(LINK_GPU_ADAPTER) -ldl -o $@
 

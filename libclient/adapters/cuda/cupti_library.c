@@ -4,7 +4,10 @@
 #include "libclient/adapters/cuda/notice.h"
 #include "libclient/adapters/lookup.h"
 
+#define OLDEST_SONAME "libcupti.so.12"
+
 struct cupti_functions cupti;
+static void *handle;
 
 static void *open_library(void) {
     struct library_search loaded = {"libcupti", 0, NULL};
@@ -15,19 +18,24 @@ static void *open_library(void) {
         library = dlopen(CUPTI_SONAME, RTLD_LAZY);
     if (!library && strlen(CUPTI_FOLDER) > 0)
         library = dlopen(CUPTI_FOLDER "/" CUPTI_SONAME, RTLD_LAZY);
-    return library;
+    /* An archive may meet an older toolkit than its headers'. */
+    return library ?: dlopen(OLDEST_SONAME, RTLD_LAZY);
+}
+
+void *cupti_symbol(const char *name) {
+    return dlsym(handle, name);
 }
 
 bool cupti_load(void) {
-    void *library = open_library();
-    if (!library) {
-        notice("CUDA is not traced: %s; add the folder of " CUPTI_SONAME " to LD_LIBRARY_PATH",
-               dlerror());
+    handle = open_library();
+    if (!handle) {
+        notice("CUDA is not traced: CUPTI cannot be loaded; add the folder of " CUPTI_SONAME
+               " to LD_LIBRARY_PATH");
         return false;
     }
     const char *missing = NULL;
-#define RESOLVE(name)                           \
-    cupti.name = dlsym(library, "cupti" #name); \
+#define RESOLVE(name)                         \
+    cupti.name = cupti_symbol("cupti" #name); \
     missing = cupti.name ? missing : "cupti" #name
     CUPTI_FUNCTIONS(RESOLVE);
     if (missing)

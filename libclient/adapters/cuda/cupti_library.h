@@ -10,10 +10,12 @@
     EACH(GetResultString);              \
     EACH(Subscribe);                    \
     EACH(Unsubscribe);                  \
-    EACH(EnableDomain);                 \
+    EACH(GetCallbackName);              \
     EACH(EnableCallback);               \
     EACH(GetDeviceId);                  \
     EACH(ActivityEnable);               \
+    EACH(ActivityDisable);              \
+    EACH(ActivitySetAttribute);         \
     EACH(ActivityRegisterCallbacks);    \
     EACH(ActivityGetNextRecord);        \
     EACH(ActivityGetNumDroppedRecords); \
@@ -26,4 +28,6 @@ extern struct cupti_functions { CUPTI_FUNCTIONS(CUPTI_MEMBER); } cupti;
 /* Says why, if it fails. */
 bool cupti_load(void);
 
+/* Of the loaded CUPTI, or NULL. */
+void *cupti_symbol(const char *name);
 const char *cupti_result_name(CUptiResult result);

@@ -7,6 +7,7 @@
 #include "cuda_toolkit.h"
 #include "libclient/adapters/cuda/nvidia.h"
 #include "shm/base/util.h"
+#include "shm/format/gpu_lines.h"
 
 #define CODE_COUNT 1000
 
@@ -67,12 +68,16 @@ bool error_is_benign(int code) {
            code == CUDA_ERROR_PEER_ACCESS_ALREADY_ENABLED;
 }
 
-void error_tell(const char *call, int code, bool is_of_runtime, bool as_fatal) {
-    const char *const *names = is_of_runtime ? runtime_names : driver_names;
+void error_tell(const char *call, struct failure failure, bool as_fatal) {
+    int code = failure.code;
+    const char *const *names = failure.is_of_runtime ? runtime_names : driver_names;
     const char *name = code > 0 && code < CODE_COUNT ? names[code] : NULL;
     const struct meaning *meaning = meaning_of(code);
+    char size[64] = "";
     char both[256];
+    if (code == CUDA_ERROR_OUT_OF_MEMORY && failure.bytes)
+        snprintf(size, sizeof size, "; " GPU_ALLOCATION_LABEL "%zu bytes", failure.bytes);
     if (name && meaning)
-        snprintf(both, sizeof both, "%s (%s)", meaning->text, name);
+        snprintf(both, sizeof both, "%s%s (%s)", meaning->text, size, name);
     afterlog_trace_failure(call, code, !meaning ? name : name ? both : meaning->text, as_fatal);
 }

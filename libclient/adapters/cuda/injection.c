@@ -1,17 +1,20 @@
-/* The driver loads the library in $CUDA_INJECTION64_PATH and calls it, in the middle of cuInit().
- */
+/* The driver loads the library in $CUDA_INJECTION64_PATH and calls it, inside cuInit(). */
 #include <afterlog.h>
 #include <dlfcn.h>
 #include <errno.h>
 #include <pthread.h>
+#include <stdlib.h>
 
 #include "libclient/adapters/cuda/activity.h"
 #include "libclient/adapters/cuda/calls.h"
 #include "libclient/adapters/cuda/cupti_library.h"
 #include "libclient/adapters/cuda/driver.h"
+#include "libclient/adapters/cuda/functions.h"
 #include "libclient/adapters/cuda/helper.h"
 #include "libclient/adapters/cuda/notice.h"
+#include "libclient/adapters/cuda/profilers.h"
 #include "libclient/adapters/cuda/streams.h"
+#include "libclient/core/switches.h"
 #include "shm/base/util.h"
 
 #define HAS_STATE_DOMAIN (CUDA_VERSION >= 12040)
@@ -60,6 +63,22 @@ static void CUPTIAPI on_callback(void *unused, CUpti_CallbackDomain domain, CUpt
     errno = saved_errno;
 }
 
+/* Also with tracing off, since any call but a getter may be the one that fails. */
+static CUptiResult enable_calls(CUpti_SubscriberHandle subscriber, CUpti_CallbackDomain domain) {
+    CUptiResult result = CUPTI_ERROR_NOT_SUPPORTED;
+    for (CUpti_CallbackId id = 1; id < FUNCTION_ID_COUNT; id++) {
+        const char *symbol = NULL;
+        if (cupti.GetCallbackName(domain, id, &symbol) != CUPTI_SUCCESS || !symbol)
+            continue;
+        enum function_trait trait = function_trait_of(symbol);
+        bool is_needed = calls_trace_queries || (trait != TRAIT_GETTER && trait != TRAIT_NO_STATUS);
+        /* It may refuse single ones, which are obsolete. */
+        if (is_needed && cupti.EnableCallback(true, subscriber, domain, id) == CUPTI_SUCCESS)
+            result = CUPTI_SUCCESS;
+    }
+    return result;
+}
+
 static CUptiResult enable_callbacks(CUpti_SubscriberHandle subscriber) {
     static const CUpti_CallbackId resources[] = {
         CUPTI_CBID_RESOURCE_CONTEXT_CREATED, CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING,
@@ -68,10 +87,9 @@ static CUptiResult enable_callbacks(CUpti_SubscriberHandle subscriber) {
     /* An older CUPTI refuses this one. */
     cupti.EnableCallback(true, subscriber, CUPTI_CB_DOMAIN_STATE, CUPTI_CBID_STATE_FATAL_ERROR);
 #endif
-    /* Also with tracing off, since any call may be the one that fails. */
-    CUptiResult result = cupti.EnableDomain(true, subscriber, CUPTI_CB_DOMAIN_RUNTIME_API);
+    CUptiResult result = enable_calls(subscriber, CUPTI_CB_DOMAIN_RUNTIME_API);
     if (result == CUPTI_SUCCESS)
-        result = cupti.EnableDomain(true, subscriber, CUPTI_CB_DOMAIN_DRIVER_API);
+        result = enable_calls(subscriber, CUPTI_CB_DOMAIN_DRIVER_API);
     for (size_t i = 0; result == CUPTI_SUCCESS && i < ARRAY_SIZE(resources); i++)
         result = cupti.EnableCallback(true, subscriber, CUPTI_CB_DOMAIN_RESOURCE, resources[i]);
     return result;
@@ -84,6 +102,8 @@ static bool subscribe(void) {
         result = enable_callbacks(subscriber);
         if (result != CUPTI_SUCCESS)
             cupti.Unsubscribe(subscriber);
+        else
+            profilers_watch(subscriber);
     }
     if (result == CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED)
         notice("CUDA is not traced: a profiler or debugger already holds CUPTI");
@@ -100,6 +120,7 @@ static void become_child(void) {
 static void start(void) {
     follows_work =
         afterlog_trace_is_on(AFTERLOG_TRACE_KERNEL | AFTERLOG_TRACE_COPY | AFTERLOG_TRACE_SYNC);
+    calls_trace_queries = switch_parse(getenv("AFTERLOG_CUDA_QUERIES") ?: "off") == 1;
     pthread_atfork(NULL, NULL, become_child);
     driver_load();
     if (cupti_load() && subscribe() && follows_work)

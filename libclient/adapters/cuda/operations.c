@@ -127,8 +127,12 @@ static void read_details(const void *parameters, struct operation *operation) {
     }
 }
 
+bool operation_is_known(CUpti_CallbackId id) {
+    return id < ARRAY_SIZE(shapes) && shapes[id].kind != OPERATION_NONE;
+}
+
 bool operation_read(CUpti_CallbackId id, const CUpti_CallbackData *data, struct operation *out) {
-    if (id >= ARRAY_SIZE(shapes) || shapes[id].kind == OPERATION_NONE)
+    if (!operation_is_known(id))
         return false;
     const struct shape *shape = &shapes[id];
     const void *parameters = data->functionParams;

@@ -33,5 +33,6 @@ struct operation {
     CUevent event;
 };
 
+bool operation_is_known(CUpti_CallbackId id);
 /* False for any other call. */
 bool operation_read(CUpti_CallbackId id, const CUpti_CallbackData *data, struct operation *out);

@@ -4,6 +4,7 @@
 #include "libclient/adapters/cuda/graphs.h"
 #include "libclient/adapters/cuda/pending.h"
 
+#define TOLD_COUNT 16
 #define UNKNOWN_KERNEL "[unknown kernel]"
 
 static void begin_launch(struct work *work, const CUpti_CallbackData *data) {
@@ -74,6 +75,20 @@ static void sync_until(const struct position *at, uint64_t last_launch) {
         graphs_sync(at->device, at->stream, last_launch);
 }
 
+/* A loop that polls finished work would else look like progress. */
+static void sync_if_news(const struct position *at) {
+    static __thread struct {
+        uint64_t stream;
+        uint64_t last_launch;
+    } told[TOLD_COUNT];
+    __typeof__(*told) *last = &told[at->stream % TOLD_COUNT];
+    if (at->capture || (last->stream == at->stream && last->last_launch >= at->last_launch))
+        return;
+    last->stream = at->stream;
+    last->last_launch = at->last_launch;
+    sync_until(at, at->last_launch);
+}
+
 static void end_launch(const struct work *work, int result) {
     const struct position *at = &work->position;
     uint64_t number = work->trace.launch;
@@ -91,7 +106,7 @@ static void end_wait_for_event(const struct work *work) {
     /* If another thread has recorded it again, the wait may have been for that. */
     struct position now = events_get(work->operation.event);
     if (now.stream == work->position.stream)
-        sync_until(&work->position, work->position.last_launch);
+        sync_if_news(&work->position);
 }
 
 /* A capture that has gone wrong ends too, but only by a call that is allowed to end it. */
@@ -112,7 +127,7 @@ void work_end(const struct work *work, int result) {
         break;
     case OPERATION_WAIT_FOR_STREAM:
         if (!result)
-            sync_until(at, at->last_launch);
+            sync_if_news(at);
         break;
     case OPERATION_WAIT_FOR_CONTEXT:
         if (!result)

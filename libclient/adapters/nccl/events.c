@@ -5,6 +5,7 @@
 
 #include "libclient/adapters/nccl/profiler.h"
 #include "libclient/adapters/recorder/recorder.h"
+#include "libclient/core/switches.h"
 
 #define KNOWN_NAME_COUNT 16
 
@@ -217,8 +218,7 @@ static int init_v5(void **context, uint64_t id, int *mask, const char *name, int
     pthread_mutex_lock(&lock);
     if (communicator && recorder_start(LIBRARY_NCCL)) {
         /* These events make NCCL's proxy poll, and add a callback to captured graphs. */
-        const char *wish = getenv("AFTERLOG_NCCL_KERNELS");
-        bool follows_gpu = wish && *wish && !strchr("0fFnN", *wish) && strcasecmp(wish, "off") != 0;
+        bool follows_gpu = switch_parse(getenv("AFTERLOG_NCCL_KERNELS") ?: "off") == 1;
         communicator->group = recorder_add_group(id | 2, size, rank, name);
         recorder_set_flags(COLLECTIVES_LEFT, false);
         store_relaxed(mask,

@@ -3,6 +3,7 @@
 #include <limits.h>
 
 #include "libclient/core/settings.h"
+#include "libclient/core/switches.h"
 #include "shm/base/text.h"
 #include "shm/base/util.h"
 #include "shm/format/names.h"

@@ -12,8 +12,8 @@
 #include "libclient/log/ring_writer.h"
 #include "libclient/log/sites.h"
 #include "shm/base/util.h"
+#include "shm/format/gpu_lines.h"
 #include "shm/format/record.h"
-#include "shm/format/rocm.h"
 #include "shm/job/job_output.h"
 
 #define ESCAPE '\033'
@@ -120,6 +120,23 @@ static const char *as_string(char out[PLACE_SIZE], struct piece piece) {
     return out;
 }
 
+/* A hash of the words that have no digit, which is equal for repeats of one message. */
+static uint64_t wording_of(struct piece message) {
+    uint64_t wording = 1;
+    uint64_t word = 0;
+    bool has_digit = false;
+    for (size_t at = 0; at <= message.length; at++) {
+        unsigned char letter = at < message.length ? (unsigned char)message.data[at] : ' ';
+        has_digit |= letter >= '0' && letter <= '9';
+        word = word * 31 + letter;
+        if (letter == ' ') {
+            wording = has_digit ? wording : wording * 1000003 + word;
+            word = has_digit = false;
+        }
+    }
+    return wording;
+}
+
 __attribute__((noinline)) static void raise_marker(const struct library_line *line) {
     char file[PLACE_SIZE];
     char function[PLACE_SIZE];
@@ -128,10 +145,16 @@ __attribute__((noinline)) static void raise_marker(const struct library_line *li
     text_append_bytes(&message, line->message.data, line->message.length);
     text_mark_cut(&message);
     /* Markers without a place are limited by what stands here for the format. */
-    marker_raise(&(struct site){line->component, as_string(file, line->file),
-                                as_string(function, line->function), line->component, line->line,
-                                line->level},
-                 &message);
+    const struct site site = {line->component,
+                              as_string(file, line->file),
+                              as_string(function, line->function),
+                              line->component,
+                              line->line,
+                              line->level};
+    marker_raise_for(&(struct trigger){.kind = EVIDENCE_ERROR,
+                                       .site = &site,
+                                       .message = message.data,
+                                       .wording = wording_of(line->message)});
 }
 
 static bool begins_with(struct piece text, const char *prefix) {
@@ -151,6 +174,14 @@ __attribute__((noinline)) static bool record_rocm_fault(struct piece text, bool 
     return true;
 }
 
+static void notice_hip_abort(struct library_line *line) {
+    if (!memmem(line->message.data, line->message.length, HIP_QUEUE_ERROR, strlen(HIP_QUEUE_ERROR)))
+        return;
+    ending_explain_abort(line->message.data, line->message.length);
+    line->level = LEVEL_FATAL;
+    line->continues = true;
+}
+
 void lines_notice_abort(enum origin origin, const char *data, size_t size) {
     if (origin == FROM_STDERR && *data == 'A' && raises_markers)
         mpi_abort_notice_text(data, size);
@@ -168,6 +199,8 @@ static void record_plain(enum origin origin, struct piece text, bool is_cut) {
         return;
     struct library_line line;
     bool is_known = shape_recognize(text.data, text.length, &line);
+    if (is_known && *text.data == ':' && line.level == LEVEL_ERROR && raises_markers)
+        notice_hip_abort(&line);
     bool may_mark = is_known && line.component && !line.continues;
     if (load_relaxed(&error_pattern_is_set) && error_pattern_matches(text.data, text.length)) {
         /* A marker has the level error, also for a plain line that calls itself fatal. */

@@ -18,6 +18,7 @@
  *   PAST(']')      anything, up to and including that character
  *   PLACE          file:line, each perhaps padded with spaces, which become the record's place
  *   FUNCTION(']')  as PAST, and what stands before the character becomes the record's function
+ *   FUNCTION_UNTIL("text")   the same, for a text
  *   LEVEL(words)   the first of those words that fits, which gives the level
  *   ALWAYS(level)  gives the level where the line has no word for it
  *   CONTINUES      the line raises no marker
@@ -36,7 +37,7 @@
 #define SHAPE(component, glance, pattern)
 #endif
 #ifndef HARMLESS
-#define HARMLESS(component, message_start)
+#define HARMLESS(component, file, words)
 #endif
 
 /* clang-format off */
@@ -46,7 +47,8 @@
     WORD("Info2", DEBUG) WORD("Info", INFO) WORD("Trace", DEBUG) WORD("Command", INFO) \
     WORD("Warning", WARN) WORD("Error", ERROR) WORD("Fatal", FATAL)
 #define HIP_WORDS \
-    WORD("3", INFO) WORD("4", DEBUG) WORD("5", DEBUG) WORD("2", WARN) WORD("1", ERROR)
+    WORD("3", INFO) WORD("4", DEBUG) WORD("5", DEBUG) WORD("2", WARN) WORD("1", ERROR) \
+    WORD("0", ERROR)
 #define NCCL_WORDS \
     WORD("INFO", INFO) WORD("TRACE", DEBUG) WORD("CALL", DEBUG) WORD("ATTN", WARN) WORD("WARN", ERROR)
 #define GLOG_WORDS \
@@ -59,6 +61,7 @@
     WORD("DIAG", INFO) WORD("PRINT", INFO) WORD("WARN", WARN) WORD("ERROR", ERROR) WORD("FATAL", FATAL)
 #define ROCTRACER_WORDS \
     WORD("info", INFO) WORD("warning", WARN) WORD("error", ERROR) WORD("fatal", FATAL)
+#define FABRIC_WORDS WORD("warn", WARN) WORD("info", INFO) WORD("trace", DEBUG) WORD("debug", DEBUG)
 #define MLU_WORDS \
     WORD("INFO", INFO) WORD("VLOG", DEBUG) WORD("CNPAPI", DEBUG) WORD("WARNING", WARN) \
     WORD("ERROR", ERROR) WORD("FATAL", FATAL)
@@ -78,12 +81,14 @@
 #define DECIMAL (NUMBER && IS(".") && NUMBER)
 #define TORCH_RANK (IS("[rank") && NUMBER && IS("]:"))
 
-/* n1:4242:4250 [0] init.cc:88 (initTransports) NCCL WARN text */
+/* n1:4242:4250 [0] init.cc:88 (initTransports) NCCL WARN text. A plugin may give a signature for the file. */
 SHAPE("nccl", AFTER_NUMBER(":#") || STARTS("[#"),
       MAYBE(IS("[#") && PAST(']') && IS(" ")) && NAME && IS(":") && NUMBER && IS(":") &&
       NUMBER && IS(" ") && MAYBE(IS("[") && MAYBE(IS("-")) && NUMBER && IS("] ")) &&
-      (AHEAD("NCCL ") || (MAYBE(DECIMAL && IS(" ")) && PLACE &&
-                          MAYBE(IS("(") && (IS("operator())") || FUNCTION(')')) && IS(" ")))) &&
+      (AHEAD("NCCL ") ||
+       TRY(MAYBE(DECIMAL && IS(" ")) && PLACE &&
+           MAYBE(IS("(") && (IS("operator())") || FUNCTION(')')) && IS(" "))) ||
+       (FUNCTION('(') && PAST(')') && PAST(':') && NUMBER && IS(" "))) &&
       IS("NCCL ") && LEVEL(NCCL_WORDS) && IS(" "))
 
 /* n1 4243 MIOpen(HIP)   0.412 (date): Info2 [Run] text, or a line of a call's dump */
@@ -119,6 +124,21 @@ SHAPE("glog", STARTS("^#") || STARTS("[r"),
       IS(" ##:##:") && DECIMAL && IS(" ") && SPACES && NUMBER && IS(" ") && PLACE && IS("] ") &&
       FATAL_ABORTS)
 
+/* 2026-12-25 10:15:02.123456: E xla/service/rendezvous.cc:127] text */
+SHAPE("xla", STARTS("##"),
+      IS("####-##-## ##:##:##.") && NUMBER && IS(": ") && LEVEL(GLOG_WORDS) && IS(" ") && PLACE &&
+      IS("] ") && FATAL_ABORTS)
+
+/* libfabric:4242:1798193702::core:core:ofi_open():499<warn> text */
+SHAPE("libfabric", STARTS("li") && AFTER_NAME(":#"),
+      IS("libfabric:") && NUMBER && IS(":") && MAYBE(NUMBER && IS(":") && PAST(':')) && PAST(':') &&
+      PAST(':') && FUNCTION('(') && IS("):") && NUMBER && IS("<") && LEVEL(FABRIC_WORDS) && IS("> "))
+
+/* /src/Indexing.cu:1553: select: block: [0,0,0], thread: [32,0,0] Assertion `i < n` failed. The call that fails next is the incident. */
+SHAPE(DEVICE_ASSERT_COMPONENT, AFTER_NAME(":#") || STARTS("/"),
+      PLACE && IS(": ") && FUNCTION_UNTIL(": block: [") && PAST(']') && IS(", thread: [") && PAST(']') &&
+      IS(" ") && AHEAD("Assertion `") && ALWAYS(ERROR) && CONTINUES)
+
 /* [rank3]:[E1225 10:15:02.123456789 ProcessGroupNCCL.cpp:616] text */
 SHAPE("c10", STARTS("[^") || STARTS("[r"),
       MAYBE(TORCH_RANK) && IS("[") && LEVEL(GLOG_WORDS) &&
@@ -137,8 +157,8 @@ SHAPE("ucx", STARTS("[#"),
 /* [n1:4242 :0:4242]      ucp_ep.c:310  Assertion `ep != NULL' failed */
 SHAPE("ucx", STARTS("[") && AFTER_NAME(":#"),
       IS("[") && NAME && IS(":") && NUMBER && SPACES && IS(":") && PAST(']') && SPACES &&
-      PLACE && (AHEAD("Fatal: ") || AHEAD("Assertion `") || AHEAD("Bug: ")) && ALWAYS(FATAL) &&
-      FATAL_ABORTS)
+      PLACE && MAYBE(IS("UCX ")) && (AHEAD("Fatal: ") || AHEAD("Assertion `") || AHEAD("Bug: ")) &&
+      ALWAYS(FATAL) && FATAL_ABORTS)
 
 /* <2026-12-25 10:15:02 pid4242 tid4243> error: text */
 SHAPE("roctracer", STARTS("<#"),
@@ -200,13 +220,40 @@ SHAPE(PLAIN, STARTS("[") || STARTS("##"),
                           (NAME && ANY_OF(" -|:") && LEVEL_FIELD))) &&
       ABOVE_INFO)
 
-/* Messages that healthy runs print at a library's error level. They count as warnings. */
-HARMLESS("hip", "Cannot find the function: ") /* rocBLAS looks in module after module */
-HARMLESS("nccl", "NUMA auto balancing enabled") /* RCCL's advice on the node's settings */
-HARMLESS("nccl", "Missing \"iommu=pt\"")
-HARMLESS("nccl", "Missing \"amd_iommu=on\"")
-HARMLESS("nccl", "Missing \"HSA_FORCE_FINE_GRAIN_PCIE=1\"")
-HARMLESS("glog", "Unable to register cu") /* TensorFlow's cuDNN, cuFFT and cuBLAS factories */
+/* Messages that healthy runs print at a library's error level. They count as warnings. The line's
+ * file and its message must each hold the row's text. */
+HARMLESS("hip", "", "Cannot find the function: ") /* rocBLAS looks in module after module */
+HARMLESS("hip", "hip_fatbin.cpp", "Missing CO for these ISAs")
+
+/* RCCL's advice on the node's settings. */
+HARMLESS("nccl", "", "NUMA auto balancing enabled")
+HARMLESS("nccl", "", "Missing \"iommu=pt\"")
+HARMLESS("nccl", "", "Missing \"amd_iommu=on\"")
+HARMLESS("nccl", "", "Missing \"HSA_FORCE_FINE_GRAIN_PCIE=1\"")
+HARMLESS("nccl", "alt_rsmi", "Could not read node")
+HARMLESS("nccl", "", " set by environment is ignored")
+/* NCCL tries one transport after another. */
+HARMLESS("nccl", "", "NET/OFI Failed to initialize ")
+HARMLESS("nccl", "", "NET/OFI aws-ofi-nccl initialization failed")
+HARMLESS("nccl", "net_ib", "Unable to open device")
+HARMLESS("nccl", "ibvwrap", "Failed to open libibverbs")
+HARMLESS("nccl", "search", "falling back to simple order")
+HARMLESS("nccl", "", "Cannot initialize CollNet")
+/* The subnet manager has swept the fabric. */
+HARMLESS("nccl", "net_ib", "client reregistration")
+HARMLESS("nccl", "net_ib", "GID table change")
+
+/* Inductor's autotuning tries configurations that cannot work. */
+HARMLESS("glog", "select_algorithm.py", "")
+/* A rendezvous that finds its port taken connects to the store that has it. */
+HARMLESS("c10", "socket.cpp", "The server socket has failed to ")
+
+/* XLA and TensorFlow, which have logged in both shapes. */
+#define HARMLESS_IN_XLA(file, words) HARMLESS("glog", file, words) HARMLESS("xla", file, words)
+HARMLESS_IN_XLA("", "Unable to register cu")
+HARMLESS_IN_XLA("cuda_timer", "Delay kernel timed out")
+HARMLESS_IN_XLA("slow_operation_alarm", "")
+HARMLESS_IN_XLA("", "failed call to cuInit") /* it goes on with the CPU */
 
 #undef SHAPE
 #undef HARMLESS

@@ -5,6 +5,8 @@
 #include <endian.h>
 #include <string.h>
 
+#include "shm/format/gpu_lines.h"
+
 #ifdef AFTERLOG_SANITIZE /* where instrumenting every copy would take the compiler a minute */
 #define STEP static __attribute__((noinline))
 #else
@@ -168,13 +170,23 @@ STEP bool take_place(struct scan *scan) {
     return scan->at > digits && take_spaces(scan);
 }
 
-static bool piece_starts_with(struct piece piece, const char *start) {
-    return piece.length >= strlen(start) && memcmp(piece.data, start, strlen(start)) == 0;
+STEP bool take_function_until(struct scan *scan, const char *text, size_t length) {
+    const char *found = memmem(scan->at, scan->end - scan->at, text, length);
+    if (!found)
+        return false;
+    scan->found.function = (struct piece){scan->at, found - scan->at};
+    scan->at = found + length;
+    return true;
+}
+
+static bool piece_holds(struct piece piece, const char *text) {
+    return !*text || (piece.length && memmem(piece.data, piece.length, text, strlen(text)));
 }
 
 static bool is_harmless(const struct library_line *line) {
-#define HARMLESS(library, start)                                                          \
-    if (strcmp(line->component, library) == 0 && piece_starts_with(line->message, start)) \
+#define HARMLESS(library, in_file, words)                                            \
+    if (strcmp(line->component, library) == 0 && piece_holds(line->file, in_file) && \
+        piece_holds(line->message, words))                                           \
         return true;
 #include "libclient/adapters/preload/shape_table.h"
     return false;
@@ -210,6 +222,7 @@ STEP bool accept_line(struct scan *scan, const char *component, struct library_l
 #define PAST(last) take_past(&scan, last)
 #define PLACE TRY(take_place(&scan))
 #define FUNCTION(after) take_function(&scan, after)
+#define FUNCTION_UNTIL(text) take_function_until(&scan, text, sizeof(text) - 1)
 #define ALWAYS(name) (scan.found.level = LEVEL_##name, true)
 #define WORD(word, name) || (IS(word) && (scan.found.level = LEVEL_##name, true))
 #define LEVEL(words) (false words) /* NOLINT(bugprone-macro-parentheses) */

@@ -125,6 +125,9 @@ AFTERLOG_INLINE_ void afterlog_trace_sync(int device, uint64_t stream, uint64_t 
 AFTERLOG_API_ void afterlog_trace_failure(const char *name, int result, const char *meaning,
                                           int is_fatal);
 
+/* That call has failed, and has now succeeded at another try. A report leaves the failure out. */
+AFTERLOG_API_ void afterlog_trace_retried(const char *name);
+
 /*
  * Names a device, from 0 to 31 (-EINVAL). By its PCI address, such as "0000:3b:00.0" or NULL, the
  * collector tells which of the driver's faults concern this process. -ENOSPC: no shared memory.

@@ -1,11 +1,15 @@
-/* Like CUPTI, it gives only what was enabled, and holds a buffer back until its work has ended. */
+/*
+ * As CUPTI's headers say: it gives only what was enabled, holds a buffer back until all its work
+ * has ended, and loses the times that lie in a lost context's memory.
+ */
 #include <pthread.h>
 #include <unistd.h>
 
 #include "cuda_toolkit.h"
+#include "cupti_names.h"
 #include "tests/programs/cuda/doubles.h"
 
-#define ID_COUNT 64
+#define ID_COUNT 1024
 #define DOMAIN_COUNT 8
 
 union record {
@@ -24,7 +28,6 @@ struct buffer {
 };
 
 static CUpti_CallbackFunc subscriber;
-static bool domains[DOMAIN_COUNT];
 static bool callbacks[DOMAIN_COUNT][ID_COUNT];
 static bool kinds[CUPTI_ACTIVITY_KIND_COUNT];
 static CUpti_BuffersCallbackRequestFunc request;
@@ -33,19 +36,31 @@ static CUpti_BuffersCallbackCompleteFunc complete;
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_cond_t delivered = PTHREAD_COND_INITIALIZER;
 static struct buffer *buffers; /* newest first */
-static size_t dropped;
 static bool is_torn_down;
+static bool has_pinned_times;
+static bool has_lost_context;
+static size_t timing_buffers_max = 250;
+static size_t callback_count;
 
 static void call_back(CUpti_CallbackDomain domain, CUpti_CallbackId id, const void *data) {
-    if (subscriber && (domains[domain] || (id < ID_COUNT && callbacks[domain][id])))
-        subscriber(NULL, domain, id, data);
+    const CUpti_CallbackData *call = data;
+    if (domain == CUPTI_CB_DOMAIN_DRIVER_API && call->callbackSite == CUPTI_API_EXIT)
+        has_lost_context |= *(const int *)call->functionReturnValue == CUDA_ERROR_ILLEGAL_ADDRESS;
+    if (!subscriber || !callbacks[domain][id])
+        return;
+    __atomic_add_fetch(&callback_count, 1, __ATOMIC_RELAXED);
+    subscriber(NULL, domain, id, data);
 }
 
-#define RECORD_OF(work, ...)                                                                    \
-    {                                                                                           \
-        .kind = (work)->kind, .start = 1000, .end = (work)->never_ends ? 0 : 1000 + (work)->ns, \
-        .deviceId = (work)->device, .correlationId = (work)->correlation,                       \
-        .graphId = (work)->graph, __VA_ARGS__                                                   \
+static size_t count_callbacks(void) {
+    return callback_count;
+}
+
+#define RECORD_OF(work, ...)                                                        \
+    {                                                                               \
+        .kind = (work)->kind, .start = (work)->ns ? 1000 : 0,                       \
+        .end = (work)->ns ? 1000 + (work)->ns : 0, .deviceId = (work)->device,      \
+        .correlationId = (work)->correlation, .graphId = (work)->graph, __VA_ARGS__ \
     }
 
 static union record record_of(const struct device_work *work) {
@@ -62,28 +77,29 @@ static union record record_of(const struct device_work *work) {
     }
 }
 
-static bool has_room(void) {
+static void make_room(void) {
     if (buffers && buffers->used + sizeof(union record) <= buffers->size)
-        return true;
+        return;
     struct buffer added = {.next = buffers};
     size_t records_max;
     request(&added.bytes, &added.size, &records_max);
-    if (added.bytes)
-        buffers = memcpy(malloc(sizeof added), &added, sizeof added);
-    return added.bytes;
+    /* As some versions do. */
+    if (!added.bytes)
+        abort();
+    buffers = memcpy(malloc(sizeof added), &added, sizeof added);
 }
 
 static void record(const struct device_work *work) {
     if (!kinds[work->kind])
         return;
     pthread_mutex_lock(&lock);
-    if (has_room()) {
-        *(union record *)(buffers->bytes + buffers->used) = record_of(work);
-        buffers->used += sizeof(union record);
-        buffers->is_incomplete |= work->never_ends || double_is("holds_back");
-    } else {
-        dropped++;
-    }
+    /* Without a limit, a graph's nodes would take the device's memory. */
+    if (work->graph && timing_buffers_max > 32)
+        abort();
+    make_room();
+    *(union record *)(buffers->bytes + buffers->used) = record_of(work);
+    buffers->used += sizeof(union record);
+    buffers->is_incomplete |= work->never_ends || double_is("holds_back");
     pthread_mutex_unlock(&lock);
 }
 
@@ -99,7 +115,7 @@ static void tear_down(void) {
 }
 
 __attribute__((constructor)) static void attach(void) {
-    cupti_hooks = (struct cupti_hooks){call_back, record, await_delivery};
+    cupti_hooks = (struct cupti_hooks){call_back, record, await_delivery, count_callbacks};
 }
 
 CUptiResult cuptiGetVersion(uint32_t *version) {
@@ -127,14 +143,17 @@ CUptiResult cuptiSubscribe(CUpti_SubscriberHandle *handle, CUpti_CallbackFunc ca
 CUptiResult cuptiUnsubscribe(CUpti_SubscriberHandle handle) {
     (void)handle;
     subscriber = NULL;
+    memset(callbacks, 0, sizeof callbacks);
     return CUPTI_SUCCESS;
 }
 
-CUptiResult cuptiEnableDomain(uint32_t enable, CUpti_SubscriberHandle handle,
-                              CUpti_CallbackDomain domain) {
-    (void)handle;
-    domains[domain] = enable;
-    return CUPTI_SUCCESS;
+CUptiResult cuptiGetCallbackName(CUpti_CallbackDomain domain, uint32_t cbid, const char **name) {
+    static const char *const driver[ID_COUNT] = {DRIVER_NAMES};
+    static const char *const runtime[ID_COUNT] = {RUNTIME_NAMES};
+    *name = cbid >= ID_COUNT                       ? NULL
+            : domain == CUPTI_CB_DOMAIN_DRIVER_API ? driver[cbid]
+                                                   : runtime[cbid];
+    return *name ? CUPTI_SUCCESS : CUPTI_ERROR_INVALID_PARAMETER;
 }
 
 CUptiResult cuptiEnableCallback(uint32_t enable, CUpti_SubscriberHandle handle,
@@ -151,8 +170,8 @@ CUptiResult cuptiGetDeviceId(CUcontext context, uint32_t *deviceId) {
 
 CUptiResult cuptiActivityRegisterCallbacks(CUpti_BuffersCallbackRequestFunc funcBufferRequested,
                                            CUpti_BuffersCallbackCompleteFunc funcBufferCompleted) {
-    /* That would take a profiler's records from it. */
-    if (!subscriber || double_is("forbids_activity"))
+    /* That would take a profiler's records from it, or give it another's buffers. */
+    if (!subscriber || buffers || double_is("forbids_activity"))
         abort();
     request = funcBufferRequested;
     complete = funcBufferCompleted;
@@ -164,6 +183,23 @@ CUptiResult cuptiActivityEnable(CUpti_ActivityKind kind) {
     if (kind == CUPTI_ACTIVITY_KIND_KERNEL || !request)
         abort();
     kinds[kind] = true;
+    return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiActivityDisable(CUpti_ActivityKind kind) {
+    kinds[kind] = false;
+    return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiActivitySetAttribute(CUpti_ActivityAttribute attr, size_t *valueSize,
+                                      void *value) {
+    if (attr == CUPTI_ACTIVITY_ATTR_MEM_ALLOCATION_TYPE_HOST_PINNED &&
+        *valueSize == sizeof(uint8_t))
+        has_pinned_times = *(uint8_t *)value;
+    else if (attr == CUPTI_ACTIVITY_ATTR_DEVICE_BUFFER_POOL_LIMIT && *valueSize == sizeof(size_t))
+        timing_buffers_max = *(size_t *)value;
+    else
+        abort();
     return CUPTI_SUCCESS;
 }
 
@@ -179,8 +215,7 @@ CUptiResult cuptiActivityGetNextRecord(uint8_t *buffer, size_t validBufferSizeBy
 CUptiResult cuptiActivityGetNumDroppedRecords(CUcontext context, uint32_t streamId, size_t *count) {
     (void)context;
     (void)streamId;
-    *count = dropped;
-    dropped = 0;
+    *count = 0;
     return CUPTI_SUCCESS;
 }
 
@@ -197,7 +232,8 @@ CUptiResult cuptiActivityFlushAll(uint32_t flag) {
             continue;
         }
         *link = buffer->next;
-        complete(NULL, 0, buffer->bytes, buffer->size, buffer->used);
+        complete(NULL, 0, buffer->bytes, buffer->size,
+                 has_lost_context && !has_pinned_times ? 0 : buffer->used);
         free(buffer);
     }
     pthread_cond_broadcast(&delivered);

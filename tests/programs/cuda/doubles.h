@@ -14,7 +14,7 @@ struct device_work {
     const char *name;
     CUpti_ActivityMemcpyKind direction;
     uint64_t bytes;
-    uint64_t ns;
+    uint64_t ns; /* 0: it gets no times */
     uint32_t graph;
     bool never_ends;
     uint32_t device;
@@ -37,6 +37,7 @@ extern struct cupti_hooks {
     void (*call_back)(CUpti_CallbackDomain domain, CUpti_CallbackId id, const void *data);
     void (*record)(const struct device_work *work);
     void (*await_delivery)(void);
+    size_t (*count_callbacks)(void);
 } cupti_hooks;
 
 extern __thread CUcontext current_context;
