@@ -60,11 +60,13 @@ static void add_others(struct finding *finding, const struct job *job) {
 
 static void add_hosts(struct finding *finding) {
     __attribute__((cleanup(string_index_done))) struct string_index hosts = {0};
+    for (size_t i = 0; i < finding->suspect_hosts.count; i++)
+        string_index_add(&hosts, finding->suspect_hosts.names[i]);
     for (size_t i = 0; i < finding->suspects.count; i++) {
         const struct incident_facts *suspect =
             finding->ranks[finding->suspects.ranks[i]].representative;
-        if (suspect && string_index_add(&hosts, suspect->host) == finding->suspect_host_count)
-            *array_push(finding->suspect_hosts, finding->suspect_host_count) = suspect->host;
+        if (suspect && string_index_add(&hosts, suspect->host) == finding->suspect_hosts.count)
+            finding_add_host(finding, suspect->host);
     }
 }
 

@@ -66,6 +66,22 @@ static const struct driver_fault *gravest_of_gpu(const struct summary *summary) 
     return gravest;
 }
 
+static char *copy_if_known(const char *text) {
+    return *text ? xstrdup(text) : NULL;
+}
+
+/* An interpreter's first operand says which program it is. */
+static char *program_of(const struct summary *summary) {
+    static const char *const interpreters[] = {"python", "bash", "dash", "perl", "julia", "java"};
+    const char *name = path_base(summary->executable);
+    for (size_t i = 0; i < ARRAY_SIZE(interpreters); i++)
+        for (const char *word = strchr(summary->command, ' ');
+             word && starts_with(name, interpreters[i]); word = strchr(word + 1, ' '))
+            if (word[1] != '-')
+                return xstrndup(word + 1, strcspn(word + 1, " "));
+    return xstrdup(summary->executable);
+}
+
 struct incident_facts incident_facts_of(struct incident *incident) {
     const struct summary *summary = incident->summary;
     const struct gpu_error *error = summary->gpu_error;
@@ -75,6 +91,9 @@ struct incident_facts incident_facts_of(struct incident *incident) {
         .launch = launch_of(summary->launch),
         .run = xstrdup(summary->run),
         .host = xstrdup(summary->host),
+        .node = summary->launch ? copy_if_known(summary->launch->node) : NULL,
+        .nodes = summary->launch ? copy_if_known(summary->launch->nodes) : NULL,
+        .program = program_of(summary),
         .rank = natural(summary->rank),
         .pid = natural(optional_if(summary->pid, summary->pid)),
         .main_tid = summary->inner_pid ?: summary->pid,
@@ -105,11 +124,16 @@ struct incident_facts incident_facts_of(struct incident *incident) {
         .time_ns = summary->time_ns,
         .last_record_ns = summary->last_record_ns,
         .is_outlived = summary->outlived,
+        .is_reported = summary->reported,
         .calls = call_facts_new(summary)};
     facts.asked_ns = facts.was_asked_to_end ? summary->earlier_signal->time_ns : 0;
     copy_string(facts.failed_child_id, sizeof facts.failed_child_id, summary->failed_child);
     facts.broken_gpu = record_copy(&driver_fault_record, gravest_of_gpu(summary));
     facts.node_finding = record_copy(&incident_finding_record, gravest_of_node(summary));
+    for (size_t i = 0; i < summary->lost_rank_count; i++)
+        if (summary->lost_ranks[i] >= 0 && summary->lost_ranks[i] < INT32_MAX)
+            rank_list_add(&facts.lost_ranks, (int32_t)summary->lost_ranks[i]);
+    rank_list_sort(&facts.lost_ranks);
     facts.has_stack = summary->tid || !facts_is_end(&facts);
     return facts;
 }
@@ -123,6 +147,10 @@ void facts_done(struct incident_facts *facts) {
     free(facts->job);
     free(facts->run);
     free(facts->host);
+    free(facts->node);
+    free(facts->nodes);
+    free(facts->program);
+    rank_list_done(&facts->lost_ranks);
     record_free(&driver_fault_record, facts->broken_gpu);
     record_free(&incident_finding_record, facts->node_finding);
 }

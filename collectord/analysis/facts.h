@@ -2,6 +2,7 @@
 #pragma once
 
 #include "collectord/analysis/call_facts.h"
+#include "collectord/analysis/rank_list.h"
 #include "collectord/analysis/signatures.h"
 #include "collectord/model/stacks.h"
 #include "collectord/store/reader.h"
@@ -44,13 +45,18 @@ struct incident_facts {
     struct launch launch; /* its key is 0 if the process was in no job */
     char *run;
     char *host;
-    int32_t rank; /* -1: none */
+    char *node;                  /* Slurm's name for it, or NULL */
+    char *nodes;                 /* Slurm's list of the job's, or NULL */
+    char *program;               /* its executable, or an interpreter's script */
+    struct rank_list lost_ranks; /* that went down with the host; it then has no rank of its own */
+    int32_t rank;                /* -1: none */
     pid_t pid;
     bool is_child;
     bool is_helper;
     bool is_stopped;
     bool has_left;
     bool is_outlived;
+    bool is_reported;
     char failed_child_id[INCIDENT_ID_SIZE];
     const struct incident_facts *failed_child; /* whose failure it passed up, or NULL */
     const struct incident_facts *failed_parent;

@@ -58,7 +58,7 @@ void finding_done(struct finding *finding) {
     for (size_t i = 0; i < finding->because_count; i++)
         free(finding->because[i].text);
     free(finding->because);
-    free(finding->suspect_hosts);
+    host_list_done(&finding->suspect_hosts);
     free(finding->headline);
     free(finding->ranks);
     rank_list_done(&finding->suspects);
@@ -68,6 +68,10 @@ void finding_add_suspect(struct finding *finding, size_t rank) {
     if (finding->ranks[rank].state != RANK_SUSPECT)
         rank_list_add(&finding->suspects, (int32_t)rank);
     finding->ranks[rank].state = RANK_SUSPECT;
+}
+
+void finding_add_host(struct finding *finding, const char *host) {
+    *array_push(finding->suspect_hosts.names, finding->suspect_hosts.count) = xstrdup(host);
 }
 
 void finding_add_ending(struct finding *finding, const struct ending *ending) {

@@ -1,6 +1,7 @@
 /* What a rule concludes about a job. */
 #pragma once
 
+#include "collectord/analysis/host_list.h"
 #include "collectord/analysis/job.h"
 #include "collectord/analysis/rank_list.h"
 
@@ -80,8 +81,7 @@ struct finding {
     const struct incident_facts *example; /* to show where there is no suspect, or NULL */
     enum confidence confidence;
     enum advice advice;
-    const char **suspect_hosts; /* the texts are the facts' */
-    size_t suspect_host_count;
+    struct host_list suspect_hosts;
     struct sentence *because; /* the evidence */
     size_t because_count;
     struct rank_finding *ranks; /* as many as the job's size */
@@ -94,6 +94,8 @@ struct finding finding_at(const struct job *job, enum moment moment);
 void finding_done(struct finding *finding);
 
 void finding_add_suspect(struct finding *finding, size_t rank);
+/* For a host whose ranks left nothing. Those of the other suspects are added afterwards. */
+void finding_add_host(struct finding *finding, const char *host);
 /* Adds the rank, shown by the process in which its ending began. The first gives the cause. */
 void finding_add_ending(struct finding *finding, const struct ending *ending);
 __attribute__((format(printf, 2, 3))) struct sentence *finding_add_note(struct finding *finding,

@@ -23,12 +23,16 @@ struct job job_of(struct incident_facts *incidents, size_t count) {
         incidents, count,
         concat(incidents->job, shows_step ? "." : "", shows_step ? launch->step : "", NULL),
         .started_ns = incidents->started_ns};
+    int64_t back_up_ns = 0; /* when a node that went down came back, which may be days later */
     for (const struct incident_facts *each = incidents; each < incidents + count; each++) {
-        size_t size =
-            each->launch.size > each->rank ? (size_t)each->launch.size : (size_t)each->rank + 1;
-        job.size = each->rank >= 0 && size > job.size ? size : job.size;
-        job.time_ns = each->time_ns > job.time_ns ? each->time_ns : job.time_ns;
+        const struct rank_list *lost = &each->lost_ranks;
+        int32_t rank = lost->count ? lost->ranks[lost->count - 1] : each->rank;
+        size_t size = each->launch.size > rank ? (size_t)each->launch.size : (size_t)rank + 1;
+        job.size = rank >= 0 && size > job.size ? size : job.size;
+        int64_t *newest_ns = lost->count ? &back_up_ns : &job.time_ns;
+        *newest_ns = MAX(*newest_ns, each->time_ns);
     }
+    job.time_ns = job.time_ns ? job.time_ns : back_up_ns;
     qsort(incidents, count, sizeof *incidents, compare_ranks);
     for (size_t first = 0, end = 0; first < count; first = end) {
         while (end < count && incidents[end].rank == incidents[first].rank)
@@ -130,4 +134,11 @@ size_t job_count_unknown(const struct job *job, enum moment moment) {
     for (size_t i = 0; i < job->size; i++)
         count += !job->ranks[i].at[moment];
     return count;
+}
+
+bool job_has_lost_host(const struct job *job) {
+    for (size_t i = 0; i < job->count && job->incidents[i].rank < 0; i++)
+        if (job->incidents[i].lost_ranks.count)
+            return true;
+    return false;
 }

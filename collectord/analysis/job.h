@@ -69,3 +69,5 @@ bool facts_is_at(const struct incident_facts *facts, enum moment moment);
 const struct incident_facts *job_newest_at(const struct job *job, enum moment moment);
 /* How many ranks have no incident of that moment. */
 size_t job_count_unknown(const struct job *job, enum moment moment);
+/* True if a host has said after its reboot that it went down with ranks of the job. */
+bool job_has_lost_host(const struct job *job);

@@ -6,6 +6,7 @@
 #include "collectord/base/string_index.h"
 #include "shm/format/names.h"
 #include "shm/job/launch.h"
+#include "shm/job/slurm.h"
 #include <sys/param.h>
 
 /* A shorter prefix of an id could be a job's number. */
@@ -183,7 +184,7 @@ static int launcher_depth(const struct job *job) {
     const char *launcher = last->launch.launcher;
     if (starts_with(launcher, "torch"))
         return 3;
-    if (!may_have_peers(&last->launch, last->rank))
+    if (!may_have_peers(&last->launch, last->lost_ranks.count ? 0 : last->rank))
         return 0;
     bool is_scheduler =
         strcmp(launcher, "slurm") == 0 ||
@@ -207,11 +208,11 @@ static int failure_weight(const struct job *job) {
         if (each->is_child || each->is_clean_exit || !facts_is_end(each))
             continue;
         bool is_severe = each->joined || each->is_mpi_abort || each->reason == REASON_CRASH ||
-                         each->reason == REASON_OOM;
+                         each->reason == REASON_OOM || each->lost_ranks.count;
         weight = MAX(weight, is_severe ? 2
                                        : each->reason == REASON_EXIT &&
                                              !exit_code_is_termination(each->exit_code) &&
-                                             strcmp(each->launch.step, "batch") != 0);
+                                             strcmp(each->launch.step, SLURM_BATCH_STEP) != 0);
     }
     return weight;
 }
@@ -259,6 +260,38 @@ static const struct job *innermost(const struct jobs *jobs, const struct job *ou
             each->started_ns <= outer->time_ns)
             found = each;
     return found;
+}
+
+static bool is_reported(const struct jobs *jobs, const struct job *job) {
+    for (const struct job *each = jobs->items; each < jobs->items + jobs->count; each++)
+        for (size_t i = 0; i < each->count; i++)
+            if (each->incidents[i].is_reported &&
+                (each == job || share(each->incidents[i].run, job->incidents->run)))
+                return true;
+    return false;
+}
+
+static bool is_failed_script(const struct job *job) {
+    for (size_t i = 0; i < job->count; i++)
+        if (strcmp(job->incidents[i].launch.step, SLURM_BATCH_STEP) == 0 &&
+            !job->incidents[i].is_child && !job->incidents[i].is_clean_exit &&
+            facts_is_end(&job->incidents[i]))
+            return true;
+    return false;
+}
+
+const struct job *jobs_find_unreported(const struct jobs *jobs) {
+    const struct job *found = NULL;
+    bool has_failed_script = false;
+    for (const struct job *each = jobs->items; each < jobs->items + jobs->count; each++) {
+        has_failed_script |= is_failed_script(each);
+        if (innermost(jobs, each, NULL) != each || is_reported(jobs, each))
+            continue;
+        /* The first that failed, or else the last, which is where the job was ended. */
+        if (!found || failure_weight(each) > failure_weight(found) || !failure_weight(found))
+            found = each;
+    }
+    return found && (failure_weight(found) || has_failed_script) ? found : NULL;
 }
 
 const struct job *jobs_find(const struct jobs *jobs, const char *name) {

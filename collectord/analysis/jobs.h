@@ -32,6 +32,8 @@ const struct job *jobs_first_failed(const struct jobs *jobs, const struct job *n
 /* That of the newest job of that name, or of any for NULL; or a job that it has started. NULL if
  * none. */
 const struct job *jobs_find(const struct jobs *jobs, const char *name);
+/* Of one allocation's jobs, the failure whose verdict its output still lacks. NULL if none. */
+const struct job *jobs_find_unreported(const struct jobs *jobs);
 
 /* True for other steps and restarts of its allocation, and jobs of the same name. */
 bool job_is_related(const struct job *job, const struct job *other);

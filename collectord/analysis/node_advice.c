@@ -36,8 +36,8 @@ static bool may_have_held_up(const struct incident_facts *suspect, const struct 
 
 static void advise_draining(struct finding *finding, const struct incident_facts *facts) {
     finding->advice = ADVICE_DRAIN;
-    finding->suspect_host_count = 0;
-    *array_push(finding->suspect_hosts, finding->suspect_host_count) = facts->host;
+    host_list_done(&finding->suspect_hosts);
+    finding_add_host(finding, facts->host);
 }
 
 void finding_weigh_nodes(struct finding *finding, const struct job *job) {
@@ -67,7 +67,7 @@ void finding_weigh_nodes(struct finding *finding, const struct job *job) {
     /* Where several hosts lose a port together, it is the switch. */
     if (broken && !are_several_broken &&
         (finding->suspects.count
-             ? scope_of(suspect) == SCOPE_HARDWARE && finding->suspect_host_count == 1
+             ? scope_of(suspect) == SCOPE_HARDWARE && finding->suspect_hosts.count == 1
              : true))
         advise_draining(finding, broken);
     else if (may_have_held_up(suspect, finding) || (broken && !finding->suspects.count))

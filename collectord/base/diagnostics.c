@@ -2,7 +2,7 @@
 
 #include <errno.h>
 #include <sys/stat.h>
-#include <systemd/sd-daemon.h>
+#include <syslog.h>
 #include <unistd.h>
 
 #include "collectord/base/memory.h"
@@ -18,7 +18,14 @@ bool logs_to_journal(void) {
     return strcmp(stream, ours) == 0;
 }
 
-static void log_line(const char *priority, const char *format, va_list arguments) {
+static bool uses_syslog;
+
+void diagnostics_use_syslog(void) {
+    uses_syslog = true;
+    openlog("afterlog", LOG_PID, LOG_USER);
+}
+
+static void log_line(int priority, const char *format, va_list arguments) {
     char raw[2048];
     char safe[4 * sizeof raw];
     struct text message = text_over(raw, sizeof raw);
@@ -26,8 +33,10 @@ static void log_line(const char *priority, const char *format, va_list arguments
     text_mark_cut(&message);
     struct text line = text_over(safe, sizeof safe);
     text_append_printable(&line, message.data, message.length);
-    if (logs_to_journal())
-        fprintf(stderr, "%s%s\n", priority, line.data);
+    if (uses_syslog)
+        syslog(priority, "%s", line.data);
+    else if (logs_to_journal())
+        fprintf(stderr, "<%d>%s\n", priority, line.data);
     else
         fprintf(stderr, "%s: %s\n", program_invocation_short_name, line.data);
 }
@@ -35,13 +44,13 @@ static void log_line(const char *priority, const char *format, va_list arguments
 void complain(const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
-    log_line(SD_WARNING, format, arguments);
+    log_line(LOG_WARNING, format, arguments);
     va_end(arguments);
 }
 
 void inform(const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
-    log_line(SD_INFO, format, arguments);
+    log_line(LOG_INFO, format, arguments);
     va_end(arguments);
 }

@@ -2,7 +2,9 @@
 
 #include <errno.h>
 #include <grp.h>
+#include <limits.h>
 #include <linux/capability.h>
+#include <pwd.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
@@ -24,6 +26,14 @@ static unsigned effective_id(const char *field) {
     char *end;
     unsigned long real = strtoul(field, &end, 10);
     return end == field || real > UINT32_MAX ? UINT32_MAX : (unsigned)strtoul(end, NULL, 10);
+}
+
+void identity_add_account_groups(struct identity *identity) {
+    const struct passwd *account = getpwuid(identity->uid);
+    int count = NGROUPS_MAX;
+    identity->groups = xcalloc(NGROUPS_MAX, sizeof *identity->groups);
+    if (account && getgrouplist(account->pw_name, identity->gid, identity->groups, &count) >= 0)
+        identity->group_count = (size_t)count;
 }
 
 void identity_from_status(struct identity *identity, const char *status) {

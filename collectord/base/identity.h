@@ -12,6 +12,8 @@ struct identity {
 };
 
 void identity_add_peer_groups(struct identity *identity, int socket);
+/* From the user database, which may be slow to answer. */
+void identity_add_account_groups(struct identity *identity);
 /* From the text of /proc/PID/status. */
 void identity_from_status(struct identity *identity, const char *status);
 struct identity identity_copy(const struct identity *identity);

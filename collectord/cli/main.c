@@ -16,7 +16,7 @@ static const struct {
     {"keep", "keep", verb_keep},       {"rm", "rm", verb_rm},
     {"prune", "prune", verb_prune},    {"status", "status", verb_status},
     {"doctor", "doctor", verb_doctor}, {"export", "export", verb_export},
-    {"trace", "trace", verb_trace},
+    {"trace", "trace", verb_trace},    {"slurm", "slurm", verb_slurm},
 };
 
 static const char help[] =
@@ -44,6 +44,7 @@ static const char help[] =
     "  prune              delete what is past the retention limits\n"
     "  status             the collector, its clients, its store and its losses\n"
     "  doctor             crash a probe, and say what is wrong with this node\n"
+    "  slurm HOOK         what Slurm runs so that every job is recorded and explained\n"
     "\n"
     "ID is any unique prefix; without one, the newest incident is meant.\n"
     "`afterlog VERB --help` lists a verb's options, and `afterlog --version` the version.\n";

@@ -68,23 +68,37 @@ static bool has_folder_of_ours(const char *store) {
     return lstat(path, &status) == 0 && status.st_uid == geteuid();
 }
 
-static void add_configured_stores(struct catalog *catalog) {
-    static struct config config;
+/* The stores that the settings name, which with %h are every node's. False if they name none. */
+static bool find_configured_stores(struct config *config, glob_t *found) {
     char buffer[256];
     struct text error = text_over(buffer, sizeof buffer);
-    if (config_load(&config, NULL, &error) < 0 || strcmp(config.dir_pattern, DEFAULT_STORE) == 0)
-        return;
-    if (!strstr(config.dir_pattern, HOST_MARK)) {
-        add_default_store(catalog, config.dir);
-        return;
-    }
-    auto_free char *wildcards = glob_of_hosts(config.dir_pattern);
-    glob_t found = {0};
-    glob(wildcards, GLOB_NOSORT, NULL, &found);
+    *found = (glob_t){0};
+    if (config_load(config, NULL, &error) < 0 || strcmp(config->dir_pattern, DEFAULT_STORE) == 0)
+        return false;
+    auto_free char *wildcards = glob_of_hosts(config->dir_pattern);
+    if (strstr(config->dir_pattern, HOST_MARK))
+        glob(wildcards, GLOB_NOSORT, NULL, found);
+    return true;
+}
+
+static void add_configured_stores(struct catalog *catalog) {
+    auto_free struct config *config = xmalloc(sizeof *config);
+    __attribute__((cleanup(globfree))) glob_t found;
+    if (find_configured_stores(config, &found) && !strstr(config->dir_pattern, HOST_MARK))
+        add_default_store(catalog, config->dir);
     for (size_t i = 0; i < found.gl_pathc; i++)
         if (geteuid() == 0 || has_folder_of_ours(found.gl_pathv[i]))
             add_default_store(catalog, found.gl_pathv[i]);
-    globfree(&found);
+}
+
+bool stores_are_shared(void) {
+    auto_free struct config *config = xmalloc(sizeof *config);
+    __attribute__((cleanup(globfree))) glob_t found;
+    find_configured_stores(config, &found);
+    for (size_t i = 0; i < found.gl_pathc; i++)
+        if (strcmp(found.gl_pathv[i], config->dir) != 0)
+            return true;
+    return false;
 }
 
 static void add_own_store(const char *store, void *catalog) {
@@ -134,7 +148,7 @@ bool stores_met_damaged_archive(void) {
 }
 
 bool stores_list(const struct stores *stores, const char *id_prefix, struct catalog *catalog) {
-    if (!stores->count)
+    if (!stores->count || stores->adds_defaults)
         add_default_stores(catalog);
     if (!add_named_stores(stores, catalog))
         return false;

@@ -6,7 +6,8 @@
 
 struct stores {
     const char *paths[256];
-    size_t count; /* 0: the system's and the user's own */
+    size_t count;       /* 0: the system's and the user's own */
+    bool adds_defaults; /* those as well as `paths` */
 };
 
 /* These say what is wrong when they return false or NULL. */
@@ -30,3 +31,6 @@ bool stores_met_damaged_archive(void);
 
 /* $AFTERLOG_SOCKET, or the default. */
 const char *service_socket_path(void);
+
+/* True if the settings give each node a store, and this node sees another's. */
+bool stores_are_shared(void);

@@ -92,6 +92,7 @@ struct client {
     enum client_state state;
     int64_t vanished_ns;     /* when it entered CLIENT_VANISHED, or 0 */
     int64_t disconnected_ns; /* when its connection closed, in the true order of that; else 0 */
+    int reaped_status;       /* a failure's, as its parent has told us; else 0 */
     struct death death;
 
     int spool_fd; /* or -1 */

@@ -10,6 +10,7 @@
 #define ATTACHMENTS_FOLDER "attachments"
 #define KEEP_FILE "keep"
 #define PARTIAL_FOLDER ".partial"
+#define RUNNING_LIST_PREFIX ".running-"
 #define INCIDENT_FILES_MAX 256
 
 /* In a summary that `export` has written: how many secrets it masked in the incident. */

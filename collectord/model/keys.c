@@ -40,6 +40,7 @@
 #define LIST(member, count, tag) \
     ITEMS(#member, member, struct tag, count, KIND_RECORD), .type = &tag##_record
 #define TEXTS(member, count) ITEMS(#member, member, const char *, count, KIND_TEXT)
+#define INTEGERS(member, count) ITEMS(#member, member, int64_t, count, KIND_INTEGER)
 #define NAMED_TEXTS(member, count, empty) \
     ITEMS(#member, member, struct named_text, count, KIND_NAMED_TEXT), .if_empty = EMPTY_##empty
 
@@ -104,6 +105,9 @@ static const struct field job_launch_fields[] = {
     {BOOL(child, WRITTEN)},
     {ENUM(joined, job_library, library_names, LEFT_OUT)},
     {BOOL(left, LEFT_OUT)},
+    {TEXT(nodes, LEFT_OUT)},
+    {TEXT(node, LEFT_OUT)},
+    {TEXT(verdict_file, LEFT_OUT)},
 };
 const struct record_type job_launch_record = {TABLE(job_launch_fields)};
 #undef RECORD
@@ -369,6 +373,8 @@ static const struct field summary_fields[] = {
     {BOOL(early_exit, LEFT_OUT)},
     {BOOL(stopped, LEFT_OUT)},
     {BOOL(outlived, LEFT_OUT)},
+    {BOOL(reported, LEFT_OUT)},
+    {INTEGERS(lost_ranks, lost_rank_count), .if_empty = EMPTY_LEFT_OUT},
     {PART(begun, begun_failure), .if_empty = EMPTY_LEFT_OUT},
     {PART(launch, job_launch)},
     {NAMED_PART("mpi", libraries[LIBRARY_MPI], library_state)},

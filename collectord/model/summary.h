@@ -82,6 +82,9 @@ struct job_launch {
     bool child;
     enum job_library joined; /* through which it met its peers, if that is known */
     bool left;
+    const char *nodes;        /* Slurm's list of those that the job may have ranks on */
+    const char *node;         /* this host's name there */
+    const char *verdict_file; /* beside the job's output */
 };
 
 enum call_direction {
@@ -266,9 +269,12 @@ struct summary {
     struct optional exit_code;
     struct optional mpi_abort;
     bool inferred;
-    bool early_exit; /* it exited, with any code, while its peers still needed it */
-    bool stopped;    /* by SIGSTOP or a debugger, before afterlog came to copy it */
-    bool outlived;   /* a stall, after which the job went on */
+    bool early_exit;     /* it exited, with any code, while its peers still needed it */
+    bool stopped;        /* by SIGSTOP or a debugger, before afterlog came to copy it */
+    bool outlived;       /* a stall, after which the job went on */
+    bool reported;       /* the verdict on its job was printed into the job's output */
+    int64_t *lost_ranks; /* that ran here when the node went down. The incident is of no process */
+    size_t lost_rank_count;
     struct begun_failure *begun;
 
     int64_t pid;

@@ -82,9 +82,10 @@ static enum role role_of(uint32_t flags) {
                                                                  : ROLE_HELPER;
 }
 
-static void set_process(struct summary *summary, const struct work *work,
-                        const struct segment_header *header) {
-    pid_t pid = work->pid ? work->pid : header->pid;
+struct summary *summary_of_process(const struct segment_header *header, pid_t pid, bool is_child) {
+    struct summary *summary = record_new(&summary_record);
+    summary->format = INCIDENT_FORMAT;
+    pid = pid ? pid : header->pid;
     char host[HOST_NAME_MAX + 1] = "";
     gethostname(host, sizeof host - 1);
     summary->pid = pid > 0 ? pid : 0;
@@ -99,7 +100,8 @@ static void set_process(struct summary *summary, const struct work *work,
     summary->job = stored_text(header->job);
     summary->rank = optional_if(header->rank >= 0, header->rank);
     summary->run = stored_text(header->run);
-    summary->launch = launch_of(header, work->is_child_of_rank);
+    summary->launch = launch_of(header, is_child);
+    return summary;
 }
 
 static void set_cause(struct summary *summary, const struct cause *cause,
@@ -128,11 +130,10 @@ static void set_cause(struct summary *summary, const struct cause *cause,
 struct summary *summary_new(const struct work *work, const struct capture_request *request) {
     static const struct evidence none;
     const struct mapped_segment *segment = request->segment;
-    struct summary *summary = record_new(&summary_record);
-    summary->format = INCIDENT_FORMAT;
+    struct summary *summary =
+        summary_of_process(&segment->reader.header, work->pid, work->is_child_of_rank);
     summary->id = stored_text(request->id);
     summary->failed_child = stored_text(request->is_ending ? work->failed_child.incident : NULL);
-    set_process(summary, work, &segment->reader.header);
     set_cause(summary, &request->cause, request->evidence ? request->evidence : &none);
     summary_set_repeated_errors(summary, &segment->reader.header);
     if (segment->header_damaged)

@@ -4,6 +4,8 @@
 #include "collectord/model/summary.h"
 #include "collectord/worker/capture.h"
 
+/* Only who. `pid` is as we see it, or 0. */
+struct summary *summary_of_process(const struct segment_header *header, pid_t pid, bool is_child);
 struct summary *summary_new(const struct work *work, const struct capture_request *request);
 
 /* Sets `repeated_errors` to the sites whose errors did not all save an incident. */

@@ -25,7 +25,7 @@ $(CLIENT_LINK): $(BUILD)/lib/libafterlog.so
 
 has_header = $(shell $(CC) $(CPPFLAGS) $(2) -include $(1) -E -x c /dev/null >/dev/null 2>&1 && echo yes)
 
--include libclient/adapters/opencl/opencl.mk libclient/adapters/cuda/cuda.mk
+-include libclient/adapters/opencl/opencl.mk libclient/adapters/cuda/cuda.mk libclient/adapters/slurm/slurm.mk
 
 all: $(ADAPTERS) $(CLIENT_LINK)
 

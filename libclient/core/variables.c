@@ -6,6 +6,7 @@
 #include "libclient/core/segment_writer.h"
 #include "libclient/core/settings.h"
 #include "shm/base/util.h"
+#include "shm/job/slurm.h"
 
 static struct {
     uint32_t size;
@@ -33,6 +34,13 @@ void variables_select(void) {
             environment_list_has(list.names, *entry, name_length) && !add(*entry, strlen(*entry)) &&
             !add(*entry, name_length))
             selected.omitted++;
+    }
+    /* Last, so that a long list of nodes takes no room from the listed variables. */
+    for (char **entry = environ; *entry; entry++) {
+        size_t name_length = strcspn(*entry, "=");
+        if (environment_list_has(LAUNCH_VARIABLES, *entry, name_length) &&
+            !environment_list_has(list.names, *entry, name_length))
+            add(*entry, strlen(*entry));
     }
 }
 

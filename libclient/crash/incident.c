@@ -5,13 +5,18 @@
 #include "libclient/core/console.h"
 #include "libclient/core/link.h"
 #include "libclient/core/segment_writer.h"
+#include "libclient/core/settings.h"
 #include "libclient/crash/attachments.h"
 #include "libclient/crash/evidence.h"
 #include "libclient/crash/peers.h"
 #include "libclient/cxx/exception.h"
 #include "shm/base/util.h"
+#include "shm/job/slurm.h"
 
 static void announce(uint32_t sequence, const char *cause, const char *host, bool collected) {
+    /* Nobody asked for afterlog there, and the job gets one verdict instead of a line a rank. */
+    if (run_is_slurms(settings.run))
+        return;
     char id[INCIDENT_ID_SIZE];
     incident_id(id, segment_header()->id, sequence);
     const char *parts[] = {

@@ -9,6 +9,7 @@
 #include "libclient/core/link.h"
 #include "libclient/core/segment_writer.h"
 #include "libclient/core/settings.h"
+#include "shm/job/slurm.h"
 
 #define TERMINATION_ROUNDS 25
 #define TERMINATION_ROUND_US 20000
@@ -69,7 +70,7 @@ void peers_await_copies_at_exit(int code) {
 }
 
 void peers_await_report(int64_t deadline_ns) {
-    int fd = is_rank() && *settings.run
+    int fd = is_rank() && *settings.run && !run_is_slurms(settings.run)
                  ? socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0)
                  : -1;
     if (fd < 0)

@@ -30,6 +30,7 @@ enum message_type {
     MESSAGE_DUMP_JOB,  /* save the job of process `value`; answered once for each process */
     MESSAGE_KEEPALIVE, /* answered; a collector of `afterlog run` then outlasts the connection */
     MESSAGE_JOINED,    /* the sender's header has a new job, rank or role */
+    MESSAGE_REAPED, /* the sender has reaped process `sender_pid`, with the wait status `value` */
 };
 
 enum rank_end {
@@ -47,7 +48,10 @@ struct message {
     int32_t value;
     char incident[INCIDENT_ID_SIZE];
     char padding[3];
-    uint32_t refusals;  /* in an answer: how often the user has been refused so far */
+    union {
+        uint32_t refusals; /* in an answer: how often the user has been refused so far */
+        uint32_t for_uid;  /* root's MESSAGE_SYNC is on behalf of this user */
+    };
     int32_t sender_pid; /* with MESSAGE_KILLS and MESSAGE_KILLED, as it sees itself */
     char reserved[24];
 };

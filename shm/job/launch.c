@@ -6,6 +6,7 @@
 #include "shm/base/procfs.h"
 #include "shm/base/text.h"
 #include "shm/base/util.h"
+#include "shm/job/slurm.h"
 
 #define HYDRA_DEPTH_MAX 16
 #define HYDRA_ADDRESS_OPTION "--control-port"
@@ -259,7 +260,7 @@ static void place_by_table(struct placement *out) {
     if (launch->size <= out->rank)
         launch->size = 0;
     if (is_batch_script(innermost)) {
-        copy_string(launch->step, sizeof launch->step, "batch");
+        copy_string(launch->step, sizeof launch->step, SLURM_BATCH_STEP);
         launch->size = 1;
     }
 }

@@ -601,7 +601,7 @@ static void assert_verdict(const struct row *row, const struct verdict *verdict)
         assert_contains(finding->notes[i].text, row->notes[i]);
     auto_free char *advice =
         concat(advice_names[finding->advice] ?: "none", " ",
-               finding->suspect_host_count ? finding->suspect_hosts[0] : "", NULL);
+               finding->suspect_hosts.count ? finding->suspect_hosts.names[0] : "", NULL);
     if (row->advice)
         assert_string_equal(advice, row->advice);
 }

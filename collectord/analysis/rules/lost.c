@@ -1,6 +1,7 @@
 /* A few ranks left nothing, while the others lost them or waited for them. */
 #include "collectord/analysis/endings.h"
 #include "collectord/analysis/rules/rules.h"
+#include "collectord/analysis/silent_hosts.h"
 #include "collectord/base/memory.h"
 
 bool rule_lost(const struct job *job, struct finding *finding) {
@@ -17,14 +18,22 @@ bool rule_lost(const struct job *job, struct finding *finding) {
                                   : 2 * unknown >= job->size || waiting < job->size - unknown ||
                                         job_count_endings(job, SUSPICION_DOUBTFUL)))
         return false;
+    __attribute__((cleanup(host_list_done))) struct host_list silent =
+        job_silent_hosts(job, unknown);
+    for (size_t i = 0; i < silent.count; i++)
+        finding_add_host(finding, silent.names[i]);
     for (size_t i = 0; i < job->size; i++)
         if (!job->ranks[i].at[MOMENT_END])
             finding_add_suspect(finding, i);
     auto_free char *who = rank_list_phrase(&finding->suspects);
     finding->cause = CAUSE_LOST;
     finding->confidence = CONFIDENCE_LIKELY;
+    auto_free char *hosts = host_list_text(&silent);
     finding->headline = string_printf(
-        "%s left nothing, and the others %s; a node may have failed, or its store may be missing",
-        who, has_symptoms ? "show only symptoms" : "were all waiting when they were ended");
+        "%s%s%s left nothing, and the others %s; %s node may have failed, or its store may be "
+        "missing",
+        who, silent.count ? " on " : "", hosts,
+        has_symptoms ? "show only symptoms" : "were all waiting when they were ended",
+        silent.count == 1 ? "that" : "a");
     return true;
 }

@@ -19,6 +19,7 @@
     RULE(MOMENT_HANG, rule_slow)         \
     RULE(MOMENT_HANG, rule_odd_stack)    \
     RULE(MOMENT_HANG, rule_no_outlier)   \
+    RULE(MOMENT_END, rule_went_down)     \
     RULE(MOMENT_END, rule_ended_well)    \
     RULE(MOMENT_END, rule_hardware)      \
     RULE(MOMENT_END, rule_mismatch)      \

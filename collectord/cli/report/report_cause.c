@@ -112,6 +112,10 @@ static void put_cause(struct screen *screen, const struct summary *summary) {
     else if (reason == REASON_REQUEST)
         screen_printf(screen, STYLE_STRONG, "Saved on request%s%s%s",
                       *message || *signal ? ": " : "", message, signal);
+    else if (summary->lost_rank_count)
+        screen_printf(screen, STYLE_ALARM,
+                      "The node went down while %zu rank%s of the job ran on it",
+                      summary->lost_rank_count, summary->lost_rank_count == 1 ? "" : "s");
     else if (reason == REASON_UNKNOWN)
         screen_put(screen, STYLE_ALARM, "Ended, cause unknown");
     else

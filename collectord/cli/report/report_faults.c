@@ -88,8 +88,8 @@ void report_gpu_health(struct screen *screen, const struct summary *summary) {
     char sizes[2][AMOUNT_TEXT_SIZE];
     if (summary->gpu_count)
         screen_begin_section(screen);
-    for (const struct gpu_health *gpu = summary->gpus; gpu < summary->gpus + summary->gpu_count;
-         gpu++) {
+    for (size_t at = 0; at < summary->gpu_count; at++) {
+        const struct gpu_health *gpu = &summary->gpus[at];
         screen_printf(screen, STYLE_STRONG, "GPU %s:", gpu->device);
         const char *names[] = {gpu->model, gpu->uuid, gpu->serial, gpu->problem};
         for (size_t i = 0; i < ARRAY_SIZE(names); i++)

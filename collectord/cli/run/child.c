@@ -16,6 +16,13 @@
 #define EXIT_NOT_FOUND 127
 #define EXIT_BY_SIGNAL 128
 
+void child_become(char **command) {
+    execvp(command[0], command);
+    int error = errno;
+    complain("cannot run %s: %s", command[0], strerror(error));
+    _exit(error == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN);
+}
+
 /* `gate` is a pipe, which `run` closes once it can tell which signals reach us. */
 static _Noreturn void become(char **command, const struct child_setup *setup, pid_t run,
                              const int gate[2], const sigset_t *mask) {
@@ -28,10 +35,7 @@ static _Noreturn void become(char **command, const struct child_setup *setup, pi
         prctl(PR_SET_PTRACER, (unsigned long)setup->tracer, 0, 0, 0);
     sigaction(SIGCHLD, &setup->child_action, NULL);
     sigprocmask(SIG_SETMASK, mask, NULL);
-    execvp(command[0], command);
-    int error = errno;
-    complain("cannot run %s: %s", command[0], strerror(error));
-    _exit(error == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN);
+    child_become(command);
 }
 
 /* Returns the command's pid, or -1. */

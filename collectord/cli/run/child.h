@@ -28,3 +28,6 @@ struct child child_run(char **command, const struct child_setup *setup);
 
 /* Reaps the command, and returns its exit code or dies of its signal. */
 int child_end_alike(const struct child *child);
+
+/* Runs the command in this process. If that fails, it ends as a shell would. */
+_Noreturn void child_become(char **command);

@@ -8,6 +8,12 @@
 #include "collectord/cli/job_choice.h"
 #include "collectord/cli/report/report.h"
 #include "collectord/cli/verdict/verdict_report.h"
+#include "collectord/store/folders.h"
+#include "collectord/store/writer.h"
+#include "shm/base/clock.h"
+
+#define OTHER_NODES_NS (3 * NS_PER_SECOND)
+#define OTHER_NODES_PAUSE_US 250000
 
 /* The report is one write, so that it is not mixed with what other ranks print. */
 static FILE *open_output(void) {
@@ -53,7 +59,8 @@ static bool is_ours_to_print(const struct run_report *report, const struct verdi
     return printer ? strcmp(printer->run, report->token) == 0 : report->place->rank == 0;
 }
 
-static void print_verdict(const struct run_report *report, const struct failure *failure) {
+static void print_verdict(const struct run_report *report, const struct failure *failure,
+                          bool is_whole) {
     __attribute__((cleanup(verdict_done))) struct verdict verdict;
     const struct job *job = failure->job;
     verdict_judge(&verdict, job);
@@ -65,8 +72,9 @@ static void print_verdict(const struct run_report *report, const struct failure 
     bool has_own_runs = job->incidents->launch.key == report->place->launch.key ||
                         starts_with(job->incidents->launch.launcher, "torch");
     bool is_elsewhere =
-        focus ? has_own_runs && verdict.finding.suspects.count && strcmp(focus->host, host) != 0
-              : verdict.unknown.count && verdict.finding.cause != CAUSE_NONE;
+        is_whole ? false
+        : focus  ? has_own_runs && verdict.finding.suspects.count && strcmp(focus->host, host) != 0
+                 : verdict.unknown.count && verdict.finding.cause != CAUSE_NONE;
     auto_fclose FILE *out = is_elsewhere ? NULL : open_output();
     auto_free char *line = concat("the job has ended, and ", host,
                                   focus || job_count_endings(job, SUSPICION_SYMPTOM)
@@ -112,15 +120,46 @@ static void print_cause(const struct run_report *report, const struct failure *f
         complain_with_store(report, more, "list");
 }
 
+static bool lacks_ranks(const struct failure *failure) {
+    return failure->job && job_count_unknown(failure->job, MOMENT_END);
+}
+
+static void set_reported(struct summary *summary, const void *context) {
+    (void)context;
+    summary->reported = true;
+}
+
+/* So that Slurm's epilog does not give the job a second verdict. */
+static void mark_reported(const struct incident_facts *facts) {
+    auto_close int handle = incident_open_parent(facts->incident);
+    auto_close int folder = handle < 0 ? -1 : openat(handle, ".", FOLDER_FLAGS);
+    if (folder >= 0 && *facts->launch.allocation)
+        store_amend_summary(folder, facts->incident->id, set_reported, NULL);
+}
+
 bool run_report_print(const struct run_report *report) {
     __attribute__((cleanup(failure_done))) struct failure failure;
     struct loader loader = loader_of(&report->stores);
-    failure_of_run(&failure, &loader, report->token);
+    bool is_rank = may_have_peers(&report->place->launch, report->place->rank);
+    bool sees_all = !report->stores.count && stores_are_shared();
+    /* The other nodes may still be storing. A rank's launcher would not wait for it. */
+    int64_t deadline_ns = clock_ns(CLOCK_MONOTONIC) + (sees_all && !is_rank) * OTHER_NODES_NS;
+    for (;; failure_done(&failure), usleep(OTHER_NODES_PAUSE_US)) {
+        failure_of_run(&failure, &loader, report->token);
+        if (!lacks_ranks(&failure) || clock_ns(CLOCK_MONOTONIC) >= deadline_ns)
+            break;
+    }
+    bool is_whole = sees_all || (failure.cause && !lacks_ranks(&failure));
+    if (report->may_print && !report->may_print(&failure, is_whole))
+        return failure.cause;
     if (failure.job)
-        print_verdict(report, &failure);
+        print_verdict(report, &failure, is_whole && !is_rank);
     else if (failure.cause)
         print_cause(report, &failure);
     if (failure.cause && failure.launcher_has_crashed)
         mention_launcher(report, failure.cause);
+    if (failure.cause && is_whole && !is_rank)
+        mark_reported(failure.job ? &failure.job->incidents[failure.job->count - 1]
+                                  : failure.cause);
     return failure.cause;
 }

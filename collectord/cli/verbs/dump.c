@@ -20,7 +20,9 @@ static const char help[] =
     "incident once that is on disk. The process's own collector stores it.\n"
     "\n"
     "  -j, --job           save every rank of a job that is on this node, for `afterlog job`;\n"
-    "                      without JOB, of your own that started last\n";
+    "                      without JOB, of your own that started last. Where it has none, as on\n"
+    "                      a login node, this is --all-nodes\n"
+    "  -a, --all-nodes     save a Slurm job on all its nodes, and print the verdict\n";
 
 #define SOCKET_ASSIGNMENT "AFTERLOG_SOCKET="
 
@@ -58,13 +60,20 @@ static int dump(pid_t pid) {
 }
 
 int verb_dump(int argc, char **argv) {
-    static const struct option options[] = {
-        {"job", optional_argument, NULL, 'j'}, {"help", no_argument, NULL, 'h'}, {0}};
+    static const struct option options[] = {{"job", optional_argument, NULL, 'j'},
+                                            {"all-nodes", no_argument, NULL, 'a'},
+                                            {"help", no_argument, NULL, 'h'},
+                                            {0}};
     struct job_choice job = {0};
-    while (next_verb_option(argc, argv, ":jh", options, help, NULL))
-        job_choice_apply_option(&job, 'j');
+    bool on_all_nodes = false;
+    for (int option; (option = next_verb_option(argc, argv, ":jah", options, help, NULL));) {
+        on_all_nodes |= option == 'a';
+        job.is_of_job = true;
+        job.name = option == 'j' ? optarg : job.name;
+    }
     if (job.is_of_job)
-        return job_choice_finish(&job, argv + optind) ? dump_job(job.name) : EXIT_USAGE;
+        return job_choice_finish(&job, argv + optind) ? dump_job(job.name, on_all_nodes)
+                                                      : EXIT_USAGE;
     pid_t pid;
     return expect_one_pid(argv + optind, &pid) ? dump(pid) : EXIT_USAGE;
 }

@@ -9,6 +9,7 @@
 #include "collectord/base/memory.h"
 #include "collectord/base/segment_file.h"
 #include "collectord/cli/service.h"
+#include "collectord/cli/slurm/slurm.h"
 #include "shm/job/launch.h"
 #include "shm/read/reader.h"
 
@@ -72,14 +73,7 @@ static void print_answer(const struct message *answer, void *failures) {
         print_incident_id(answer);
 }
 
-int dump_job(const char *name) {
-    auto_free struct contact *contacts = NULL;
-    size_t count = find_contacts(name, &contacts);
-    if (!count) {
-        complain("no recorded process of %s%s%s is running on this node",
-                 name ? "job '" : "any job", name ? name : "", name ? "'" : "");
-        return EXIT_FAILURE;
-    }
+static int dump_through(const struct contact *contacts, size_t count, const char *name) {
     const struct contact *newest = contacts;
     for (const struct contact *each = contacts; each < contacts + count; each++)
         if (each->may_have_peers != newest->may_have_peers ? each->may_have_peers
@@ -101,4 +95,31 @@ int dump_job(const char *name) {
                      strerror(-result));
     }
     return failures ? EXIT_FAILURE : EXIT_SUCCESS;
+}
+
+void dump_job_if_here(const char *name) {
+    auto_free struct contact *contacts = NULL;
+    size_t count = find_contacts(name, &contacts);
+    if (count)
+        dump_through(contacts, count, name);
+}
+
+int dump_job(const char *name, bool on_all_nodes) {
+    auto_free struct contact *contacts = NULL;
+    size_t count = on_all_nodes ? 0 : find_contacts(name, &contacts);
+    bool has_ranks = false;
+    for (size_t i = 0; i < count; i++)
+        has_ranks |= contacts[i].may_have_peers;
+    /* A login node may have an srun of the job, which only waits. */
+    int code = has_ranks || (count && !name) ? -1 : slurm_dump_job(name);
+    if (code >= 0)
+        return code;
+    if (count)
+        return dump_through(contacts, count, name);
+    auto_free char *job = name ? concat("job '", name, "'", NULL) : xstrdup("any job");
+    if (on_all_nodes)
+        complain("--all-nodes: Slurm is not running %s%s", job, name ? "" : " of yours");
+    else
+        complain("no recorded process of %s is running on this node", job);
+    return EXIT_FAILURE;
 }

@@ -20,6 +20,7 @@
 #include "collectord/store/folders.h"
 #include "shm/format/names.h"
 #include "shm/format/site.h"
+#include "shm/job/slurm.h"
 
 static const char help[] =
     "Usage: afterlog run [OPTION]... -- COMMAND [ARGUMENT]...\n"
@@ -304,16 +305,27 @@ static bool prepare_recorders(const struct run *run) {
     return false;
 }
 
+/* Slurm's plugin records this step and prints its one verdict, so only our options are left. */
+static bool is_under_plugin(const struct run *run) {
+    struct message answer;
+    return run_is_slurms(variable("AFTERLOG_RUN")) && variable("SLURM_STEP_ID") &&
+           !run->named_store && !run->skips_preload &&
+           service_answers(service_socket_path(), &answer);
+}
+
 static int run_command(struct run *run, char **command) {
     struct child_setup setup = {.on_call = on_call_of_rank, .context = run};
-    /* An ignored SIGCHLD would leave no exit status. The command gets the original action. */
-    sigaction(SIGCHLD, &(struct sigaction){.sa_handler = SIG_DFL}, &setup.child_action);
     snprintf(run->token, sizeof run->token, "%016lx-%d", random_id(), getpid());
     placement_read(&run->place);
     run->is_preloaded = !run->skips_preload && preloading_prepare(command[0], run->quiet);
-    if (!prepare_recorders(run) || (run->traces_gpu && !gpu_adapters_prepare(run->quiet)) ||
-        setenv("AFTERLOG_RUN", run->token, 1) < 0)
+    if (!prepare_recorders(run) || (run->traces_gpu && !gpu_adapters_prepare(run->quiet)))
         return EXIT_RUN_FAILED;
+    if (is_under_plugin(run))
+        child_become(command);
+    if (setenv("AFTERLOG_RUN", run->token, 1) < 0)
+        return EXIT_RUN_FAILED;
+    /* An ignored SIGCHLD would leave no exit status. The command gets the original action. */
+    sigaction(SIGCHLD, &(struct sigaction){.sa_handler = SIG_DFL}, &setup.child_action);
     run->has_collector = find_collector(run);
     run->listener = is_rank(run) && run->has_collector ? listen_for_rank(run) : -1;
     setup.tracer = run->own.pid;

@@ -30,8 +30,8 @@ json_t *sentences_json(const struct sentence *sentences, size_t count) {
 
 json_t *suspect_hosts_json(const struct finding *finding) {
     json_t *array = json_array();
-    for (size_t i = 0; i < finding->suspect_host_count; i++)
-        json_array_append_new(array, json_string(finding->suspect_hosts[i]));
+    for (size_t i = 0; i < finding->suspect_hosts.count; i++)
+        json_array_append_new(array, json_string(finding->suspect_hosts.names[i]));
     return array;
 }
 

@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include "collectord/analysis/silent_hosts.h"
 #include "collectord/base/memory.h"
 #include "collectord/cli/report/report.h"
 #include "collectord/cli/times.h"
@@ -38,14 +39,14 @@ static void put_evidence(struct screen *screen, const struct finding *finding) {
                       confidence_names[finding->confidence]);
     if (finding->advice)
         screen_printf(screen, STYLE_PLAIN, "Advice: %s", advice[finding->advice]);
-    for (size_t i = 0; i < finding->suspect_host_count &&
-                       (finding->advice == ADVICE_DRAIN || finding->suspect_host_count > 1);
+    for (size_t i = 0; i < finding->suspect_hosts.count &&
+                       (finding->advice == ADVICE_DRAIN || finding->suspect_hosts.count > 1);
          i++)
         screen_printf(screen, STYLE_PLAIN, "%s%s",
                       i                                 ? ", "
                       : finding->advice == ADVICE_DRAIN ? " "
                                                         : ". Hosts: ",
-                      finding->suspect_hosts[i]);
+                      finding->suspect_hosts.names[i]);
     if (finding->confidence || finding->advice)
         screen_end_line(screen);
 }
@@ -198,7 +199,11 @@ static void put_remarks(struct screen *screen, const struct verdict *verdict,
     screen->width_max = 0;
     if (verdict->unknown.count) {
         auto_free char *who = rank_list_phrase(&verdict->unknown);
-        screen_printf(screen, STYLE_WARNING, "Nothing is known of %s", who);
+        __attribute__((cleanup(host_list_done))) struct host_list silent =
+            job_silent_hosts(verdict->job, verdict->unknown.count);
+        auto_free char *hosts = host_list_text(&silent);
+        screen_printf(screen, STYLE_WARNING, "Nothing is known of %s%s%s", who,
+                      silent.count ? ", on " : "", hosts);
         screen_end_line(screen);
     }
     for (size_t i = 0; i < verdict->finding.note_count; i++) {

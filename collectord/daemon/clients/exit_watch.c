@@ -119,6 +119,8 @@ static bool client_check(struct client *client, bool may_wait) {
         return true;
     int wait_status =
         replaced ? -1 : death_wait_status(client->pidfd, client->pid, client->start_ticks);
+    if (!replaced && wait_status < 0 && client->reaped_status)
+        wait_status = client->reaped_status;
     if (replaced || wait_status >= 0 || !may_wait || !waits_for_parent(client))
         end(client, replaced ? DEATH_EXEC : DEATH_PLAIN, wait_status);
     return false;
@@ -126,6 +128,11 @@ static bool client_check(struct client *client, bool may_wait) {
 
 void exit_watch_check(struct client *client) {
     client_check(client, false);
+}
+
+void exit_watch_on_reaped(struct client *client, int wait_status) {
+    client->reaped_status = wait_status & UINT16_MAX;
+    timer_arm(client->collector->event, &client->poll_timer, 0, on_poll, client);
 }
 
 void exit_watch_catch_up(struct collector *collector) {

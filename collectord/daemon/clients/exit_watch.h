@@ -12,3 +12,5 @@ void exit_watch_on_disconnect(struct client *client);
 void exit_watch_catch_up(struct collector *collector);
 /* The same for the death of one client. */
 void exit_watch_check(struct client *client);
+/* Before Linux 6.15 only the parent knows the status of a process that it has reaped. */
+void exit_watch_on_reaped(struct client *client, int wait_status);

@@ -5,7 +5,7 @@
 extern const struct monitor kernel_log_monitor, oom_monitor, peer_monitor, hang_monitor,
     cleanup_monitor, early_exit_monitor, stop_monitor, stall_monitor, process_tree_monitor,
     fault_watch_monitor, fault_count_monitor, node_event_monitor, port_monitor, gpu_monitor,
-    fdstore_monitor;
+    running_job_monitor, fdstore_monitor;
 
 const struct monitor *const monitors[] = {
     &kernel_log_monitor,
@@ -23,6 +23,7 @@ const struct monitor *const monitors[] = {
     &node_event_monitor,
     &port_monitor,
     &gpu_monitor,
+    &running_job_monitor,
     &fdstore_monitor,
     NULL,
 };

@@ -60,6 +60,13 @@ static int on_rank_ends(const struct connection *connection, int end) {
     return waiters_add_rank(client, peers_go_on(client) ? RANKS_GO_ON : 0, connection->fd);
 }
 
+static int on_sync(const struct connection *connection, uid_t for_uid) {
+    struct collector *collector = connection->collector;
+    return waiters_add(
+        collector, connection->peer.uid == 0 ? account_get(collector, for_uid) : connection->user,
+        connection->fd);
+}
+
 static int on_keepalive(struct connection *connection) {
     struct collector *collector = connection->collector;
     collector->keepalive_count += !connection->is_keepalive;
@@ -100,9 +107,14 @@ static bool on_message(struct connection *connection, const struct message *mess
             retention_ask_for_reread(connection->collector->retention, connection->peer.uid);
         __attribute__((fallthrough));
     case MESSAGE_SYNC:
-        if ((result = waiters_add(connection->collector, connection->user, connection->fd)) == 0)
+        if ((result = on_sync(connection, message->for_uid)) == 0)
             return true;
         break;
+    case MESSAGE_REAPED:
+        client = client_find(connection->collector, message->sender_pid);
+        if (client && (connection->peer.uid == 0 || client->user == connection->user))
+            exit_watch_on_reaped(client, message->value);
+        return true;
     case MESSAGE_KILLS:
     case MESSAGE_KILLED:
         kills_note(&connection->user->kills, message);

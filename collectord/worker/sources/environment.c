@@ -1,9 +1,22 @@
-/* The variables on the configured list. The client may have gone by an earlier list. */
+/* The variables on the configured list, and the launch's. The client may have gone by an earlier
+ * list. */
 #include "shm/job/environment.h"
 #include "collectord/base/memory.h"
 #include "collectord/worker/source.h"
+#include "shm/job/slurm.h"
 
 #define NAMED_OMISSIONS_MAX 3
+
+static void add_to_launch(struct job_launch *launch, const char *name, const char *value) {
+    /* mpirun has a step only on the other nodes, if at all. */
+    bool is_step = strcmp(launch->launcher, "slurm") == 0 || starts_with(launch->launcher, "torch");
+    if (strcmp(name, VERDICT_FILE_VARIABLE) == 0)
+        stored_text_set(&launch->verdict_file, value);
+    else if (strcmp(name, NODE_VARIABLE) == 0)
+        stored_text_set(&launch->node, value);
+    else if (strcmp(name, is_step ? STEP_NODES_VARIABLE : JOB_NODES_VARIABLE) == 0)
+        stored_text_set(&launch->nodes, value);
+}
 
 static void add_entries(struct summary *summary, const struct chunk_view *view, const char *list) {
     struct environment_chunk chunk;
@@ -17,6 +30,8 @@ static void add_entries(struct summary *summary, const struct chunk_view *view, 
          entry = end + 1) {
         char *value = entry;
         const char *name = strsep(&value, "=");
+        if (summary->launch && value)
+            add_to_launch(summary->launch, name, value);
         if (!*name || !environment_list_has(list, name, strlen(name)))
             continue;
         /* Of two with one name, getenv() finds the first. */
