@@ -20,7 +20,7 @@ LINK = $(CC) -pthread $(CFLAGS) $(SANITIZE) $(LDFLAGS)
 LIBRARIES := liburing inih libdw libelf libzstd jansson libsystemd libarchive
 LIBRARY_CFLAGS = $(shell pkg-config --cflags $(LIBRARIES) 2>/dev/null)
 # As needed, so that the service does not load what only the command uses.
-LIBRARY_LDLIBS = -Wl,--as-needed $(shell pkg-config --libs $(LIBRARIES)) -liberty -ldl -lrt
+LIBRARY_LDLIBS = -Wl,--as-needed $(shell pkg-config --libs $(LIBRARIES)) -liberty -ldl -lrt -lm
 
 # The client does not read rings, so it leaves that part of shm/ out.
 SHM_SOURCES := $(wildcard shm/*/*.c)
@@ -67,7 +67,7 @@ $(BUILD)/core/%.o: %.c | needs-build
 	$(call say,CC)
 	$(Q)$(COMPILE) $(LIBRARY_CFLAGS) -c $< -o $@
 
-$(BUILD)/core/collectord/cli/page/verdict_page.o: $(filter-out %.c %.h,$(wildcard collectord/cli/page/*))
+$(addprefix $(BUILD)/core/collectord/cli/page/,verdict_page.o nodes_page.o): $(filter-out %.c %.h,$(wildcard collectord/cli/page/*))
 
 # Before glibc 2.34 dlsym() is in libdl, which the client's weak references alone would not load.
 $(BUILD)/lib/$(SONAME): $(CLIENT_OBJECTS) libclient/libafterlog.map

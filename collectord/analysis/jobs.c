@@ -16,7 +16,7 @@
 static void load_facts(void *context, size_t index) {
     struct jobs *jobs = context;
     struct incident *incident = &jobs->catalog.incidents[index];
-    if (incident_load(incident) && incident->summary->launch)
+    if (incident_load(incident) && (incident->summary->launch || jobs->keeps_lone))
         jobs->incidents[index] = incident_facts_of(incident);
     incident_unload(incident);
 }
@@ -84,7 +84,9 @@ void jobs_sort_out(struct jobs *jobs, const struct loader *loader) {
     loader->for_each("Reading incidents", jobs->catalog.count, load_facts, jobs);
     for (size_t i = 0; i < jobs->catalog.count; i++) {
         const struct incident *incident = &jobs->catalog.incidents[i];
-        if (jobs->incidents[i].incident)
+        if (jobs->incidents[i].incident && jobs->keeps_lone && !jobs->incidents[i].launch.key)
+            *array_push(jobs->lone, jobs->lone_count) = jobs->incidents[i];
+        else if (jobs->incidents[i].incident)
             jobs->incidents[jobs->facts_count++] = jobs->incidents[i];
         else if (incident->problem && !incident_is_removed(incident))
             loader->on_damage(incident, incident->problem);
@@ -134,6 +136,9 @@ void jobs_done(struct jobs *jobs) {
         facts_done(&jobs->incidents[i]);
     for (size_t i = 0; i < jobs->count; i++)
         job_done(&jobs->items[i]);
+    for (size_t i = 0; i < jobs->lone_count; i++)
+        facts_done(&jobs->lone[i]);
+    free(jobs->lone);
     free(jobs->incidents);
     free(jobs->items);
     stacks_free(jobs->frames);
@@ -250,16 +255,68 @@ const struct job *jobs_first_failed(const struct jobs *jobs, const struct job *n
     return first;
 }
 
+static bool overlap(const struct job *a, const struct job *b) {
+    return a->time_ns >= b->started_ns && a->started_ns <= b->time_ns;
+}
+
 /* The innermost of the jobs that `outer` has started, and the first of those; or else itself. */
 static const struct job *innermost(const struct jobs *jobs, const struct job *outer,
                                    const char *name) {
     const struct job *found = outer;
     for (const struct job *each = jobs->items; each < jobs->items + jobs->count; each++)
         if ((!name || job_is_named(each, name)) && job_is_related(outer, each) &&
-            nesting_depth(each) > nesting_depth(found) && each->time_ns >= outer->started_ns &&
-            each->started_ns <= outer->time_ns)
+            nesting_depth(each) > nesting_depth(found) && overlap(each, outer))
             found = each;
     return found;
+}
+
+struct nested {
+    const struct job *job;
+    const char *submission;
+    int depth;
+};
+
+static int compare_submissions(const struct nested *a, const struct nested *b) {
+    int order = COMPARE(a->job->incidents->incident->uid, b->job->incidents->incident->uid);
+    return order ? order : strcmp(a->submission, b->submission);
+}
+
+static int compare_deepest_first(const void *left, const void *right) {
+    const struct nested *a = left;
+    const struct nested *b = right;
+    int order = compare_submissions(a, b);
+    return order ? order : COMPARE(b->depth, a->depth);
+}
+
+static bool has_fault(const struct job *job) {
+    for (const struct incident_facts *each = job->incidents; each < job->incidents + job->count;
+         each++)
+        if (!each->is_child &&
+            ((each->reason == REASON_CRASH && each->signal) || each->reason == REASON_OOM))
+            return true;
+    return false;
+}
+
+bool *jobs_find_launchers(const struct jobs *jobs) {
+    bool *is_launcher = xcalloc(jobs->count + 1, sizeof *is_launcher);
+    auto_free struct nested *all = xcalloc(jobs->count + 1, sizeof *all);
+    for (size_t i = 0; i < jobs->count; i++) {
+        const struct incident_facts *any = jobs->items[i].incidents;
+        all[i] = (struct nested){&jobs->items[i],
+                                 *any->launch.allocation ? any->launch.allocation : any->run,
+                                 nesting_depth(&jobs->items[i])};
+    }
+    qsort(all, jobs->count, sizeof *all, compare_deepest_first);
+    for (size_t i = 0, first = 0; i < jobs->count; i++) {
+        const struct job *outer = all[i].job;
+        first = compare_submissions(&all[first], &all[i]) ? i : first;
+        bool *found = &is_launcher[outer - jobs->items];
+        for (size_t j = first; *all[i].submission && all[j].depth > all[i].depth && !*found; j++)
+            *found = overlap(all[j].job, outer);
+        /* It may be a step that merely ran beside the other. */
+        *found = *found && !has_fault(outer);
+    }
+    return is_launcher;
 }
 
 static bool is_reported(const struct jobs *jobs, const struct job *job) {
@@ -271,11 +328,12 @@ static bool is_reported(const struct jobs *jobs, const struct job *job) {
     return false;
 }
 
+/* Of a script's own `exit 1` there is nothing to tell. */
 static bool is_failed_script(const struct job *job) {
-    for (size_t i = 0; i < job->count; i++)
-        if (strcmp(job->incidents[i].launch.step, SLURM_BATCH_STEP) == 0 &&
-            !job->incidents[i].is_child && !job->incidents[i].is_clean_exit &&
-            facts_is_end(&job->incidents[i]))
+    for (const struct incident_facts *each = job->incidents; each < job->incidents + job->count;
+         each++)
+        if (strcmp(each->launch.step, SLURM_BATCH_STEP) == 0 && !each->is_child &&
+            facts_is_end(each) && (each->reason != REASON_EXIT || each->failed_child))
             return true;
     return false;
 }

@@ -11,6 +11,9 @@ struct jobs {
     struct job *items; /* oldest first */
     size_t count;
     struct stacks *frames; /* owns the frames of the incidents' stacks */
+    bool keeps_lone;       /* set it to have the facts of the incidents that are of no job */
+    struct incident_facts *lone;
+    size_t lone_count;
 };
 
 /* Loads the facts of the incidents that are listed in jobs->catalog, but not their stacks. */
@@ -32,6 +35,9 @@ const struct job *jobs_first_failed(const struct jobs *jobs, const struct job *n
 /* That of the newest job of that name, or of any for NULL; or a job that it has started. NULL if
  * none. */
 const struct job *jobs_find(const struct jobs *jobs, const char *name);
+/* For each job, whether it only started others of them, as a batch script does. The caller frees
+ * it. */
+bool *jobs_find_launchers(const struct jobs *jobs);
 /* Of one allocation's jobs, the failure whose verdict its output still lacks. NULL if none. */
 const struct job *jobs_find_unreported(const struct jobs *jobs);
 

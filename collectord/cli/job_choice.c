@@ -23,6 +23,16 @@ bool jobs_read(struct jobs *jobs, const struct stores *stores) {
     return true;
 }
 
+static bool is_within_range(const struct job *job, const void *range) {
+    return time_range_holds_ns(range, job->time_ns);
+}
+
+struct job_outcomes jobs_judge_within(struct jobs *jobs, const struct stores *stores,
+                                      const struct time_range *range) {
+    struct loader loader = loader_of(stores);
+    return jobs_judge(jobs, &loader, is_within_range, range);
+}
+
 const struct job *jobs_pick(const struct jobs *jobs, char **arguments) {
     const char *name = arguments[0];
     if (name && arguments[1]) {

@@ -2,8 +2,9 @@
  * take one process. */
 #pragma once
 
-#include "collectord/analysis/jobs.h"
+#include "collectord/analysis/outcomes.h"
 #include "collectord/cli/stores.h"
+#include "collectord/cli/times.h"
 #include "collectord/cli/verbs.h"
 
 /* clang-format off */
@@ -31,6 +32,10 @@ bool rank_choice_holds(const struct rank_choice *choice, int32_t rank);
 
 /* Reads those stores for the analysis, with progress and complaints on stderr. */
 struct loader loader_of(const struct stores *stores);
+
+/* The verdicts on the jobs that ended within that time. */
+struct job_outcomes jobs_judge_within(struct jobs *jobs, const struct stores *stores,
+                                      const struct time_range *range);
 
 /* These say what is wrong when they return false or NULL. */
 bool jobs_read(struct jobs *jobs, const struct stores *stores);

@@ -9,14 +9,25 @@ static const struct {
     const char *alias;
     int (*run)(int argc, char **argv);
 } verbs[] = {
-    {"run", "run", verb_run},          {"list", "ls", verb_list},
-    {"show", "info", verb_show},       {"job", "job", verb_job},
-    {"log", "log", verb_log},          {"tail", "tail", verb_tail},
-    {"dump", "dump", verb_dump},       {"recover", "recover", verb_recover},
-    {"keep", "keep", verb_keep},       {"rm", "rm", verb_rm},
-    {"prune", "prune", verb_prune},    {"status", "status", verb_status},
-    {"doctor", "doctor", verb_doctor}, {"export", "export", verb_export},
-    {"trace", "trace", verb_trace},    {"slurm", "slurm", verb_slurm},
+    {"run", "run", verb_run},
+    {"list", "ls", verb_list},
+    {"show", "info", verb_show},
+    {"job", "job", verb_job},
+    {"log", "log", verb_log},
+    {"tail", "tail", verb_tail},
+    {"dump", "dump", verb_dump},
+    {"recover", "recover", verb_recover},
+    {"keep", "keep", verb_keep},
+    {"rm", "rm", verb_rm},
+    {"prune", "prune", verb_prune},
+    {"status", "status", verb_status},
+    {"doctor", "doctor", verb_doctor},
+    {"export", "export", verb_export},
+    {"trace", "trace", verb_trace},
+    {"slurm", "slurm", verb_slurm},
+    {"jobs", "jobs", verb_jobs},
+    {"nodes", "nodes", verb_nodes},
+    {"symbolize", "symbolize", verb_symbolize},
 };
 
 static const char help[] =
@@ -33,6 +44,8 @@ static const char help[] =
     "  list [MATCH]...    incidents, oldest first (the default verb)\n"
     "  show [ID]          the report: cause, stack, last records\n"
     "  job [JOB]          the verdict on a job: which rank is to blame, on which line, and why\n"
+    "  jobs [MATCH]...    jobs with their verdicts, oldest first\n"
+    "  nodes              hosts, the most suspicious first, with the evidence against them\n"
     "  log [ID]           every record, or with --job those of all ranks by time\n"
     "  trace [ID]         time by call, kernel and span, or with --timeline for Perfetto\n"
     "  tail [-f] PID      the last records of a running process\n"
@@ -40,6 +53,7 @@ static const char help[] =
     "\n"
     "Look after:\n"
     "  keep [ID]...       exempt incidents from retention\n"
+    "  symbolize [ID]     add functions and lines to the stacks of a stripped program\n"
     "  rm ID...           delete incidents\n"
     "  prune              delete what is past the retention limits\n"
     "  status             the collector, its clients, its store and its losses\n"
@@ -51,10 +65,10 @@ static const char help[] =
 
 static bool takes_value(const char *option) {
     static const char *const options[] = {
-        "-D",         "--dir", "--directory", "-S",     "--since",   "-U",
-        "--until",    "-n",    "--lines",     "-F",     "--field",   "-g",
-        "--grep",     "-p",    "--level",     "-t",     "--thread",  "--quiet-below",
-        "--error-on", "-o",    "--output",    "--rank", "--per-step"};
+        "-D",         "--dir", "--directory", "-S",     "--since",    "-U",
+        "--until",    "-n",    "--lines",     "-F",     "--field",    "-g",
+        "--grep",     "-p",    "--level",     "-t",     "--thread",   "--quiet-below",
+        "--error-on", "-o",    "--output",    "--rank", "--per-step", "--debug-file"};
     for (size_t i = 0; i < ARRAY_SIZE(options); i++)
         if (strcmp(option, options[i]) == 0)
             return true;

@@ -75,6 +75,13 @@ bool time_parse(const char *text, char out[TIME_TEXT_LENGTH + 1]) {
     return true;
 }
 
+bool time_range_holds_ns(const struct time_range *range, int64_t ns) {
+    char stored[TIME_TEXT_LENGTH + 1];
+    struct text text = text_over(stored, sizeof stored);
+    text_append_time(&text, ns);
+    return time_range_holds(range, stored);
+}
+
 bool time_range_holds(const struct time_range *range, const char *stored) {
     return strcmp(stored, range->since) >= 0 &&
            (!range->until[0] || strcmp(stored, range->until) <= 0);

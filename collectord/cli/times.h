@@ -13,6 +13,7 @@ struct time_range {
 /* Says what is wrong when it returns false. */
 bool time_parse(const char *text, char out[TIME_TEXT_LENGTH + 1]);
 bool time_range_holds(const struct time_range *range, const char *stored);
+bool time_range_holds_ns(const struct time_range *range, int64_t ns);
 
 #define LOCAL_TIME_SIZE 48
 /* "2026-12-25 10:15:02 CET". Returns `out`. */

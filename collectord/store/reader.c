@@ -176,9 +176,19 @@ static FILE *open_stacks(const struct incident *incident, char **problem) {
     return stream;
 }
 
+static struct stacks *(*reviser)(struct stacks *stacks);
+
+void incident_set_stack_reviser(struct stacks *(*revise)(struct stacks *stacks)) {
+    reviser = revise;
+}
+
+static struct stacks *revised(struct stacks *stacks) {
+    return stacks && reviser ? reviser(stacks) : stacks;
+}
+
 struct stacks *incident_read_stacks(const struct incident *incident, char **problem) {
     auto_fclose FILE *stream = open_stacks(incident, problem);
-    return stream ? stacks_parse(stream, problem) : NULL;
+    return stream ? revised(stacks_parse(stream, problem)) : NULL;
 }
 
 struct stacks *incident_read_thread(const struct incident *incident, int64_t tid, char **problem) {
@@ -188,7 +198,7 @@ struct stacks *incident_read_thread(const struct incident *incident, int64_t tid
     /* The other threads are most of the file, and a verdict reads one for each rank. */
     struct stacks *stacks = stacks_parse_first_thread(stream);
     if (stacks && (!tid || stacks->threads->tid == tid))
-        return stacks;
+        return revised(stacks);
     stacks_free(stacks);
     rewind(stream);
     stacks = stacks_parse(stream, problem);
@@ -202,7 +212,7 @@ struct stacks *incident_read_thread(const struct incident *incident, int64_t tid
     struct stack_thread first = stacks->threads[0];
     stacks->threads[0] = *found;
     *found = first;
-    return stacks;
+    return revised(stacks);
 }
 
 struct trace *incident_read_trace(const struct incident *incident, char **problem) {

@@ -39,6 +39,9 @@ int incident_open_parent(const struct incident *incident);
  * is NULL, and *problem is set. */
 struct text file_read(int fd, const char *name, off_t size_max, char **problem);
 
+/* For the whole process: stacks that are read pass through `revise`, which takes them over. */
+void incident_set_stack_reviser(struct stacks *(*revise)(struct stacks *stacks));
+
 /* On failure these return NULL and set *problem, which the caller frees. */
 /* As stored, with no secret masked. */
 struct summary *summary_read_at(int folder, const char *path, char **problem);

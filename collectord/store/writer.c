@@ -182,6 +182,18 @@ int store_amend_summary(int folder, const char *id, summary_change *change, cons
     return result;
 }
 
+int store_replace_file(int folder, const char *id, const char *name, struct blob content) {
+    auto_close int incident = openat(folder, id, FOLDER_FLAGS);
+    if (incident < 0)
+        return -errno;
+    /* An amendment would use the same partial folder. */
+    flock(incident, LOCK_EX);
+    struct batch batch;
+    int partial = begin(&batch, folder, id);
+    add_file(&batch, partial, &(struct draft_file){(char *)name, content, -1});
+    return finish(&batch, id, partial, incident, name);
+}
+
 int store_discard(int folder, const char *id) {
     mkdirat(folder, PARTIAL_FOLDER, 0700);
     auto_close int partials = openat(folder, PARTIAL_FOLDER, FOLDER_FLAGS);

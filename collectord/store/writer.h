@@ -11,5 +11,7 @@ typedef void summary_change(struct summary *summary, const void *context);
 /* Lets `change` change a stored summary, which is replaced atomically if it then differs. -ENOENT
  * if there is none that can be read. */
 int store_amend_summary(int folder, const char *id, summary_change *change, const void *context);
+/* Replaces one of its files atomically. `name` is in no folder. */
+int store_replace_file(int folder, const char *id, const char *name, struct blob content);
 /* Moves it out of sight, then deletes its files. */
 int store_discard(int folder, const char *id);

@@ -269,7 +269,7 @@ json_t *page_data(const struct verdict *verdict) {
         {"headline", page_text(finding->headline, PAGE_TEXT_SIZE_MAX)},
         {"notes", sentences_json(finding->notes, finding->note_count)},
         {"suspects", rank_list_json(&finding->suspects)},
-        {"suspect_hosts", suspect_hosts_json(finding)},
+        {"suspect_hosts", host_list_json(&finding->suspect_hosts)},
         {"confidence", json_string(confidence_names[finding->confidence] ?: "")},
         {"because", sentences_json(finding->because, finding->because_count)},
         {"advice", json_string(advice_names[finding->advice] ?: "")},

@@ -1,12 +1,14 @@
-/* Where a job's page goes. */
+/* Where a page goes. */
 #pragma once
 
-#include "collectord/analysis/verdict.h"
+#include <stdbool.h>
+#include <stdio.h>
 
 #define PAGE_SUFFIX ".html"
 
 /*
- * Writes the page to `path`; with NULL to stdout, or to a new file if that is a terminal. Says what
- * is wrong when it returns false.
+ * Writes the page to `path`; with NULL to stdout, or if that is a terminal, to a new file that is
+ * named after `subject`. Says what is wrong when it returns false.
  */
-bool page_save(const struct verdict *verdict, const char *path);
+bool page_save(const char *path, const char *subject,
+               bool (*write_to)(FILE *out, const void *context), const void *context);

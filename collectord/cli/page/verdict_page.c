@@ -1,15 +1,10 @@
 #include "collectord/cli/page/verdict_page.h"
 
 #include "collectord/base/memory.h"
+#include "collectord/cli/page/embed.h"
 #include "collectord/cli/page/page_data.h"
 #include "collectord/cli/page/page_json.h"
 #include "shm/format/names.h"
-
-#define FILE_OF_PAGE(name) ".incbin \"collectord/cli/page/" name "\"\n"
-#define EMBED(symbol, files)                                                                      \
-    __asm__(".pushsection .rodata\n.globl " #symbol "\n.hidden " #symbol "\n" #symbol ":\n" files \
-            ".byte 0\n.popsection");                                                              \
-    extern const char symbol[] /* NOLINT(bugprone-macro-parentheses): a name */
 
 EMBED(page_template, FILE_OF_PAGE("page.html"));
 EMBED(page_style, FILE_OF_PAGE("page.css"));

@@ -66,56 +66,74 @@ static size_t find_contacts(const char *name, struct contact **contacts) {
     return count;
 }
 
-static void print_answer(const struct message *answer, void *failures) {
-    if (answer->value < 0 && !(*(size_t *)failures)++)
-        complain("cannot dump a process of the job: %s", dump_error_text(answer->value));
-    else if (answer->value == 0)
+struct outcome {
+    size_t saved_count;
+    char *problem; /* the first */
+};
+
+static void print_answer(const struct message *answer, void *context) {
+    struct outcome *outcome = context;
+    if (answer->value < 0 && !outcome->problem)
+        outcome->problem =
+            concat("cannot dump a process of the job: ", dump_error_text(answer->value), NULL);
+    if (answer->value == 0)
         print_incident_id(answer);
+    outcome->saved_count += answer->value == 0;
 }
 
-static int dump_through(const struct contact *contacts, size_t count, const char *name) {
+static struct outcome dump_through(const struct contact *contacts, size_t count, const char *name) {
     const struct contact *newest = contacts;
     for (const struct contact *each = contacts; each < contacts + count; each++)
         if (each->may_have_peers != newest->may_have_peers ? each->may_have_peers
                                                            : each->started_ns > newest->started_ns)
             newest = each;
-    size_t failures = 0;
+    struct outcome outcome = {0};
     for (const struct contact *each = contacts; each < contacts + count; each++) {
         /* A name means every step, but not the script that waits for them. */
         if (name ? each->may_have_peers != newest->may_have_peers : !is_same_job(each, newest))
             continue;
         const struct message question = {.type = MESSAGE_DUMP_JOB, .value = each->pid};
-        int result = service_ask_for_many(each->socket, question, print_answer, &failures);
+        int result = service_ask_for_many(each->socket, question, print_answer, &outcome);
         /* In a container, or with a /tmp of the job's own, the path leads elsewhere for us. */
         auto_free char *inside = string_printf("/proc/%d/root%s", each->pid, each->socket);
         if (result == -ENOENT)
-            result = service_ask_for_many(inside, question, print_answer, &failures);
-        if (result < 0 && ++failures)
-            complain("cannot dump the job: no collector answers at %s: %s", each->socket,
-                     strerror(-result));
+            result = service_ask_for_many(inside, question, print_answer, &outcome);
+        if (result < 0 && !outcome.problem)
+            outcome.problem = string_printf("cannot dump the job: no collector answers at %s: %s",
+                                            each->socket, strerror(-result));
     }
-    return failures ? EXIT_FAILURE : EXIT_SUCCESS;
+    return outcome;
+}
+
+static int conclude(struct outcome outcome) {
+    auto_free char *problem = outcome.problem;
+    if (problem)
+        complain("%s", problem);
+    return problem ? EXIT_FAILURE : EXIT_SUCCESS;
 }
 
 void dump_job_if_here(const char *name) {
     auto_free struct contact *contacts = NULL;
     size_t count = find_contacts(name, &contacts);
     if (count)
-        dump_through(contacts, count, name);
+        conclude(dump_through(contacts, count, name));
 }
 
 int dump_job(const char *name, bool on_all_nodes) {
     auto_free struct contact *contacts = NULL;
     size_t count = on_all_nodes ? 0 : find_contacts(name, &contacts);
-    bool has_ranks = false;
-    for (size_t i = 0; i < count; i++)
-        has_ranks |= contacts[i].may_have_peers;
     /* A login node may have an srun of the job, which only waits. */
-    int code = has_ranks || (count && !name) ? -1 : slurm_dump_job(name);
-    if (code >= 0)
+    bool is_here = count && !name;
+    for (size_t i = 0; i < count; i++)
+        is_here |= contacts[i].may_have_peers;
+    struct outcome outcome = is_here ? dump_through(contacts, count, name) : (struct outcome){0};
+    int code = outcome.saved_count ? -1 : slurm_dump_job(name);
+    if (code >= 0) {
+        free(outcome.problem);
         return code;
+    }
     if (count)
-        return dump_through(contacts, count, name);
+        return conclude(is_here ? outcome : dump_through(contacts, count, name));
     auto_free char *job = name ? concat("job '", name, "'", NULL) : xstrdup("any job");
     if (on_all_nodes)
         complain("--all-nodes: Slurm is not running %s%s", job, name ? "" : " of yours");

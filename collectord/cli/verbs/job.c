@@ -1,7 +1,9 @@
 #include "collectord/base/diagnostics.h"
+#include "collectord/cli/debuginfod.h"
 #include "collectord/cli/job_choice.h"
 #include "collectord/cli/json_output.h"
 #include "collectord/cli/page/page_file.h"
+#include "collectord/cli/page/verdict_page.h"
 #include "collectord/cli/screen.h"
 #include "collectord/cli/times.h"
 #include "collectord/cli/verbs.h"
@@ -36,6 +38,11 @@ static const char *take_page_operand(const struct jobs *jobs, char **operands) {
     return NULL;
 }
 
+static bool write_page(FILE *out, const void *verdict) {
+    verdict_page_write(out, verdict);
+    return true;
+}
+
 int verb_job(int argc, char **argv) {
     static const struct option options[] = {
         OPTIONS_OF_READERS,
@@ -68,6 +75,7 @@ int verb_job(int argc, char **argv) {
         complain("--json does not go with --html or --output; see --help");
         return EXIT_USAGE;
     }
+    debuginfod_use_if_set();
     __attribute__((cleanup(jobs_done))) struct jobs jobs = {0};
     if (!jobs_read(&jobs, &stores))
         return EXIT_FAILURE;
@@ -80,8 +88,9 @@ int verb_job(int argc, char **argv) {
     jobs_load_ranks(&jobs, job, &loader);
     __attribute__((cleanup(verdict_done))) struct verdict verdict;
     verdict_judge(&verdict, job);
+    auto_free char *subject = concat("job-", job->name, NULL);
     if (html)
-        return page_save(&verdict, output) ? EXIT_SUCCESS : EXIT_FAILURE;
+        return page_save(output, subject, write_page, &verdict) ? EXIT_SUCCESS : EXIT_FAILURE;
     json_auto_t *object = json ? verdict_json(&verdict) : NULL;
     if (json)
         print_json(object);

@@ -1,13 +1,9 @@
 #include <stdio_ext.h>
 
 #include "collectord/base/diagnostics.h"
+#include "collectord/base/files.h"
 #include "collectord/base/memory.h"
-#include "collectord/base/string_index.h"
-#include "collectord/cli/screen.h"
-#include "collectord/cli/stores.h"
-#include "collectord/cli/table.h"
-#include "collectord/cli/times.h"
-#include "collectord/cli/values.h"
+#include "collectord/cli/listing.h"
 #include "collectord/cli/verbs.h"
 
 static const char help[] =
@@ -16,14 +12,7 @@ static const char help[] =
     "Lists incidents, oldest first. A MATCH is a pid, a program's name or path, or FIELD=VALUE.\n"
     "Matches on one field are alternatives; matches on different fields must all hold.\n"
     "Fields: id time reason signal exit_code pid uid host command job rank\n"
-    "\n" HELP_ON_DIR HELP_ON_TIMES "  -n COUNT            only the newest COUNT\n"
-    "  -1                  only the newest\n"
-    "  -r, --reverse       newest first\n"
-    "  -F, --field FIELD   only the distinct values of this field\n"
-    "      --json          one object a line\n"
-    "      --no-legend     no heading\n"
-    "      --utc           times in UTC\n"
-    "  -q, --quiet         say nothing when there is no incident\n" HELP_ON_NO_REDACT;
+    "\n" HELP_ON_LISTING;
 
 enum field {
     ID,
@@ -38,8 +27,6 @@ enum field {
     JOB,
     RANK,
     FIELD_COUNT,
-    PROGRAM, /* only in a match */
-    NO_FIELD,
 };
 
 /* In the order of --json. The table has the command last. */
@@ -57,51 +44,11 @@ static const struct column columns[FIELD_COUNT] = {
     {RANK, "rank", "RANK", true, 0},
 };
 
-enum {
-    OPTION_NO_LEGEND = OPTION_OF_VERB,
-};
-
-struct match {
-    enum field field;
-    const char *value;
-};
-
-struct listing {
-    struct stores stores;
-    struct time_range range;
-    struct match *matches;
-    size_t match_count;
-    uint64_t newest;
-    enum field field;
-    bool reverse;
-    bool json;
-    bool no_legend;
-    bool quiet;
-};
-
 /* The texts of a row that no summary holds. */
 struct row_texts {
     char time[LOCAL_TIME_SIZE];
     char signal[SIGNAL_TEXT_SIZE];
 };
-
-static enum field find_field(const char *name, size_t length) {
-    for (enum field field = 0; field < FIELD_COUNT; field++)
-        if (strlen(columns[field].key) == length &&
-            strncasecmp(name, columns[field].key, length) == 0)
-            return field;
-    complain("unknown field '%.*s'; see --help", (int)length, name);
-    return NO_FIELD;
-}
-
-static bool add_match(struct listing *listing, const char *text) {
-    const char *equals = strchr(text, '=');
-    struct match match = {text[strspn(text, "0123456789")] ? PROGRAM : PID, text};
-    if (equals && text[0] != '/')
-        match = (struct match){find_field(text, (size_t)(equals - text)), equals + 1};
-    *array_push(listing->matches, listing->match_count) = match;
-    return match.field != NO_FIELD;
-}
 
 static void fill_row(struct cell *row, struct row_texts *texts, const struct incident *incident) {
     const struct summary *summary = incident->summary;
@@ -118,12 +65,6 @@ static void fill_row(struct cell *row, struct row_texts *texts, const struct inc
     row[RANK] = integer_cell(summary->rank.known, summary->rank.value);
 }
 
-/* The caller frees it. */
-static char *cell_value(const struct cell *cell) {
-    return cell->kind == CELL_INTEGER ? string_printf("%ld", cell->integer)
-                                      : xstrdup(cell->kind == CELL_TEXT ? cell->text : "");
-}
-
 static bool is_of_program(const struct summary *summary, const char *program) {
     auto_free char *called = xstrndup(summary->command, strcspn(summary->command, " "));
     auto_free char *resolved = strchr(program, '/') ? realpath(program, NULL) : NULL;
@@ -132,43 +73,21 @@ static bool is_of_program(const struct summary *summary, const char *program) {
            strcmp(program, path_base(called)) == 0;
 }
 
-static bool match_holds(const struct match *match, const struct summary *summary,
-                        const struct cell *row) {
-    if (match->field == PROGRAM)
-        return is_of_program(summary, match->value);
-    auto_free char *value = cell_value(&row[match->field]);
-    return strcasecmp(match->value, value) == 0 ||
-           (match->field == SIGNAL && starts_with(value, "SIG") &&
-            strcasecmp(match->value, value + strlen("SIG")) == 0);
-}
-
-static bool is_wanted(const struct listing *listing, const struct incident *incident) {
+static bool match_holds(const struct match *match, const void *item) {
+    const struct incident *incident = item;
+    if (match->field == PROGRAM_FIELD)
+        return is_of_program(incident->summary, match->value);
     struct cell row[FIELD_COUNT];
     struct row_texts texts;
     fill_row(row, &texts, incident);
-    for (size_t i = 0; i < listing->match_count; i++) {
-        bool holds = false;
-        for (size_t j = 0; j < listing->match_count && !holds; j++)
-            holds = listing->matches[i].field == listing->matches[j].field &&
-                    match_holds(&listing->matches[j], incident->summary, row);
-        if (!holds)
-            return false;
-    }
-    return time_range_holds(&listing->range, row[TIME].text);
+    auto_free char *signal = concat("SIG", match->value, NULL);
+    return cell_equals(&row[match->field], match->value) ||
+           (match->field == SIGNAL && cell_equals(&row[SIGNAL], signal));
 }
 
-static void print_distinct(const struct table *table, enum field field) {
-    struct screen screen = screen_on(stdout);
-    struct string_index seen = {0};
-    for (size_t i = 0; i < table->row_count; i++) {
-        auto_free char *value = cell_value(&table->cells[i * FIELD_COUNT + field]);
-        if (!*value || string_index_find(&seen, value, NULL))
-            continue;
-        string_index_add(&seen, value);
-        screen_put(&screen, STYLE_PLAIN, value);
-        screen_end_line(&screen);
-    }
-    string_index_done(&seen);
+static bool is_wanted(const struct listing *listing, const struct incident *incident) {
+    return listing_matches(listing, match_holds, incident) &&
+           time_range_holds(&listing->range, incident->time);
 }
 
 static bool is_shown(const struct table *table, enum field field) {
@@ -205,7 +124,7 @@ static void print_rows(const struct listing *listing, const struct incident *con
     if (is_aligned)
         print_aligned(table, !listing->no_legend);
     else if (listing->field != NO_FIELD)
-        print_distinct(&table, listing->field);
+        table_print_distinct(&table, listing->field);
     else
         table_print(&table, TABLE_JSON, false);
 }
@@ -237,50 +156,8 @@ static int list(const struct listing *listing) {
     return code;
 }
 
-static bool apply_option(struct listing *listing, int option) {
-    switch (option) {
-    case 'S':
-        return time_parse(optarg, listing->range.since);
-    case 'U':
-        return time_parse(optarg, listing->range.until);
-    case 'n':
-        return option_count("-n", optarg, &listing->newest);
-    case 'F':
-        return (listing->field = find_field(optarg, strlen(optarg))) != NO_FIELD;
-    case '1':
-        listing->newest = 1;
-        break;
-    default:
-        listing->reverse |= option == 'r';
-        listing->quiet |= option == 'q';
-        listing->json |= option == OPTION_JSON;
-        listing->no_legend |= option == OPTION_NO_LEGEND;
-    }
-    return true;
-}
-
 int verb_list(int argc, char **argv) {
-    static const struct option options[] = {
-        OPTIONS_OF_READERS,
-        {"since", required_argument, NULL, 'S'},
-        {"until", required_argument, NULL, 'U'},
-        {"reverse", no_argument, NULL, 'r'},
-        {"field", required_argument, NULL, 'F'},
-        {"no-legend", no_argument, NULL, OPTION_NO_LEGEND},
-        {"utc", no_argument, NULL, OPTION_UTC},
-        {"quiet", no_argument, NULL, 'q'},
-        {"no-redact", no_argument, NULL, OPTION_NO_REDACT},
-        {0},
-    };
-    struct listing listing = {.newest = UINT64_MAX, .field = NO_FIELD};
-    for (int option; (option = next_verb_option(argc, argv, ":D:S:U:n:1rF:qh", options, help,
-                                                &listing.stores));)
-        if (!apply_option(&listing, option))
-            return EXIT_USAGE;
-    bool valid = true;
-    for (int i = optind; i < argc && valid; i++)
-        valid = add_match(&listing, argv[i]);
-    int code = valid ? list(&listing) : EXIT_USAGE;
-    free(listing.matches);
-    return code;
+    __attribute__((cleanup(listing_done))) struct listing listing = {
+        .columns = columns, .column_count = FIELD_COUNT, .number_field = PID};
+    return listing_parse(&listing, argc, argv, help) ? list(&listing) : EXIT_USAGE;
 }

@@ -1,4 +1,5 @@
 #include "collectord/base/memory.h"
+#include "collectord/cli/debuginfod.h"
 #include "collectord/cli/job_choice.h"
 #include "collectord/cli/json_output.h"
 #include "collectord/cli/report/report.h"
@@ -32,6 +33,7 @@ int verb_show(int argc, char **argv) {
         report.reverse |= option == 'r';
         json |= option == OPTION_JSON;
     }
+    debuginfod_use_if_set();
     report.store = stores.count == 1 ? stores.paths[0] : NULL;
     __attribute__((cleanup(catalog_done))) struct catalog catalog = {0};
     const struct incident *incident = failure_pick(&stores, argv + optind, &catalog);

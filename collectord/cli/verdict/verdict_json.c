@@ -8,8 +8,8 @@
 #include "collectord/model/codec.h"
 #include "collectord/model/frames.h"
 
-static json_t *json_stored(const char *escaped) {
-    return *escaped ? json_string(escaped) : json_null();
+json_t *json_stored(const char *escaped) {
+    return escaped && *escaped ? json_string(escaped) : json_null();
 }
 
 json_t *rank_list_json(const struct rank_list *list) {
@@ -28,15 +28,11 @@ json_t *sentences_json(const struct sentence *sentences, size_t count) {
     return array;
 }
 
-json_t *suspect_hosts_json(const struct finding *finding) {
+json_t *host_list_json(const struct host_list *list) {
     json_t *array = json_array();
-    for (size_t i = 0; i < finding->suspect_hosts.count; i++)
-        json_array_append_new(array, json_string(finding->suspect_hosts.names[i]));
+    for (size_t i = 0; i < list->count; i++)
+        json_array_append_new(array, json_string(list->names[i]));
     return array;
-}
-
-static json_t *json_name(const char *name) {
-    return name ? json_string(name) : json_null();
 }
 
 static json_t *suspect_json(const struct incident_facts *suspect) {
@@ -120,10 +116,10 @@ json_t *verdict_json(const struct verdict *verdict) {
         {"cause", json_string(cause_name(verdict->finding.cause))},
         {"summary", json_string(verdict->finding.headline)},
         {"suspects", rank_list_json(&verdict->finding.suspects)},
-        {"suspect_hosts", suspect_hosts_json(&verdict->finding)},
-        {"confidence", json_name(confidence_names[verdict->finding.confidence])},
+        {"suspect_hosts", host_list_json(&verdict->finding.suspect_hosts)},
+        {"confidence", json_stored(confidence_names[verdict->finding.confidence])},
         {"because", sentences_json(verdict->finding.because, verdict->finding.because_count)},
-        {"advice", json_name(advice_names[verdict->finding.advice])},
+        {"advice", json_stored(advice_names[verdict->finding.advice])},
         {"uncertain", json_boolean(verdict->finding.order_is_uncertain)},
         {"suspect", suspect_json(finding_suspect(&verdict->finding))},
         {"findings", findings_json(finding_focus(&verdict->finding))},

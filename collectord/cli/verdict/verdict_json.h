@@ -7,5 +7,7 @@
 
 json_t *verdict_json(const struct verdict *verdict);
 json_t *sentences_json(const struct sentence *sentences, size_t count);
-json_t *suspect_hosts_json(const struct finding *finding);
+json_t *host_list_json(const struct host_list *list);
+/* Null for NULL or "". */
+json_t *json_stored(const char *escaped);
 json_t *rank_list_json(const struct rank_list *list);

@@ -55,6 +55,8 @@ static void put_headline(struct screen *screen, const struct verdict *verdict) {
     const struct job *job = verdict->job;
     const struct incident_facts *any = &job->incidents[job->count - 1];
     screen_printf(screen, STYLE_STRONG, "Job %s", job->name);
+    if (*any->launch.allocation && !starts_with(job->name, any->launch.allocation))
+        screen_printf(screen, STYLE_STRONG, " in allocation %s", any->launch.allocation);
     if (any->launch.restart)
         screen_printf(screen, STYLE_STRONG, ", restart %u", any->launch.restart);
     if (any->incident->uid != geteuid())
