@@ -130,7 +130,7 @@ install: all
 	ln -sfr '$(LIBRARY_ROOT)/$(PRELOAD)' '$(LIBRARY_ROOT)/$(SONAME)' '$(ROOT)/libexec/afterlog'
 	ln -sf $(SONAME) '$(LIBRARY_ROOT)/libafterlog.so'
 	install -m 644 -t '$(LIBRARY_ROOT)' $(BUILD)/lib/libafterlog.a
-	install -D -m 644 -t '$(ROOT)/share/afterlog' config/afterlog.ini $(wildcard packaging/slurm/*)
+	install -D -m 644 -t '$(ROOT)/share/afterlog' config/afterlog.ini $(wildcard packaging/slurm/* packaging/prometheus/*)
 	sed -e "s|@PREFIX@|$$(realpath -ms '$(PREFIX)' | sed 's/ /\\\\ /g')|" -e 's|@VERSION@|$(VERSION)|' -e 's|@RPATH@|$(RPATH)|' \
 		-e "s|@LIBDIR@|$$(realpath -ms --relative-base='$(PREFIX)' '$(LIBDIR)' | sed 's/ /\\\\ /g; s,^[^/],$${prefix}/&,')|" \
 		libclient/afterlog.pc.in | install -D -m 644 /dev/stdin '$(LIBRARY_ROOT)/pkgconfig/afterlog.pc'

@@ -169,7 +169,7 @@ test-all:
 	@$(NEEDS) install client build test runtimes mpi browser cxx aarch64 fuzz deb rpm service slurm corpus
 	+@$(SUBMAKE) all $(TEST_PROGRAMS) $(SUPPORT)
 	+@$(SUBMAKE) --output-sync=recurse test-service test-sanitized fuzz test-runtimes test-python soak \
-		test-cxx test-aarch64 test-slurm test-mpi test-corpus test-torch test-browser test-dist \
+		test-cxx test-aarch64 test-slurm test-mpi test-corpus test-cluster test-torch test-browser test-dist \
 		SOAK_DEATHS=300 FUZZ_OPTIONS='-seed=1 -runs=4000'
 
 include tests/bench/bench.mk

@@ -9,7 +9,7 @@
 #define NAMED_PROGRAMS_MAX 3
 #define NAMED_GPUS_MAX 2
 /* That any host of a sound cluster is accused for its programs' failures. */
-#define CHANCE_MAX 0.1
+#define CHANCE_MAX 0.01
 /* One reboot finds all of its jobs within this time. */
 #define SAME_BOOT_NS (60 * NS_PER_SECOND)
 #define SEVERAL_HOSTS SIZE_MAX
@@ -180,11 +180,12 @@ static void weigh_programs(struct hosts *hosts) {
         if (own < 2 || hosts->count < 2)
             continue;
         double usual = (double)(total - own) / (double)(hosts->count - 1);
-        bool stands_out = chance_of(own, usual) * (double)hosts->count < CHANCE_MAX;
-        /* In a large cluster many hosts have a few by chance, and only the odd ones are told of. */
-        if (!stands_out && chance_of(own, usual) * (double)hosts->count >= 1)
-            continue;
+        double chance = chance_of(own, usual) * (double)hosts->count;
+        bool stands_out = chance < CHANCE_MAX;
         host->score += own * (stands_out ? weights[EVENT_FAILURE] : 1);
+        /* In a large cluster many hosts have a few, and those are not worth a word. */
+        if (chance >= 1)
+            continue;
         host->last_ns = MAX(host->last_ns, newest_ns[i]);
         add_evidence(host, stands_out ? HOST_ADVICE_CHECK : HOST_ADVICE_NONE,
                      "%zu programs fail here and on no other host (%s%s)%s", own, named,

@@ -7,6 +7,9 @@
 
 #define LOCAL_RANKS 64
 #define ALL_RANKS 10000
+#define JOBS 10000
+#define HOSTS 1000
+#define RANKS_PER_JOB 4
 #define ROUNDS 5
 #define OPEN_MPI "mpirun.openmpi --allow-run-as-root --oversubscribe --mca btl self,vader"
 
@@ -69,24 +72,59 @@ static void generate_job(void) {
     shell("sync --file-system full");
 }
 
-static void measure_verdict(void) {
-    generate_job();
-    assert_contains(shell("afterlog job --dir full"), "Verdict: rank 2 on node0 ");
-    assert_contains(shell("afterlog job --dir full"), "  0-1,3-9999: ");
+/* The median time of a command whose output is dropped, and its peak memory in MiB. */
+static double time_command(const char *command, double *peak) {
     double seconds[ROUNDS];
     struct rusage usage = {0};
     for (size_t round = 0; round < ROUNDS; round++) {
         int64_t start_ns = clock_ns(CLOCK_MONOTONIC);
-        struct process *process = start("afterlog job --dir full >/dev/null");
+        struct process *process = start("%s >/dev/null", command);
         process->reaped = wait4(process->pid, &process->status, 0, &usage) == process->pid;
         assert_exited(process, 0);
         seconds[round] = seconds_since(start_ns);
     }
-    double typical = median(seconds, ROUNDS);
-    double peak = (double)usage.ru_maxrss / 1024;
+    *peak = (double)usage.ru_maxrss / 1024;
+    return median(seconds, ROUNDS);
+}
+
+static void measure_verdict(void) {
+    generate_job();
+    assert_contains(shell("afterlog job --dir full"), "Verdict: rank 2 on node0 ");
+    assert_contains(shell("afterlog job --dir full"), "  0-1,3-9999: ");
+    double peak;
+    double typical = time_command("afterlog job --dir full", &peak);
     printf("\nA verdict over %d ranks, median of %d runs\n", ALL_RANKS, ROUNDS);
     printf("  %5.2f s; target 3, %s\n  %5.0f MiB; target 256, %s\n", typical, met_if(typical < 3),
            peak, met_if(peak < 256));
+    shell("rm -r full");
+}
+
+static void measure_cluster(void) {
+    const json_t *verdict = verdict_of("");
+    __attribute__((cleanup(model_job_done))) struct model_job model = {
+        model_read(format("store/%u/%s", geteuid(), member_text(group_of(verdict, 2), "id"))),
+        model_read(format("store/%u/%s", geteuid(), member_text(group_of(verdict, 0), "id")))};
+    uint64_t seed = 1;
+    for (int job = 1; job <= JOBS; job++) {
+        size_t first = random_below(&seed, HOSTS);
+        const char *hosts[RANKS_PER_JOB];
+        for (size_t i = 0; i < RANKS_PER_JOB; i++)
+            hosts[i] = format("node%zu", (first + i) % HOSTS);
+        model_write_job(&model, "cluster", job, format("/opt/program%d", job % 3000), hosts,
+                        RANKS_PER_JOB);
+    }
+    shell("sync --file-system cluster");
+    assert_int_equal(count_in(shell("afterlog jobs --dir cluster --no-legend"), "crashed by"),
+                     JOBS);
+    printf("\n%d jobs of %d ranks from %d hosts, median of %d runs\n", JOBS, RANKS_PER_JOB, HOSTS,
+           ROUNDS);
+    static const char *const verbs[] = {"jobs", "nodes"};
+    for (size_t i = 0; i < ARRAY_SIZE(verbs); i++) {
+        double peak;
+        double typical = time_command(format("afterlog %s --dir cluster", verbs[i]), &peak);
+        printf("  %-5s %5.2f s; target 5, %s. %.0f MiB\n", verbs[i], typical, met_if(typical < 5),
+               peak);
+    }
 }
 
 int main(void) {
@@ -101,5 +139,6 @@ int main(void) {
         measure_saving("Open MPI ranks that spin", "solver", crash_among_mpi_ranks);
     }
     measure_verdict();
+    measure_cluster();
     return EXIT_SUCCESS;
 }

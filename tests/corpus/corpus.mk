@@ -1,6 +1,6 @@
 # Real jobs on a three-node Slurm; see docs/corpus.md. tests.mk includes this.
 
-.PHONY: corpus corpus-fixtures test-corpus corpus-programs
+.PHONY: corpus corpus-fixtures test-corpus test-cluster corpus-programs
 
 CORPUS_SOURCES := tests/corpus/programs
 CORPUS_PROGRAMS := $(addprefix $(BUILD)/corpus/,heat-openmpi heat-mpich guarded-openmpi guarded-mpich ring-openmpi ring-mpich waves-openmpi waves-mpich librestart.so)
@@ -41,3 +41,7 @@ corpus corpus-fixtures: corpus-programs
 test-corpus: corpus-programs
 	+@$(SUBMAKE) $(BUILD)/tests/test_corpus
 	@TEST_TORCH=$(abspath $(TORCH)) tests/run $(BUILD)/tests/test_corpus
+
+test-cluster: corpus-programs
+	+@$(SUBMAKE) $(BUILD)/tests/test_cluster
+	@tests/run $(BUILD)/tests/test_cluster

@@ -5,6 +5,7 @@
 #include "collectord/model/codec.h"
 #include "collectord/model/format.h"
 #include "collectord/store/catalog.h"
+#include "shm/base/clock.h"
 #include "shm/format/names.h"
 #include "tests/support/check.h"
 
@@ -61,4 +62,30 @@ void model_write_rank(const struct model *model, const char *store, int rank, in
     json_object_set_new(model->summary, "rank", json_integer(rank));
     json_object_set_new(model->summary, "host", json_sprintf("node%d", rank / RANKS_PER_HOST));
     model_write_copy(model, store, (uint32_t)rank);
+}
+
+void model_job_done(struct model_job *job) {
+    model_done(&job->culprit);
+    model_done(&job->victim);
+    *job = (struct model_job){0};
+}
+
+void model_write_job(const struct model_job *job, const char *stores, int number,
+                     const char *program, const char *const *hosts, size_t host_count) {
+    static int64_t time_ns;
+    time_ns = (time_ns ? time_ns : clock_ns(CLOCK_REALTIME)) + NS_PER_SECOND;
+    for (size_t rank = 0; rank < host_count; rank++) {
+        const struct model *model = rank ? &job->victim : &job->culprit;
+        json_object_update_new(json_object_get(model->summary, "launch"),
+                               json_pack("{so so si}", "key", json_sprintf("0x%x", number),
+                                         "allocation", json_sprintf("%d", number), "size",
+                                         (int)host_count));
+        json_object_update_new(model->summary,
+                               json_pack("{so si ss ss so so}", "job", json_sprintf("%d", number),
+                                         "rank", (int)rank, "host", hosts[rank], "executable",
+                                         program, "started", json_time(time_ns - NS_PER_MS), "time",
+                                         json_time(time_ns)));
+        auto_free char *store = concat(stores, "/", hosts[rank], NULL);
+        model_write_copy(model, store, (uint32_t)number * RANKS_PER_HOST + (uint32_t)rank);
+    }
 }

@@ -17,6 +17,7 @@
 #define OOM .reason = REASON_OOM, .signal = SIGKILL
 #define KILLED .reason = REASON_KILLED, .signal = SIGKILL
 #define VANISHED .reason = REASON_UNKNOWN
+#define WENT_DOWN(rank_) VANISHED, .lost_ranks = {(int32_t[]){rank_}, 1}
 #define TERM(sender_) .reason = REASON_TERMINATED, .signal = SIGTERM, .sender = (sender_)
 #define EXIT(code) .reason = REASON_EXIT, .exit_code = (code)
 #define CLEAN_EXIT .reason = REASON_EXIT, .is_clean_exit = true
@@ -210,6 +211,23 @@ static const struct row {
      {{AT(0, "a", 1), ABORT, WAITING}, {AT(1, "b", 1), ABORT, WAITING}, {AT(2, "c", 9), SEGV}}},
     {"all were waiting for a rank that left nothing", "lost", "2?", "ccS", "were all waiting",
      {{AT(0, "a", 1), TERM(0), WAITING}, {AT(1, "b", 1), TERM(0), WAITING}}},
+    {"a step's silent host is named", "lost", "2?", "ccS", "rank 2 on n10 left nothing",
+     {{AT(0, "n08.site", 1), LOSES_PEER, UNDER_SLURM, .nodes = "n[08-10]"},
+      {AT(1, "x", 1), LOSES_PEER, UNDER_SLURM, .nodes = "n[08-10]", .node = "n09"}}, {NULL}, "retry n10"},
+    {"hosts in several brackets", "lost", "2?", "ccS", "rank 2 on r2n1-ib left nothing",
+     {{AT(0, "a", 1), LOSES_PEER, UNDER_SLURM, .nodes = "a,r[1,2]n[1]-ib"},
+      {AT(1, "r1n1-ib", 1), LOSES_PEER, UNDER_SLURM, .nodes = "a,r[1,2]n[1]-ib"}}},
+    {"a host that mpirun may not have used", "lost", "2?", "ccS", "rank 2 left nothing",
+     {{AT(0, "a", 1), LOSES_PEER, .nodes = "a,b"}, {AT(1, "a", 1), LOSES_PEER, .nodes = "a,b"}}, {NULL}, "retry "},
+    {"a host that is not on the list", "lost", "2?", "ccS", "rank 2 left nothing",
+     {{AT(0, "a", 1), LOSES_PEER, UNDER_SLURM, .nodes = "a,b"},
+      {AT(1, "c", 1), LOSES_PEER, UNDER_SLURM, .nodes = "a,b"}}},
+    {"a list of hosts past the limit", "lost", "1?", "cS", "rank 1 left nothing",
+     {{AT(0, "n1", 1), LOSES_PEER, UNDER_SLURM, .nodes = "n[1-999999999][1-999999999]"}}},
+    {"a host that went down outweighs a hang", "lost", "1", "?S", "b went down, with rank 1",
+     {{AT(0, "a", 1), HANG, WAITING}, {AT(-1, "b", 9), WENT_DOWN(1)}}, {NULL}, "retry b"},
+    {"a crash before a host went down", "crash", "0?", "S?", "rank 0 on a crashed",
+     {{AT(0, "a", 1), SEGV}, {AT(-1, "b", 9), WENT_DOWN(1)}}},
     {"two receivers find the wrong size", "mismatch", "1?", "cSc", "rank 1 on a sent",
      {{AT(0, "a", 1), TRUNCATED}, {AT(1, "a", 2), PEER, COMPUTING}, {AT(2, "a", 2), TRUNCATED}}},
     {"one receiver may be wrong itself", "mismatch", "", "cc", "rank 0 got a message",

@@ -1,29 +1,33 @@
-#include <limits.h>
 #include <unistd.h>
 
 #include "collectord/base/diagnostics.h"
 #include "collectord/base/memory.h"
+#include "collectord/cli/service.h"
 #include "collectord/cli/slurm/slurm.h"
+#include "collectord/cli/stores.h"
 #include "collectord/cli/verbs.h"
 #include "config/units.h"
 
 static const char help[] =
     "Usage: afterlog slurm task-prolog [--mode on|off|gpu] [--output FILE] [PROGRAM]\n"
+    "       afterlog slurm task-epilog\n"
     "       afterlog slurm srun-epilog [--failed] [PROGRAM]\n"
     "       afterlog slurm epilog [--wait DURATION]\n"
     "       afterlog slurm dump JOB [FOLDER]\n"
     "\n"
-    "What afterlog's plugin for Slurm runs. A site without the plugin calls the first three from\n"
-    "its TaskProlog, SrunEpilog and Epilog. The last is one node's part of `afterlog dump --job`.\n"
+    "A site without afterlog's plugin calls the first four from its TaskProlog, TaskEpilog,\n"
+    "SrunEpilog and Epilog. The last is one node's part of `afterlog dump --job`.\n"
     "\n"
     "      --mode MODE     record the task, or not, or trace its GPU too; the default is on\n"
-    "      --output FILE   the batch script's output; the default is this command's stderr\n"
+    "      --output FILE   the batch script's output; else its verdict goes where it was "
+    "submitted\n"
     "      --failed        the step is known to have failed\n"
     "      --wait DURATION how long a node may be late before it counts as lost; the default is "
     "40s\n";
 
 /* Slurm's KillWait is 30 s by default. */
 #define DEFAULT_WAIT_MS 40000
+#define STORE_TIMEOUT_S 10
 #define WAIT_MAX_MS 3600000
 
 enum {
@@ -58,6 +62,14 @@ static void parse_wait(const char *text, uint64_t *wait_ms) {
     *wait_ms = DEFAULT_WAIT_MS;
 }
 
+/* Else srun could judge before the node's incidents are stored. */
+static int await_store(void) {
+    alarm(STORE_TIMEOUT_S);
+    service_ask(service_socket_path(), (struct message){.type = MESSAGE_SYNC},
+                &(struct message){0});
+    return EXIT_SUCCESS;
+}
+
 int verb_slurm(int argc, char **argv) {
     static const struct option options[] = {{"mode", required_argument, NULL, OPTION_MODE},
                                             {"output", required_argument, NULL, OPTION_OUTPUT},
@@ -65,10 +77,7 @@ int verb_slurm(int argc, char **argv) {
                                             {"wait", required_argument, NULL, OPTION_WAIT},
                                             {"help", no_argument, NULL, 'h'},
                                             {0}};
-    char own_output[PATH_MAX] = "";
-    if (readlink("/proc/self/fd/2", own_output, sizeof own_output - 1) < 0)
-        *own_output = '\0';
-    struct request request = {RECORDING_ON, own_output, false, DEFAULT_WAIT_MS};
+    struct request request = {RECORDING_ON, "", false, DEFAULT_WAIT_MS};
     for (int option; (option = next_verb_option(argc, argv, ":h", options, help, NULL));) {
         if (option == OPTION_MODE && !parse_mode(optarg, &request.recording))
             return EXIT_USAGE;
@@ -81,12 +90,14 @@ int verb_slurm(int argc, char **argv) {
     const char *operand = optind < argc ? argv[optind + 1] : NULL;
     if (strcmp(hook, "task-prolog") == 0)
         return slurm_task_prolog(request.recording, request.output, operand);
+    if (strcmp(hook, "task-epilog") == 0)
+        return await_store();
     if (strcmp(hook, "srun-epilog") == 0)
         return slurm_srun_epilog(request.has_failed, operand);
     if (strcmp(hook, "epilog") == 0)
         return slurm_epilog(request.wait_ms);
     if (strcmp(hook, "dump") == 0 && operand)
         return slurm_dump_node(operand, argv[optind + 2]);
-    complain("expected task-prolog, srun-epilog, epilog or dump JOB; see --help");
+    complain("expected task-prolog, task-epilog, srun-epilog, epilog or dump JOB; see --help");
     return EXIT_USAGE;
 }
