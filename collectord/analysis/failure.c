@@ -32,7 +32,7 @@ static void find_job(struct failure *failure, const struct loader *loader,
                      const struct incident_facts *member) {
     auto_free char *key = string_printf("0x%lx", member->launch.key);
     loader->list(loader->stores, &failure->jobs.catalog);
-    catalog_select_by_text(&failure->jobs.catalog, key);
+    catalog_select_by_text(&failure->jobs.catalog, key, key);
     jobs_sort_out(&failure->jobs, loader);
     const struct job *job = jobs_find(&failure->jobs, member->incident->id);
     job = job ? jobs_first_failed(&failure->jobs, job, NULL) : NULL;
@@ -67,7 +67,7 @@ static void load_run(struct failure *failure, const struct loader *loader, const
                      uid_t uid, int64_t since_ns) {
     struct catalog *catalog = &failure->catalog;
     loader->list(loader->stores, catalog);
-    catalog_select_by_text(catalog, token);
+    catalog_select_by_text(catalog, token, token);
     catalog_load(catalog);
     for (struct incident *each = catalog->incidents; each < catalog->incidents + catalog->count;
          each++)

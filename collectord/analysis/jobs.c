@@ -80,6 +80,7 @@ static size_t count_first_launch(const struct incident_facts *incidents, size_t 
 
 void jobs_sort_out(struct jobs *jobs, const struct loader *loader) {
     jobs->frames = stacks_new();
+    jobs->threads = thread_cache_new();
     jobs->incidents = xcalloc(jobs->catalog.count + 1, sizeof *jobs->incidents);
     loader->for_each("Reading incidents", jobs->catalog.count, load_facts, jobs);
     for (size_t i = 0; i < jobs->catalog.count; i++) {
@@ -102,7 +103,7 @@ void jobs_sort_out(struct jobs *jobs, const struct loader *loader) {
 
 struct stack_loading {
     struct job *job;
-    struct stacks *pool;
+    const struct jobs *jobs;
     const struct loader *loader;
 };
 
@@ -118,7 +119,8 @@ static void load_stack(void *context, size_t index) {
     if (facts_is_at(facts, MOMENT_END))
         facts->words = last_words_read(facts, &log_problem);
     if (facts->has_stack)
-        facts->stack = rank_stack_read(facts, loading->pool, &problem);
+        facts->stack =
+            rank_stack_read(facts, loading->jobs->frames, loading->jobs->threads, &problem);
     if (facts->stack.was_interrupted_in_wait && !facts->words.signature && !facts->was_asked_to_end)
         facts->words.signature = signature_of_watchdog(facts_message(facts));
     if (problem || log_problem)
@@ -126,7 +128,7 @@ static void load_stack(void *context, size_t index) {
 }
 
 void jobs_load_ranks(struct jobs *jobs, const struct job *job, const struct loader *loader) {
-    struct stack_loading loading = {&jobs->items[job - jobs->items], jobs->frames, loader};
+    struct stack_loading loading = {&jobs->items[job - jobs->items], jobs, loader};
     loader->for_each("Reading stacks", job->count, load_stack, &loading);
     job_index_ranks(loading.job);
 }
@@ -142,6 +144,7 @@ void jobs_done(struct jobs *jobs) {
     free(jobs->incidents);
     free(jobs->items);
     stacks_free(jobs->frames);
+    thread_cache_free(jobs->threads);
     catalog_done(&jobs->catalog);
 }
 

@@ -11,7 +11,8 @@ struct jobs {
     struct job *items; /* oldest first */
     size_t count;
     struct stacks *frames; /* owns the frames of the incidents' stacks */
-    bool keeps_lone;       /* set it to have the facts of the incidents that are of no job */
+    struct thread_cache *threads;
+    bool keeps_lone; /* set it to have the facts of the incidents that are of no job */
     struct incident_facts *lone;
     size_t lone_count;
 };

@@ -118,23 +118,23 @@ static size_t count_handler_frames(const struct stack_thread *thread) {
 }
 
 struct rank_stack rank_stack_read(const struct incident_facts *facts, struct stacks *pool,
-                                  char **problem) {
+                                  struct thread_cache *cache, char **problem) {
     static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
     struct rank_stack stack = {.is_communicating = blocking_call(facts)};
-    auto_stacks struct stacks *stacks =
-        incident_read_thread(facts->incident, thread_of_rank(facts), problem);
-    if (!stacks)
+    auto_stacks struct stacks *own = NULL;
+    const struct stack_thread *thread =
+        thread_cache_read(cache, facts->incident, thread_of_rank(facts), &own, problem);
+    if (!thread)
         return stack;
-    size_t skipped = facts->signal > 0 && !signal_is_crash(facts->signal)
-                         ? count_handler_frames(stacks->threads)
-                         : 0;
-    const struct stack_frame *const *frames = stacks->threads->frames + skipped;
-    struct span span = span_of(frames, stacks->threads->frame_count - skipped);
+    size_t skipped =
+        facts->signal > 0 && !signal_is_crash(facts->signal) ? count_handler_frames(thread) : 0;
+    const struct stack_frame *const *frames = thread->frames + skipped;
+    struct span span = span_of(frames, thread->frame_count - skipped);
     auto_free struct stack_frame *brief = NULL;
     size_t count = 0;
-    read_python_frames(&stack, frames, stacks->threads->frame_count - skipped,
+    read_python_frames(&stack, frames, thread->frame_count - skipped,
                        facts->reason == REASON_CRASH);
-    stack.is_blocked = stacks->threads->frame_count > skipped && is_blocking_call(frames[0]);
+    stack.is_blocked = thread->frame_count > skipped && is_blocking_call(frames[0]);
     for (size_t i = 0; facts_is_end(facts) && i < span.inner; i++)
         stack.was_interrupted_in_wait |= frames[i]->interrupted && span.callee &&
                                          frame_is_transport(span.callee) &&

@@ -3,5 +3,5 @@
 
 #include <stddef.h>
 
-/* Calls `work` for each index below `count`, on a few threads if there are many. */
+/* Calls `work` for each index below `count`, on several threads if that takes a while. */
 void parallel_for(size_t count, void (*work)(void *context, size_t index), void *context);

@@ -23,6 +23,15 @@ bool jobs_read(struct jobs *jobs, const struct stores *stores) {
     return true;
 }
 
+bool jobs_read_one(struct jobs *jobs, const struct stores *stores, const char *name) {
+    struct loader loader = loader_of(stores);
+    if (!list_all(stores, &jobs->catalog))
+        return false;
+    catalog_select_job(&jobs->catalog, name);
+    jobs_sort_out(jobs, &loader);
+    return true;
+}
+
 static bool is_within_range(const struct job *job, const void *range) {
     return time_range_holds_ns(range, job->time_ns);
 }
@@ -101,7 +110,9 @@ bool job_choice_finish(struct job_choice *choice, char **operands) {
 
 const struct job *job_choice_pick(const struct job_choice *choice, const struct stores *stores,
                                   struct jobs *jobs) {
-    return jobs_read(jobs, stores) ? jobs_pick(jobs, (char *[]){choice->name, NULL}) : NULL;
+    return jobs_read_one(jobs, stores, choice->name)
+               ? jobs_pick(jobs, (char *[]){choice->name, NULL})
+               : NULL;
 }
 
 void job_choice_done(struct job_choice *choice) {

@@ -39,6 +39,8 @@ struct job_outcomes jobs_judge_within(struct jobs *jobs, const struct stores *st
 
 /* These say what is wrong when they return false or NULL. */
 bool jobs_read(struct jobs *jobs, const struct stores *stores);
+/* Perhaps only those that are related to the job of that name, or with NULL to the newest. */
+bool jobs_read_one(struct jobs *jobs, const struct stores *stores, const char *name);
 /* The job that the verb's operands name: one, or none for the newest. */
 const struct job *jobs_pick(const struct jobs *jobs, char **arguments);
 /* As stores_pick(), but with no id it is the cause of the newest failure. */

@@ -119,7 +119,7 @@ bool probe_collector(const struct status *status) {
     __attribute__((cleanup(catalog_done))) struct catalog catalog = {0};
     auto_free char *folder = store_user_folder(store, geteuid());
     catalog_add(&catalog, folder);
-    catalog_select_by_text(&catalog, job);
+    catalog_select_by_text(&catalog, job, job);
     catalog_load(&catalog);
     for (struct incident *each = catalog.incidents; each < catalog.incidents + catalog.count;
          each++) {

@@ -8,6 +8,7 @@
 #include "collectord/base/diagnostics.h"
 #include "collectord/base/files.h"
 #include "collectord/base/memory.h"
+#include "collectord/base/parallel.h"
 #include "collectord/cli/own_store.h"
 #include "collectord/store/archive_reader.h"
 #include "collectord/store/folders.h"
@@ -61,11 +62,15 @@ static char *glob_of_hosts(const char *pattern) {
     return wildcards;
 }
 
-/* Where nodes can add stores, another user may be able to add a folder in our name. */
-static bool has_folder_of_ours(const char *store) {
-    auto_free char *path = store_user_folder(store, geteuid());
+/* Replaces a store's path with that of what we read in it, or with "". Where nodes can add stores,
+ * another user may be able to add a folder in our name. */
+static void narrow_to_our_folder(void *stores, size_t index) {
+    char **store = (char **)stores + index;
+    auto_free char *whole = *store;
     struct stat status;
-    return lstat(path, &status) == 0 && status.st_uid == geteuid();
+    *store = store_user_folder(whole, geteuid());
+    if (lstat(*store, &status) < 0 || status.st_uid != geteuid())
+        **store = '\0';
 }
 
 /* The stores that the settings name, which with %h are every node's. False if they name none. */
@@ -86,9 +91,10 @@ static void add_configured_stores(struct catalog *catalog) {
     __attribute__((cleanup(globfree))) glob_t found;
     if (find_configured_stores(config, &found) && !strstr(config->dir_pattern, HOST_MARK))
         add_default_store(catalog, config->dir);
-    for (size_t i = 0; i < found.gl_pathc; i++)
-        if (geteuid() == 0 || has_folder_of_ours(found.gl_pathv[i]))
-            add_default_store(catalog, found.gl_pathv[i]);
+    char **paths = dupargv(found.gl_pathv);
+    parallel_for(geteuid() ? found.gl_pathc : 0, narrow_to_our_folder, paths);
+    catalog_add_all(catalog, paths, found.gl_pathc);
+    freeargv(paths);
 }
 
 bool stores_are_shared(void) {
@@ -114,11 +120,10 @@ static void add_default_stores(struct catalog *catalog) {
     own_stores_visit(add_own_store, catalog);
 }
 
-static void add_archive_in_folder(void *context, int folder, const char *path) {
+static void add_archive_in_folder(void *context, const char *path) {
     struct unpacking *unpacking = context;
     if (!unpacking->gave_up && is_archive_name(path))
-        unpack_archive(unpacking, open_regular(folder, path_base(path), O_RDONLY | O_NOFOLLOW),
-                       path);
+        unpack_archive(unpacking, open_regular(AT_FDCWD, path, O_RDONLY | O_NOFOLLOW), path);
 }
 
 static bool add_named_store(struct unpacking *unpacking, const char *path) {

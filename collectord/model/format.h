@@ -10,6 +10,7 @@
 #define ATTACHMENTS_FOLDER "attachments"
 #define KEEP_FILE "keep"
 #define PARTIAL_FOLDER ".partial"
+#define JOB_INDEX_FILE ".jobs"
 #define RUNNING_LIST_PREFIX ".running-"
 #define INCIDENT_FILES_MAX 256
 

@@ -1,6 +1,8 @@
 #include "collectord/store/catalog.h"
 
 #include <errno.h>
+#include <fcntl.h>
+#include <libiberty/hashtab.h>
 
 #include "collectord/base/files.h"
 #include "collectord/base/memory.h"
@@ -20,27 +22,70 @@ uid_t user_of_folder(const char *name, uid_t owner) {
     return is_uid && (owner == 0 || owner == geteuid()) ? (uid_t)value : owner;
 }
 
-/* NOLINTNEXTLINE(misc-no-recursion): FOLDER_LEVELS deep */
-static void add_folder(struct catalog *catalog, DIR *listing, const char *path, int levels) {
+/* What one folder holds. */
+struct listed {
+    char *path;
+    bool is_named; /* by the caller, and so it may be a symbolic link */
+    int error;
+    struct incident *incidents;
+    size_t count;
+    char **others;
+    size_t other_count;
+};
+
+static void list_folder(void *context, size_t index) {
+    struct listed *folder = (struct listed *)context + index;
+    auto_closedir DIR *listing =
+        folder->is_named ? opendir(folder->path) : listing_open(AT_FDCWD, folder->path);
+    folder->error = listing ? 0 : errno;
+    for (const char *name; (name = listing_next(listing));) {
+        char *child = concat(folder->path, "/", name, NULL);
+        if (incident_id_is_valid(name))
+            *array_push(folder->incidents, folder->count) =
+                (struct incident){.path = child, .id = path_base(child)};
+        else
+            *array_push(folder->others, folder->other_count) = child;
+    }
+    if (!folder->count)
+        return;
     struct stat status = {0};
     fstat(dirfd(listing), &status);
-    uid_t uid = user_of_folder(path_base(path), status.st_uid);
-
-    for (const char *name; (name = listing_next(listing));) {
-        char *child = concat(path, "/", name, NULL);
-        if (incident_id_is_valid(name)) {
-            *array_push(catalog->incidents, catalog->count) =
-                (struct incident){.path = child, .id = path_base(child), .uid = uid};
-            continue;
-        }
-        auto_closedir DIR *inner = levels > 1 ? listing_open(dirfd(listing), name) : NULL;
-        catalog->closed_folders += !inner && levels > 1 && errno == EACCES;
-        if (inner)
-            add_folder(catalog, inner, child, levels - 1);
-        else if (catalog->on_file)
-            catalog->on_file(catalog->context, dirfd(listing), child);
-        free(child);
+    uid_t uid = user_of_folder(path_base(folder->path), status.st_uid);
+    struct job_index jobs = job_index_read(dirfd(listing));
+    for (size_t i = 0; i < folder->count; i++) {
+        folder->incidents[i].uid = uid;
+        folder->incidents[i].tag = job_index_find(&jobs, folder->incidents[i].id);
     }
+    free(jobs.entries);
+}
+
+/* A level at a time, since on a shared file system each call waits for the server. */
+void catalog_add_all(struct catalog *catalog, char *const *paths, size_t count) {
+    struct listed *level = xcalloc(count + 1, sizeof *level);
+    for (size_t i = 0; i < count; i++)
+        level[i] = (struct listed){.path = xstrdup(paths[i]), .is_named = true};
+    for (int depth = 0; depth <= FOLDER_LEVELS; depth++) {
+        struct listed *next = NULL;
+        size_t next_count = 0;
+        parallel_for(depth < FOLDER_LEVELS ? count : 0, list_folder, level);
+        for (size_t at = 0; at < count; at++) {
+            struct listed *folder = &level[at];
+            catalog->closed_folders += depth && folder->error == EACCES;
+            if (depth && (folder->error || depth == FOLDER_LEVELS) && catalog->on_file)
+                catalog->on_file(catalog->context, folder->path);
+            for (size_t i = 0; i < folder->count; i++)
+                *array_push(catalog->incidents, catalog->count) = folder->incidents[i];
+            for (size_t i = 0; i < folder->other_count; i++)
+                array_push(next, next_count)->path = folder->others[i];
+            free(folder->path);
+            free(folder->incidents);
+            free(folder->others);
+        }
+        free(level);
+        level = next;
+        count = next_count;
+    }
+    free(level);
 }
 
 int catalog_add(struct catalog *catalog, const char *path) {
@@ -56,7 +101,7 @@ int catalog_add(struct catalog *catalog, const char *path) {
         return 0;
     }
     free(whole);
-    add_folder(catalog, listing, path, FOLDER_LEVELS);
+    catalog_add_all(catalog, (char *[]){(char *)path}, 1);
     return 0;
 }
 
@@ -98,16 +143,77 @@ void catalog_select(struct catalog *catalog, const char *id_prefix) {
     catalog->count = kept;
 }
 
-void catalog_select_by_text(struct catalog *catalog, const char *text) {
+void catalog_keep(struct catalog *catalog, const bool *is_kept) {
     size_t kept = 0;
-    for (size_t i = 0; i < catalog->count; i++) {
-        struct incident *incident = &catalog->incidents[i];
-        if (incident_mentions(incident, text))
-            catalog->incidents[kept++] = *incident;
+    for (size_t i = 0; i < catalog->count; i++)
+        if (is_kept[i])
+            catalog->incidents[kept++] = catalog->incidents[i];
         else
-            incident_done(incident);
-    }
+            incident_done(&catalog->incidents[i]);
     catalog->count = kept;
+}
+
+struct search {
+    const struct catalog *catalog;
+    const char *name;
+    const char *text;
+    bool *is_found;
+};
+
+static void search_at(void *context, size_t index) {
+    const struct search *search = context;
+    const struct incident *incident = &search->catalog->incidents[index];
+    search->is_found[index] =
+        (!incident->tag.time_ns || job_tag_has_name(&incident->tag, search->name)) &&
+        incident_mentions(incident, search->text);
+}
+
+void catalog_select_by_text(struct catalog *catalog, const char *name, const char *text) {
+    auto_free bool *is_found = xcalloc(catalog->count + 1, sizeof *is_found);
+    parallel_for(catalog->count, search_at, &(struct search){catalog, name, text, is_found});
+    catalog_keep(catalog, is_found);
+}
+
+/* Adds the tag's names to the set, or only says whether it has one of them. */
+static bool meet(htab_t names, const struct job_tag *tag, enum insert_option option) {
+    const uint64_t own[] = {tag->key, tag->job, tag->allocation, tag->run};
+    bool has_one = false;
+    for (size_t i = 0; i < ARRAY_SIZE(own); i++) {
+        /* libiberty reserves 0 and 1. NOLINTNEXTLINE(performance-no-int-to-ptr) */
+        void *name = (void *)(uintptr_t)(own[i] | 2);
+        void **slot = own[i] ? htab_find_slot(names, name, option) : NULL;
+        has_one |= slot && *slot;
+        if (slot)
+            *slot = name;
+    }
+    return has_one;
+}
+
+void catalog_select_job(struct catalog *catalog, const char *name) {
+    auto_free bool *is_kept = xcalloc(catalog->count + 1, sizeof *is_kept);
+    htab_t names = htab_create_alloc(16, htab_hash_pointer, htab_eq_pointer, NULL, xcalloc, free);
+    const struct job_tag *newest = NULL;
+    bool is_unsure = false;
+    for (size_t i = 0; i < catalog->count; i++) {
+        const struct job_tag *tag = &catalog->incidents[i].tag;
+        bool has_id = name && strncasecmp(catalog->incidents[i].id, name, strlen(name)) == 0;
+        is_unsure |= !tag->time_ns && (!name || has_id);
+        if (name && (has_id || job_tag_has_name(tag, name)))
+            meet(names, tag, INSERT);
+        if (!name && tag->key && (!newest || tag->time_ns > newest->time_ns))
+            newest = tag;
+    }
+    if (newest)
+        meet(names, newest, INSERT);
+    /* The second round has the other steps' runs and restarts. */
+    for (int round = 0; round < 2; round++)
+        for (size_t i = 0; i < catalog->count; i++) {
+            const struct job_tag *tag = &catalog->incidents[i].tag;
+            is_kept[i] = !tag->time_ns || (meet(names, tag, NO_INSERT) && meet(names, tag, INSERT));
+        }
+    if (!is_unsure && htab_elements(names))
+        catalog_keep(catalog, is_kept);
+    htab_delete(names);
 }
 
 static void load_at(void *context, size_t index) {

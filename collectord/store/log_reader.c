@@ -21,12 +21,22 @@ struct log_reader {
     char text[2 * LOG_LINE_SIZE_MAX];
 };
 
+/* Making a reader costs more than reading a short log, so the last few are used again. */
+static struct log_reader *spares[4];
+
 struct log_reader *log_reader_new(int fd) {
-    struct log_reader *reader = xmalloc(sizeof *reader);
+    struct log_reader *reader = NULL;
+    /* Acquire pairs with the release in log_reader_free(), for the reader's memory. */
+    for (size_t i = 0; i < ARRAY_SIZE(spares) && !reader; i++)
+        reader = __atomic_exchange_n(&spares[i], NULL, __ATOMIC_ACQUIRE);
+    ZSTD_DCtx *context = reader ? reader->context : NULL;
+    if (context)
+        ZSTD_DCtx_reset(context, ZSTD_reset_session_only);
+    reader = reader ? reader : xmalloc(sizeof *reader);
     /* Not the buffers, most of which a log never touches. */
     memset(reader, 0, offsetof(struct log_reader, compressed));
     reader->fd = fd;
-    reader->context = ZSTD_createDCtx();
+    reader->context = context ? context : ZSTD_createDCtx();
     reader->input.src = reader->compressed;
     if (fd < 0 || !reader->context)
         reader->problem = strerror(fd < 0 ? -fd : ENOMEM);
@@ -37,8 +47,12 @@ void log_reader_free(struct log_reader *reader) {
     if (!reader)
         return;
     close_fd(&reader->fd);
-    ZSTD_freeDCtx(reader->context);
     log_redaction_done(&reader->redaction);
+    for (size_t i = 0; i < ARRAY_SIZE(spares); i++)
+        if (__atomic_compare_exchange_n(&spares[i], &(struct log_reader *){NULL}, reader, false,
+                                        __ATOMIC_RELEASE, __ATOMIC_RELAXED))
+            return;
+    ZSTD_freeDCtx(reader->context);
     free(reader);
 }
 

@@ -5,6 +5,7 @@
 #include "collectord/model/stacks.h"
 #include "collectord/model/summary.h"
 #include "collectord/model/trace.h"
+#include "collectord/store/job_index.h"
 #include "collectord/store/packed.h"
 #include "shm/base/text.h"
 
@@ -16,6 +17,7 @@ struct incident {
     char *problem;
     struct packed *packed; /* NULL unless it is in an archive, whose name then starts `path` */
     char time[TIME_TEXT_LENGTH + 1]; /* the summary's, for sorting */
+    struct job_tag tag;
 };
 
 void incident_done(struct incident *incident);

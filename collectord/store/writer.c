@@ -11,6 +11,7 @@
 #include "collectord/store/disk.h"
 #include "collectord/store/fallback.h"
 #include "collectord/store/folders.h"
+#include "collectord/store/job_index.h"
 #include "collectord/store/reader.h"
 #include "shm/format/names.h"
 
@@ -141,7 +142,10 @@ static int write_into(int folder, const char *id, const struct draft *draft) {
     add_summary(&batch, partial, draft->summary);
     for (size_t i = 0; i < draft->file_count; i++)
         add_file(&batch, partial, &draft->files[i]);
-    return finish(&batch, id, batch.fds[0], folder, id);
+    int result = finish(&batch, id, batch.fds[0], folder, id);
+    if (result == 0)
+        job_index_add(folder, id, draft->summary);
+    return result;
 }
 
 /* At once, since a later try would lack the stacks of a process that has ended meanwhile. */

@@ -22,7 +22,9 @@ static struct rank_stack stack_at(struct stacks *pool, const char *inner, int li
     fclose(file);
     auto_free char *problem = NULL;
     struct incident_facts facts = {.incident = &(struct incident){.path = folder}};
-    struct rank_stack stack = rank_stack_read(&facts, pool, &problem);
+    static struct thread_cache *cache;
+    cache = cache ? cache : thread_cache_new();
+    struct rank_stack stack = rank_stack_read(&facts, pool, cache, &problem);
     unlink(path);
     rmdir(folder);
     assert_null(problem);

@@ -13,7 +13,7 @@ void allocation_read(struct jobs *jobs, const struct stores *stores, const char 
     struct loader loader = loader_of(stores);
     auto_free char *member = string_printf("\"allocation\": \"%s\"", number);
     stores_list(stores, "", &jobs->catalog);
-    catalog_select_by_text(&jobs->catalog, member);
+    catalog_select_by_text(&jobs->catalog, number, member);
     jobs_sort_out(jobs, &loader);
 }
 

@@ -90,13 +90,10 @@ static char *pick_dumped(const struct stores *stores, char *ids) {
     __attribute__((cleanup(jobs_done))) struct jobs jobs = {0};
     struct catalog *catalog = &jobs.catalog;
     stores_list(stores, "", catalog);
-    size_t kept = 0;
+    auto_free bool *is_kept = xcalloc(catalog->count + 1, sizeof *is_kept);
     for (size_t i = 0; i < catalog->count; i++)
-        if (string_index_find(&dumped, catalog->incidents[i].id, NULL))
-            catalog->incidents[kept++] = catalog->incidents[i];
-        else
-            incident_done(&catalog->incidents[i]);
-    catalog->count = kept;
+        is_kept[i] = string_index_find(&dumped, catalog->incidents[i].id, NULL);
+    catalog_keep(catalog, is_kept);
     struct loader loader = loader_of(stores);
     jobs_sort_out(&jobs, &loader);
     const struct job *job = jobs_find(&jobs, NULL);

@@ -72,7 +72,7 @@ static int export(const struct request *request, char **arguments) {
     if (!request->stores.count)
         service_ask(service_socket_path(), (struct message){.type = MESSAGE_SYNC}, &answer);
     __attribute__((cleanup(jobs_done))) struct jobs jobs = {.catalog.unpacks_attachments = true};
-    if (!jobs_read(&jobs, &request->stores))
+    if (!jobs_read_one(&jobs, &request->stores, request->name))
         return EXIT_FAILURE;
     /* One task that fails can end the step that gathers from all the nodes. */
     if (request->output && strstr(request->output, HOST_MARK) && !jobs_find(&jobs, request->name)) {

@@ -77,7 +77,8 @@ int verb_job(int argc, char **argv) {
     }
     debuginfod_use_if_set();
     __attribute__((cleanup(jobs_done))) struct jobs jobs = {0};
-    if (!jobs_read(&jobs, &stores))
+    bool may_name_page = html && !output && argv[optind];
+    if (may_name_page ? !jobs_read(&jobs, &stores) : !jobs_read_one(&jobs, &stores, argv[optind]))
         return EXIT_FAILURE;
     if (html && !output)
         output = take_page_operand(&jobs, argv + optind);

@@ -158,7 +158,7 @@ static bool holds_of_run(const struct run *run, const char *folder,
                          bool (*matches)(const struct summary *summary)) {
     __attribute__((cleanup(catalog_done))) struct catalog catalog = {0};
     catalog_add(&catalog, folder);
-    catalog_select_by_text(&catalog, run->token);
+    catalog_select_by_text(&catalog, run->token, run->token);
     catalog_load(&catalog);
     for (size_t i = 0; i < catalog.count; i++)
         if (matches(incident_load(&catalog.incidents[i]) ? catalog.incidents[i].summary : NULL))

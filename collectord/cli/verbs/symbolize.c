@@ -87,7 +87,7 @@ static bool symbolize_with_job(struct work *work, const struct stores *stores,
     struct loader loader = loader_of(stores);
     auto_free char *key = string_printf("0x%lx", picked->summary->launch->key);
     stores_list(stores, "", &jobs.catalog);
-    catalog_select_by_text(&jobs.catalog, key);
+    catalog_select_by_text(&jobs.catalog, key, key);
     jobs_sort_out(&jobs, &loader);
     const struct job *job = jobs_find(&jobs, picked->id);
     bool has_succeeded = job || symbolize(work, picked);
