@@ -188,7 +188,7 @@ TEST(among_fifty_jobs_only_the_planted_node_is_accused) {
     for (int i = 0; i < 50; i++)
         submit_as(user, "",
                   i < 5    ? MPI "./broken segv 0"
-                  : i < 11 ? format(MPI "./%s %s 2", others[i % 4], i % 2 ? "segv" : "kill")
+                  : i < 11 ? format(MPI "./%s %s 2", others[i % 4], i % 2 ? "segv" : "assert")
                            : "srun hostname");
     await_ends();
     const json_t *hosts = json_lines(shell("%safterlog nodes --json", user));
