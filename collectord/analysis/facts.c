@@ -2,6 +2,7 @@
 
 #include "collectord/base/memory.h"
 #include "collectord/model/reason.h"
+#include "shm/job/launch.h"
 
 /* A parent that ends sooner after a crash may have ended of it, though no collector saw both. */
 #define GOING_ON_NS (2 * NS_PER_SECOND)
@@ -74,11 +75,12 @@ static char *copy_if_known(const char *text) {
 static char *program_of(const struct summary *summary) {
     static const char *const interpreters[] = {"python", "bash", "dash", "perl", "julia", "java"};
     const char *name = path_base(summary->executable);
+    const char *word = NULL;
     for (size_t i = 0; i < ARRAY_SIZE(interpreters); i++)
-        for (const char *word = strchr(summary->command, ' ');
-             word && starts_with(name, interpreters[i]); word = strchr(word + 1, ' '))
-            if (word[1] != '-')
-                return xstrndup(word + 1, strcspn(word + 1, " "));
+        word = starts_with(name, interpreters[i]) ? strchr(summary->command, ' ') : word;
+    for (; word && !starts_with(word, " -c "); word = strchr(word + 1, ' '))
+        if (word[1] != '-')
+            return xstrndup(word + 1, strcspn(word + 1, " "));
     return xstrdup(summary->executable);
 }
 
@@ -208,6 +210,12 @@ bool facts_is_same_process(const struct incident_facts *a, const struct incident
 bool facts_is_end(const struct incident_facts *facts) {
     return facts->reason == REASON_PEER ? facts->signal || facts->exit_code >= 0
                                         : reason_traits(facts->reason)->is_end;
+}
+
+bool facts_is_launchers_exit(const struct incident_facts *facts) {
+    const char *name = path_base(facts->program ? facts->program : "");
+    auto_free char *word = string_printf(" %.*s ", (int)strcspn(name, "."), name);
+    return facts->reason == REASON_EXIT && strstr(LAUNCHER_NAMES, word);
 }
 
 bool facts_is_exception(const struct incident_facts *facts) {

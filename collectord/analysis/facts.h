@@ -108,6 +108,8 @@ bool facts_is_same_host(const struct incident_facts *a, const struct incident_fa
 bool facts_is_same_process(const struct incident_facts *a, const struct incident_facts *b);
 /* False for a process that went on. */
 bool facts_is_end(const struct incident_facts *facts);
+/* srun, mpirun or their like has exited, which it does for a failure of its tasks. */
+bool facts_is_launchers_exit(const struct incident_facts *facts);
 /* An uncaught one of Python's. */
 bool facts_is_exception(const struct incident_facts *facts);
 /* What best says why the process ended, or NULL. */

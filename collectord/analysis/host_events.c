@@ -1,6 +1,7 @@
 /* What each job's verdict and incidents say of each of its hosts. */
 #include "collectord/analysis/hosts.h"
 #include "collectord/base/memory.h"
+#include <signal.h>
 
 const char *const event_kind_names[EVENT_KIND_COUNT] = {"bystander", "failure",   "finding",
                                                         "silent",    "went_down", "hardware"};
@@ -76,10 +77,20 @@ static bool may_be_of_host(const struct job_outcome *outcome) {
     }
 }
 
+/* Slurm gives small jobs the same first node, and rank 0 reads the input, so that is where plain
+ * mistakes end. */
+static bool may_be_any_mistake(const struct job_outcome *outcome) {
+    const struct incident_facts *focus = outcome->focus;
+    bool gave_up = focus && facts_is_end(focus) && !focus->gpu_error &&
+                   (!focus->signal || focus->signal == SIGABRT);
+    return gave_up && (outcome->job->host_count == 1 || focus->rank == 0);
+}
+
 static void add_blame(struct gathering *gathering, const struct job_outcome *outcome) {
     const struct job *job = outcome->job;
     const struct incident_facts *focus = outcome->focus;
-    struct host_event event = {EVENT_FAILURE, job->time_ns, outcome, focus, false};
+    struct host_event event = {EVENT_FAILURE, job->time_ns, outcome, .facts = focus};
+    event.may_be_mistake = may_be_any_mistake(outcome);
     if (outcome->cause == CAUSE_COMMON && focus && job->host_count == 1)
         add_event(gathering, focus->host, event);
     for (size_t i = 0; i < outcome->suspect_hosts.count && may_be_of_host(outcome); i++) {

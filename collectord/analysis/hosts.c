@@ -126,7 +126,7 @@ static void weigh_findings(struct host *host) {
 
 struct program {
     size_t host; /* the index of the only one on which it fails, or SEVERAL_HOSTS */
-    const struct host_event *newest;
+    const struct host_event *newest; /* of the failures that count, or NULL */
 };
 
 static struct program *find_programs(const struct hosts *hosts, size_t *count) {
@@ -143,7 +143,8 @@ static struct program *find_programs(const struct hosts *hosts, size_t *count) {
             if (number >= *count)
                 array_push(programs, *count)->host = i;
             programs[number] =
-                (struct program){programs[number].host == i ? i : SEVERAL_HOSTS, event};
+                (struct program){programs[number].host == i ? i : SEVERAL_HOSTS,
+                                 event->may_be_mistake ? programs[number].newest : event};
         }
     return programs;
 }
@@ -165,7 +166,7 @@ static void weigh_programs(struct hosts *hosts) {
     size_t total = 0;
     for (size_t i = 0; i < count; i++) {
         size_t at = programs[i].host;
-        if (at == SEVERAL_HOSTS)
+        if (at == SEVERAL_HOSTS || !programs[i].newest)
             continue;
         total++;
         newest_ns[at] = MAX(newest_ns[at], programs[i].newest->time_ns);
@@ -188,7 +189,7 @@ static void weigh_programs(struct hosts *hosts) {
             continue;
         host->last_ns = MAX(host->last_ns, newest_ns[i]);
         add_evidence(host, stands_out ? HOST_ADVICE_CHECK : HOST_ADVICE_NONE,
-                     "%zu programs fail here and on no other host (%s%s)%s", own, named,
+                     "%zu programs have failed here and on no other host (%s%s)%s", own, named,
                      own > NAMED_PROGRAMS_MAX ? ", ..." : "",
                      stands_out ? "" : ", which may be chance");
     }

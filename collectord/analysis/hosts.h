@@ -32,6 +32,7 @@ struct host_event {
     const struct job_outcome *outcome;  /* NULL for a process that was in no job */
     const struct incident_facts *facts; /* that shows it, or NULL */
     bool needs_drain;
+    bool may_be_mistake; /* so it clears the program's other hosts, but accuses none */
 };
 
 struct host_gpu {

@@ -258,8 +258,19 @@ const struct job *jobs_first_failed(const struct jobs *jobs, const struct job *n
     return first;
 }
 
-static bool overlap(const struct job *a, const struct job *b) {
-    return a->time_ns >= b->started_ns && a->started_ns <= b->time_ns;
+/* A script whose last command failed by itself has that failure, whatever it had launched before.
+ */
+static int64_t failure_started_ns(const struct job *job) {
+    for (size_t i = 0; job->size == 1 && i < job->count; i++)
+        if (!job->incidents[i].is_child && job->incidents[i].failed_child &&
+            facts_root_cause(&job->incidents[i])->reason == REASON_CRASH)
+            return facts_root_cause(&job->incidents[i])->started_ns;
+    return job->started_ns;
+}
+
+static bool overlap(const struct job *inner, const struct job *outer) {
+    return inner->started_ns <= outer->time_ns && inner->time_ns >= outer->started_ns &&
+           inner->time_ns >= failure_started_ns(outer);
 }
 
 /* The innermost of the jobs that `outer` has started, and the first of those; or else itself. */
@@ -331,28 +342,37 @@ static bool is_reported(const struct jobs *jobs, const struct job *job) {
     return false;
 }
 
-/* Of a script's own `exit 1` there is nothing to tell. */
-static bool is_failed_script(const struct job *job) {
+bool jobs_have_failed_script(const struct jobs *jobs) {
+    for (size_t i = 0; i < jobs->facts_count; i++) {
+        const struct incident_facts *each = &jobs->incidents[i];
+        if (strcmp(each->launch.step, SLURM_BATCH_STEP) == 0 && !each->is_child &&
+            facts_is_end(each))
+            return true;
+    }
+    return false;
+}
+
+/* Of a script's own `exit 1`, or of srun's, there is nothing to tell. */
+static bool is_bare_exit(const struct job *job) {
     for (const struct incident_facts *each = job->incidents; each < job->incidents + job->count;
          each++)
         if (strcmp(each->launch.step, SLURM_BATCH_STEP) == 0 && !each->is_child &&
-            facts_is_end(each) && (each->reason != REASON_EXIT || each->failed_child))
+            each->reason == REASON_EXIT &&
+            (!each->failed_child || facts_is_launchers_exit(facts_root_cause(each))))
             return true;
     return false;
 }
 
 const struct job *jobs_find_unreported(const struct jobs *jobs) {
     const struct job *found = NULL;
-    bool has_failed_script = false;
     for (const struct job *each = jobs->items; each < jobs->items + jobs->count; each++) {
-        has_failed_script |= is_failed_script(each);
-        if (innermost(jobs, each, NULL) != each || is_reported(jobs, each))
+        if (innermost(jobs, each, NULL) != each || is_reported(jobs, each) || is_bare_exit(each))
             continue;
         /* The first that failed, or else the last, which is where the job was ended. */
         if (!found || failure_weight(each) > failure_weight(found) || !failure_weight(found))
             found = each;
     }
-    return found && (failure_weight(found) || has_failed_script) ? found : NULL;
+    return found && (failure_weight(found) || jobs_have_failed_script(jobs)) ? found : NULL;
 }
 
 const struct job *jobs_find(const struct jobs *jobs, const char *name) {

@@ -39,6 +39,8 @@ const struct job *jobs_find(const struct jobs *jobs, const char *name);
 /* For each job, whether it only started others of them, as a batch script does. The caller frees
  * it. */
 bool *jobs_find_launchers(const struct jobs *jobs);
+/* Whether a batch script among them ended badly. */
+bool jobs_have_failed_script(const struct jobs *jobs);
 /* Of one allocation's jobs, the failure whose verdict its output still lacks. NULL if none. */
 const struct job *jobs_find_unreported(const struct jobs *jobs);
 

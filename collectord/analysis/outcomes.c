@@ -26,8 +26,11 @@ static char *describe_alike(const struct job_outcome *outcome) {
     auto_free char *line = focus ? describe_line(focus) : xstrdup("");
     if (focus && focus->reason == REASON_CRASH)
         signal_text(focus->signal, signal);
+    auto_free char *code = focus && focus->reason == REASON_EXIT
+                               ? string_printf(" with code %d", focus->exit_code)
+                               : xstrdup("");
     return concat(path_base(outcome->program), ": ", cause_name(outcome->cause),
-                  *signal ? " by " : "", signal, line, NULL);
+                  *signal ? " by " : "", signal, code, line, NULL);
 }
 
 static void judge(void *context, size_t index) {

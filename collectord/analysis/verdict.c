@@ -67,6 +67,12 @@ void verdict_judge(struct verdict *verdict, const struct job *job) {
         finding->headline = headline_of_places(finding, verdict->groups, verdict->group_count);
 }
 
+bool verdict_is_imposed_end(const struct verdict *verdict) {
+    enum cause cause = verdict->finding.cause;
+    return (cause == CAUSE_TERMINATED || cause == CAUSE_KILLED) &&
+           !verdict->finding.suspects.count && !verdict->unknown.count;
+}
+
 void verdict_done(struct verdict *verdict) {
     for (size_t i = 0; i < verdict->group_count; i++)
         rank_list_done(&verdict->groups[i].members);

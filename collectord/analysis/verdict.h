@@ -13,4 +13,6 @@ struct verdict {
 
 /* The job's ranks must be indexed, as jobs_load_ranks() leaves them. It reads no file. */
 void verdict_judge(struct verdict *verdict, const struct job *job);
+/* All ranks are known, and were only asked to end, as a script may ask of its own steps. */
+bool verdict_is_imposed_end(const struct verdict *verdict);
 void verdict_done(struct verdict *verdict);

@@ -8,7 +8,6 @@
 #include "collectord/base/memory.h"
 #include "collectord/model/codec.h"
 #include "collectord/model/format.h"
-#include "collectord/store/log_writer.h"
 #include "collectord/store/reader.h"
 #include "collectord/store/writer.h"
 #include "shm/base/clock.h"
@@ -16,19 +15,9 @@
 
 #define LIST_SIZE_MAX ((off_t)16 << 20)
 
-static int store_lost_job(int folder, struct summary *summary) {
-    __attribute__((cleanup(draft_done))) struct draft draft = {
-        .summary = record_copy(&summary_record, summary)};
-    draft.summary->time_ns = clock_ns(CLOCK_REALTIME);
-    auto_stacks struct stacks *stacks = stacks_new();
-    struct blob log = {0};
-    FILE *stream = open_memstream(&log.data, &log.size);
-    struct log_writer writer = log_writer_on(stream);
-    log_writer_finish(&writer);
-    close_file(&stream);
-    draft_add_buffer(&draft, STACKS_FILE, stacks_to_blob(stacks));
-    draft_add_buffer(&draft, LOG_FILE, log);
-    return store_write_draft(folder, summary->id, &draft);
+static int store_lost_job(int folder, struct summary *job) {
+    job->time_ns = clock_ns(CLOCK_REALTIME);
+    return store_write_summary(folder, record_copy(&summary_record, job));
 }
 
 static int store_lost_jobs(int folder, const char *name, const char *boot,

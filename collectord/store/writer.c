@@ -12,6 +12,7 @@
 #include "collectord/store/fallback.h"
 #include "collectord/store/folders.h"
 #include "collectord/store/job_index.h"
+#include "collectord/store/log_writer.h"
 #include "collectord/store/reader.h"
 #include "shm/format/names.h"
 
@@ -157,6 +158,19 @@ int store_write_draft(int folder, const char *id, const struct draft *draft) {
             result = 0;
     }
     return result;
+}
+
+int store_write_summary(int folder, struct summary *summary) {
+    __attribute__((cleanup(draft_done))) struct draft draft = {.summary = summary};
+    auto_stacks struct stacks *stacks = stacks_new();
+    struct blob log = {0};
+    FILE *stream = open_memstream(&log.data, &log.size);
+    struct log_writer writer = log_writer_on(stream);
+    log_writer_finish(&writer);
+    close_file(&stream);
+    draft_add_buffer(&draft, STACKS_FILE, stacks_to_blob(stacks));
+    draft_add_buffer(&draft, LOG_FILE, log);
+    return store_write_draft(folder, summary->id, &draft);
 }
 
 static int amend_in(int folder, const char *id, summary_change *change, const void *context) {

@@ -7,6 +7,8 @@ bool store_has(int folder, const char *id);
 /* Returns once the incident is durable, here or in a fallback. One that is already there is left as
  * it is. */
 int store_write_draft(int folder, const char *id, const struct draft *draft);
+/* The same for an incident that has no stack and no record. Takes the summary over. */
+int store_write_summary(int folder, struct summary *summary);
 typedef void summary_change(struct summary *summary, const void *context);
 /* Lets `change` change a stored summary, which is replaced atomically if it then differs. -ENOENT
  * if there is none that can be read. */

@@ -52,9 +52,9 @@ char *debug_files_add(struct debug_files *files, const char *path, const char **
     int fd = open_regular(AT_FDCWD, path, O_RDONLY);
     char *build_id;
     Dwfl *dwfl = open_file(fd, path, &build_id);
-    *problem = fd < 0  ? strerror(-fd)
-               : !dwfl ? "it is no program, library or debug file"
-                       : "it has no build id; link with -Wl,--build-id";
+    *problem = fd < 0 && fd != -EINVAL ? strerror(-fd)
+               : !dwfl                 ? "it is no program, library or debug file"
+                                       : "it has no build id; link with -Wl,--build-id";
     if (build_id)
         offer(slot_of(files, build_id), dwfl);
     else

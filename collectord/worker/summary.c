@@ -6,6 +6,7 @@
 
 #include "collectord/base/memory.h"
 #include "collectord/model/format.h"
+#include "collectord/worker/capture.h"
 #include "config/command.h"
 #include "shm/format/names.h"
 

@@ -2,7 +2,10 @@
 #pragma once
 
 #include "collectord/model/summary.h"
-#include "collectord/worker/capture.h"
+#include "shm/format/segment.h"
+
+struct capture_request;
+struct work;
 
 /* Only who. `pid` is as we see it, or 0. */
 struct summary *summary_of_process(const struct segment_header *header, pid_t pid, bool is_child);

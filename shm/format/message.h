@@ -48,10 +48,7 @@ struct message {
     int32_t value;
     char incident[INCIDENT_ID_SIZE];
     char padding[3];
-    union {
-        uint32_t refusals; /* in an answer: how often the user has been refused so far */
-        uint32_t for_uid;  /* root's MESSAGE_SYNC is on behalf of this user */
-    };
+    uint32_t refusals;  /* in an answer: how often the user has been refused so far */
     int32_t sender_pid; /* with MESSAGE_KILLS and MESSAGE_KILLED, as it sees itself */
     char reserved[24];
 };

@@ -23,6 +23,11 @@ struct torch_world {
 #define PLACE_VARIABLE "AFTERLOG_PLACE"
 #define PLACE_TEXT_SIZE 192
 
+/* Programs that start ranks and pass their output on, each between blanks. */
+#define LAUNCHER_NAMES                                                                          \
+    " mpirun mpiexec orterun orted prterun prte prted hydra_pmi_proxy srun sattach flux jsrun " \
+    "palsd "
+
 /* NULL if unset or empty, and in a set-id program. */
 const char *variable(const char *name);
 

@@ -78,6 +78,29 @@ TEST(srun_on_a_login_node_prints_the_verdict_and_keeps_its_status) {
     assert_lacks(shell("ls -A"), "afterlog-");
 }
 
+TEST(a_task_that_was_not_recorded_is_named_by_slurms_word) {
+    shell("echo 'int main(void) { return *getenv(\"SLURM_PROCID\") == 49 ? *(volatile int *)0 : 0; "
+          "}' | "
+          "cc -static -include stdlib.h -x c - -o static; "
+          "printf '0,2 ./heat-openmpi\\n1 ./mistyped\\n' >tasks");
+    int crashed = submit("srun ./static");
+    int mistyped = submit(MPI "--multi-prog tasks");
+    int off = submit("srun --afterlog=off ./static");
+    await_ends();
+    assert_one_verdict(crashed, "Verdict: rank 1 on n2 crashed by SIGSEGV");
+    assert_one_verdict(mistyped, "Verdict: rank 1 on n2 exited with code 2");
+    assert_string_equal(files_of(off), "out\n");
+    assert_contains(shell("afterlog job %d", off),
+                    "Verdict: srun exited with code 139, and its tasks");
+}
+
+TEST(a_scripts_own_failure_is_told_after_that_of_a_step) {
+    int job = submit("srun sh -c \"exit \\$SLURM_PROCID\"; sleep 0.1; python3 -c 1/0");
+    await_ends();
+    assert_contains(shell("cat %d/out", job), "exited with code");
+    assert_contains(shell("cat %1$d/afterlog-%1$d.txt", job), "ZeroDivisionError");
+}
+
 TEST(mpirun_in_a_script_that_goes_on_gets_its_verdict_beside_the_output) {
     int job = submit("mpirun.openmpi -n 3 --map-by node ./heat-openmpi segv 1; echo done");
     await_ends();
@@ -92,12 +115,17 @@ TEST(a_healthy_jobs_output_is_byte_for_byte_the_same) {
         "grep -E \"^ +[0-9]+ +[-0-9]\"; srun -N1 -n1 --overlap sh -c \"echo a; false; echo b\"; "
         "kill $!; grep -q nothing /etc/hosts; echo end";
     int with = submit(script);
+    int ends_its_step =
+        submit("srun --mpi=pmix ./heat-openmpi endless >log & "
+               "until grep -q step.2: log; do sleep 0.1; done; kill $!; wait; true");
     int without = submit_as(AS_USER(1000), "--afterlog=off", script);
     await_ends();
     const char *output = shell("cat %d/out", with);
     assert_true(count_in(output, "\n") > 4);
     assert_string_equal(output, shell("cat %d/out", without));
     assert_string_equal(files_of(with), "out\n");
+    assert_string_equal(files_of(ends_its_step), "out\n");
+    assert_lacks(shell("cat %d/out", ends_its_step), "afterlog");
 }
 
 TEST(the_option_overrides_the_site_and_the_script) {
@@ -147,6 +175,9 @@ static int dump_stuck_job(void) {
 TEST(a_hang_is_explained_from_the_login_node_and_at_the_time_limit) {
     int dumped = dump_stuck_job();
     int job = submit(MPI "./heat-openmpi stuck 2");
+    assert_contains(shell("afterlog dump --job %d", dumped), STUCK);
+    assert_refused(run(AS_USER(1002) "afterlog dump --job %d", dumped), 1,
+                   "belongs to another user");
     shell("scancel %d", dumped);
     await_output(job, "reads shard 7");
     shell("scontrol update JobId=%d EndTime=now+6", job);
@@ -244,6 +275,8 @@ static int run_on_head(bool is_shared) {
     const struct CMUnitTest shared[] = {
         ON_HEAD(a_failed_step_prints_one_verdict_and_nothing_is_written_beside_it),
         ON_HEAD(srun_on_a_login_node_prints_the_verdict_and_keeps_its_status),
+        ON_HEAD(a_task_that_was_not_recorded_is_named_by_slurms_word),
+        ON_HEAD(a_scripts_own_failure_is_told_after_that_of_a_step),
         ON_HEAD(mpirun_in_a_script_that_goes_on_gets_its_verdict_beside_the_output),
         ON_HEAD(a_healthy_jobs_output_is_byte_for_byte_the_same),
         ON_HEAD(the_option_overrides_the_site_and_the_script),

@@ -81,7 +81,8 @@ TEST(a_listed_file_is_stored_exported_and_removed_whatever_its_name) {
     shell("cmp large " FOLDER "/large.bin; afterlog export --no-redact -D store -o job.tar; "
           "afterlog export --no-redact -D job.tar | cmp - job.tar; "
           "mkdir copy; tar xf job.tar -C copy; diff -r -x '.*' store copy");
-    assert_string_equal(shell("afterlog rm -D store " ID " >&2; find store -type f ! -name .jobs"), "");
+    assert_string_equal(shell("afterlog rm -D store " ID " >&2; find store -type f ! -name .jobs"),
+                        "");
 }
 
 TEST(a_file_that_is_not_listed_keeps_the_incident_and_stays_at_home) {

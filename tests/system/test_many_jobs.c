@@ -94,7 +94,18 @@ TEST(only_programs_that_fail_nowhere_else_speak_against_a_host) {
     FAILS("/opt/sound3", "n3", "n1", "n2");
     assert_string_equal(ranking(), "n3:check n1:- n2:- ");
     assert_contains(shell("afterlog nodes --dir all"),
-                    "4 programs fail here and on no other host (sound0, ");
+                    "4 programs have failed here and on no other host (sound0, ");
+}
+
+TEST(mistakes_on_the_first_node_accuse_nobody) {
+    stage();
+    FAILS("/opt/a", "n1", "n2");
+    set(&model.culprit, "reason", "\"exit\"");
+    set(&model.culprit, "signal", "null");
+    set(&model.culprit, "exit_code", "1");
+    for (int i = 0; i < 10; i++)
+        FAILS(format("/opt/typo%d", i), "n1");
+    assert_string_equal(ranking(), "n1:- n2:- ");
 }
 
 TEST(broken_programs_that_fall_at_random_accuse_nobody) {
@@ -182,6 +193,7 @@ int main(void) {
         STAGED(jobs_have_a_line_each_and_equal_failures_are_counted),
         STAGED(jobs_takes_the_filters_of_list),
         STAGED(only_programs_that_fail_nowhere_else_speak_against_a_host),
+        STAGED(mistakes_on_the_first_node_accuse_nobody),
         STAGED(broken_programs_that_fall_at_random_accuse_nobody),
         STAGED(hardware_comes_first_and_a_victims_other_trouble_never_counts),
         RIGGED(after_a_reboot_the_collector_names_the_jobs_that_it_had),

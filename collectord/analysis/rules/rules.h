@@ -21,6 +21,7 @@
     RULE(MOMENT_HANG, rule_no_outlier)   \
     RULE(MOMENT_END, rule_went_down)     \
     RULE(MOMENT_END, rule_ended_well)    \
+    RULE(MOMENT_END, rule_only_launcher) \
     RULE(MOMENT_END, rule_hardware)      \
     RULE(MOMENT_END, rule_mismatch)      \
     RULE(MOMENT_END, rule_awaited_rank)  \

@@ -56,26 +56,67 @@ static void forget_slurm_variables(void) {
     freeargv(before);
 }
 
+/* A job, or one component of a heterogeneous one. */
 struct running_job {
-    char number[16]; /* also of a task of an array */
+    char number[16]; /* also of a task of an array; of a component, its leader's */
+    char group[16];  /* of a component, or "" */
     char node_count[16];
+    char uid[16];
+    char gid[16];
 };
 
-static bool find_running(const char *name, struct running_job *job) {
-    auto_free char *choice = name ? string_printf("--jobs=%.*s", (int)strcspn(name, "."), name)
+/* The newest of that name, with all its components. The caller frees them. */
+static size_t find_running(const char *name, struct running_job **jobs) {
+    auto_free char *choice = name ? string_printf("--jobs=%.*s", (int)strcspn(name, ".+"), name)
                                   : string_printf("--user=%u", geteuid());
     auto_free char *lines =
         output_of((const char *[]){"squeue", "--noheader", "--states=running", "--sort=-S,-i",
-                                   "--format=%A %D", choice, NULL},
+                                   "--format=%A %D %U %G %i", choice, NULL},
                   false);
-    return lines && sscanf(lines, "%15[0-9] %15[0-9]", job->number, job->node_count) == 2;
+    size_t count = 0;
+    for (char *rest = lines, *line; (line = strsep(&rest, "\n"));) {
+        struct running_job job = {0};
+        char id[16];
+        int fields = sscanf(line, "%15[0-9] %15[0-9] %15[0-9] %15[0-9] %15[0-9]+%15[0-9]",
+                            job.number, job.node_count, job.uid, job.gid, id, job.group);
+        if (*job.group)
+            copy_string(job.number, sizeof job.number, id);
+        if (fields >= 5 && (!count || strcmp(job.number, (*jobs)->number) == 0))
+            *array_push(*jobs, count) = job;
+    }
+    return count;
+}
+
+/* Returns the ids that the nodes print, or NULL. The caller frees them. */
+static char *dump_nodes(const struct running_job *job, const char *name, const char *folder) {
+    auto_free char *self = realpath("/proc/self/exe", NULL);
+    auto_free char *group = concat("--het-group=", job->group, NULL);
+    /* clang-format off */
+    return output_of((const char *[]){
+        "timeout", "--foreground", "--kill-after=5", SRUN_SECONDS,
+        "srun", "--jobid", job->number, "--nodes", job->node_count, "--ntasks", job->node_count,
+        "--ntasks-per-node=1", "--cpus-per-task=1", "--overlap", "--mpi=none", "--no-kill",
+        "--job-name=afterlog-dump", "--chdir=/", *job->group ? group : "--quiet",
+        self, "slurm", "dump", name && strchr(name, '.') ? name : job->number, folder, NULL}, true);
+    /* clang-format on */
+}
+
+/* Slurm lets only its owner add a step to a job. */
+static bool act_as_owner(const struct running_job *job) {
+    struct identity owner = {.uid = (uid_t)strtoul(job->uid, NULL, 10),
+                             .gid = (gid_t)strtoul(job->gid, NULL, 10)};
+    if (owner.uid == geteuid() || (geteuid() == 0 && slurm_become(owner)))
+        return true;
+    complain("job %s belongs to another user", job->number);
+    return false;
 }
 
 int slurm_dump_node(const char *job, const char *folder) {
     dump_job_if_here(job);
     __attribute__((cleanup(jobs_done))) struct jobs jobs = {0};
+    auto_free char *number = xstrndup(job, strcspn(job, "."));
     if (folder) {
-        allocation_read(&jobs, &(struct stores){0}, variable("SLURM_JOB_ID") ?: job);
+        allocation_read(&jobs, &(struct stores){0}, number);
         allocation_export(&jobs, folder);
     }
     /* A task that failed could end the others. */
@@ -115,24 +156,24 @@ static bool print_verdict(const struct stores *stores, const char *number, char 
 }
 
 int slurm_dump_job(const char *name) {
-    struct running_job job;
+    auto_free struct running_job *jobs = NULL;
     forget_slurm_variables();
-    if (!find_running(name, &job))
+    size_t count = find_running(name, &jobs);
+    if (!count)
         return -1;
-    auto_free char *self = realpath("/proc/self/exe", NULL);
+    const struct running_job job = *jobs;
+    if (!act_as_owner(&job))
+        return EXIT_FAILURE;
     auto_free char *here = getcwd(NULL, 0);
     auto_free char *folder =
         stores_are_shared() ? NULL : concat(here ?: "", "/afterlog-", job.number, NULL);
-    /* clang-format off */
-    auto_free char *ids = output_of((const char *[]){
-        "timeout", "--foreground", "--kill-after=5", SRUN_SECONDS,
-        "srun", "--jobid", job.number, "--nodes", job.node_count, "--ntasks", job.node_count,
-        "--ntasks-per-node=1", "--cpus-per-task=1", "--overlap", "--mpi=none", "--no-kill",
-        "--quiet", "--job-name=afterlog-dump", "--chdir=/",
-        self, "slurm", "dump", name && strchr(name, '.') ? name : job.number, folder, NULL}, true);
-    /* clang-format on */
-    if (!ids || !*ids) {
-        complain("no recorded process of job %s was found on its nodes", job.number);
+    auto_free char *ids = xstrdup("");
+    for (size_t i = 0; i < count; i++) {
+        auto_free char *more = dump_nodes(&jobs[i], name, folder);
+        ids = reconcat(ids, ids, more, NULL);
+    }
+    if (!*ids) {
+        complain("no process of job %s was saved on its nodes", job.number);
         return EXIT_FAILURE;
     }
     struct stores stores = {.adds_defaults = true};

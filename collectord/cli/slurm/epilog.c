@@ -123,6 +123,8 @@ static bool try_to_write(const struct epilog *epilog, bool is_last_try) {
     jobs_load_ranks(&jobs, job, &loader);
     __attribute__((cleanup(verdict_done))) struct verdict verdict;
     verdict_judge(&verdict, job);
+    if (verdict_is_imposed_end(&verdict) && !jobs_have_failed_script(&jobs))
+        return is_last_try;
     if (job_count_unknown(job, MOMENT_END) && verdict.finding.confidence != CONFIDENCE_CERTAIN &&
         !is_last_try)
         return false;
@@ -171,28 +173,11 @@ static void work(struct epilog *epilog) {
     rmdir(epilog->claim);
 }
 
-/* So that root follows no path of the user's, and may be squashed. */
-static bool become(uid_t uid, gid_t gid) {
-    __attribute__((cleanup(identity_done))) struct identity identity = {.uid = uid, .gid = gid};
-    identity_add_account_groups(&identity);
-    unsetenv("HOME");
-    return identity_assume(&identity) == 0;
-}
-
-static bool parse_id(const char *name, uint32_t *id) {
-    const char *text = variable(name);
-    char *end = NULL;
-    unsigned long value = text ? strtoul(text, &end, 10) : 0;
-    *id = (uint32_t)value;
-    return text && !*end && value < UINT32_MAX;
-}
-
 int slurm_epilog(uint64_t wait_ms) {
     __attribute__((cleanup(epilog_done))) struct epilog epilog = {
         .job = variable("SLURM_JOB_ID"), .wait_ns = (int64_t)wait_ms * NS_PER_MS};
-    uid_t uid;
-    gid_t gid;
-    if (!epilog.job || !parse_id("SLURM_JOB_UID", &uid) || !parse_id("SLURM_JOB_GID", &gid)) {
+    struct identity user;
+    if (!epilog.job || !slurm_job_user(&user)) {
         complain("expected SLURM_JOB_ID, SLURM_JOB_UID and SLURM_JOB_GID, as in Slurm's Epilog");
         return EXIT_SUCCESS;
     }
@@ -211,7 +196,7 @@ int slurm_epilog(uint64_t wait_ms) {
     close_all_but(NULL, 0);
     diagnostics_use_syslog();
     alarm((unsigned)(3 * (wait_ms / 1000 + WORK_MAX_S)));
-    if (chdir("/") == 0 && become(uid, gid))
+    if (chdir("/") == 0 && slurm_become(user))
         work(&epilog);
     return EXIT_SUCCESS;
 }

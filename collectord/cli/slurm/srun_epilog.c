@@ -1,4 +1,5 @@
 /* Prints one verdict for all of a step's nodes, on srun's stderr. */
+#include "collectord/analysis/verdict.h"
 #include "collectord/base/diagnostics.h"
 #include "collectord/base/files.h"
 #include "collectord/base/memory.h"
@@ -26,13 +27,20 @@ static bool is_stderr_dropped(void) {
 }
 
 static bool has_failure(const struct failure *failure) {
-    if (failure->job)
-        return job_has_failure(failure->job);
-    return failure->cause && !failure->cause->is_helper && facts_is_end(failure->cause);
+    const struct incident_facts *cause = failure->cause;
+    if (!failure->job)
+        return cause && !cause->is_helper && facts_is_end(cause) &&
+               cause->reason != REASON_TERMINATED && cause->reason != REASON_KILLED;
+    __attribute__((cleanup(verdict_done))) struct verdict verdict;
+    verdict_judge(&verdict, failure->job);
+    return verdict.finding.suspects.count ||
+           (job_has_failure(failure->job) && !verdict_is_imposed_end(&verdict));
 }
 
 static bool may_print(const struct failure *failure, bool is_whole) {
-    if (!has_step_failed && !has_failure(failure))
+    /* A script may end its own steps. Whether it has failed is known only to the job's epilog. */
+    bool is_in_script = run_is_slurms(variable("AFTERLOG_RUN"));
+    if ((is_in_script || !has_step_failed) && !has_failure(failure))
         return false;
     auto_free char *file = slurm_verdict_file(NULL);
     struct stat status;
@@ -42,7 +50,8 @@ static bool may_print(const struct failure *failure, bool is_whole) {
     if (is_written)
         inform("the verdict is in %s", file);
     else if (!is_whole)
-        inform("what the nodes have recorded is judged when the job has ended, in %s", file);
+        inform("the nodes' incidents are judged when the job has ended; a verdict goes to %s",
+               file);
     return is_whole && !is_written;
 }
 

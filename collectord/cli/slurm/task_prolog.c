@@ -1,5 +1,6 @@
 /* Gives a task the environment that `afterlog run` would, without being its parent. */
 #include <libgen.h>
+#include <poll.h>
 #include <sys/socket.h>
 
 #include "collectord/base/files.h"
@@ -17,6 +18,7 @@
 
 #define RUN_VARIABLE "AFTERLOG_RUN"
 #define SOCKET_VARIABLE "AFTERLOG_SOCKET"
+#define ANSWER_TIMEOUT_MS 1500
 
 /* Each holds paths, between colons. */
 static const char *const library_variables[] = {"LD_PRELOAD", "NCCL_PROFILER_PLUGIN",
@@ -68,18 +70,22 @@ static void undo_inherited(void) {
     unsetenv(JOB_OUTPUT_VARIABLE);
 }
 
-static bool collector_listens(void) {
+/* Each process that fails would wait for one that is stuck. */
+static bool collector_answers(void) {
     auto_close int fd = collector_connect(service_socket_path(), SOCK_NONBLOCK);
-    return fd >= 0;
+    return fd >= 0 && message_send(fd, (struct message){.type = MESSAGE_PING}, -1) == 0 &&
+           poll(&(struct pollfd){.fd = fd, .events = POLLIN}, 1, ANSWER_TIMEOUT_MS) == 1;
 }
 
 /* An `afterlog run` around srun may have a collector of its own, on another host. */
 static bool find_collector(void) {
-    if (!collector_listens() && variable(RUN_VARIABLE)) {
-        unsetenv(RUN_VARIABLE);
-        unsetenv(SOCKET_VARIABLE);
-    }
-    return collector_listens();
+    if (collector_answers())
+        return true;
+    if (!variable(RUN_VARIABLE) || !variable(SOCKET_VARIABLE))
+        return false;
+    unsetenv(RUN_VARIABLE);
+    unsetenv(SOCKET_VARIABLE);
+    return collector_answers();
 }
 
 static void set_verdict_file(const char *output) {
@@ -87,7 +93,9 @@ static void set_verdict_file(const char *output) {
     bool is_beside = !variable("SLURM_STEP_ID") && *output == '/' && stat(output, &status) == 0 &&
                      S_ISREG(status.st_mode);
     auto_free char *copy = xstrdup(output);
-    auto_free char *file = slurm_verdict_file(is_beside ? dirname(copy) : NULL);
+    const char *folder = dirname(copy);
+    auto_free char *file =
+        slurm_verdict_file(is_beside && access(folder, W_OK) == 0 ? folder : NULL);
     setenv(VERDICT_FILE_VARIABLE, file, true);
 }
 

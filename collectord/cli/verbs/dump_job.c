@@ -138,6 +138,6 @@ int dump_job(const char *name, bool on_all_nodes) {
     if (on_all_nodes)
         complain("--all-nodes: Slurm is not running %s%s", job, name ? "" : " of yours");
     else
-        complain("no recorded process of %s is running on this node", job);
+        complain("no recorded process of %s is running on this node, or under Slurm", job);
     return EXIT_FAILURE;
 }

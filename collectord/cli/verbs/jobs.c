@@ -16,7 +16,7 @@ static const char help[] =
     "those\n"
     "that failed alike. A MATCH is a job's number, a program's name or path, or FIELD=VALUE.\n"
     "Matches on one field are alternatives; matches on different fields must all hold.\n"
-    "Fields: job time uid cause suspects suspect_hosts advice summary program host\n"
+    "Fields: job allocation time uid cause suspects suspect_hosts advice summary program host\n"
     "\n" HELP_ON_LISTING;
 
 #define RANKS_WIDTH 12
@@ -25,6 +25,7 @@ static const char help[] =
 
 enum field {
     JOB,
+    ALLOCATION,
     TIME,
     UID,
     CAUSE,
@@ -39,6 +40,7 @@ enum field {
 
 static const struct column columns[FIELD_COUNT] = {
     {JOB, "job", "JOB", true, 0},
+    {ALLOCATION, "allocation", "ALLOCATION", true, 0},
     {TIME, "time", "TIME", true, 0},
     {UID, "uid", "UID", true, 0},
     {CAUSE, "cause", "CAUSE", true, 0},
@@ -58,15 +60,6 @@ struct row {
     char *hosts;
 };
 
-/* mpirun's own name for a job is none that its user has seen. */
-static const char *name_of(const struct job *job) {
-    const char *allocation = job->incidents->launch.allocation;
-    const char *launcher = job->incidents->launch.launcher;
-    return *allocation && (strcmp(launcher, "openmpi") == 0 || strcmp(launcher, "hydra") == 0)
-               ? allocation
-               : job->name;
-}
-
 static void fill_cells(struct cell *cells, struct row *row, bool is_for_people) {
     const struct job_outcome *outcome = row->outcome;
     const struct job *job = outcome->job;
@@ -77,7 +70,9 @@ static void fill_cells(struct cell *cells, struct row *row, bool is_for_people) 
         text_append_time(&stored, job->time_ns);
     row->suspects = rank_list_text(&outcome->suspects, RANKS_WIDTH);
     row->hosts = host_list_text(&outcome->suspect_hosts);
-    cells[JOB] = text_cell(true, name_of(job));
+    cells[JOB] = text_cell(true, job->name);
+    cells[ALLOCATION] =
+        text_cell(*job->incidents->launch.allocation, job->incidents->launch.allocation);
     cells[TIME] = text_cell(true, row->time);
     cells[UID] = integer_cell(true, job->incidents->incident->uid);
     cells[CAUSE] = text_cell(true, cause_name(outcome->cause));
@@ -111,7 +106,9 @@ static bool match_holds(const struct match *match, const void *item) {
     case PROGRAM:
         return is_of_program(outcome->program, value);
     case JOB:
-        return job_is_named(job, value);
+        /* An array's number means all its tasks. */
+        return job_is_named(job, value) ||
+               (starts_with(job->name, value) && job->name[strlen(value)] == '_');
     case HOST:
         for (size_t i = 0; i < job->count; i++)
             holds |= strcasecmp(job->incidents[i].host, value) == 0;
@@ -166,7 +163,7 @@ static void print_kind(struct screen *screen, const struct row *rows, size_t cou
         if (!named)
             screen_printf(screen, STYLE_PLAIN, "%6zu  %s", alike_count, rows[i].outcome->failure);
         screen_printf(screen, STYLE_FAINT, "%s%s", named++ ? ", " : "; jobs ",
-                      name_of(rows[i].outcome->job));
+                      rows[i].outcome->job->name);
     }
     screen_put(screen, STYLE_FAINT, alike_count > named ? ", ..." : "");
     screen_end_line(screen);
@@ -195,13 +192,20 @@ static void print_rows(const struct listing *listing, struct row *rows, size_t c
     __attribute__((cleanup(string_index_done))) struct string_index failures = {0};
     auto_free size_t *counts = xcalloc(count, sizeof *counts);
     auto_free struct cell *cells = xcalloc(count * FIELD_COUNT, sizeof *cells);
+    /* mpirun's own name for a job is none that its user has seen. */
+    struct column shown[FIELD_COUNT];
+    memcpy(shown, columns, sizeof shown);
+    shown[ALLOCATION].title = NULL;
     for (size_t i = 0; i < count; i++) {
+        const struct job *job = rows[i].outcome->job;
+        if (!starts_with(job->name, job->incidents->launch.allocation))
+            shown[ALLOCATION] = columns[ALLOCATION];
         enum cause cause = rows[i].outcome->cause;
         rows[i].failure = string_index_add(&failures, rows[i].outcome->failure);
         counts[rows[i].failure] += cause != CAUSE_NONE && cause != CAUSE_REQUEST;
         fill_cells(cells + i * FIELD_COUNT, &rows[i], listing->field == NO_FIELD);
     }
-    const struct table table = {columns, FIELD_COUNT, cells, FIELD_COUNT, count};
+    const struct table table = {shown, FIELD_COUNT, cells, FIELD_COUNT, count};
     if (listing->field != NO_FIELD) {
         table_print_distinct(&table, listing->field);
     } else if (listing->json) {

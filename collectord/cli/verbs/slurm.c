@@ -2,15 +2,13 @@
 
 #include "collectord/base/diagnostics.h"
 #include "collectord/base/memory.h"
-#include "collectord/cli/service.h"
 #include "collectord/cli/slurm/slurm.h"
-#include "collectord/cli/stores.h"
 #include "collectord/cli/verbs.h"
 #include "config/units.h"
 
 static const char help[] =
     "Usage: afterlog slurm task-prolog [--mode on|off|gpu] [--output FILE] [PROGRAM]\n"
-    "       afterlog slurm task-epilog\n"
+    "       afterlog slurm task-epilog [PROGRAM TASK...]\n"
     "       afterlog slurm srun-epilog [--failed] [PROGRAM]\n"
     "       afterlog slurm epilog [--wait DURATION]\n"
     "       afterlog slurm dump JOB [FOLDER]\n"
@@ -27,7 +25,6 @@ static const char help[] =
 
 /* Slurm's KillWait is 30 s by default. */
 #define DEFAULT_WAIT_MS 40000
-#define STORE_TIMEOUT_S 10
 #define WAIT_MAX_MS 3600000
 
 enum {
@@ -62,14 +59,6 @@ static void parse_wait(const char *text, uint64_t *wait_ms) {
     *wait_ms = DEFAULT_WAIT_MS;
 }
 
-/* Else srun could judge before the node's incidents are stored. */
-static int await_store(void) {
-    alarm(STORE_TIMEOUT_S);
-    service_ask(service_socket_path(), (struct message){.type = MESSAGE_SYNC},
-                &(struct message){0});
-    return EXIT_SUCCESS;
-}
-
 int verb_slurm(int argc, char **argv) {
     static const struct option options[] = {{"mode", required_argument, NULL, OPTION_MODE},
                                             {"output", required_argument, NULL, OPTION_OUTPUT},
@@ -91,7 +80,7 @@ int verb_slurm(int argc, char **argv) {
     if (strcmp(hook, "task-prolog") == 0)
         return slurm_task_prolog(request.recording, request.output, operand);
     if (strcmp(hook, "task-epilog") == 0)
-        return await_store();
+        return slurm_task_epilog(argv + optind + 1);
     if (strcmp(hook, "srun-epilog") == 0)
         return slurm_srun_epilog(request.has_failed, operand);
     if (strcmp(hook, "epilog") == 0)

@@ -29,7 +29,8 @@ struct work {
     struct given_file *given;
     size_t given_count;
     struct string_index seen_ids;
-    struct string_index lacking; /* modules */
+    struct string_index modules;
+    size_t lacking_count; /* of those, with no lines */
     char *lacking_names;
     size_t frame_count;
     size_t incident_count;
@@ -41,7 +42,7 @@ static void work_done(struct work *work) {
     free(work->given);
     free(work->lacking_names);
     string_index_done(&work->seen_ids);
-    string_index_done(&work->lacking);
+    string_index_done(&work->modules);
     late_symbols_done(&work->symbols);
 }
 
@@ -50,14 +51,16 @@ static void note_frames(struct work *work, const struct stacks *stacks) {
         for (size_t j = 0; j < stacks->threads[i].frame_count; j++) {
             const struct stack_frame *frame = stacks->threads[i].frames[j];
             string_index_add(&work->seen_ids, frame->build_id);
-            bool is_lacking = !frame->line && !frame->internal && *frame->module;
-            if (!is_lacking || string_index_find(&work->lacking, frame->module, NULL) ||
-                string_index_add(&work->lacking, frame->module) >= NAMED_MODULES_MAX)
+            /* Innermost first, so a program's start-up code comes after its lines. */
+            if (frame->internal || !*frame->module ||
+                string_index_find(&work->modules, frame->module, NULL))
                 continue;
+            string_index_add(&work->modules, frame->module);
             char *names = work->lacking_names;
-            work->lacking_names =
-                reconcat(names, names ? names : "", names ? ", " : "", path_base(frame->module),
-                         *frame->build_id ? "" : " (no build id)", NULL);
+            if (!frame->line && work->lacking_count++ < NAMED_MODULES_MAX)
+                work->lacking_names =
+                    reconcat(names, names ? names : "", names ? ", " : "", path_base(frame->module),
+                             *frame->build_id ? "" : " (no build id)", NULL);
         }
 }
 
@@ -81,7 +84,7 @@ static bool symbolize(struct work *work, const struct incident *incident) {
 /* A verdict compares the ranks' stacks, so one rank with lines would seem to be somewhere else. */
 static bool symbolize_with_job(struct work *work, const struct stores *stores,
                                const struct incident *picked) {
-    if (!picked->summary->launch || picked->packed)
+    if (!picked->summary->launch)
         return symbolize(work, picked);
     __attribute__((cleanup(jobs_done))) struct jobs jobs = {0};
     struct loader loader = loader_of(stores);
@@ -108,9 +111,9 @@ static bool conclude(const struct work *work) {
            work->frame_count == 1 ? "" : "s", work->incident_count,
            work->incident_count == 1 ? "" : "s");
     fflush(stdout);
-    if (work->lacking.count)
+    if (work->lacking_count)
         inform("there are still no lines for %s%s", work->lacking_names,
-               work->lacking.count > NAMED_MODULES_MAX ? " and more" : "");
+               work->lacking_count > NAMED_MODULES_MAX ? " and more" : "");
     if (work->incident_count)
         service_report_change();
     return all_fit || work->frame_count;
@@ -137,6 +140,12 @@ int verb_symbolize(int argc, char **argv) {
     const struct incident *picked = failure_pick(&stores, argv + optind, &catalog);
     if (!picked)
         return EXIT_FAILURE;
+    if (picked->packed) {
+        complain(
+            "afterlog changes no archive; unpack %s with `tar xf`, and name that folder with --dir",
+            picked->packed->archive);
+        return EXIT_FAILURE;
+    }
     bool has_succeeded = symbolize_with_job(&work, &stores, picked);
     return (has_succeeded || work.frame_count) && conclude(&work) && has_succeeded ? EXIT_SUCCESS
                                                                                    : EXIT_FAILURE;

@@ -60,13 +60,6 @@ static int on_rank_ends(const struct connection *connection, int end) {
     return waiters_add_rank(client, peers_go_on(client) ? RANKS_GO_ON : 0, connection->fd);
 }
 
-static int on_sync(const struct connection *connection, uid_t for_uid) {
-    struct collector *collector = connection->collector;
-    return waiters_add(
-        collector, connection->peer.uid == 0 ? account_get(collector, for_uid) : connection->user,
-        connection->fd);
-}
-
 static int on_keepalive(struct connection *connection) {
     struct collector *collector = connection->collector;
     collector->keepalive_count += !connection->is_keepalive;
@@ -107,7 +100,7 @@ static bool on_message(struct connection *connection, const struct message *mess
             retention_ask_for_reread(connection->collector->retention, connection->peer.uid);
         __attribute__((fallthrough));
     case MESSAGE_SYNC:
-        if ((result = on_sync(connection, message->for_uid)) == 0)
+        if ((result = waiters_add(connection->collector, connection->user, connection->fd)) == 0)
             return true;
         break;
     case MESSAGE_REAPED:

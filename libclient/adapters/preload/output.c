@@ -8,6 +8,7 @@
 #include "libclient/adapters/lookup.h"
 #include "libclient/adapters/preload/destination.h"
 #include "libclient/adapters/preload/error_calls.h"
+#include "libclient/adapters/preload/flood.h"
 #include "libclient/adapters/preload/lines.h"
 #include "libclient/adapters/preload/preload.h"
 #include "libclient/adapters/preload/scan.h"
@@ -171,6 +172,18 @@ static inline bool may_record(void) {
     return thread_is_recording() || (process_is_known() && process_segment());
 }
 
+/* With the line under way, whose end is among those bytes. */
+__attribute__((noinline)) static void leave_out(enum channel channel, size_t size) {
+    struct unfinished *line = &unfinished[channel];
+    if (try_lock(line)) {
+        size += load_relaxed(&line->length);
+        store_relaxed(&line->length, 0);
+        line->is_cut = false;
+        unlock(line);
+    }
+    note_bytes(channel, size, " bytes of bulk output]");
+}
+
 __attribute__((noinline)) static void add_any(enum channel channel, const char *data, size_t size) {
     if (!size || (channel == CHANNEL_FD_1 && output_fd_1_is_muted) || !may_record())
         return;
@@ -179,7 +192,14 @@ __attribute__((noinline)) static void add_any(enum channel channel, const char *
         lines_notice_abort(origin_of(channel), data, size);
     if (size >= BINARY_PROBE_SIZE && memchr(data, '\0', BINARY_PROBE_SIZE)) {
         note_bytes(channel, size, " bytes of binary data]");
-    } else if ((data[size - 1] == '\n' && !load_relaxed(&line->length)) || !try_lock(line)) {
+        return;
+    }
+    size_t left_out = origin_of(channel) == FROM_STDOUT ? flood_admit(data, size) : 0;
+    if (left_out)
+        leave_out(channel, left_out);
+    data += left_out;
+    size -= left_out;
+    if ((data[size - 1] == '\n' && !load_relaxed(&line->length)) || !try_lock(line)) {
         add_whole_lines(channel, data, size);
     } else {
         add_pieces(channel, data, size);
@@ -204,6 +224,8 @@ void output_add_line(enum channel channel, const char *text, size_t length) {
         output_add(channel, text, length);
         output_add(channel, "\n", 1);
     } else if (may_record()) {
+        if (channel == CHANNEL_STDOUT)
+            flood_admit(text, 0);
         add_whole_lines(channel, text, length);
     }
 }

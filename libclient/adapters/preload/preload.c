@@ -89,6 +89,7 @@ void adapter_add_last_words(int signal) {
         return;
     if (signal)
         error_pattern_stop();
+    flood_refill();
     streams_catch_up();
     output_finish();
     if (signal == SIGABRT)

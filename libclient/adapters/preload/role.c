@@ -12,9 +12,6 @@
 #include "shm/base/util.h"
 #include "shm/job/launch.h"
 
-#define LAUNCHERS                                                                               \
-    " mpirun mpiexec orterun orted prterun prte prted hydra_pmi_proxy srun sattach flux jsrun " \
-    "palsd "
 #define FILTERS                                                                                   \
     " tee cat tac head tail grep egrep zgrep rg sed awk gawk mawk cut tr sort uniq ts less more " \
     "zcat gzip zstd zstdcat xz xzcat bzip2 bzcat lz4 tar dd pv journalctl ssh script git diff "   \
@@ -83,5 +80,5 @@ bool role_is_filter(void) {
 }
 
 bool role_is_relay(void) {
-    return is_named(LAUNCHERS) || role_is_filter();
+    return is_named(LAUNCHER_NAMES) || role_is_filter();
 }

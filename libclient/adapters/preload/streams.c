@@ -96,9 +96,11 @@ __attribute__((noinline)) static size_t write_unhidden(FILE *stream, const char 
 size_t stream_write(FILE *stream, const char *data, size_t size, stream_writer *writer) {
     if (lines_may_be_hidden())
         return write_unhidden(stream, data, size, writer);
-    /* The line's last piece will find this one in the buffer. */
-    if (size && data[size - 1] != '\n' && stream_can_wait(stream, size) &&
-        find_control(data, data + size) == data + size)
+    /* The line's last piece will find this one in the buffer. In a flood, the buffer's will. */
+    if (stream_is_flooded(stream)
+            ? stream_can_wait(stream, size)
+            : size && data[size - 1] != '\n' && stream_can_wait(stream, size) &&
+                  find_control(data, data + size) == data + size)
         return writer(data, 1, size, stream);
     catch_up(stream);
     size = writer(data, 1, size, stream);

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "libclient/adapters/preload/destination.h"
+#include "libclient/adapters/preload/flood.h"
 #include "libclient/adapters/preload/output.h"
 #include "libclient/adapters/preload/preload.h"
 
@@ -42,6 +43,10 @@ static inline enum channel stream_channel(const FILE *stream) {
     return stream == stdout   ? CHANNEL_STDOUT
            : stream == stderr ? CHANNEL_STDERR
                               : descriptor_channel(stream->_fileno);
+}
+
+static inline bool stream_is_flooded(const FILE *stream) {
+    return load_relaxed(&flood_is_on) && stream == stdout;
 }
 
 typedef size_t stream_writer(const void *data, size_t size, size_t count, FILE *stream);

@@ -17,7 +17,6 @@
 #include "shm/base/text.h"
 #include "shm/base/util.h"
 
-#define ARGUMENTS_MAX 8
 #define REAP_ATTEMPTS 200
 
 /* The plugin is PREFIX/libexec/afterlog/NAME. */
@@ -42,9 +41,6 @@ static char **without_library_path(char *const *environment) {
 
 static pid_t start(const struct helper *helper, int output) {
     char command[PATH_MAX];
-    const char *arguments[ARGUMENTS_MAX + 3] = {"afterlog", "slurm"};
-    for (size_t i = 0; i < ARGUMENTS_MAX && helper->arguments[i]; i++)
-        arguments[i + 2] = helper->arguments[i];
     posix_spawn_file_actions_t actions;
     posix_spawn_file_actions_init(&actions);
     posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO);
@@ -61,7 +57,8 @@ static pid_t start(const struct helper *helper, int output) {
     char **environment = without_library_path(helper->environment);
     pid_t pid = -1;
     if (!environment || !find_command(command) ||
-        posix_spawn(&pid, command, &actions, &attributes, (char **)arguments, environment) != 0)
+        posix_spawn(&pid, command, &actions, &attributes, (char **)helper->arguments,
+                    environment) != 0)
         pid = -1;
     free(environment);
     posix_spawnattr_destroy(&attributes);

@@ -4,8 +4,10 @@
 #include <stdbool.h>
 #include <stddef.h>
 
+#define HELPER "afterlog", "slurm"
+
 struct helper {
-    const char *const *arguments; /* after "slurm"; at most 8, and then NULL */
+    const char *const *arguments; /* they start with HELPER, and end with NULL */
     char *const *environment; /* it gets none of the dynamic linker's variables but LD_PRELOAD */
     int timeout_ms;
     bool keeps_stderr;

@@ -1,9 +1,8 @@
 /*
- * The plugin for Slurm. It only calls `afterlog slurm` at three points, and tells the collector how
+ * The plugin for Slurm. It only calls `afterlog slurm` at four points, and tells the collector how
  * tasks ended. Every hook succeeds, since a failure would fail the job or drain the node.
  */
 #include <limits.h>
-#include <poll.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -11,6 +10,7 @@
 #include <unistd.h>
 
 #include "libclient/adapters/slurm/helper.h"
+#include "shm/base/clock.h"
 #include "shm/format/message.h"
 #include "shm/job/slurm.h"
 
@@ -22,9 +22,12 @@ SPANK_PLUGIN(afterlog, 1)
 #define START_TIMEOUT_MS 2000
 #define STORE_TIMEOUT_MS 10000
 #define VERDICT_TIMEOUT_MS 30000
+#define FAILED_TASKS_MAX 1024
+#define JOB_VARIABLES_MAX 32
 
 /* As the user has chosen it, or NULL. */
 static const char *chosen_mode;
+static int64_t step_started_ns;
 
 static const char *mode_named(const char *name) {
     static const char *const modes[] = {"on", "off", "gpu"};
@@ -59,6 +62,7 @@ int slurm_spank_init(spank_t spank, int argc, char **argv) {
         1,
         0,
         on_option};
+    step_started_ns = clock_ns(CLOCK_REALTIME);
     spank_option_register(spank, &option);
     const char *mode = site_setting(argc, argv, "default=");
     if (spank_context() == S_CTX_SLURMD && mode && !mode_named(mode))
@@ -108,47 +112,96 @@ int slurm_spank_task_init(spank_t spank, int argc, char **argv) {
     char output[PATH_MAX] = "";
     if (readlink("/proc/self/fd/1", output, sizeof output - 1) < 0)
         *output = '\0';
-    const char *arguments[] = {
-        "task-prolog", "--mode", mode, "--output", output, "--", length > 0 ? command[0] : NULL,
-        NULL};
+    const char *arguments[] = {HELPER,     "task-prolog", "--mode", mode,
+                               "--output", output,        "--",     length > 0 ? command[0] : NULL,
+                               NULL};
     if (helper_run(&(struct helper){arguments, environment, START_TIMEOUT_MS, .output = lines,
                                     .output_size = sizeof lines}))
         apply_lines(spank, lines);
     return 0;
 }
 
-static void tell_collector(const char *socket_path, struct message message, int timeout_ms) {
-    int fd = collector_connect(socket_path, SOCK_NONBLOCK);
-    if (fd >= 0 && message_send(fd, message, -1) == 0 && timeout_ms)
-        poll(&(struct pollfd){.fd = fd, .events = POLLIN}, 1, timeout_ms);
-    if (fd >= 0)
-        close(fd);
+/* For a command that starts as root. */
+struct job_variables {
+    char texts[4][SOCKET_PATH_SIZE + 32];
+    char *list[4 + JOB_VARIABLES_MAX + 1];
+    size_t count;
+};
+
+static bool job_variables_init(struct job_variables *variables, spank_t spank,
+                               const char *socket_path) {
+    uid_t uid;
+    gid_t gid;
+    if (spank_get_item(spank, S_JOB_UID, &uid) != ESPANK_SUCCESS ||
+        spank_get_item(spank, S_JOB_GID, &gid) != ESPANK_SUCCESS)
+        return false;
+    char(*texts)[sizeof *variables->texts] = variables->texts;
+    *variables = (struct job_variables){.list = {texts[0], texts[1], texts[2]}, .count = 3};
+    snprintf(texts[0], sizeof *texts, "SLURM_JOB_UID=%u", uid);
+    snprintf(texts[1], sizeof *texts, "SLURM_JOB_GID=%u", gid);
+    snprintf(texts[2], sizeof *texts, "AFTERLOG_SOCKET=%s", socket_path);
+    return true;
 }
 
-/* As root. srun learns that the node's last task has ended only afterwards. */
+/* The user can set any variable, so only these pass. Of two with one name the first counts. */
+static void add_variables_of_step(struct job_variables *variables, spank_t spank) {
+    static const char names[] =
+        "SLURM_JOB_ID SLURM_STEP_ID SLURM_PROCID SLURM_NTASKS SLURM_RESTART_COUNT "
+        "SLURM_ARRAY_JOB_ID SLURM_ARRAY_TASK_ID SLURM_SUBMIT_DIR AFTERLOG_RUN "
+        "AFTERLOG_JOB " LAUNCH_VARIABLES;
+    char **entry = NULL;
+    spank_get_item(spank, S_JOB_ENV, &entry);
+    for (; entry && *entry && variables->count + 1 < ARRAY_SIZE(variables->list); entry++)
+        if (environment_list_has(names, *entry, strcspn(*entry, "=")))
+            variables->list[variables->count++] = *entry;
+}
+
+static void tell_collector(const char *socket_path, pid_t pid, int status) {
+    int fd = collector_connect(socket_path, SOCK_NONBLOCK);
+    if (fd < 0)
+        return;
+    message_send(fd, (struct message){.type = MESSAGE_REAPED, .value = status, .sender_pid = pid},
+                 -1);
+    close(fd);
+}
+
+/* As root. srun learns that the node's last task has ended only afterwards, and so does not judge
+ * by the victims alone. */
 int slurm_spank_task_exit(spank_t spank, int argc, char **argv) {
     static uint32_t ended_count;
-    static bool has_failed;
+    static char failed[FAILED_TASKS_MAX][80];
+    static const char *arguments[5 + FAILED_TASKS_MAX + 1] = {HELPER, "task-epilog", "--"};
+    static size_t failed_count;
     const char *socket_path = site_setting(argc, argv, "socket=") ?: DEFAULT_SOCKET_PATH;
     int status = 0;
     pid_t pid = 0;
-    uid_t uid = 0;
     uint32_t task_count = 0;
+    char **command;
+    int length;
     spank_get_item(spank, S_TASK_EXIT_STATUS, &status);
     spank_get_item(spank, S_TASK_PID, &pid);
-    spank_get_item(spank, S_JOB_UID, &uid);
     spank_get_item(spank, S_JOB_LOCAL_TASK_COUNT, &task_count);
     if (strcmp(mode_of_task(spank, argc, argv), "off") == 0)
         return 0;
-    has_failed |= status != 0;
     if (status)
-        tell_collector(socket_path,
-                       (struct message){.type = MESSAGE_REAPED, .value = status, .sender_pid = pid},
-                       0);
-    /* Else srun could judge by the victims alone. */
-    if (++ended_count == task_count && has_failed)
-        tell_collector(socket_path, (struct message){.type = MESSAGE_SYNC, .for_uid = uid},
-                       STORE_TIMEOUT_MS);
+        tell_collector(socket_path, pid, status);
+    if (status && failed_count < FAILED_TASKS_MAX && job_has(spank, "SLURM_STEP_ID")) {
+        /* Unlike the task's id, this counts through the whole of a heterogeneous step. */
+        char rank[12] = "";
+        spank_getenv(spank, "SLURM_PROCID", rank, sizeof rank);
+        snprintf(failed[failed_count], sizeof *failed, "%s:%d:%d:%ld:%ld", rank, pid, status,
+                 step_started_ns, clock_ns(CLOCK_REALTIME));
+        arguments[5 + failed_count] = failed[failed_count];
+        failed_count++;
+    }
+    struct job_variables variables;
+    if (++ended_count < task_count || !failed_count ||
+        !job_variables_init(&variables, spank, socket_path) ||
+        spank_get_item(spank, S_JOB_ARGV, &length, &command) != ESPANK_SUCCESS || length < 1)
+        return 0;
+    add_variables_of_step(&variables, spank);
+    arguments[4] = command[0];
+    helper_run(&(struct helper){arguments, variables.list, .timeout_ms = STORE_TIMEOUT_MS});
     return 0;
 }
 
@@ -159,7 +212,7 @@ static struct {
 
 static void on_exit_of_srun(int code, void *unused) {
     (void)unused;
-    const char *arguments[] = {"srun-epilog", "--failed", "--", srun.program, NULL};
+    const char *arguments[] = {HELPER, "srun-epilog", "--failed", "--", srun.program, NULL};
     if (code == 0 || getpid() != srun.pid)
         return;
     /* The dynamic linker could complain of it on srun's stderr. */
@@ -184,21 +237,15 @@ int slurm_spank_local_user_init(spank_t spank, int argc, char **argv) {
 /* As root, on each node. The command gives that up, and goes on in the background. */
 int slurm_spank_job_epilog(spank_t spank, int argc, char **argv) {
     uint32_t job = 0;
-    uid_t uid = 0;
-    gid_t gid = 0;
+    struct job_variables variables;
     if (spank_get_item(spank, S_JOB_ID, &job) != ESPANK_SUCCESS ||
-        spank_get_item(spank, S_JOB_UID, &uid) != ESPANK_SUCCESS ||
-        spank_get_item(spank, S_JOB_GID, &gid) != ESPANK_SUCCESS)
+        !job_variables_init(&variables, spank,
+                            site_setting(argc, argv, "socket=") ?: DEFAULT_SOCKET_PATH))
         return 0;
-    char variables[4][SOCKET_PATH_SIZE + 32];
-    snprintf(variables[0], sizeof *variables, "SLURM_JOB_ID=%u", job);
-    snprintf(variables[1], sizeof *variables, "SLURM_JOB_UID=%u", uid);
-    snprintf(variables[2], sizeof *variables, "SLURM_JOB_GID=%u", gid);
-    snprintf(variables[3], sizeof *variables, "AFTERLOG_SOCKET=%s",
-             site_setting(argc, argv, "socket=") ?: DEFAULT_SOCKET_PATH);
-    char *environment[] = {variables[0], variables[1], variables[2], variables[3], NULL};
+    snprintf(variables.texts[3], sizeof *variables.texts, "SLURM_JOB_ID=%u", job);
+    variables.list[variables.count++] = variables.texts[3];
     const char *wait = site_setting(argc, argv, "wait=");
-    const char *arguments[] = {"epilog", wait ? "--wait" : NULL, wait, NULL};
-    helper_run(&(struct helper){arguments, environment, START_TIMEOUT_MS, .keeps_stderr = true});
+    const char *arguments[] = {HELPER, "epilog", wait ? "--wait" : NULL, wait, NULL};
+    helper_run(&(struct helper){arguments, variables.list, START_TIMEOUT_MS, .keeps_stderr = true});
     return 0;
 }

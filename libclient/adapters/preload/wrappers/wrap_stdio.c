@@ -57,7 +57,8 @@ int wrap_fputs_unlocked(const char *text, FILE *stream) {
 }
 
 int wrap_puts(const char *text) {
-    if (!stream_is_watched(stdout))
+    if (!stream_is_watched(stdout) ||
+        (stream_is_flooded(stdout) && stream_can_wait(stdout, strlen(text) + 1)))
         return NEXT(puts)(text);
     if (lines_may_be_hidden())
         return fprintf(stdout, "%s\n", text);
@@ -73,7 +74,8 @@ int wrap_puts(const char *text) {
 static int put_character(int character, FILE *stream, int (*put)(int, FILE *),
                          stream_writer *writer) {
     char byte = (char)character;
-    if (!stream_is_watched(stream) || (byte != '\n' && stream_can_wait(stream, 1)))
+    if (!stream_is_watched(stream) ||
+        ((byte != '\n' || stream_is_flooded(stream)) && stream_can_wait(stream, 1)))
         return put(character, stream);
     if (lines_may_be_hidden())
         return stream_write_text(stream, &byte, 1, writer) ? (unsigned char)byte : EOF;
