@@ -117,13 +117,32 @@ static size_t whole_pages(size_t size) {
     return round_up(size, (size_t)getpagesize());
 }
 
-bool segment_reserve(const void *address, size_t size) {
+/* In the file, or 0 if it is not in the segment. */
+static size_t offset_of(const void *address) {
     for (const struct mapping *each = mappings; each < mappings + segment.mapping_count; each++) {
         size_t at = (uintptr_t)address - (uintptr_t)each->address;
         if (at < each->size)
-            return reserve(each->offset + at, size);
+            return each->offset + at;
     }
-    return false;
+    return 0;
+}
+
+bool segment_reserve(const void *address, size_t size) {
+    return offset_of(address) && reserve(offset_of(address), size);
+}
+
+bool segment_fill(void *address, const void *data, size_t size) {
+    size_t offset = offset_of(address);
+    struct rlimit limit;
+    /* A write neither clears nor maps its pages, which halves the time. */
+    if (offset && getrlimit(RLIMIT_FSIZE, &limit) == 0 && offset + size <= limit.rlim_cur &&
+        (!segment.path[0] || shm_space_admits_growth(size)) &&
+        pwrite(segment_fd(), data, size, (off_t)offset) == (ssize_t)size)
+        return true;
+    if (!segment_reserve(address, size))
+        return false;
+    memcpy(address, data, size);
+    return true;
 }
 
 static bool take_ownership(void) {

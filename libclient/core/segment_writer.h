@@ -21,6 +21,8 @@ void *segment_add_chunk(enum chunk_kind kind, size_t size, void (*prepare)(void 
 void *segment_add_sparse_chunk(enum chunk_kind kind, size_t size, size_t reserved_size,
                                void (*prepare)(void *chunk));
 bool segment_reserve(const void *address, size_t size);
+/* The same, and copies `data` there. */
+bool segment_fill(void *address, const void *data, size_t size);
 
 /* The segment's descriptor, or -1 if the program closed it and there is no name to open again. */
 int segment_fd(void);

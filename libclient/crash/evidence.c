@@ -183,14 +183,10 @@ static struct extent set_aside(struct evidence *evidence, const struct thread *t
         return (struct extent){0};
     struct extent extent = {(uint32_t)(CAPTURE_SIZE + kind * ring_chunk_size()),
                             (uint32_t)ring_chunk_size()};
-    char *out = (char *)evidence + extent.offset;
-    size_t size = ring_used_size(ring);
-    bool has_room = segment_reserve(out, size);
+    bool has_room =
+        segment_fill((char *)evidence + extent.offset, ring->shared, ring_used_size(ring));
     guard_unlock(&guard);
-    if (!has_room)
-        return (struct extent){0};
-    ring_set_aside(ring, out, size);
-    return extent;
+    return has_room ? extent : (struct extent){0};
 }
 
 void evidence_capture(struct evidence *evidence, const struct trigger *trigger) {

@@ -1,7 +1,5 @@
 #include "libclient/log/ring_writer.h"
 
-#include <sys/mman.h>
-
 #include "libclient/core/guard.h"
 #include "libclient/core/process.h"
 #include "libclient/core/segment_writer.h"
@@ -16,7 +14,6 @@
 /* Most threads log little, so a ring gets its memory as it fills, doubling from this. */
 #define FIRST_BLOCK_COUNT 4
 #define BUSY_BLOCK_NS 8000
-#define POPULATE_WRITE 23 /* for madvise(), and newer than some headers */
 /* Opening a span discards the oldest records, and must not take much of the history. */
 #define RING_SHARE_OF_SPAN 16
 
@@ -193,10 +190,4 @@ void ring_commit(uint64_t *record) {
 size_t ring_used_size(const struct ring_writer *ring) {
     size_t blocks = min_size(load_relaxed(&ring->shared->next_block), ring->reserved_count);
     return ring->data_offset + blocks * RING_BLOCK_SIZE;
-}
-
-void ring_set_aside(const struct ring_writer *ring, void *out, size_t size) {
-    /* One call saves a page fault for each new page. Before Linux 5.14 it fails, harmlessly. */
-    madvise(out, size, POPULATE_WRITE);
-    memcpy(out, ring->shared, size);
 }

@@ -21,7 +21,6 @@ void ring_commit(uint64_t *record);
 
 /* The bytes of a ring of this thread's that are in use. */
 size_t ring_used_size(const struct ring_writer *ring);
-void ring_set_aside(const struct ring_writer *ring, void *out, size_t size);
 
 /* Only this thread and its signal handlers write these words, so no bus lock is needed. */
 static inline bool swap_locally(uint64_t *word, uint64_t from, uint64_t to) {

@@ -1,7 +1,7 @@
 # `make bench`, and `make bench-PART` for one part. tests.mk includes this.
 
 BENCH := $(BUILD)/bench
-BENCH_PARTS := loggers calls incidents scaling preload node jobs collectives
+BENCH_PARTS := loggers calls incidents scaling preload node jobs collectives real
 BENCH_HEADERS := $(wildcard tests/bench/*.h) $(HEADERS)
 BENCH_C = $(LINK) $(LANGUAGE) $(WARNINGS) $(CPPFLAGS) $(filter %.c %.o,$^)
 BENCH_CXX = $(CXX) -std=c++17 -pthread $(CXX_WARNINGS) $(CPPFLAGS) $(CFLAGS) -I. $(filter %.cpp %.o,$^)
@@ -57,23 +57,27 @@ $(BENCH)/subject-plain: tests/bench/subject.c $(BENCH_HEADERS)
 	$(call say,CC)
 	$(Q)$(BENCH_C) -Ilibclient/include -DAFTERLOG_MIN_LEVEL=AFTERLOG_LEVEL_OFF -o $@
 
+$(BENCH)/slow_files.so: tests/bench/slow_files.c
+	$(call say,CC)
+	$(Q)$(BENCH_C) -shared -fPIC -ldl -o $@
+
 $(BENCH)/preload: tests/bench/preload.c $(BENCH_HEADERS)
 	$(call say,CC)
 	$(Q)$(BENCH_C) -o $@
 
-$(addprefix $(BENCH)/,loggers incidents scaling node jobs collectives): $(BENCH)/%: $(BUILD)/tests/bench/%.o $(SUPPORT) $(BUILD)/core/core.a
+$(addprefix $(BENCH)/,loggers incidents scaling node jobs collectives real): $(BENCH)/%: $(BUILD)/tests/bench/%.o $(SUPPORT) $(BUILD)/core/core.a
 	$(call say,LINK)
 	$(Q)$(LINK) $^ $(LIBRARY_LDLIBS) -lcmocka -o $@
 
 bench-programs:
 	@$(NEEDS) install client build test bench
-	+@$(SUBMAKE) all $(addprefix $(BENCH)/,$(BENCH_PARTS) $(LOGGERS:%=logger-%) subject subject-plain) \
-		$(addprefix $(BUILD)/,examples/demo programs/deaths programs/deaths-static) $(NCCL_PROGRAMS)
+	+@$(SUBMAKE) all $(addprefix $(BENCH)/,$(BENCH_PARTS) $(LOGGERS:%=logger-%) subject subject-plain slow_files.so) \
+		$(addprefix $(BUILD)/,examples/demo programs/deaths programs/deaths-static programs/printing) $(NCCL_PROGRAMS)
 
 UNDER_COLLECTOR = $(BUILD)/bin/afterlog run --no-preload --dir $(BENCH)/store --
 bench-calls: BENCH_RUN = AFTERLOG_TRACE=all,-span $(UNDER_COLLECTOR) $(BENCH)/calls
-bench-collectives: BENCH_RUN = $(if $(filter $(TORCH_FROM_CONDA),$(TORCH)),$(SUBMAKE) $(TORCH)/.made;) \
-	TEST_TORCH=$(abspath $(TORCH)) $(BENCH)/collectives
+bench-collectives bench-real: BENCH_RUN = $(if $(filter $(TORCH_FROM_CONDA),$(TORCH)),$(SUBMAKE) $(TORCH)/.made;) \
+	TEST_TORCH=$(abspath $(TORCH)) $(BENCH)/$*
 bench-preload: BENCH_RUN = $(UNDER_COLLECTOR) $(BENCH)/preload $(abspath $(BUILD))/lib/$(PRELOAD)
 
 $(BENCH_PARTS:%=bench-%): bench-%: bench-programs

@@ -53,7 +53,7 @@ static void measure_markers(void) {
         }
         finish(process);
     }
-    print_at_most("the first error marker, with a full ring", median(us[0], ROUNDS), "us", 500);
+    print_at_most("the first error marker, with a full ring", median(us[0], ROUNDS), "us", 300);
     print_at_most("a later one", median(us[1], ROUNDS), "us", 500);
 }
 

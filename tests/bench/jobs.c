@@ -6,9 +6,9 @@
 #include "tests/support/jobs.h"
 
 #define LOCAL_RANKS 64
-#define ALL_RANKS 10000
+#define ALL_RANKS 100000
+#define SLOW_HOSTS 64
 #define JOBS 10000
-#define HOSTS 1000
 #define RANKS_PER_JOB 4
 #define ROUNDS 5
 #define OPEN_MPI "mpirun.openmpi --allow-run-as-root --oversubscribe --mca btl self,vader"
@@ -59,17 +59,11 @@ static void measure_saving(const char *label, const char *program, double (*cras
            typical, seconds[ROUNDS - 1], met_if(typical < 3), readings, readings == 1 ? "" : "s");
 }
 
-/* From the job that was saved last: its crash, and copies of a peer. */
-static void generate_job(void) {
+static struct model_job model_of_last_job(void) {
     const json_t *verdict = verdict_of("");
-    for (int rank = 0; rank < 3; rank += 2) {
-        __attribute__((cleanup(model_done))) struct model model = model_read(
-            format("store/%u/%s", geteuid(), member_text(group_of(verdict, rank), "id")));
-        for (int copy = 0; copy < ALL_RANKS; copy++)
-            if ((copy == 2) == (rank == 2))
-                model_write_rank(&model, "full", copy, ALL_RANKS);
-    }
-    shell("sync --file-system full");
+    return (struct model_job){
+        model_read(format("store/%u/%s", geteuid(), member_text(group_of(verdict, 2), "id"))),
+        model_read(format("store/%u/%s", geteuid(), member_text(group_of(verdict, 0), "id")))};
 }
 
 /* The median time of a command whose output is dropped, and its peak memory in MiB. */
@@ -87,44 +81,61 @@ static double time_command(const char *command, double *peak) {
     return median(seconds, ROUNDS);
 }
 
-static void measure_verdict(void) {
-    generate_job();
-    assert_contains(shell("afterlog job --dir full"), "Verdict: rank 2 on node0 ");
-    assert_contains(shell("afterlog job --dir full"), "  0-1,3-9999: ");
+static void measure_verdict(const struct model_job *model, int size) {
+    for (int rank = 0; rank < size; rank++)
+        model_write_rank(rank == 2 ? &model->culprit : &model->victim, "full", rank, size);
+    shell("sync --file-system full");
+    const char *verdict = shell("afterlog job --dir full");
+    assert_contains(verdict, "Verdict: rank 2 on node0 ");
+    assert_contains(verdict, format("  0-1,3-%d: ", size - 1));
     double peak;
     double typical = time_command("afterlog job --dir full", &peak);
-    printf("\nA verdict over %d ranks, median of %d runs\n", ALL_RANKS, ROUNDS);
-    printf("  %5.2f s; target 3, %s\n  %5.0f MiB; target 256, %s\n", typical, met_if(typical < 3),
-           peak, met_if(peak < 256));
-    shell("rm -r full");
+    printf("  %6d ranks %5.2f s; target 5, %s. %3.0f MiB; target 256, %s\n", size, typical,
+           met_if(typical < 5), peak, met_if(peak < 256));
+    nftw("full", remove_entry, 8, FTW_DEPTH | FTW_PHYS);
 }
 
-static void measure_cluster(void) {
-    const json_t *verdict = verdict_of("");
-    __attribute__((cleanup(model_job_done))) struct model_job model = {
-        model_read(format("store/%u/%s", geteuid(), member_text(group_of(verdict, 2), "id"))),
-        model_read(format("store/%u/%s", geteuid(), member_text(group_of(verdict, 0), "id")))};
+static void write_jobs(const struct model_job *model, int job_count, size_t host_count) {
     uint64_t seed = 1;
-    for (int job = 1; job <= JOBS; job++) {
-        size_t first = random_below(&seed, HOSTS);
+    for (int job = 1; job <= job_count; job++) {
+        size_t first = random_below(&seed, host_count);
         const char *hosts[RANKS_PER_JOB];
         for (size_t i = 0; i < RANKS_PER_JOB; i++)
-            hosts[i] = format("node%zu", (first + i) % HOSTS);
-        model_write_job(&model, "cluster", job, format("/opt/program%d", job % 3000), hosts,
+            hosts[i] = format("node%zu", (first + i) % host_count);
+        model_write_job(model, "full", job, format("/opt/program%d", job % 3000), hosts,
                         RANKS_PER_JOB);
     }
-    shell("sync --file-system cluster");
-    assert_int_equal(count_in(shell("afterlog jobs --dir cluster --no-legend"), "crashed by"),
-                     JOBS);
-    printf("\n%d jobs of %d ranks from %d hosts, median of %d runs\n", JOBS, RANKS_PER_JOB, HOSTS,
-           ROUNDS);
+    shell("sync --file-system full");
+}
+
+/* A job of 512 ranks among a thousand others. */
+static void measure_slow_files(const struct model_job *model) {
+    write_jobs(model, JOBS / 10, SLOW_HOSTS);
+    const char *hosts[8 * SLOW_HOSTS];
+    for (size_t i = 0; i < ARRAY_SIZE(hosts); i++)
+        hosts[i] = format("node%zu", i / 8);
+    model_write_job(model, "full", JOBS, "/opt/large", hosts, ARRAY_SIZE(hosts));
+    const char *command = "LD_PRELOAD=$BUILD/bench/slow_files.so afterlog job --dir full";
+    assert_contains(shell("%s", command), "512 ranks, with incidents from 64 hosts");
+    printf("\nA verdict on 512 ranks among %d other incidents, at 1 ms a call: %.2f s\n",
+           JOBS / 10 * RANKS_PER_JOB, time_command(command, &(double){0}));
+    nftw("full", remove_entry, 8, FTW_DEPTH | FTW_PHYS);
+}
+
+static void measure_cluster(const struct model_job *model, int job_count) {
+    write_jobs(model, job_count, (size_t)job_count / 10);
+    assert_int_equal(count_in(shell("afterlog jobs --dir full --no-legend"), "crashed by"),
+                     job_count);
+    printf("\n%d jobs of %d ranks from %d hosts, median of %d runs\n", job_count, RANKS_PER_JOB,
+           job_count / 10, ROUNDS);
     static const char *const verbs[] = {"jobs", "nodes"};
     for (size_t i = 0; i < ARRAY_SIZE(verbs); i++) {
         double peak;
-        double typical = time_command(format("afterlog %s --dir cluster", verbs[i]), &peak);
+        double typical = time_command(format("afterlog %s --dir full", verbs[i]), &peak);
         printf("  %-5s %5.2f s; target 5, %s. %.0f MiB\n", verbs[i], typical, met_if(typical < 5),
                peak);
     }
+    nftw("full", remove_entry, 8, FTW_DEPTH | FTW_PHYS);
 }
 
 int main(void) {
@@ -138,7 +149,12 @@ int main(void) {
         shell("mpicc.openmpi -g -O2 $SOURCE/tests/programs/runtimes/solver.c -o solver");
         measure_saving("Open MPI ranks that spin", "solver", crash_among_mpi_ranks);
     }
-    measure_verdict();
-    measure_cluster();
+    __attribute__((cleanup(model_job_done))) struct model_job model = model_of_last_job();
+    printf("\nA verdict, median of %d runs\n", ROUNDS);
+    measure_verdict(&model, ALL_RANKS / 10);
+    measure_verdict(&model, ALL_RANKS);
+    measure_slow_files(&model);
+    measure_cluster(&model, JOBS / 10);
+    measure_cluster(&model, JOBS);
     return EXIT_SUCCESS;
 }

@@ -157,7 +157,7 @@ static void print_targets(void) {
             const char *name =
                 format("%s, %s", shapes[shape], ours == IN_LIBRARY ? "library" : "executable");
             print_at_most(name, ratio(ours, FLOOR, shape), "x the floor",
-                          shape == SHAPE_WITH_STRING ? 1.5 : 1.15);
+                          shape == SHAPE_WITH_STRING ? 1.3 : 1.1);
             if (loggers[LTTNG].process && shape != SHAPE_WITH_STRING)
                 print_at_least(name, ratio(LTTNG, ours, shape), "x as fast as LTTng", 8);
         }

@@ -57,6 +57,27 @@ static void inline_only(void) {
     write_nowhere();
 }
 
+/* $WAY is how: by "printf", "puts", or "write" of whole buffers. */
+static void floods(void) {
+    const char *way = getenv("WAY") ?: "";
+    static char block[1 << 16];
+    size_t used = 0;
+    for (int i = 0; i < 3000000; i++) {
+        if (strcmp(way, "printf") == 0) {
+            printf("line %0*d\n", i % 10000 ? 1 : 3000, i);
+            continue;
+        }
+        int length = sprintf(block + used, "line %d%s", i, *way == 'p' ? "" : "\n");
+        if (*way == 'p')
+            puts(block);
+        else if ((used += (size_t)length) > sizeof block - 32 || i == 2999999)
+            used -= (size_t)write(STDOUT_FILENO, block, used);
+    }
+    puts("the last word");
+    if (!getenv("SURVIVES"))
+        write_nowhere();
+}
+
 static void *print_lines(void *name) {
     for (int i = 0; i < RECORD_COUNT; i++) {
         printf("%s %d\n", (const char *)name, i);
@@ -191,4 +212,4 @@ static void complains(void) {
 SCENARIOS(SCENARIO(complains), SCENARIO(huge_text), SCENARIO(interrupts_malloc),
           SCENARIO(each_call), SCENARIO(odd_lines), SCENARIO(inline_only), SCENARIO(threads),
           SCENARIO(closes), SCENARIO(swaps), SCENARIO(fails_to_flush), SCENARIO(on_terminal),
-          SCENARIO(library_lines))
+          SCENARIO(library_lines), SCENARIO(floods))

@@ -5,6 +5,7 @@
 #include "collectord/model/codec.h"
 #include "collectord/model/format.h"
 #include "collectord/store/catalog.h"
+#include "collectord/store/folders.h"
 #include "shm/base/clock.h"
 #include "shm/format/names.h"
 #include "tests/support/check.h"
@@ -86,6 +87,12 @@ void model_write_job(const struct model_job *job, const char *stores, int number
                                          program, "started", json_time(time_ns - NS_PER_MS), "time",
                                          json_time(time_ns)));
         auto_free char *store = concat(stores, "/", hosts[rank], NULL);
-        model_write_copy(model, store, (uint32_t)number * RANKS_PER_HOST + (uint32_t)rank);
+        uint32_t serial = (uint32_t)number << 10 | (uint32_t)rank;
+        model_write_copy(model, store, serial);
+        auto_free char *path = store_user_folder(store, geteuid());
+        auto_close int folder = open(path, FOLDER_FLAGS);
+        auto_free char *problem = NULL;
+        auto_summary struct summary *summary = summary_decode(model->summary, false, &problem);
+        job_index_add(folder, summary->id, summary);
     }
 }

@@ -181,6 +181,23 @@ TEST(after_a_reboot_the_collector_names_the_jobs_that_it_had) {
     assert_lacks(shell("ls -A store/0"), ".running");
 }
 
+TEST(a_verdict_opens_no_incident_of_another_job) {
+    start_collector();
+    run("AFTERLOG_JOB=old AFTERLOG_RANK=0 deaths segv");
+    const char *old =
+        format("store/%u/%s/incident.json", geteuid(), member_text(only_incident(), "id"));
+    run("AFTERLOG_JOB=new AFTERLOG_RANK=0 deaths segv");
+    settle();
+    shell("echo damaged >%s", old);
+    assert_string_equal(run("afterlog job --dir store")->err.text, "");
+    assert_string_equal(run("afterlog job --dir store new")->err.text, "");
+    /* A damaged index only costs time. */
+    shell("{ echo; cat store/*/.jobs; } >index; cp index store/%u/.jobs", geteuid());
+    const struct process *verdict = run("afterlog job --dir store new");
+    assert_contains(verdict->out.text, "Job new");
+    assert_contains(verdict->err.text, "cannot read incident");
+}
+
 TEST(the_alert_rules_pass_their_tests) {
     skip_unless(has_command("promtool"), "promtool is not installed");
     shell("promtool test rules $SOURCE/tests/fixtures/alerts.yml");
@@ -197,6 +214,7 @@ int main(void) {
         STAGED(broken_programs_that_fall_at_random_accuse_nobody),
         STAGED(hardware_comes_first_and_a_victims_other_trouble_never_counts),
         RIGGED(after_a_reboot_the_collector_names_the_jobs_that_it_had),
+        RIGGED(a_verdict_opens_no_incident_of_another_job),
         RIGGED(the_alert_rules_pass_their_tests),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -117,6 +117,22 @@ TEST(characters_put_inline_are_found_in_the_buffer) {
     assert_numbered_records(only_incident(), 1000);
 }
 
+TEST(a_flood_is_thinned_and_keeps_its_bytes_and_its_last_lines) {
+    static const char *const ways[] = {"printf", "puts", "write"};
+    for (size_t i = 0; i < ARRAY_SIZE(ways); i++) {
+        assert_output_unchanged(format("env SURVIVES=1 WAY=%s printing floods", ways[i]));
+        assert_died_of(run("WAY=%s " RUN "-- printing floods >/dev/null", ways[i]), SIGSEGV);
+        const char *messages =
+            shell("afterlog log --dir store --json | sed 's/.*\"message\":\"//; s/\".*//'");
+        assert_contains(messages, " bytes of bulk output]\n");
+        assert_contains(messages, "line 2999998\nline 2999999\nthe last word\n");
+        assert_string_equal(
+            run("sh -c \"afterlog log --dir store | grep -Ev 'line [0-9]+$|output]$|word$'\"")
+                ->out.text,
+            "");
+    }
+}
+
 TEST(each_threads_lines_stay_whole_and_its_own) {
     assert_int_equal(count_in(run(RUN "-- printing threads")->out.text, "\n"), 4000);
     const json_t *incident = only_incident();
@@ -255,6 +271,7 @@ int main(void) {
         RIGGED(error_err_warn_and_streams_of_its_own_are_recorded),
         RIGGED(a_librarys_own_warn_and_err_are_left_alone),
         RIGGED(characters_put_inline_are_found_in_the_buffer),
+        RIGGED(a_flood_is_thinned_and_keeps_its_bytes_and_its_last_lines),
         RIGGED(each_threads_lines_stay_whole_and_its_own),
         RIGGED(streams_may_be_replaced_and_closed),
         RIGGED(a_line_that_cannot_be_flushed_fails_its_call),

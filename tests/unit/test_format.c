@@ -131,6 +131,16 @@ TEST(random_conversions_match_snprintf) {
     }
 }
 
+TEST(plain_reals_round_as_snprintf_does) {
+    uint64_t seed = 1;
+    for (int i = 0; i < 50000; i++) {
+        /* Few bits make exact ties. */
+        double value = ldexp((double)(next_random(&seed) >> random_below(&seed, 64)),
+                             -(int)random_below(&seed, i % 2 ? 8 : 140));
+        compare("%.*f %f", (int)random_below(&seed, 21), i % 3 ? value : -value, value);
+    }
+}
+
 TEST(numbered_arguments_match_snprintf) {
     compare("%2$s %1$d %2$.2s %3$*1$.*4$f %%", 9, "text", 2.5, 3);
 }
@@ -186,6 +196,7 @@ int main(void) {
     setlocale(LC_CTYPE, "C.UTF-8");
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(random_conversions_match_snprintf),
+        cmocka_unit_test(plain_reals_round_as_snprintf_does),
         cmocka_unit_test(numbered_arguments_match_snprintf),
         cmocka_unit_test(thirty_two_arguments_fit),
         cmocka_unit_test(a_precision_bounds_what_is_read),

@@ -172,8 +172,9 @@ static inline bool may_record(void) {
     return thread_is_recording() || (process_is_known() && process_segment());
 }
 
-/* With the line under way, whose end is among those bytes. */
-__attribute__((noinline)) static void leave_out(enum channel channel, size_t size) {
+void output_leave_out(enum channel channel, size_t size) {
+    if (!may_record())
+        return;
     struct unfinished *line = &unfinished[channel];
     if (try_lock(line)) {
         size += load_relaxed(&line->length);
@@ -196,7 +197,7 @@ __attribute__((noinline)) static void add_any(enum channel channel, const char *
     }
     size_t left_out = origin_of(channel) == FROM_STDOUT ? flood_admit(data, size) : 0;
     if (left_out)
-        leave_out(channel, left_out);
+        output_leave_out(channel, left_out);
     data += left_out;
     size -= left_out;
     if ((data[size - 1] == '\n' && !load_relaxed(&line->length)) || !try_lock(line)) {

@@ -25,6 +25,8 @@ void output_add(enum channel channel, const char *data, size_t size);
 void output_add_line(enum channel channel, const char *text, size_t length);
 /* The same for the first `size` of `total` bytes. A note stands for the rest. */
 void output_add_start(enum channel channel, const char *data, size_t size, size_t total);
+/* A note stands for that many bytes of a flood, and for the line that they continue. */
+void output_leave_out(enum channel channel, size_t size);
 
 /* Returns the bytes that it took, or -1. */
 typedef ssize_t output_sink(void *target, const char *data, size_t size);

@@ -57,6 +57,14 @@ inline bool stream_can_wait(const FILE *stream, size_t size) {
            !lines_may_be_hidden();
 }
 
+void stream_note_overrun(FILE *stream, const char *at, size_t size) {
+    const char *from = seen[stream_channel(stream)];
+    size += (size_t)(at - (from >= stream->_IO_write_base && from <= at ? from
+                                                                        : stream->_IO_write_base));
+    stream_after(stream, NULL, 0);
+    output_leave_out(stream_channel(stream), size);
+}
+
 void streams_catch_up(void) {
     if (!preload_is_on)
         return;

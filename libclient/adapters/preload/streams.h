@@ -62,6 +62,9 @@ void stream_after(FILE *stream, const char *data, size_t size);
 
 /* True if this much can go into the buffer now, and be found there later. */
 bool stream_can_wait(const FILE *stream, size_t size);
+/* A text of `size` bytes that was to wait at `at` did not fit, and the buffer was flushed unseen.
+ */
+void stream_note_overrun(FILE *stream, const char *at, size_t size);
 /* Finds such bytes in both streams. */
 void streams_catch_up(void);
 void streams_note_flushed(void);

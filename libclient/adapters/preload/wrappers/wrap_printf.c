@@ -5,6 +5,8 @@
 #include "libclient/adapters/preload/streams.h"
 
 #define USUAL_LINE_SIZE 1024
+/* In a flood, libc formats straight into a buffer that has this much room. */
+#define FLOOD_ROOM 256
 #define LONG_TEXT_SIZE (256 * 1024)
 /* The flag of the fortified calls that makes them the plain ones. */
 #define UNCHECKED 0
@@ -104,6 +106,13 @@ static int print_watched(struct target target, const char *format, va_list argum
 int wrap_vfprintf_chk(FILE *stream, int flag, const char *format, va_list arguments) {
     if (!stream_is_watched(stream) || !format)
         return NEXT(__vfprintf_chk)(stream, flag, format, arguments);
+    if (stream_is_flooded(stream) && stream_can_wait(stream, FLOOD_ROOM)) {
+        const char *before = stream->_IO_write_ptr;
+        int length = NEXT(__vfprintf_chk)(stream, flag, format, arguments);
+        if (length > 0 && stream->_IO_write_ptr - before != length)
+            stream_note_overrun(stream, before, (size_t)length);
+        return length;
+    }
     return print_watched((struct target){stream, -1, flag}, format, arguments);
 }
 
