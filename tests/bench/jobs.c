@@ -115,7 +115,8 @@ static void measure_slow_files(const struct model_job *model) {
     for (size_t i = 0; i < ARRAY_SIZE(hosts); i++)
         hosts[i] = format("node%zu", i / 8);
     model_write_job(model, "full", JOBS, "/opt/large", hosts, ARRAY_SIZE(hosts));
-    const char *command = "LD_PRELOAD=$BUILD/bench/slow_files.so afterlog job --dir full";
+    const char *command =
+        format("LD_PRELOAD=$BUILD/bench/slow_files.so afterlog job %d --dir full", JOBS);
     assert_contains(shell("%s", command), "512 ranks, with incidents from 64 hosts");
     printf("\nA verdict on 512 ranks among %d other incidents, at 1 ms a call: %.2f s\n",
            JOBS / 10 * RANKS_PER_JOB, time_command(command, &(double){0}));

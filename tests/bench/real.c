@@ -39,17 +39,20 @@ static struct pairs compare(const char *plain, const char *recorded, size_t roun
     return (struct pairs){median(plains, rounds), {ratios[0], middle, ratios[rounds - 1]}};
 }
 
-/* A sample is ours if its process is, or if its innermost frame outside the kernel and libc is. */
+/* A sample is ours if its process is, or if its innermost frame outside the kernel and libc is.
+ * The program's own write, which our wrapper only passes on, is not. */
 static double share_of_samples(const char *command) {
     shell("perf record --quiet -e cpu-clock -F 499 --call-graph dwarf,4096 -o perf.data %s "
           ">/dev/null",
           command);
-    return strtod(shell("perf script -i perf.data -F comm,ip,dso --no-inline 2>/dev/null | awk -v "
-                        "RS= -F '\\n' '{"
-                        "for (i = 2; i < NF && $i ~ /kernel|libc\\.so|vdso|ld-linux/; i++);"
-                        "ours += $1 ~ /afterlog|signal-witness/ || $i ~ /libafterlog/ } END { "
-                        "print 100 * ours / NR }'"),
-                  NULL);
+    return strtod(
+        shell("perf script -i perf.data -F comm,ip,sym,dso --no-inline 2>/dev/null | "
+              "awk -v RS= -F '\\n' '{"
+              "for (i = 2; i < NF && $i ~ /kernel|libc\\.so|vdso|ld-linux/; i++);"
+              "passed_on = $i ~ / writev? / && $(i - 1) ~ /writev? /;"
+              "ours += $1 ~ /afterlog|signal-witness/ || ($i ~ /libafterlog/ && !passed_on) } "
+              "END { print 100 * ours / NR }'"),
+        NULL);
 }
 
 static void measure_job(const char *name, const char *command) {

@@ -1,4 +1,4 @@
-# Real jobs on a three-node Slurm; see docs/corpus.md. tests.mk includes this.
+# Real jobs on a three-node Slurm; see tests/corpus/README.md. tests.mk includes this.
 
 .PHONY: corpus corpus-fixtures test-corpus test-cluster corpus-programs
 

@@ -1,4 +1,4 @@
-/* A sample of the corpus, run live on its three-node Slurm. See docs/corpus.md. */
+/* A sample of the corpus, run live on its three-node Slurm. See tests/corpus/README.md. */
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>

@@ -1,5 +1,5 @@
 /* Replays the stores of real jobs, also with a host's clock skewed or its store lost. See
- * docs/corpus.md. */
+ * tests/corpus/README.md. */
 #include "collectord/cli/stores.h"
 #include "collectord/model/codec.h"
 #include "collectord/store/log_reader.h"
