@@ -7,8 +7,6 @@
 struct capture_request;
 struct work;
 
-/* Only who. `pid` is as we see it, or 0. */
-struct summary *summary_of_process(const struct segment_header *header, pid_t pid, bool is_child);
 struct summary *summary_new(const struct work *work, const struct capture_request *request);
 
 /* Sets `repeated_errors` to the sites whose errors did not all save an incident. */

@@ -9,9 +9,9 @@
 #include "collectord/cli/service.h"
 #include "collectord/cli/slurm/allocation.h"
 #include "collectord/cli/slurm/slurm.h"
+#include "collectord/model/process_summary.h"
 #include "collectord/store/folders.h"
 #include "collectord/store/writer.h"
-#include "collectord/worker/summary.h"
 #include "shm/job/launch.h"
 #include "shm/job/slurm.h"
 

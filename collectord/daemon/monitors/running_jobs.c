@@ -11,10 +11,10 @@
 #include "collectord/daemon/collector.h"
 #include "collectord/daemon/monitors/monitors.h"
 #include "collectord/daemon/monitors/peers.h"
+#include "collectord/model/process_summary.h"
 #include "collectord/retention/scheduler.h"
 #include "collectord/store/folders.h"
 #include "collectord/store/running_list.h"
-#include "collectord/worker/summary.h"
 #include "shm/read/reader.h"
 
 /* Changes are gathered this long, so a short step costs no write, and a long one few. */
