@@ -32,7 +32,8 @@ static const struct rule *match(const struct job *job, bool with_hang, struct fi
 /* A hang that was followed by an end is the verdict only if it lasted until then. */
 static void apply_rules(const struct job *job, struct finding *finding) {
     const struct incident_facts *hang = job_has_lost_host(job) ? NULL : job_unexplained_hang(job);
-    if (match(job, hang, finding)->moment != MOMENT_HANG || !job_newest_at(job, MOMENT_END))
+    if (match(job, hang, finding)->moment != MOMENT_HANG || !hang ||
+        !job_newest_at(job, MOMENT_END))
         return;
     if (hang_explains_end(job, finding)) {
         finding->cause = finding->cause == CAUSE_REQUEST ? CAUSE_HANG : finding->cause;

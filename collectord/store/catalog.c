@@ -46,7 +46,7 @@ static void list_folder(void *context, size_t index) {
         else
             *array_push(folder->others, folder->other_count) = child;
     }
-    if (!folder->count)
+    if (!listing || !folder->count)
         return;
     struct stat status = {0};
     fstat(dirfd(listing), &status);

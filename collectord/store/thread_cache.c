@@ -56,7 +56,7 @@ static const char *read_key(const struct incident *incident, int64_t tid,
     char *out = key;
     const char *in = key;
     for (const char *found; (found = strstr(in, ADDRESS));) {
-        size_t length = (size_t)(found - in) + strlen(ADDRESS);
+        size_t length = (size_t)(found - in) + sizeof ADDRESS - 1;
         memmove(out, in, length);
         out += length;
         in += length + strspn(in + length, "0123456789abcdef");

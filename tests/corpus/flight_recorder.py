@@ -55,7 +55,8 @@ def compare(folder):
     tools = pathlib.Path(sys.executable).parent
     os.environ.update(TORCH_FR_BUFFER_SIZE="2000", GLOO_SOCKET_IFNAME="lo", OMP_NUM_THREADS="1")
     for layout, (scene, culprit) in itertools.product(("flat", "mesh"), SCENES.items()):
-        traces, store = (pathlib.Path(folder, f"{layout}-{scene}", part) for part in ("fr", "store"))
+        case = pathlib.Path(folder, f"{layout}-{scene}")
+        traces, store = case / "fr", case / "store"
         traces.mkdir(parents=True)
         command = ["afterlog", "run", "--dir", store, "--", tools / "torchrun", "--standalone"]
         command += ["--nproc-per-node", "4", __file__, traces, scene, str(culprit), layout]

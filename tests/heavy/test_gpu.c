@@ -12,7 +12,7 @@
 #define MEASUREMENTS 3
 
 static void need_time(void) {
-    if (time(NULL) > strtol(getenv("TEST_LAST_START"), NULL, 10))
+    if (time(NULL) > strtol(getenv("TEST_LAST_START") ?: "0", NULL, 10))
         fail_msg("not started: the earlier tests have used up the time");
 }
 
@@ -246,7 +246,7 @@ int main(void) {
         fputs("start this through tests/gpu/run, or `make test-gpu`\n", stderr);
         return EXIT_FAILURE;
     }
-    setenv("LD_LIBRARY_PATH", getenv("TEST_GPU_LIBRARIES"), true);
+    setenv("LD_LIBRARY_PATH", getenv("TEST_GPU_LIBRARIES") ?: "", true);
     const struct CMUnitTest tests[] = {
         KEPT(a_clean_run_has_its_result_its_times_and_no_failure),
         KEPT(an_illegal_address_names_its_kernel),

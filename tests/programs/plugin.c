@@ -11,7 +11,7 @@ void greet(void) {
 }
 
 __attribute__((noinline)) void decode_row(int *row) {
-    *(volatile int *)row = 1; /* line: row */
+    *(volatile int *)row = 1; /* line: row */ /* NOLINT(clang-analyzer-core.NullDereference) */
 }
 
 void decode(int *row) {

@@ -68,9 +68,10 @@ TEST(a_file_of_another_build_changes_nothing) {
 
 TEST(every_rank_of_the_job_gets_its_lines) {
     shell("mkdir bin; strip -o bin/deaths $BUILD/programs/deaths-static");
-    setenv("PATH", format("%s/bin:%s", rig.folder, getenv("PATH")), true);
+    const char *path = format("%s", getenv("PATH"));
+    setenv("PATH", format("%s/bin:%s", rig.folder, path), true);
     stage_job("77", "deaths waits segv");
-    setenv("PATH", strchr(getenv("PATH"), ':') + 1, true);
+    setenv("PATH", path, true);
     assert_null(frame_in(group_of(verdict_of("77"), 0), "main"));
     assert_contains(shell("afterlog symbolize -f $BUILD/programs/deaths-static"), "in 4 incidents");
     const json_t *verdict = verdict_of("77");

@@ -68,7 +68,7 @@
 #define GROUPS(...) LIST(group_count, group, __VA_ARGS__)
 #define WAITS(...) LIST(rank_call, wait, __VA_ARGS__)
 #define CHANNELS(...) LIST(channel_count, channel, __VA_ARGS__)
-#define USUALLY(ms) .usual_wait_ns = (ms)*NS_PER_MS
+#define USUALLY(ms) .usual_wait_ns = (ms)*NS_PER_MS /* NOLINT(bugprone-macro-parentheses) */
 #define WORLD(size, count, recent) \
     { LIBRARY_MPI, WORLD_ID, count, size, -1, false, "", recent, "" }
 #define SIZED(size, count, recent, sizes) \

@@ -66,7 +66,8 @@ static void put_track(FILE *out, const struct host *host, struct span span) {
         double part = ((double)event->time_ns - (double)span.first_ns) /
                       ((double)span.last_ns - (double)span.first_ns + 1);
         size_t column = min_size((size_t)(MAX(part, 0) * COLUMNS), COLUMNS - 1);
-        if (!counts[column]++ || event->kind > gravest[column]->kind)
+        counts[column]++;
+        if (!gravest[column] || event->kind > gravest[column]->kind)
             gravest[column] = event;
     }
     fputs("<div class=track>", out);

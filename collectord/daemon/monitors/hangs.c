@@ -165,6 +165,8 @@ static char *describe(const struct hang_watch *watch, enum trigger trigger,
 
 static void save(struct hang_watch *watch, enum trigger trigger, const struct survey *survey) {
     const struct client *cause = trigger == TRIGGER_WAIT ? survey->waiting : survey->principal;
+    if (!cause)
+        return;
     int64_t silent_since_ns = survey->since_ns[TRIGGER_SILENCE];
     /* A job may well have no calls to make, so that alone raises no alarm. */
     bool is_hang = trigger != TRIGGER_NO_CALLS ||

@@ -111,6 +111,7 @@ static _Noreturn void write_as_user(const struct user_list *list, const struct r
 }
 
 static void add_rank(struct ranks *ranks, const struct client *client) {
+    /* NOLINTNEXTLINE(bugprone-sizeof-expression): a list of pointers */
     *array_push(ranks->all, ranks->count) = client;
     for (size_t i = 0; i < ranks->job_count; i++)
         if (client_is_in_job_of(client, ranks->firsts[i]))

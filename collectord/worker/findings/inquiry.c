@@ -43,6 +43,7 @@ const char *inquiry_complaint(const struct inquiry *inquiry, const char *pattern
     for (size_t i = 0; i < ARRAY_SIZE(reasons); i++) {
         if (fnmatch(anywhere, reasons[i], FNM_CASEFOLD) == 0)
             return reasons[i];
+        /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): a summary's texts are never NULL */
         has_reason |= *reasons[i] != '\0';
     }
     const char *line;

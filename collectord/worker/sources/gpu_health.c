@@ -19,7 +19,7 @@ static bool copy_reading(const struct node_facts *node, uint64_t device, struct 
     const struct gpu_sample *sample = sample_of(node->gpus, device);
     /* Pairs with the release in take_sample(). */
     int64_t answered_ns = sample ? load_acquire(&sample->answered_ns) : 0;
-    if (answered_ns < node->gpus_asked_ns)
+    if (!sample || answered_ns < node->gpus_asked_ns)
         return false;
     *out = sample->reading;
     fence_acquire();

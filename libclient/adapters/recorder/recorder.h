@@ -27,8 +27,8 @@ struct new_call {
     int64_t bytes;
     int32_t peer;
     int32_t tag;
-    uint16_t operation;
     enum call_state state;
+    uint16_t operation;
     bool only_peeks; /* at a message, which it leaves for another call */
 };
 

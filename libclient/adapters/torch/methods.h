@@ -17,6 +17,7 @@ enum holder {
 };
 
 /* Positions count from the first argument after `this`. */
+/* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): in the order that the rows read */
 struct method {
     const char *name; /* as in torch.distributed */
     const char *mangled_name;

@@ -106,8 +106,8 @@ static volatile struct meeting {
 
 static struct task {
     enum function function;
-    size_t count;
     int peer;
+    size_t count;
     uint64_t number;
     bool is_captured;
     void *call_handle, *handle;
