@@ -74,6 +74,8 @@ TEST(the_first_failed_call_is_shown_and_a_wait_clears_only_what_it_covers) {
     struct process *process = run(RUN "-- ./app misuses");
     assert_exited(process, 3);
     assert_contains(process->err.text, ": clCreateKernel returned -46, CL_INVALID_KERNEL_NAME\n"
+                                       "  Last failed call, at ");
+    assert_contains(process->err.text, ": clEnqueueReadBuffer returned -30, CL_INVALID_VALUE\n"
                                        "  1 launch since the last synchronization\n");
     assert_contains(process->err.text, " #2 in flight scatter\n");
     assert_contains(process->err.text, "clEnqueueReadBuffer failed with -30: CL_INVALID_VALUE\n");
