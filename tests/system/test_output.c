@@ -121,15 +121,15 @@ TEST(a_flood_is_thinned_and_keeps_its_bytes_and_its_last_lines) {
     static const char *const ways[] = {"printf", "puts", "write"};
     for (size_t i = 0; i < ARRAY_SIZE(ways); i++) {
         assert_output_unchanged(format("env SURVIVES=1 WAY=%s printing floods", ways[i]));
-        assert_died_of(run("WAY=%s " RUN "-- printing floods >/dev/null", ways[i]), SIGSEGV);
-        const char *messages =
-            shell("afterlog log --dir store --json | sed 's/.*\"message\":\"//; s/\".*//'");
-        assert_contains(messages, " bytes of bulk output]\n");
-        assert_contains(messages, "line 2999998\nline 2999999\nthe last word\n");
-        assert_string_equal(
-            run("sh -c \"afterlog log --dir store | grep -Ev 'line [0-9]+$|output]$|word$'\"")
-                ->out.text,
-            "");
+        /* A writer that loses the processor earns 100,000 whole lines, which the ring outlasts. */
+        assert_died_of(
+            run("AFTERLOG_RING_SIZE=16M WAY=%s " RUN "-- printing floods >/dev/null", ways[i]),
+            SIGSEGV);
+        shell("afterlog log --dir store --json | sed 's/.*\"message\":\"//; s/\".*//' >lines");
+        assert_contains(shell("grep -m 1 bulk lines"), " bytes of bulk output]\n");
+        assert_string_equal(shell("tail -n 3 lines"),
+                            "line 2999998\nline 2999999\nthe last word\n");
+        assert_string_equal(run("grep -Ev '^line [0-9]+$|output]$|word$' lines")->out.text, "");
     }
 }
 
