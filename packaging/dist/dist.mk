@@ -15,7 +15,7 @@ DIST_TRIPLE := $(DIST_ARCH)-conda-linux-gnu
 # ICU. The run path is a DT_RPATH, which a user's LD_LIBRARY_PATH cannot override.
 DIST_LDLIBS := -Wl,--as-needed,--gc-sections,--disable-new-dtags,-rpath,\$$$$ORIGIN/../lib/afterlog \
 	-l:libarchive.a -linih -liberty -luring -ldw -lelf -lzstd -ljansson \
-	-l:libsystemd.so.0 -l:libz.so.1 -l:liblzma.so.5 -lbz2 -ldl -lrt
+	-l:libsystemd.so.0 -l:libz.so.1 -l:liblzma.so.5 -lbz2 -ldl -lrt -lm
 
 # conda-forge's cmocka deprecates assertions whose replacements Debian's lacks.
 DIST_MAKE = $(SUBMAKE) BUILD=$(DIST_BUILD) CC=$(DIST_TOOLS)/bin/$(DIST_TRIPLE)-gcc \
