@@ -5,6 +5,7 @@
 
 #include "collectord/base/files.h"
 #include "collectord/base/memory.h"
+#include "collectord/model/amounts.h"
 
 #define NAMED_PROGRAMS_MAX 3
 #define NAMED_GPUS_MAX 2
@@ -30,10 +31,6 @@ add_evidence(struct host *host, enum host_advice advice, const char *format, ...
     *array_push(host->evidence, host->evidence_count) = string_vprintf(format, arguments);
     va_end(arguments);
     host->advice = MAX(host->advice, advice);
-}
-
-static const char *plural(size_t count) {
-    return count == 1 ? "" : "s";
 }
 
 struct tally {

@@ -9,6 +9,7 @@
 
 #include "collectord/base/files.h"
 #include "collectord/base/memory.h"
+#include "shm/base/clock.h"
 
 /* Newer than some distributions' headers: Linux 5.6. */
 #ifndef SYS_openat2
@@ -39,8 +40,7 @@ static bool has_build_id(Elf *elf, const struct module_entry *image) {
 
 static bool predates_process(int fd) {
     struct stat status;
-    return fstat(fd, &status) == 0 &&
-           status.st_ctim.tv_sec * NS_PER_SECOND + status.st_ctim.tv_nsec <= current->started_ns;
+    return fstat(fd, &status) == 0 && timespec_ns(status.st_ctim) <= current->started_ns;
 }
 
 /* Takes `fd` over. */

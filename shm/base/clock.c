@@ -3,7 +3,7 @@
 int64_t clock_ns(clockid_t clock) {
     struct timespec now;
     clock_gettime(clock, &now);
-    return now.tv_sec * NS_PER_SECOND + now.tv_nsec;
+    return timespec_ns(now);
 }
 
 struct clock_anchor clock_anchor_now(enum tick_source source) {

@@ -25,6 +25,10 @@ struct clock_scale {
     double ns_per_tick;
 };
 
+static inline int64_t timespec_ns(struct timespec time) {
+    return time.tv_sec * NS_PER_SECOND + time.tv_nsec;
+}
+
 /* All of these are async-signal-safe. */
 int64_t clock_ns(clockid_t clock);
 

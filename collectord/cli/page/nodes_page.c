@@ -5,6 +5,7 @@
 #include "collectord/base/memory.h"
 #include "collectord/cli/page/embed.h"
 #include "collectord/cli/times.h"
+#include "collectord/model/amounts.h"
 #include "collectord/store/secrets/redaction.h"
 
 /* A column is one percent of the track. */
@@ -112,7 +113,7 @@ void nodes_page_write(FILE *out, const struct hosts *hosts) {
             "<span><i class=bystander></i>Not to blame</span></p>\n"
             "<div class=host><span></span><span></span>"
             "<div class=\"axis faint\"><span>%s</span><span>%s</span></div></div>\n",
-            nodes_style, hosts->count, hosts->count == 1 ? "" : "s", counts[HOST_ADVICE_DRAIN],
+            nodes_style, hosts->count, plural(hosts->count), counts[HOST_ADVICE_DRAIN],
             counts[HOST_ADVICE_CHECK], local_time_text(span.first_ns, times[0]),
             local_time_text(span.last_ns, times[1]));
     size_t shown = 0;

@@ -7,6 +7,7 @@
 #include "collectord/base/files.h"
 #include "collectord/base/memory.h"
 #include "collectord/cli/times.h"
+#include "collectord/model/amounts.h"
 #include "collectord/model/call_text.h"
 #include "collectord/model/frame_text.h"
 #include "collectord/store/secrets/redaction.h"
@@ -115,7 +116,7 @@ static void put_cause(struct screen *screen, const struct summary *summary) {
     else if (summary->lost_rank_count)
         screen_printf(screen, STYLE_ALARM,
                       "The node went down while %zu rank%s of the job ran on it",
-                      summary->lost_rank_count, summary->lost_rank_count == 1 ? "" : "s");
+                      summary->lost_rank_count, plural(summary->lost_rank_count));
     else if (reason == REASON_UNKNOWN)
         screen_put(screen, STYLE_ALARM, "Ended, cause unknown");
     else
@@ -362,7 +363,7 @@ void report_source(struct screen *screen, const struct summary *summary,
     }
     if (!shown)
         return;
-    int64_t modified_ns = status.st_mtim.tv_sec * NS_PER_SECOND + status.st_mtim.tv_nsec;
+    int64_t modified_ns = timespec_ns(status.st_mtim);
     if (summary->started_ns && modified_ns > summary->started_ns) {
         screen_put(
             screen, STYLE_WARNING,

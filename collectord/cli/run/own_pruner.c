@@ -14,6 +14,7 @@
 #include "collectord/cli/run/socket_folder.h"
 #include "collectord/retention/scheduler.h"
 #include "collectord/store/folders.h"
+#include "shm/base/clock.h"
 
 /* In the user's folder. Its modification time is when the last finished pruning began. */
 #define STAMP_FILE ".pruned"
@@ -35,7 +36,7 @@ struct pass {
 };
 
 static int64_t modified_ns(const struct stat *status) {
-    return status->st_mtim.tv_sec * NS_PER_SECOND + status->st_mtim.tv_nsec;
+    return timespec_ns(status->st_mtim);
 }
 
 static void set_stamp(int stamp, int64_t time_ns) {

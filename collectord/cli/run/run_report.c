@@ -8,6 +8,7 @@
 #include "collectord/cli/job_choice.h"
 #include "collectord/cli/report/report.h"
 #include "collectord/cli/verdict/verdict_report.h"
+#include "collectord/model/amounts.h"
 #include "collectord/store/folders.h"
 #include "collectord/store/writer.h"
 #include "shm/base/clock.h"
@@ -115,7 +116,7 @@ static void print_cause(const struct run_report *report, const struct failure *f
         complain_with_store(report, text, verb);
     }
     auto_free char *more =
-        string_printf("this run left %zu more incident%s", others, others == 1 ? "" : "s");
+        string_printf("this run left %zu more incident%s", others, plural(others));
     if (others)
         complain_with_store(report, more, "list");
 }

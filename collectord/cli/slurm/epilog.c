@@ -19,6 +19,7 @@
 #include "collectord/cli/verdict/verdict_report.h"
 #include "collectord/model/format.h"
 #include "collectord/store/folders.h"
+#include "shm/base/clock.h"
 #include "shm/job/launch.h"
 
 /* For the other nodes' epilogs, and for an srun that is printing the verdict itself. */
@@ -138,8 +139,7 @@ static bool try_to_write(const struct epilog *epilog, bool is_last_try) {
 
 static int64_t modified_ns(const char *path) {
     struct stat status;
-    return stat(path, &status) < 0 ? 0
-                                   : status.st_mtim.tv_sec * NS_PER_SECOND + status.st_mtim.tv_nsec;
+    return stat(path, &status) < 0 ? 0 : timespec_ns(status.st_mtim);
 }
 
 /* mkdir is atomic on every shared file system, which locks are not. */

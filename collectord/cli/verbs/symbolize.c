@@ -5,6 +5,7 @@
 #include "collectord/cli/job_choice.h"
 #include "collectord/cli/service.h"
 #include "collectord/cli/verbs.h"
+#include "collectord/model/amounts.h"
 #include "collectord/symbols/late_symbols.h"
 
 static const char help[] =
@@ -108,8 +109,7 @@ static bool conclude(const struct work *work) {
             all_fit = false;
         }
     printf("Added symbols to %zu frame%s in %zu incident%s\n", work->frame_count,
-           work->frame_count == 1 ? "" : "s", work->incident_count,
-           work->incident_count == 1 ? "" : "s");
+           plural(work->frame_count), work->incident_count, plural(work->incident_count));
     fflush(stdout);
     if (work->lacking_count)
         inform("there are still no lines for %s%s", work->lacking_names,

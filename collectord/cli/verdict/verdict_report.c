@@ -6,6 +6,7 @@
 #include "collectord/base/memory.h"
 #include "collectord/cli/report/report.h"
 #include "collectord/cli/times.h"
+#include "collectord/model/amounts.h"
 #include "collectord/model/frame_text.h"
 
 #define GROUPS_MAX 6
@@ -63,7 +64,7 @@ static void put_headline(struct screen *screen, const struct verdict *verdict) {
         screen_printf(screen, STYLE_STRONG, ", uid %u", any->incident->uid);
     screen_printf(screen, STYLE_PLAIN, ", %s%zu rank%s, with incidents from %zu host%s",
                   any->launch.size > 0 || !job->size ? "" : "at least ", job->size,
-                  job->size == 1 ? "" : "s", job->host_count, job->host_count == 1 ? "" : "s");
+                  plural(job->size), job->host_count, plural(job->host_count));
     screen_end_line(screen);
     /* The verdict is worth a few wrapped lines. */
     size_t width_max = screen->width_max;

@@ -11,6 +11,7 @@
 #include "collectord/daemon/collector.h"
 #include "collectord/daemon/monitors/monitors.h"
 #include "collectord/daemon/monitors/peers.h"
+#include "collectord/model/amounts.h"
 #include "collectord/model/process_summary.h"
 #include "collectord/retention/scheduler.h"
 #include "collectord/store/folders.h"
@@ -62,7 +63,7 @@ static void tell_of_lost_job(const struct summary *job) {
     has_stored_some = true;
     complain("uid %u: job %s%s%s had %zu rank%s here when the node went down; see incident %s",
              geteuid(), job->job, *job->launch->step ? ", step " : "", job->launch->step,
-             job->lost_rank_count, job->lost_rank_count == 1 ? "" : "s", job->id);
+             job->lost_rank_count, plural(job->lost_rank_count), job->id);
 }
 
 static bool is_listed(const struct client *client, const struct account *user) {
